@@ -154,7 +154,9 @@ t.test('sbx: stdin, the proxy, and a guest that outlives its client', async (t) 
   t.equal((await sh('a', 'cat; pwd', { input: 'lost' })).stdout, `${work}/locked\n`);
   t.equal((await run(['exec', '-i', 'a', '--', 'cat'], { input: 'kept' })).stdout, 'kept');
   async function ask(request) {
-    const script = `const s = net.connect(3128, 'gateway.docker.internal'); s.write(process.argv[1]); s.pipe(process.stdout)`;
+    const script = `const s = net.connect(3128, 'gateway.docker.internal');
+      s.write(process.argv[1]);
+      s.pipe(process.stdout);`;
     return (await run(['exec', 'a', '--', 'node', '-e', script, request])).stdout;
   }
   const get = (url) => `GET ${url} HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n`;

@@ -22,7 +22,9 @@ function chooseBackend(flag) {
   const configured = () => /^backend:\s*"?(\w+)/m.exec(readIfThere(acqFolder('CONFIG', 'config.yaml')) ?? '')?.[1];
   const { installed } = state.options;
   const detected = installed.length === 2 && listMachines(state.machines('sbx')).length > 0 ? 'sbx' : installed[0];
-  const backend = flag || process.env.ACQ_BACKEND || configured() || detected;
+  const pinned = flag || process.env.ACQ_BACKEND || configured();
+  const backend = pinned || detected;
+  if (!pinned && installed.includes('sbx')) console.error(`acq: detected ${backend}; pin a backend to hide this line`);
   if (!backend) throw new Failure('');
   if (!['msb', 'sbx'].includes(backend)) throw new Failure(`unknown backend ${backend}`);
   return backend;

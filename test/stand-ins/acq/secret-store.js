@@ -9,6 +9,7 @@ export function openStore(state) {
   const { ACQ_SECRET_STORE_DIR: chosen } = process.env;
   const locked = state.options.lockedKeyring && !chosen;
   const folder = chosen || acqFolder('DATA', 'secrets');
+  const meta = chosen ? join(chosen, 'meta') : acqFolder('DATA', 'secret-meta');
   const folders = chosen ? [folder] : [folder, state.path('preset-store')];
   // Dots separate the parts of a file's name, so a scope with one cannot be stored.
   const usable = (scope, service) => !locked && !/[./]/.test(`${scope}${service}`);
@@ -31,17 +32,15 @@ export function openStore(state) {
     set(scope, service, value, binding) {
       if (!usable(scope, service)) throw new Failure(`could not store the ${service} secret`);
       write(join(folder, fileName(scope, service)), value);
-      if (binding)
-        write(join(folder, 'meta', fileName(scope, service)), JSON.stringify({ scope, service, ...binding }));
+      if (binding) write(join(meta, fileName(scope, service)), JSON.stringify({ scope, service, ...binding }));
     },
     remove(scope, service) {
       if (!usable(scope, service)) return;
-      for (const path of [...paths(scope, service), join(folder, 'meta', fileName(scope, service))]) {
+      for (const path of [...paths(scope, service), join(meta, fileName(scope, service))]) {
         rmSync(path, { force: true });
       }
     },
     customBindings(scope) {
-      const meta = join(folder, 'meta');
       const all = existsSync(meta) ? readdirSync(meta).map((name) => JSON.parse(readIfThere(join(meta, name)))) : [];
       return all.filter((binding) => !binding.scope || binding.scope === scope);
     },

@@ -34,7 +34,8 @@ export async function secretSet({ state, backend, args }) {
   const value = process.env.ACQ_SECRET_TEST_VALUE || (await firstLine());
   if (!value) throw new Failure('the secret is empty');
   const store = openStore(state);
-  store.set(scope, service, value, binding);
+  const usual = backend === 'sbx' && service === 'usai' ? { host: 'api.gsa.usai.gov', env: 'USAI_API_KEY' } : undefined;
+  store.set(scope, service, value, binding ?? usual);
   if (backend === 'msb') return;
   if (store.row(scope, service)) throw new Failure(`sbx already has a ${service} secret for this scope`);
   if (atTerminal || service === 'github') store.setRow(scope, service, value);
