@@ -1,0 +1,45 @@
+export interface HostPort {
+  /** Lower case. An IPv6 address keeps its brackets. */
+  host: string;
+  port?: number;
+}
+
+/** Names under which a URL or a guest means the host machine's own loopback. */
+const THIS_HOST = [
+  'localhost',
+  '127.0.0.1',
+  '[::1]',
+  '0.0.0.0',
+  '[::]',
+  'host.docker.internal',
+  'host.microsandbox.internal',
+];
+
+export function isThisHost(host: string): boolean {
+  return THIS_HOST.includes(host);
+}
+
+/** Reads HOST[:PORT]. What passes is safe to write into a kit or a hosts file without quoting. */
+export function parseHostPort(text: string): HostPort | undefined {
+  const pattern = /^(\[[0-9a-f:.]+\]|(?:\*\.(?=.*\.))?[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_-]+)*)(?::(\d{1,5}))?$/;
+  const [, host, digits] = pattern.exec(text.toLowerCase()) ?? [];
+  if (host === undefined) return undefined;
+  if (digits === undefined) return { host };
+  const port = Number(digits);
+  return port >= 1 && port <= 65535 ? { host, port } : undefined;
+}
+
+export function formatHostPort({ host, port }: HostPort): string {
+  return port === undefined ? host : `${host}:${port}`;
+}
+
+export function urlHostPort(url: string): Required<HostPort> {
+  const { hostname, port, protocol } = new URL(url);
+  return { host: hostname, port: Number(port) || (protocol === 'https:' ? 443 : 80) };
+}
+
+export function isWebUrl(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { protocol, host } = new URL(text);
+  return (protocol === 'http:' || protocol === 'https:') && parseHostPort(host) !== undefined && !host.startsWith('*');
+}

@@ -1,0 +1,84 @@
+import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { Exit, errorCode, Failure } from './failure.ts';
+import { listDir, makePrivateDir } from './files.ts';
+import { randomHex } from './ids.ts';
+import { identify, isAlive } from './processes.ts';
+import { formatDuration, sleep } from './time.ts';
+
+/*
+ * A lock is a folder that holds one file, named for its holder. Renaming a folder onto it succeeds only while it is
+ * absent or empty. A dead holder is evicted by its own file's name, so two waiters cannot evict a live successor.
+ * Lock libraries wait out a stale time instead, which would hold up the teardown after a SIGKILL.
+ */
+
+function tryLock(lock: string, holder: string): boolean {
+  const staged = join(dirname(lock), `.${holder}`);
+  try {
+    mkdirSync(staged, { mode: 0o700 });
+    writeFileSync(join(staged, holder), '');
+    renameSync(staged, lock);
+    return true;
+  } catch (error) {
+    rmSync(staged, { recursive: true, force: true });
+    if (errorCode(error) === 'ENOTEMPTY' || errorCode(error) === 'EEXIST') return false;
+    throw error;
+  }
+}
+
+function isHolderAlive(holder: string): boolean {
+  const [pid, started] = holder.split('_');
+  return isAlive({ pid: Number(pid), started: started ?? '' });
+}
+
+function removeIfEmpty(lock: string): void {
+  try {
+    rmdirSync(lock);
+  } catch {
+    // The next holder is already in.
+  }
+}
+
+function evictDead(lock: string): void {
+  for (const holder of listDir(lock)) if (!isHolderAlive(holder)) rmSync(join(lock, holder), { force: true });
+}
+
+/** Runs `work` while no other process holds the lock `name` of this state folder. It is not re-entrant. */
+export async function withLock<T>(
+  stateDir: string,
+  name: string,
+  work: () => T | Promise<T>,
+  patienceMs = 300_000,
+): Promise<T> {
+  const lock = join(stateDir, 'locks', name);
+  const holder = `${process.pid}_${identify(process.pid).started}_${randomHex(8)}`;
+  const deadline = Date.now() + patienceMs;
+  makePrivateDir(dirname(lock));
+  for (let pause = 2; !tryLock(lock, holder); pause = Math.min(pause * 2, 50)) {
+    if (Date.now() > deadline) {
+      const what = `process ${listDir(lock)[0]?.split('_')[0]} has held ${lock} for over ${formatDuration(patienceMs)}.`;
+      throw new Failure(Exit.sandbox, what, 'Wait for it, or end it.');
+    }
+    evictDead(lock);
+    await sleep(pause);
+  }
+  try {
+    return await work();
+  } finally {
+    rmSync(join(lock, holder), { force: true });
+    removeIfEmpty(lock);
+  }
+}
+
+/** Removes what killed processes left among the locks. */
+export function sweepLocks(stateDir: string): void {
+  const folder = join(stateDir, 'locks');
+  for (const path of listDir(folder).map((name) => join(folder, name))) {
+    if (!basename(path).startsWith('.')) {
+      evictDead(path);
+      removeIfEmpty(path);
+    } else if (!isHolderAlive(basename(path).slice(1))) {
+      rmSync(path, { recursive: true, force: true });
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import { writeSync } from 'node:fs';
+import { errorCode } from './failure.ts';
+import { sleepSync } from './time.ts';
+
+/** Writes all of `data` before returning, so that an exit cannot cut it short. False once nobody reads. */
+export function writeAll(fd: number, data: string | Uint8Array, patienceMs = Number.POSITIVE_INFINITY): boolean {
+  const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+  const deadline = Date.now() + patienceMs;
+  for (let written = 0; written < bytes.length; ) {
+    try {
+      written += writeSync(fd, bytes, written);
+    } catch (error) {
+      if (errorCode(error) !== 'EAGAIN' || Date.now() > deadline) return false;
+      sleepSync(2);
+    }
+  }
+  return true;
+}
+
+export function print(line: string): void {
+  writeAll(1, `${line}\n`);
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2));
+}
+
+/** The wrapper's own messages go to stderr, because stdout belongs to the executor. */
+export function warn(message: string): void {
+  writeAll(2, `agor-sandbox: ${message}\n`, 1000);
+}
