@@ -1,0 +1,61 @@
+import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+
+/** Set for every child, so that one that left its process group can still be found. */
+const JOB_VARIABLE = 'AGOR_SANDBOX_JOB';
+
+function send(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has already ended.
+  }
+}
+
+function findProcesses(file: 'cmdline' | 'environ', matches: (entries: string[]) => boolean): number[] {
+  return readdirSync('/proc')
+    .map(Number)
+    .filter((pid) => {
+      try {
+        return pid > 0 && pid !== process.pid && matches(readFileSync(`/proc/${pid}/${file}`, 'utf8').split('\0'));
+      } catch {
+        return false;
+      }
+    });
+}
+
+/** The programs of one job. None of them outlives the guest launcher. */
+export class Children {
+  readonly #jobFile: string;
+  readonly #groups: number[] = [];
+
+  constructor(jobFile: string) {
+    this.#jobFile = jobFile;
+    process.on('exit', () => this.#killAll());
+  }
+
+  start([file = '', ...args]: string[], env: NodeJS.ProcessEnv, stdio: StdioOptions): ChildProcess {
+    const child = spawn(file, args, { env: { ...env, [JOB_VARIABLE]: this.#jobFile }, stdio, detached: true });
+    if (child.pid !== undefined) this.#groups.push(child.pid);
+    return child;
+  }
+
+  #killAll(): void {
+    for (const group of this.#groups) send(-group, 'SIGKILL');
+    if (this.#groups.length === 0) return;
+    const mark = `${JOB_VARIABLE}=${this.#jobFile}`;
+    // More than one pass, for what was forked during the last.
+    for (let pass = 0; pass < 20; pass++) {
+      const left = findProcesses('environ', (entries) => entries.includes(mark));
+      if (left.length === 0) return;
+      for (const pid of left) send(pid, 'SIGKILL');
+    }
+  }
+}
+
+/** Sends SIGTERM to the guest launcher that runs this job file, whose name is unique to one job. */
+export function stopJob(jobFile: string): boolean {
+  const launchers = findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
+  for (const pid of launchers) send(pid, 'SIGTERM');
+  return launchers.length > 0;
+}

@@ -1,0 +1,84 @@
+import { connect, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Route } from './job.ts';
+
+const DIAL_MS = 10_000;
+
+function open(host: string, port: number): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    const address = { host: host.replace(/^\[|\]$/g, ''), port };
+    const socket = connect({ ...address, allowHalfOpen: true, noDelay: true, autoSelectFamily: true });
+    socket.setTimeout(DIAL_MS, () => socket.destroy(new Error('timed out')));
+    socket.on('error', (error: NodeJS.ErrnoException) => reject(new Error(error.code ?? error.message)));
+    socket.once('connect', () => resolve(socket));
+  });
+}
+
+/** The proxy's own listener may start in the same moment as this program. */
+async function openProxy(proxy: URL): Promise<Socket> {
+  for (const deadline = Date.now() + 3000; ; await sleep(10)) {
+    try {
+      return await open(proxy.hostname, Number(proxy.port) || 80);
+    } catch (error) {
+      const reason = (error as Error).message;
+      if (reason !== 'ECONNREFUSED' || Date.now() > deadline) throw new Error(`the proxy is down (${reason})`);
+    }
+  }
+}
+
+function readHead(socket: Socket): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let seen = Buffer.alloc(0);
+    const closed = () => reject(new Error('the proxy gave no answer'));
+    const take = (chunk: Buffer) => {
+      seen = Buffer.concat([seen, chunk]);
+      const end = seen.indexOf('\r\n\r\n');
+      if (end < 0) return;
+      socket.pause().off('data', take).off('end', closed).off('close', closed);
+      // The far side's first bytes can share a packet with the proxy's reply.
+      if (seen.length > end + 4) socket.unshift(seen.subarray(end + 4));
+      resolve(seen.toString('latin1', 0, seen.indexOf('\r\n')));
+    };
+    socket.on('data', take).once('end', closed).once('close', closed);
+  });
+}
+
+async function tunnel(target: string): Promise<Socket> {
+  const address = process.env.HTTP_PROXY ?? process.env.http_proxy;
+  if (!address) throw new Error('HTTP_PROXY is not set');
+  const proxy = new URL(address);
+  const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
+  const authorization = proxy.username ? `Proxy-Authorization: Basic ${Buffer.from(login).toString('base64')}\r\n` : '';
+  const socket = await openProxy(proxy);
+  socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${authorization}\r\n`);
+  try {
+    const status = (await readHead(socket)).replace(/^\S+ /, '');
+    if (!status.startsWith('200')) throw new Error(`the proxy answered ${status}`);
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+  return socket;
+}
+
+export async function dial(route: Route, port: number): Promise<Socket> {
+  const socket = await (route.proxied ? tunnel(`${route.host}:${port}`) : open(route.host, port));
+  return socket.setTimeout(0);
+}
+
+/** Resolves when a server answers. A connection proves nothing, since proxies and VMs accept before they dial. */
+export async function expectAnswer(socket: Socket, host: string, protocol: 'http' | 'https'): Promise<void> {
+  const tls = protocol === 'https' ? await import('node:tls') : undefined;
+  return new Promise<void>((resolve, reject) => {
+    const silent = () => reject(new Error('connected, but nothing answered'));
+    socket.setTimeout(DIAL_MS, silent).once('end', silent).once('close', silent);
+    if (tls) {
+      // Nothing is sent on this connection. The command makes its own, and checks the certificate.
+      const servername = /^[\d.]+$|^\[/.test(host) ? undefined : host;
+      tls.connect({ socket, servername, rejectUnauthorized: false }, resolve).on('error', silent);
+    } else {
+      socket.once('data', () => resolve()).resume();
+      socket.write(`GET /health HTTP/1.1\r\nHost: ${host}\r\nConnection: close\r\n\r\n`);
+    }
+  }).finally(() => socket.destroy());
+}

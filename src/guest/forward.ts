@@ -1,0 +1,70 @@
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { dial, expectAnswer } from './dial.ts';
+import type { Forward, Route } from './job.ts';
+
+const LOOPBACK = ['localhost', '127.0.0.1', '[::1]', '0.0.0.0', '[::]'];
+
+/** Listens on the guest's loopback and joins each connection to the one that `upstream` opens. Returns the port. */
+export function relay(host: string, port: number, upstream: () => Promise<Socket>): Promise<number> {
+  const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (near) => {
+    near.on('error', () => {});
+    const join = (far: Socket) => {
+      if (near.destroyed) far.destroy();
+      near.on('close', () => far.destroySoon()).pipe(far);
+      far.on('close', () => near.destroySoon()).pipe(near);
+    };
+    upstream().then(join, () => near.destroy());
+  });
+  return new Promise((resolve, reject) => {
+    server.on('error', reject).listen(port, host, () => resolve((server.address() as AddressInfo).port));
+  });
+}
+
+/** The first result of `attempt` over the routes, or an error that says how each one failed. */
+async function overRoutes<T>(routes: Route[], port: number, attempt: (route: Route) => Promise<T>): Promise<T> {
+  const failures: string[] = [];
+  for (const route of routes) {
+    try {
+      return await attempt(route);
+    } catch (error) {
+      failures.push(
+        `${route.host}:${port} ${route.proxied ? 'through the proxy' : 'directly'}: ${(error as Error).message}`,
+      );
+    }
+  }
+  throw new Error(failures.join('; '));
+}
+
+/** Takes the port over when another job in this sandbox, which forwards it for now, has ended. */
+async function relayWhenFree(host: string, port: number, upstream: () => Promise<Socket>): Promise<void> {
+  try {
+    await relay(host, port, upstream);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+    setTimeout(() => relayWhenFree(host, port, upstream).catch(() => {}), 50);
+  }
+}
+
+/** Opens one forward. Returns another port if the guest cannot listen at the address itself, else undefined. */
+export async function openForward({ host, port, routes, probe }: Forward): Promise<number | undefined> {
+  let usable = routes;
+  if (probe) {
+    const answering = await overRoutes(routes, port, async (route) => {
+      await expectAnswer(await dial(route, port), host, probe);
+      return route;
+    });
+    usable = [answering];
+  }
+  const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
+  if (LOOPBACK.includes(host)) {
+    try {
+      await relayWhenFree('127.0.0.1', port, upstream);
+      // Not every guest has IPv6.
+      await relayWhenFree('::1', port, upstream).catch(() => {});
+      return undefined;
+    } catch {
+      // Ports below 1024 need a privilege that the guest lacks.
+    }
+  }
+  return relay('127.0.0.1', 0, upstream);
+}

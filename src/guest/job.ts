@@ -1,0 +1,55 @@
+/** What the host asks of the guest launcher. It is written to a file that the guest reads, and holds no secret. */
+export interface Job {
+  cwd?: string;
+  env: Record<string, string>;
+  /** Folders put before the guest's own PATH. Here and in links, a leading `~` is the guest's home. */
+  path: string[];
+  links: { path: string; target: string }[];
+  forwards: Forward[];
+  sidecars: Sidecar[];
+  /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
+  secretsOnStdin: boolean;
+}
+
+export interface Forward {
+  /** The address that programs in the guest dial. */
+  host: string;
+  port: number;
+  /** Ways to the same port outside, tried in order. */
+  routes: Route[];
+  /** If set, the command starts only once a server answers there. */
+  probe?: 'http' | 'https';
+}
+
+export interface Route {
+  host: string;
+  /** By CONNECT through HTTP_PROXY. */
+  proxied: boolean;
+}
+
+/** An HTTP server that starts together with the command. Connections to it wait until it is ready. */
+export interface Sidecar {
+  /** `{port}` stands for a free port. */
+  argv: string[];
+  /** The variable that tells the command the server's URL. */
+  urlVariable: string;
+  readyPath: string;
+  /** Paths that must not answer 404, each with the message that ends the job if it does. */
+  needs: { path: string; message: string }[];
+}
+
+export type Status =
+  | { event: 'started' }
+  | { event: 'unreachable'; host: string; port: number; message: string }
+  | { event: 'failed'; message: string; exitCode?: number }
+  | { event: 'denied'; target: string };
+
+/** Starts a line of stderr that is a Status for the host, and not the command's output. */
+export const STATUS_MARK = '\x1eagor-sandbox ';
+
+export function statusLine(status: Status): string {
+  return `${STATUS_MARK}${JSON.stringify(status)}\n`;
+}
+
+/** Tells redirect.ts which local port stands for each `host:port`. */
+export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';

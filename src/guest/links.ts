@@ -1,0 +1,20 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { dirname } from 'node:path';
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/)/, () => process.env.HOME ?? '/');
+}
+
+/** Makes `path` lead to `target`, unless something is there already. */
+export function makeLink(path: string, target: string): void {
+  if (existsSync(path)) return;
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    symlinkSync(target, path);
+  } catch (error) {
+    // In a VM the folders above a mount belong to root, and the agent has sudo.
+    spawnSync('sudo', ['-n', 'sh', '-c', 'mkdir -p -- "$1" && ln -s -- "$2" "$3"', 'sh', dirname(path), target, path]);
+    if (!existsSync(path)) throw new Error(`${path} could not be linked to ${target}: ${(error as Error).message}`);
+  }
+}

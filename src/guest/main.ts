@@ -1,0 +1,96 @@
+import { readFileSync, readSync, writeSync } from 'node:fs';
+import { constants } from 'node:os';
+import { dirname, join } from 'node:path';
+import { Children, stopJob } from './children.ts';
+import { openForward } from './forward.ts';
+import { type Job, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
+import { expandHome, makeLink } from './links.ts';
+import { startSidecar } from './sidecar.ts';
+
+/*
+ * The first program in every sandbox.
+ *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
+ *   launcher.cjs --stop JOB_FILE          passes SIGTERM to that command
+ */
+
+const NOT_STARTED = 6;
+/** Shorter than the two seconds that the host waits. */
+const STOP_GRACE_MS = 1700;
+
+/** Repeats a read or write on a descriptor that another process has made non-blocking. */
+function patiently(transfer: () => number): number {
+  for (;;) {
+    try {
+      return transfer();
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+    }
+  }
+}
+
+function report(status: Status): void {
+  patiently(() => writeSync(2, statusLine(status)));
+}
+
+function fail(message: string, exitCode?: number): never {
+  report({ event: 'failed', message, exitCode });
+  process.exit(exitCode ?? NOT_STARTED);
+}
+
+/** Reads no further than asked, since the rest of stdin is the command's. */
+function readStdin(length: number): string {
+  const bytes = Buffer.alloc(length);
+  for (let filled = 0; filled < length; ) {
+    const count = patiently(() => readSync(0, bytes, filled, length - filled, null));
+    if (count === 0) fail('stdin did not reach the sandbox.');
+    filled += count;
+  }
+  return bytes.toString();
+}
+
+async function openForwards(job: Job): Promise<Record<string, number>> {
+  const redirects: Record<string, number> = {};
+  for (const forward of job.forwards) {
+    const { host, port } = forward;
+    const standIn = await openForward(forward).catch((error: Error) => {
+      report({ event: 'unreachable', host, port, message: error.message });
+      process.exit(NOT_STARTED);
+    });
+    if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
+  }
+  return redirects;
+}
+
+async function runJob(jobFile: string, argv: string[]): Promise<void> {
+  const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
+  const secrets: Record<string, string> = job.secretsOnStdin ? JSON.parse(readStdin(Number(`0x${readStdin(8)}`))) : {};
+  for (const { path, target } of job.links) makeLink(expandHome(path), target);
+  if (job.cwd !== undefined) process.chdir(job.cwd);
+  const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
+  const env: NodeJS.ProcessEnv = { ...process.env, ...secrets, ...job.env, PATH, PWD: job.cwd ?? process.cwd() };
+  const redirects = await openForwards(job);
+  if (Object.keys(redirects).length > 0) {
+    env[REDIRECT_VARIABLE] = JSON.stringify(redirects);
+    env.NODE_OPTIONS = `--require ${JSON.stringify(join(dirname(process.argv[1] ?? ''), 'redirect.cjs'))}`;
+  }
+
+  const children = new Children(jobFile);
+  for (const sidecar of job.sidecars) env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);
+  const command = children.start(argv, env, 'inherit');
+  command.on('spawn', () => report({ event: 'started' }));
+  command.on('error', (error: NodeJS.ErrnoException) =>
+    fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
+  );
+  command.on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      command.kill(signal);
+      setTimeout(() => process.exit(128 + constants.signals[signal]), STOP_GRACE_MS);
+    });
+  }
+}
+
+const [first = '', second = '', ...command] = process.argv.slice(2);
+if (first === '--stop') process.exitCode = stopJob(second) ? 0 : 1;
+else runJob(first, command).catch((error: Error) => fail(`${error.message}.`));
