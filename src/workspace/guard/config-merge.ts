@@ -1,0 +1,46 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type GitConfig, git, parseConfigList } from '../git.ts';
+import { type ConfigSite, judgeConfig } from './config-rules.ts';
+
+/** A larger config is not one that ordinary work wrote. */
+const LARGEST_CONFIG = 1024 * 1024;
+
+/** Git itself does the parsing, on a private copy, so no file can mean one thing to the guard and another to git. */
+async function parse(file: string, bytes: string): Promise<GitConfig | undefined> {
+  if (bytes.length > LARGEST_CONFIG) return undefined;
+  writeFileSync(file, bytes, 'latin1');
+  const { code, stdout } = await git(['config', '--file', file, '--no-includes', '--list', '-z']);
+  return code === 0 ? parseConfigList(stdout) : undefined;
+}
+
+function stanza(key: string, value: string): string {
+  const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+  const [first, last] = [key.indexOf('.'), key.lastIndexOf('.')];
+  const section = first === last ? key.slice(0, first) : `${key.slice(0, first)} ${quoted(key.slice(first + 1, last))}`;
+  return `[${section}]\n\t${key.slice(last + 1)} = ${quoted(value)}\n`;
+}
+
+/** The old config with the harmless changes applied, or undefined if the new one can stay as it is. */
+export async function mergeConfig(
+  oldBytes: string,
+  newBytes: string,
+  site: ConfigSite,
+  scratchParent: string,
+): Promise<{ bytes: string; reverted: string[] } | undefined> {
+  const scratch = mkdtempSync(join(scratchParent, '.merge-'));
+  try {
+    const merged = join(scratch, 'old');
+    const [before, after] = await Promise.all([parse(merged, oldBytes), parse(join(scratch, 'new'), newBytes)]);
+    if (!before || !after) return { bytes: oldBytes, reverted: [] };
+    const { keep, revert } = judgeConfig(before, after, site);
+    if (revert.length === 0) return undefined;
+    for (const key of keep.filter((name) => before.has(name)))
+      await git(['config', '--file', merged, '--unset-all', key]);
+    const added = keep.flatMap((key) => (after.get(key) ?? []).map((value) => stanza(key, value))).join('');
+    const kept = readFileSync(merged, 'latin1').replace(/(?<=[^\n])$/, '\n');
+    return { bytes: kept + Buffer.from(added).toString('latin1'), reverted: revert };
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

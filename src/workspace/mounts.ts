@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { Exit, Failure } from '../base/failure.ts';
+import { contains, peek, realPath } from '../base/paths.ts';
+import type { Mount, Settings } from '../base/settings.ts';
+import type { Workspace } from './workspace.ts';
+
+export interface WorkspaceMounts {
+  mounts: Mount[];
+  /** Folders that the guest must not change, apart from the mounts inside them. Each backend does what it can. */
+  shielded: string[];
+  /** Folders to make first, because only what exists can be mounted. */
+  missing: string[];
+}
+
+export function workspaceMounts(workspace: Workspace, readOnly: boolean): WorkspaceMounts {
+  const { worktree, gitDir, record, borrowed } = workspace;
+  const own = record && gitDir ? [worktree, gitDir, record] : [worktree];
+  const hooks = gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => peek(path)?.isDirectory() ?? true) : [];
+  return {
+    mounts: [
+      ...own.map((path) => ({ path, readOnly })),
+      ...[...hooks, ...borrowed].map((path) => ({ path, readOnly: true })),
+    ],
+    // To a guest the other worktrees look deleted, so its "git worktree prune" would destroy their records.
+    shielded: gitDir ? [join(gitDir, 'worktrees')].filter((path) => peek(path)?.isDirectory()) : [],
+    missing: hooks.filter((path) => !peek(path)),
+  };
+}
+
+/** The operator's `--mount` settings, at their real paths. */
+export function extraMounts(mounts: Mount[]): Mount[] {
+  return mounts.map(({ path, readOnly }) => {
+    if (peek(realPath(path))) return { path: realPath(path), readOnly };
+    throw new Failure(Exit.usage, `--mount ${path} does not exist.`, 'Create it, or correct the setting.');
+  });
+}
+
+/** Drops repeats, which stop an msb guest from booting, and puts each mount after those that hold it. */
+export function orderMounts(mounts: Mount[]): Mount[] {
+  const unique = mounts.filter((mount, index) => mounts.findIndex(({ path }) => path === mount.path) === index);
+  const outermostFirst = unique.toSorted((a, b) => a.path.length - b.path.length);
+  return [...new Set(unique.flatMap((mount) => outermostFirst.filter(({ path }) => contains(path, mount.path))))];
+}
+
+/** Paths with the words that a refusal uses for them. */
+export type Described = [description: string, path: string | undefined][];
+
+/** What no sandbox may see. */
+export function privatePaths(settings: Settings): Described {
+  return [
+    ['your home folder', settings.home],
+    ["Agor's data home", settings.dataHome],
+    ["Agor's settings and database", settings.agorHome],
+    ['the state folder', settings.stateDir],
+    ['the USAi key file', settings.usaiKeyFile],
+  ];
+}
+
+function refuseHolding(mounts: Mount[], described: Described, fix: string): void {
+  for (const [description, path] of described) {
+    if (path === undefined) continue;
+    // A link that lies in a mount can be turned elsewhere, so its own place counts too.
+    const places = [realPath(path), join(realPath(join(path, '..')), path.slice(path.lastIndexOf('/')))];
+    const mount = mounts.find((candidate) => places.some((place) => contains(candidate.path, place)));
+    if (mount) throw new Failure(Exit.refused, `mounting ${mount.path} would expose ${description} (${path}).`, fix);
+  }
+}
+
+/** `trusted` is what the host runs or obeys, which a sandbox may read but not change. */
+export function checkMounts(mounts: Mount[], secret: Described, trusted: Described): void {
+  refuseHolding(mounts, secret, 'Use a folder that does not contain it.');
+  const writable = mounts.filter((mount) => !mount.readOnly);
+  refuseHolding(
+    writable,
+    trusted,
+    'The host relies on it, so move it out of that folder or mount the folder with :ro.',
+  );
+}
