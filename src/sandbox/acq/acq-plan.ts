@@ -1,0 +1,107 @@
+import { basename, join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
+import { isThisHost } from '../../base/hosts.ts';
+import { contains, peek } from '../../base/paths.ts';
+import type { Mount, Settings } from '../../base/settings.ts';
+import { orderMounts } from '../../workspace/mounts.ts';
+import { guestDir } from '../layout.ts';
+import type { BackendPlan, SandboxRequest, Step } from '../plan.ts';
+import type { Flavour } from './flavour.ts';
+import { renderKit } from './kit.ts';
+
+export interface AcqHost {
+  name: string;
+  acq: string;
+  flavour: Flavour;
+  settings: Settings;
+  kitTemplate: string;
+  /** The sandbox gets its own key, not acq's global one. */
+  ownKey: boolean;
+  sshAgent?: string;
+}
+
+/** A step that normally takes a second or two. A short --create-timeout shortens its limit too, to a point. */
+export function quickStep(what: string, argv: string[], { createTimeout }: Settings): Step {
+  return { what, argv, timeoutMs: Math.min(Math.max(createTimeout, 10_000), 60_000) };
+}
+
+function mountArgument({ path, readOnly }: Mount): string {
+  const character = /[:,;\n]/.exec(path)?.[0];
+  if (character === undefined) return readOnly ? `${path}:ro` : path;
+  const what = `acq cannot mount ${JSON.stringify(path)}, because its path contains ${JSON.stringify(character)}.`;
+  throw new Failure(Exit.input, what, 'Rename that folder, or use --backend local.');
+}
+
+/** acq mounts only folders, so a single file is copied into the guest's folder and linked to from its own path. */
+function separateFiles(mounts: Mount[], runDir: string) {
+  const files = mounts.filter(({ path }) => peek(path)?.isFile());
+  const folders = mounts.filter((mount) => !files.includes(mount));
+  const writable = files.find((file) => !file.readOnly);
+  if (writable) {
+    throw new Failure(
+      Exit.usage,
+      `acq cannot mount the single file ${writable.path}.`,
+      'Mount its folder, or add :ro.',
+    );
+  }
+  const uncovered = files.filter((file) => !folders.some((folder) => contains(folder.path, file.path)));
+  const copies = uncovered.map(({ path }, index) => [
+    path,
+    join(guestDir(runDir), 'files', `${index}`, basename(path)),
+  ]);
+  return { folders, copies: Object.fromEntries(copies) as Record<string, string> };
+}
+
+export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
+  const { name, runDir, endpoints } = request;
+  const { acq, flavour, settings, ownKey } = host;
+  const { folders, copies } = separateFiles(request.mounts, runDir);
+  const mounts = orderMounts([...folders, ...request.shielded.map((path) => ({ path, readOnly: true }))]);
+  const onHost = endpoints.filter((endpoint) => isThisHost(endpoint.host));
+  const elsewhere = endpoints.filter((endpoint) => !onHost.includes(endpoint));
+  const own = flavour.plan({
+    runDir,
+    hostPorts: onHost.map(({ port }) => port),
+    allow: [...elsewhere, ...request.allow],
+  });
+  const kit = join(runDir, 'agor-daemon-egress');
+  const createArgv = [
+    ...[acq, 'create', settings.acqAgent, ...mounts.map(mountArgument), '--name', name],
+    ...[kit, ...settings.kit].flatMap((reference) => ['--kit', reference]),
+    ...(settings.image ? ['--image', settings.image] : []),
+    ...own.createFlags,
+  ];
+  // acq refuses to create before the key is stored, and "acq rm" leaves the key behind.
+  const secret = (verb: string) => quickStep(`acq secret ${verb}`, [acq, 'secret', verb, name, 'usai'], settings);
+  return {
+    mounts,
+    allow: [...own.otherAllow, ...own.kitAllow],
+    folders: [],
+    files: { [join(kit, 'spec.yaml')]: renderKit(host.kitTemplate, own.kitAllow, request.context), ...own.files },
+    copies,
+    env: {
+      ACQ_BACKEND: host.name,
+      // "acq rm" never deletes these records.
+      ACQ_PROVENANCE_DIR: join(runDir, 'provenance'),
+      // A store of its own keeps acq's global secrets out of this sandbox.
+      ...(ownKey && { ACQ_SECRET_STORE_DIR: join(runDir, 'secrets') }),
+      ...(host.sshAgent && { SSH_AUTH_SOCK: host.sshAgent }),
+      ...own.env,
+    },
+    create: [
+      ...(ownKey ? [{ ...secret('set'), stdin: 'usai-key' as const }] : []),
+      { what: 'acq create', argv: createArgv, timeoutMs: settings.createTimeout },
+    ],
+    enter: [acq, ...flavour.enter(name)],
+    remove: {
+      steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
+      list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
+    },
+    guest: {
+      node: 'node',
+      env: {},
+      links: Object.entries(copies).map(([path, target]) => ({ path, target })),
+      forwards: onHost.map((endpoint) => ({ ...endpoint, routes: flavour.routes })),
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import type { HostPort } from '../../base/hosts.ts';
+import type { Settings } from '../../base/settings.ts';
+import type { Route } from '../../guest/job.ts';
+
+export interface FlavourRequest {
+  runDir: string;
+  /** Ports on the host's loopback. */
+  hostPorts: number[];
+  allow: HostPort[];
+}
+
+export interface FlavourPlan {
+  kitAllow: string[];
+  /** Rules that are given to acq in another way than by the kit. */
+  otherAllow: string[];
+  files: Record<string, string>;
+  env: Record<string, string>;
+  createFlags: string[];
+}
+
+/** What differs between acq's two backends. */
+export interface Flavour {
+  /** Whether an unattended caller can give one sandbox its own key. */
+  takesKeyFile: boolean;
+  /** How the guest reaches the host's loopback. */
+  routes: Route[];
+  /** The words between `acq` and the guest's command. */
+  enter(name: string): string[];
+  plan(request: FlavourRequest): FlavourPlan;
+}
+
+export interface FlavourContext {
+  settings: Settings;
+  /** The folder that acq was cloned to, found on demand. */
+  cloneDir(): Promise<string | undefined>;
+}

@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
+import { readText } from '../../base/files.ts';
+import { formatHostPort, type HostPort } from '../../base/hosts.ts';
+import type { Flavour, FlavourContext } from './flavour.ts';
+
+export const BALANCED_HOSTS = 'acq.backends/msb-balanced-hosts.txt';
+
+/** Steps of a create that no task needs: podman's install, a probe, and a doctor run that can change the host. */
+const SKIPPED_STEPS = { ACQ_MSB_ENSURE_OCI: '0', ACQ_MSB_SKIP_PREREQ_CHECK: '1', ACQ_SKIP_MSB_DOCTOR: '1' };
+
+function isStrict({ ACQ_NETWORK_TIER, ACQ_MSB_BALANCED_EGRESS }: NodeJS.ProcessEnv): boolean {
+  if (ACQ_NETWORK_TIER) return ACQ_NETWORK_TIER.toLowerCase() === 'strict';
+  return /^(0|false|no|off|)$/i.test(ACQ_MSB_BALANCED_EGRESS ?? 'on');
+}
+
+/** The hosts of the operator's tier. Our own file replaces acq's, so it has to repeat them. */
+async function tierHosts({ cloneDir }: FlavourContext): Promise<string> {
+  if (isStrict(process.env)) return '';
+  const chosen = process.env.ACQ_MSB_BALANCED_HOSTS_FILE;
+  const folder = chosen ? undefined : await cloneDir();
+  const file = chosen || (folder && join(folder, BALANCED_HOSTS));
+  return (file && readText(file)) ?? '';
+}
+
+function checkHost(entry: HostPort): void {
+  // To msb a name without a dot is a group: "host" is every port of the host, and "public" is the whole internet.
+  if (entry.host.includes('.') && !entry.host.startsWith('[')) return;
+  const what = `msb cannot allow ${formatHostPort(entry)}.`;
+  throw new Failure(Exit.usage, what, 'Use a full domain name or an IPv4 address.');
+}
+
+export async function msb(context: FlavourContext): Promise<Flavour> {
+  const { image, cpus, memory } = context.settings;
+  const baseline = await tierHosts(context);
+  return {
+    takesKeyFile: true,
+    routes: [{ host: 'host.microsandbox.internal', proxied: false }],
+    // Without --stream, msb holds the output until the end and drops a stdin of over 4 MiB.
+    enter: (name) => ['exec', name, '--stream', '--'],
+    plan({ runDir, hostPorts, allow }) {
+      allow.forEach(checkHost);
+      // msb drops the port of a kit entry, but keeps that of a line in the balanced tier's hosts file.
+      const withPort = allow.filter(({ port }) => port !== undefined).map(formatHostPort);
+      const lines = [...hostPorts.map((port) => `host:${port}`), ...withPort];
+      const hostsFile = join(runDir, 'msb-hosts.txt');
+      return {
+        kitAllow: allow.filter(({ port }) => port === undefined).map(formatHostPort),
+        otherAllow: lines,
+        files: { [hostsFile]: `${[baseline.trimEnd(), ...lines].join('\n').trimStart()}\n` },
+        env: {
+          ...Object.fromEntries(Object.entries(SKIPPED_STEPS).filter(([name]) => !(name in process.env))),
+          ACQ_NETWORK_TIER: 'balanced',
+          ACQ_MSB_BALANCED_HOSTS_FILE: hostsFile,
+          // Creates that share a kit cache fail each other.
+          ACQ_MSB_KIT_CACHE: join(runDir, 'kit-cache'),
+          // A killed create leaves a script there.
+          ACQ_MSB_STARTUP_STAGE_DIR: join(runDir, 'startup'),
+          // acq ignores --cpus and --memory on msb, and ranks ACQ_MSB_IMAGE above --image.
+          ...(cpus && { ACQ_MSB_CPUS: cpus }),
+          ...(memory && { ACQ_MSB_MEMORY: memory }),
+          ...(image && { ACQ_MSB_IMAGE: image }),
+        },
+        createFlags: [],
+      };
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { join } from 'node:path';
+import { formatHostPort } from '../../base/hosts.ts';
+import type { Flavour, FlavourContext } from './flavour.ts';
+
+const HOST_ALIAS = 'host.docker.internal';
+
+export async function sbx({ settings: { cpus, memory } }: FlavourContext): Promise<Flavour> {
+  return {
+    // A piped "secret set" exits 0 on sbx, but never reaches the proxy that puts the key in.
+    takesKeyFile: false,
+    routes: [
+      { host: HOST_ALIAS, proxied: true },
+      { host: HOST_ALIAS, proxied: false },
+    ],
+    // acq passes no -i of its own. Put here, it lands before the name, where sbx takes its flags.
+    enter: (name) => ['exec', '-i', name, '--'],
+    plan: ({ runDir, hostPorts, allow }) => ({
+      // The proxy renames the alias to localhost before it looks at the list.
+      kitAllow: [
+        ...hostPorts.flatMap((port) => [`localhost:${port}`, `${HOST_ALIAS}:${port}`]),
+        ...allow.map(formatHostPort),
+      ],
+      otherAllow: [],
+      files: {},
+      // Creates that share a kit cache fail each other, and the shared one keeps a copy of every kit.
+      env: { ACQ_SBX_KIT_CACHE: join(runDir, 'kit-cache') },
+      createFlags: [...(cpus ? ['--cpus', cpus] : []), ...(memory ? ['--memory', memory] : [])],
+    }),
+  };
+}

@@ -1,0 +1,25 @@
+import { type HostPort, parseHostPort } from '../base/hosts.ts';
+import type { Remote } from '../workspace/git.ts';
+
+export const PRESETS: Record<string, string[]> = {
+  /** Filled from the workspace. */
+  origin: [],
+  npm: ['registry.npmjs.org', 'registry.yarnpkg.com'],
+  pypi: ['pypi.org', 'files.pythonhosted.org'],
+};
+
+/** A sandbox has no SSH key, so an SSH origin is reached by HTTPS. */
+export function originAddress({ protocol, host, port }: Remote): Required<HostPort> {
+  if (protocol === 'ssh') return { host, port: 443 };
+  return { host, port: port ?? { https: 443, http: 80, git: 9418 }[protocol] };
+}
+
+/** Turns `--allow` values, which the settings have checked, into hosts. */
+export function allowedHosts(entries: string[], origin: Remote | undefined): HostPort[] {
+  return entries.flatMap((entry) => {
+    if (entry === 'origin') return origin ? [originAddress(origin)] : [];
+    return (Object.hasOwn(PRESETS, entry) ? (PRESETS[entry] ?? []) : [entry]).flatMap(
+      (host) => parseHostPort(host) ?? [],
+    );
+  });
+}

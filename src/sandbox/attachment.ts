@@ -1,0 +1,34 @@
+import type { Log } from '../base/log.ts';
+import type { Mount } from '../base/settings.ts';
+import type { Described } from '../workspace/mounts.ts';
+import type { LeaseHandle } from './handle.ts';
+import type { Endpoint } from './plan.ts';
+
+/** What host services add to one sandbox. It is plain data, so neither a launch nor a box imports them. */
+export interface Attachment {
+  endpoints: Endpoint[];
+  /** Folders, at real paths. */
+  mounts: Mount[];
+  env: Record<string, string>;
+  /** Variables that must be in no plan, job file or argv. */
+  secrets: Record<string, string>;
+  /** Instructions for the agent. */
+  context: string;
+}
+
+export interface AttachmentRequest {
+  name: string;
+  runDir: string;
+  /** The real path of the directory that the sandbox works in. */
+  worktree?: string;
+}
+
+/** The command line supplies this only when the settings name a service. */
+export interface HostServices {
+  /** Checks the settings and says what `start` would add, with made-up ports. It starts and writes nothing. */
+  preview(request: AttachmentRequest): Attachment;
+  /** Files that the services obey or run, which no writable mount may hold, and files that no mount may hold. */
+  sensitive: { trusted: Described; secret: Described };
+  /** Starts the services in this lease's process groups, and returns once all are healthy. */
+  start(lease: LeaseHandle, request: AttachmentRequest, log: Log): Promise<Attachment>;
+}

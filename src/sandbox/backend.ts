@@ -1,0 +1,13 @@
+import type { Settings } from '../base/settings.ts';
+import { openAcq } from './acq/acq.ts';
+import { openLocal } from './local/local.ts';
+import type { Backend } from './plan.ts';
+
+/** `auto` never picks the local backend, which shares the host's kernel. */
+export async function openBackend(settings: Settings): Promise<Backend> {
+  return settings.backend === 'local' ? openLocal(settings) : openAcq(settings);
+}
+
+export function requireReady(backend: Backend): void {
+  if (backend.problems[0]) throw backend.problems[0];
+}

@@ -1,0 +1,122 @@
+import { join } from 'node:path';
+import { Exit, Failure } from '../base/failure.ts';
+import { formatHostPort, type HostPort, isThisHost } from '../base/hosts.ts';
+import { distDir, packageFile } from '../base/package.ts';
+import { contains, type Link, linksAlong } from '../base/paths.ts';
+import type { Mount, Settings } from '../base/settings.ts';
+import {
+  checkMounts,
+  type Described,
+  extraMounts,
+  orderMounts,
+  privatePaths,
+  workspaceMounts,
+} from '../workspace/mounts.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { Attachment } from './attachment.ts';
+import { contextFile, guestDir, runDirOf } from './layout.ts';
+import type { Backend, Endpoint, SandboxPlan } from './plan.ts';
+
+/** What a task or a box wants of its sandbox, besides what the settings give every one. */
+export interface Needs {
+  name: string;
+  workspace?: Workspace;
+  readOnly?: boolean;
+  /** At real paths. */
+  mounts?: Mount[];
+  links?: Link[];
+  endpoints?: Endpoint[];
+  allow?: HostPort[];
+  /** Programs that the host runs, which no writable mount may hold. */
+  trusted?: Described;
+  /** Files that no mount may hold. */
+  secret?: Described;
+  attachment?: Attachment;
+}
+
+function uniqueBy<T>(items: T[], key: (item: T) => string): T[] {
+  return items.filter((item, index) => items.findIndex((other) => key(other) === key(item)) === index);
+}
+
+/** An allowed port on the host's loopback needs a forward, like the daemon's. */
+function asEndpoint({ host, port }: HostPort): Endpoint {
+  if (port !== undefined) return { host: host.startsWith('host.') ? 'localhost' : host, port };
+  throw new Failure(
+    Exit.refused,
+    `allowing ${host} would open every port of this host.`,
+    `Name one, as in ${host}:5432.`,
+  );
+}
+
+/** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
+export function planSandbox(settings: Settings, backend: Backend, needs: Needs): SandboxPlan {
+  const { name, workspace, attachment, readOnly = false, allow = [] } = needs;
+  const context = attachment?.context ?? '';
+  const runDir = runDirOf(settings.stateDir, name);
+  const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], shielded: [], missing: [] };
+  const extra = [...(attachment?.mounts ?? []), ...extraMounts(settings.mount)];
+  const mounts = orderMounts([
+    ...own.mounts,
+    ...(needs.mounts ?? []),
+    ...extra,
+    { path: guestDir(runDir), readOnly: true },
+  ]);
+  const trusted: Described = [
+    ['the launcher', distDir],
+    ['the launcher', packageFile('bin')],
+    ["the launcher's Node", process.execPath],
+    ['acq', backend.program],
+    ['the settings file', settings.config],
+    ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): Described[number] => ['a kit', kit]),
+  ];
+  const secret = [...privatePaths(settings), ...(needs.secret ?? [])];
+  checkMounts(mounts, secret, [...trusted, ...(needs.trusted ?? [])]);
+
+  const endpoints = [
+    ...(needs.endpoints ?? []),
+    ...(attachment?.endpoints ?? []),
+    ...allow.filter(({ host }) => isThisHost(host)).map(asEndpoint),
+  ];
+  const plan = backend.plan({
+    name,
+    runDir,
+    mounts,
+    shielded: own.shielded,
+    endpoints: uniqueBy(endpoints, ({ host, port }) => `${isThisHost(host) ? '' : host}:${port}`),
+    allow: uniqueBy(
+      allow.filter(({ host }) => !isThisHost(host)),
+      formatHostPort,
+    ),
+    context,
+  });
+  // A backend may add mounts of its own.
+  checkMounts(plan.mounts, secret, []);
+
+  const spelled = [
+    ...(workspace?.links ?? []),
+    ...(needs.links ?? []),
+    ...settings.mount.flatMap(({ path }) => linksAlong(path)),
+  ];
+  const links = spelled.filter((link) => !plan.mounts.some((mount) => contains(mount.path, link.path)));
+  const guestFiles = ['launcher.cjs', 'redirect.cjs'].map((file) => [
+    join(distDir, 'guest', file),
+    join(guestDir(runDir), file),
+  ]);
+  const seesRecords = !backend.hidesFolders || own.shielded.length === 0;
+  return {
+    ...plan,
+    name,
+    backend: backend.name,
+    runDir,
+    keptFolders: own.missing,
+    // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
+    files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },
+    jobEnv: { ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
+    copies: { ...Object.fromEntries(guestFiles), ...plan.copies },
+    guest: { ...plan.guest, links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path) },
+    guard:
+      workspace && !readOnly
+        ? { worktree: workspace.worktree, gitDir: workspace.gitDir, record: workspace.record, seesRecords }
+        : undefined,
+  };
+}

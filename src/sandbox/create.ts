@@ -1,0 +1,74 @@
+import { constants, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { Exit, Failure } from '../base/failure.ts';
+import { makePrivateDir } from '../base/files.ts';
+import type { Log } from '../base/log.ts';
+import { writeAll } from '../base/output.ts';
+import { lastWords } from '../base/spawn.ts';
+import { holdGuard } from '../workspace/guard/guard.ts';
+import type { LeaseHandle } from './handle.ts';
+import { backendEnv, inheritedEnv } from './host-env.ts';
+import { guestDir } from './layout.ts';
+import type { SandboxPlan } from './plan.ts';
+import { runStep } from './step.ts';
+
+function writeFolders(plan: SandboxPlan): void {
+  makePrivateDir(plan.runDir);
+  for (const folder of plan.keptFolders) mkdirSync(folder, { recursive: true });
+  // Not recursive, so that a folder which someone else made in /tmp is an error.
+  for (const folder of plan.folders) mkdirSync(folder, { mode: 0o700 });
+  mkdirSync(guestDir(plan.runDir));
+  for (const [path, text] of Object.entries(plan.files)) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+  }
+  for (const [from, to] of Object.entries(plan.copies)) {
+    mkdirSync(dirname(to), { recursive: true });
+    copyFileSync(from, to, constants.COPYFILE_FICLONE);
+  }
+}
+
+/** Passes the backend's output to stderr and the log, in whole lines, so that it can be redacted. */
+function relayTo(log: Log): (stream: string, chunk: Buffer) => void {
+  const unfinished = new Map<string, string>();
+  return (stream, chunk) => {
+    log.record(stream, chunk);
+    const text = (unfinished.get(stream) ?? '') + chunk;
+    const end = text.lastIndexOf('\n') + 1;
+    unfinished.set(stream, text.slice(end).slice(-4096));
+    writeAll(2, log.secrets.redact(text.slice(0, end)), 1000);
+  };
+}
+
+/** Carries out a plan up to the point where jobs can run. Whatever happens, the lease knows what to undo. */
+export async function createSandbox(
+  handle: LeaseHandle,
+  plan: SandboxPlan,
+  key: string | undefined,
+  log: Log,
+): Promise<void> {
+  await handle.whileOpen((lease, save) => {
+    Object.assign(lease, { plan, env: backendEnv(), created: true, folders: [...plan.folders, ...lease.folders] });
+    save();
+    writeFolders(plan);
+  });
+  const options = { env: { ...inheritedEnv(), ...plan.env }, onOutput: relayTo(log) };
+  for (const step of plan.create) {
+    const input = step.stdin && `${key}\n`;
+    const result = await runStep(step, { ...options, input }, (argv, how) => handle.start(argv, how));
+    if (!handle.isOpen()) throw handle.removed();
+    if (result.code !== 0) {
+      const what = `"${step.what}" failed with exit code ${result.code}: ${lastWords(result)}.`;
+      throw new Failure(
+        Exit.sandbox,
+        what,
+        'Run "agor-sandbox doctor", and "agor-sandbox logs" for all that it printed.',
+      );
+    }
+  }
+}
+
+/** Takes the git guard's baseline. It must come before the first job, and a spare does without until it is claimed. */
+export async function armGuard(handle: LeaseHandle, { guard }: SandboxPlan): Promise<void> {
+  if (guard) await handle.whileOpen(() => holdGuard(handle.stateDir, handle.name, guard));
+}

@@ -1,0 +1,57 @@
+import { connect } from 'node:net';
+import { Exit, Failure } from '../base/failure.ts';
+import { lastWords } from '../base/spawn.ts';
+import type { Status } from '../guest/job.ts';
+import { checkNamespaces } from './local/namespaces.ts';
+import type { SandboxPlan } from './plan.ts';
+
+interface Evidence {
+  code: number;
+  statuses: Status[];
+  /** What was printed on stderr before the command started. */
+  said: string;
+}
+
+/** Why the host cannot connect there, or undefined if it can. */
+function refusalOnHost(host: string, port: number): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const socket = connect({ host: host.replace(/^\[|\]$/g, ''), port, autoSelectFamily: true, timeout: 3000 });
+    const settle = (reason?: string) => {
+      socket.destroy();
+      resolve(reason);
+    };
+    socket.on('connect', () => settle()).on('timeout', () => settle('timed out'));
+    socket.on('error', (error: NodeJS.ErrnoException) => settle(error.code));
+  });
+}
+
+async function whichHop(backend: string, { host, port, message }: Extract<Status, { event: 'unreachable' }>) {
+  const refusal = await refusalOnHost(host, port);
+  const start = `the daemon at ${host}:${port} cannot be reached from the sandbox. The hop that failed is`;
+  if (refusal) {
+    const fix = "Start the daemon, or correct daemon.public_url in Agor's config.yaml.";
+    return new Failure(Exit.sandbox, `${start} host to daemon: the host cannot connect either (${refusal}).`, fix);
+  }
+  const fix = `The port is open on the host, so run "agor-sandbox verify --backend ${backend}" to test the backend's rules.`;
+  return new Failure(Exit.sandbox, `${start} guest to host: ${message}.`, fix);
+}
+
+/** Explains a non-zero exit that is not the command's own. */
+export async function diagnose(sandbox: SandboxPlan, { code, statuses, said }: Evidence): Promise<Failure | undefined> {
+  // Once the command runs, a status line could be its own work, so only its message is used.
+  const started = statuses.some(({ event }) => event === 'started');
+  const last = statuses.findLast(({ event }) => event === 'failed' || (!started && event === 'unreachable'));
+  if (last?.event === 'unreachable') return whichHop(sandbox.backend, last);
+  if (last?.event === 'failed' && last.exitCode !== undefined) {
+    return new Failure(Exit.setup, String(last.message), 'Install it in the image, or mount it with --mount PATH:ro.');
+  }
+  if (last?.event === 'failed')
+    return new Failure(Exit.sandbox, String(last.message), 'See "agor-sandbox logs" for more.');
+  if (started) return undefined;
+  const forbidden = sandbox.jail && (await checkNamespaces(sandbox.jail.programs.bwrap));
+  const step = sandbox.jail ? 'the local sandbox' : '"acq exec"';
+  const what = `${step} ended with exit code ${code} before the command started: ${lastWords({ stdout: '', stderr: said })}.`;
+  return (
+    forbidden ?? new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.')
+  );
+}

@@ -1,0 +1,28 @@
+const BASIC = /^(PATH|HOME|USER|LOGNAME|TMPDIR|LANG|LC_\w+|XDG_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
+const NETWORK = /^((HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|CURL_CA_BUNDLE|GIT_SSL_CAINFO)$/i;
+const BACKENDS = /^((ACQ|MSB|SBX|DOCKER_SANDBOXES)_\w+|DBUS_SESSION_BUS_ADDRESS)$/;
+/** ACQ_SECRET_TEST_VALUE would replace the key that is piped in. */
+const NEVER = /^ACQ_SECRET_TEST_VALUE$|_(TOKEN|PASSWORD|KEY)$/;
+
+function pick(...patterns: RegExp[]): Record<string, string> {
+  const wanted = (name: string) => patterns.some((pattern) => pattern.test(name)) && !NEVER.test(name);
+  return Object.fromEntries(Object.entries(process.env).filter((entry): entry is [string, string] => wanted(entry[0])));
+}
+
+/** Enough for one of our own helpers to find git and the user's files. */
+export function basicEnv(): Record<string, string> {
+  return pick(BASIC);
+}
+
+/** Where a backend finds its settings and its sandboxes. A lease keeps it, so that any later `gc` looks there too. */
+export function backendEnv(): Record<string, string> {
+  return pick(BASIC, BACKENDS);
+}
+
+/**
+ * All that a backend inherits. Old Agor hands a launcher the daemon's whole environment, and acq would pass
+ * GITHUB_TOKEN and the SSH agent from it into the guest.
+ */
+export function inheritedEnv(): Record<string, string> {
+  return pick(BASIC, BACKENDS, NETWORK);
+}

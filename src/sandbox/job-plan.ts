@@ -1,0 +1,36 @@
+import { join } from 'node:path';
+import type { Job } from '../guest/job.ts';
+import { guestDir, guestLauncher } from './layout.ts';
+import type { SandboxPlan } from './plan.ts';
+
+/** One command in a sandbox, as plain data without secrets. */
+export interface JobPlan {
+  file: string;
+  job: Job;
+  /** On acq the whole call. On the local backend, the command line inside the jail. */
+  argv: string[];
+}
+
+/** `id` must be unique among this sandbox's jobs. */
+export function planJob(
+  sandbox: SandboxPlan,
+  id: string,
+  command: string[],
+  own: Partial<Omit<Job, 'forwards'>>,
+): JobPlan {
+  const { node, links, forwards } = sandbox.guest;
+  const file = join(guestDir(sandbox.runDir), `${id}.json`);
+  return {
+    file,
+    job: {
+      path: [],
+      sidecars: [],
+      secretsOnStdin: false,
+      ...own,
+      env: { ...sandbox.jobEnv, ...own.env },
+      links: [...links, ...(own.links ?? [])],
+      forwards,
+    },
+    argv: [...sandbox.enter, node, guestLauncher(sandbox.runDir), file, '--', ...command],
+  };
+}

@@ -1,0 +1,99 @@
+import { writeFileSync } from 'node:fs';
+import { PassThrough, type Readable } from 'node:stream';
+import type { Failure } from '../base/failure.ts';
+import { parseHostPort } from '../base/hosts.ts';
+import { ownProgram } from '../base/package.ts';
+import { type Sink, start } from '../base/spawn.ts';
+import { within } from '../base/time.ts';
+import type { Status } from '../guest/job.ts';
+import { diagnose } from './diagnose.ts';
+import type { LeaseHandle } from './handle.ts';
+import { inheritedEnv } from './host-env.ts';
+import type { JobPlan } from './job-plan.ts';
+import { guestLauncher } from './layout.ts';
+import type { JailOrder } from './local/jail-main.ts';
+import type { SandboxPlan } from './plan.ts';
+import { statusFilter } from './status-filter.ts';
+
+/** Agor sends SIGKILL three seconds after SIGTERM. */
+const STOP_MS = 2000;
+
+export interface JobIo {
+  input?: string | Readable;
+  /** Variables for the guest that must be in no file and no argv. The job must have `secretsOnStdin`. */
+  secrets?: Record<string, string>;
+  /** The USAi key, which the local backend needs for each job. */
+  key?: string;
+  stdout: Sink;
+  stderr: (stream: Readable) => void;
+  say: (message: string) => void;
+}
+
+export interface JobEnd {
+  code: number;
+  /** Set if the command never ran, or the sandbox failed under it. */
+  failure?: Failure;
+}
+
+export interface RunningJob {
+  ended: Promise<JobEnd>;
+  /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
+  stop(): Promise<void>;
+}
+
+function withSecrets({ input, secrets = {} }: JobIo): string | Readable {
+  const json = JSON.stringify(secrets);
+  const header = Buffer.byteLength(json).toString(16).padStart(8, '0') + json;
+  if (input === undefined || typeof input === 'string') return header + (input ?? '');
+  const joined = new PassThrough();
+  joined.write(header);
+  return input.pipe(joined);
+}
+
+/** Runs a command in a sandbox that exists, through the guest launcher. */
+export async function startJob(
+  handle: LeaseHandle,
+  sandbox: SandboxPlan,
+  plan: JobPlan,
+  io: JobIo,
+): Promise<RunningJob> {
+  const { jail, mounts, allow, guest, enter, runDir } = sandbox;
+  const stored = await handle.whileOpen((lease) => {
+    writeFileSync(plan.file, JSON.stringify(plan.job));
+    return lease.env;
+  });
+  const env = { ...inheritedEnv(), ...stored, ...sandbox.env };
+  const statuses: Status[] = [];
+  let said = '';
+  const hasStarted = () => statuses.some(({ event }) => event === 'started');
+  const filter = statusFilter((status) => {
+    if (status.event !== 'denied') statuses.splice(10, 1, status);
+    else if (parseHostPort(String(status.target))) {
+      io.say(`the sandbox was denied ${status.target}. To allow it, add: --allow ${status.target}`);
+    }
+  });
+  const stderr = (stream: Readable) => {
+    io.stderr(stream.pipe(filter));
+    filter.on('data', (chunk: Buffer) => {
+      if (!hasStarted()) said = (said + chunk).slice(-4096);
+    });
+  };
+  const order: JailOrder | undefined = jail && { jail, mounts, allow, argv: plan.argv, env: guest.env, key: io.key };
+  const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
+  const options = { env, input, stdout: io.stdout, stderr, privateInput: order && JSON.stringify(order) };
+  // Only a jail is ended as a tree: a daemon that acq's backend started serves other sandboxes too.
+  const child = await handle.start(order ? ownProgram('jail') : plan.argv, options, { tree: order !== undefined });
+
+  const ended = child.exited.then(async (code): Promise<JobEnd> => {
+    if (!filter.readableEnded) await new Promise((resolve) => filter.once('end', resolve).end());
+    if (code === 0) return { code };
+    return { code, failure: handle.isOpen() ? await diagnose(sandbox, { code, statuses, said }) : handle.removed() };
+  });
+  const stop = async () => {
+    if (!hasStarted()) return;
+    // Neither acq nor bubblewrap forwards a signal, so a second call delivers it.
+    const call = [...enter, guest.node, guestLauncher(runDir), '--stop', plan.file];
+    await within(STOP_MS, Promise.all([start(call, { env }).catch(() => {}), ended]));
+  };
+  return { ended, stop };
+}

@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import { randomHex } from '../base/ids.ts';
+import { realPath } from '../base/paths.ts';
+
+/**
+ * Lower-case letters, digits and dashes suit both of acq's backends. The length is fixed, because "acq rm N" also
+ * deletes the volumes of "N-x". A UUIDv7 varies at its end, so that is the part of `id` that is kept.
+ */
+export function sandboxName(prefix: string, id: string | undefined): string {
+  const tail = (id ?? '').toLowerCase().replace(/[^a-z0-9]/g, '');
+  return `${prefix}${(randomHex(12) + tail).slice(-12)}-${randomHex(10)}`;
+}
+
+export function runDirOf(stateDir: string, name: string): string {
+  return join(realPath(stateDir), 'run', name);
+}
+
+/** The one part of a sandbox's folder that the guest can read: its launcher, its jobs, and copied files. */
+export function guestDir(runDir: string): string {
+  return join(runDir, 'guest');
+}
+
+export function guestLauncher(runDir: string): string {
+  return join(guestDir(runDir), 'launcher.cjs');
+}
+
+export function contextFile(runDir: string): string {
+  return join(guestDir(runDir), 'context.md');
+}

@@ -1,0 +1,72 @@
+import { spawnSync } from 'node:child_process';
+import { dirname } from 'node:path';
+import { onExit } from 'signal-exit';
+import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
+import { makePrivateDir } from '../base/files.ts';
+import { warn } from '../base/output.ts';
+import { ownProgram } from '../base/package.ts';
+import { identify, isAlive } from '../base/processes.ts';
+import { startDetached } from '../base/spawn.ts';
+import { sleepSync } from '../base/time.ts';
+import { LeaseHandle } from './handle.ts';
+import { basicEnv } from './host-env.ts';
+import { runDirOf } from './layout.ts';
+import { type Lease, leaseFile, writeLease } from './lease.ts';
+
+/** Old Agor gives a request 60 s in all. */
+const WAIT_MS = 45_000;
+
+/** While it waits, the watchdog is only a shell. It ignores the signals with which a service manager stops us all. */
+const WATCHDOG = 'trap "" TERM INT HUP; read _; trap - TERM INT HUP; exec "$@"';
+
+/**
+ * Ties the teardown of a lease to the end of this process. A detached watchdog runs it when its stdin gets a line or
+ * closes, which covers SIGKILL. On every other exit the hook sets it off and waits, so the caller finds nothing left.
+ */
+export async function guaranteeTeardown(stateDir: string, name: string): Promise<void> {
+  const { pid, started } = identify(process.pid);
+  const [node = '', ...args] = [...ownProgram('watchdog'), stateDir, name, String(pid), started];
+  const env = basicEnv();
+  const watchdog = await startDetached(['/bin/sh', '-c', WATCHDOG, 'agor-sandbox', node, ...args], {
+    env,
+    stderr: 'inherit',
+  });
+  const id = identify(watchdog.pid);
+  onExit(() => {
+    if (!isAlive(id)) {
+      spawnSync(node, args, { env, stdio: ['ignore', 'ignore', 'inherit'], timeout: WAIT_MS });
+      return;
+    }
+    watchdog.stdin.write('\n');
+    const deadline = Date.now() + WAIT_MS;
+    while (isAlive(id) && Date.now() < deadline) sleepSync(3);
+    if (isAlive(id)) warn(`sandbox ${name} is still being removed, in the background.`);
+  });
+}
+
+export type LeaseDetails = Pick<Lease, 'name' | 'kind' | 'worktree' | 'taskId' | 'logFile' | 'spare'>;
+
+/** Makes this process the owner of a new, still empty lease. The process must end with `process.exit`. */
+export async function takeLease(stateDir: string, details: LeaseDetails): Promise<LeaseHandle> {
+  const owner = identify(process.pid);
+  const orExplain = (write: () => void) => {
+    try {
+      write();
+    } catch (error) {
+      const what = `the state folder ${stateDir} cannot be written (${errorCode(error) ?? errorText(error)}).`;
+      throw new Failure(Exit.setup, what, 'Free some space or make it writable, or choose another with --state-dir.');
+    }
+  };
+  const lease: Lease = {
+    version: 1,
+    ...details,
+    owner,
+    createdAt: new Date().toISOString(),
+    groups: [],
+    folders: [runDirOf(stateDir, details.name)],
+  };
+  orExplain(() => makePrivateDir(dirname(leaseFile(stateDir, details.name))));
+  await guaranteeTeardown(stateDir, details.name);
+  orExplain(() => writeLease(stateDir, lease));
+  return new LeaseHandle(stateDir, details.name);
+}

@@ -1,0 +1,109 @@
+import type { Failure } from '../base/failure.ts';
+import type { HostPort } from '../base/hosts.ts';
+import type { Link } from '../base/paths.ts';
+import type { BackendName, Mount } from '../base/settings.ts';
+import type { Forward } from '../guest/job.ts';
+import type { GuardTarget } from '../workspace/guard/guard.ts';
+
+/** A server that the guest must be able to dial at this very address, such as the daemon. */
+export interface Endpoint {
+  host: string;
+  port: number;
+  /** If set, the job fails unless it answers. */
+  probe?: 'http' | 'https';
+}
+
+/** What a sandbox must hold and reach, in no backend's terms. */
+export interface SandboxRequest {
+  name: string;
+  /** This sandbox's private folder on the host. */
+  runDir: string;
+  /** Checked, at real paths. A mount may be a single file. */
+  mounts: Mount[];
+  shielded: string[];
+  endpoints: Endpoint[];
+  allow: HostPort[];
+  /** Instructions for the agent, added to the kit's own. */
+  context: string;
+}
+
+export interface Step {
+  /** The step's name in messages. */
+  what: string;
+  argv: string[];
+  /** Stdin is /dev/null otherwise: acq's create would eat a payload, and hangs on an open pipe. */
+  stdin?: 'usai-key';
+  timeoutMs: number;
+}
+
+export interface Removal {
+  steps: Step[];
+  /** Prints the names of the sandboxes that exist, one to a line. */
+  list: Step;
+}
+
+/** What the local backend's jail is built from. */
+export interface JailPlan {
+  programs: { bwrap: string; socat: string; rg: string };
+  /** Read-only. */
+  system: string[];
+  hidden: string[];
+  /** Mounted as /tmp. */
+  tmp: string;
+  /** Holds the proxy's sockets, whose paths must be short. */
+  socketDir: string;
+  caDir: string;
+  /** The one host whose TLS is opened to put in the key. */
+  usaiHost?: string;
+}
+
+/** A backend's answer to a request. */
+export interface BackendPlan {
+  mounts: Mount[];
+  allow: string[];
+  /** Private folders that are made first and removed last. */
+  folders: string[];
+  /** Text by path, written before `create`. */
+  files: Record<string, string>;
+  /** Where each file that cannot be mounted is copied to, by its own path. */
+  copies: Record<string, string>;
+  /** Variables of every step, on top of the few that are inherited. */
+  env: Record<string, string>;
+  create: Step[];
+  /** Put before a command to run it in the sandbox. */
+  enter: string[];
+  remove?: Removal;
+  jail?: JailPlan;
+  /** What every job in this sandbox starts from. */
+  guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[] };
+}
+
+/** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */
+export interface SandboxPlan extends BackendPlan {
+  name: string;
+  backend: BackendName;
+  runDir: string;
+  /** Folders that must exist for the mounts, and stay afterwards. */
+  keptFolders: string[];
+  /** Variables of every job. */
+  jobEnv: Record<string, string>;
+  guard?: GuardTarget;
+}
+
+/** A backend, with what it found out about this host. */
+export interface Backend {
+  name: BackendName;
+  /** What is missing. The first stops a real run, and a dry run prints them all. */
+  problems: Failure[];
+  /** What a dry run and `doctor` should point out. */
+  notes: string[];
+  /** The USAi key, if the launcher itself handles it. */
+  key?: string;
+  /** The backend's own program, which no sandbox may change. */
+  program?: string;
+  /** Whether shielded folders are beyond the guest, even one with root. */
+  hidesFolders: boolean;
+  /** Whether acq's kits set up OpenCode for USAi in the guest. */
+  configuresOpenCode: boolean;
+  plan(request: SandboxRequest): BackendPlan;
+}

@@ -1,0 +1,20 @@
+import { Exit, Failure } from '../base/failure.ts';
+import { type Result, type RunOptions, run, type start } from '../base/spawn.ts';
+import { formatDuration } from '../base/time.ts';
+import type { Step } from './plan.ts';
+
+/** Runs one call to a backend. A time-out is an error that names the step; the exit code is left to the caller. */
+export async function runStep(
+  step: Step,
+  options: Omit<RunOptions, 'timeoutMs'>,
+  launch?: typeof start,
+): Promise<Result> {
+  const result = await run(step.argv, { ...options, timeoutMs: step.timeoutMs }, launch);
+  if (!result.timedOut) return result;
+  const what = `"${step.what}" timed out after ${formatDuration(step.timeoutMs)}.`;
+  throw new Failure(
+    Exit.sandbox,
+    what,
+    'Run "agor-sandbox doctor". If the backend is only slow, raise --create-timeout.',
+  );
+}
