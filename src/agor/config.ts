@@ -1,0 +1,70 @@
+import { type Document, parseDocument } from 'yaml';
+import { Exit, Failure } from '../base/failure.ts';
+import { readText } from '../base/files.ts';
+import type { Invocation, Settings } from '../base/settings.ts';
+import { splitWords } from '../base/shell.ts';
+import { agorConfigFile } from './locations.ts';
+
+export interface AgorConfig {
+  file: string;
+  /** Undefined if there is no file yet. */
+  text?: string;
+  document: Document;
+}
+
+export function readAgorConfig({ agorHome }: Settings): AgorConfig {
+  const file = agorConfigFile(agorHome);
+  const text = readText(file);
+  const document = parseDocument(text ?? '', { logLevel: 'silent' });
+  const [error] = document.errors;
+  // The parser goes on to quote the file, which holds the daemon's secrets.
+  if (error)
+    throw new Failure(
+      Exit.usage,
+      `Agor's ${file} is not valid YAML: ${error.message.replace(/:\n.*/s, '')}.`,
+      'Correct it.',
+    );
+  return { file, text, document };
+}
+
+export interface Template {
+  text: string;
+  /** Without `exec`, signals meant for the launcher stop at the shell. */
+  usesExec: boolean;
+  /** The words up to and including the launcher's own path. Empty if the template runs something else. */
+  launcher: string[];
+  args: string[];
+  /** Variables that the template sets. */
+  env: Record<string, string>;
+}
+
+export function readTemplate({ document }: AgorConfig): Template | undefined {
+  const text = document.getIn(['execution', 'executor_command_template']);
+  if (typeof text !== 'string' || text.trim() === '') return undefined;
+  const words = splitWords(text) ?? [];
+  const isAssignment = (word: string) => /^[A-Za-z_]\w*=/.test(word);
+  const end = words.findIndex((word) => !isAssignment(word) && /(^|\/)agor-sandbox(\.cjs)?$/.test(word)) + 1;
+  const before = words.slice(0, end);
+  return {
+    text,
+    usesExec: words.find((word) => !isAssignment(word)) === 'exec',
+    launcher: before.filter((word) => !isAssignment(word) && !/^(exec|(.*\/)?env)$/.test(word)),
+    args: end === 0 ? [] : words.slice(end),
+    env: Object.fromEntries(
+      before.filter(isAssignment).map((word) => [word.slice(0, word.indexOf('=')), word.slice(word.indexOf('=') + 1)]),
+    ),
+  };
+}
+
+/** The settings that Agor's launches get: the template's, under any that were given to this command. */
+export function settingsOfLaunches(invocation: Invocation, template: Template | undefined): Promise<Settings> {
+  const argv = [...(template?.args ?? []), ...invocation.settingsArgv];
+  return invocation.settingsFor(argv, { ...process.env, ...template?.env });
+}
+
+export function configuredDaemonUrl({ document }: AgorConfig): string {
+  const named = document.getIn(['daemon', 'public_url']);
+  return typeof named === 'string'
+    ? named.replace(/\/+$/, '')
+    : `http://localhost:${document.getIn(['daemon', 'port']) ?? 3030}`;
+}

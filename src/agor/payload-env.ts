@@ -1,0 +1,34 @@
+import { type Payload, userVariables } from './payload.ts';
+
+/** Variables that describe the host. The executor would apply them over the guest's own. */
+const OF_THE_HOST = [
+  /^(HOME|PATH|TMPDIR|TMP|TEMP|XDG_\w*|NODE_PATH|NODE_OPTIONS|DBUS_SESSION_BUS_ADDRESS)$/,
+  /^(SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|GIT_SSH_COMMAND|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|GLOBAL|SYSTEM))$/,
+  /^(HTTPS?|ALL|NO|FTP|GRPC)_PROXY$/i,
+  /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|PIP_CERT)$/,
+  /^(USAI_API_KEY|OPENCODE_SERVER_URL|AGOR_CLOUD_\w*|AGOR_MASTER_SECRET|AGOR_AGENTIC_TOOLS_DIR)$/,
+];
+
+/** The payload's `env` as the guest gets it. `setInGuest` names variables whose guest values must not be overridden. */
+export function guestVariables(
+  payload: Payload,
+  setInGuest: string[],
+  hostEnv: NodeJS.ProcessEnv,
+): Record<string, string> {
+  const own = userVariables(payload);
+  const isDaemons = (name: string, value: string) =>
+    /^(GITHUB|GH)_TOKEN$/.test(name) && !own.includes(name) && hostEnv[name] === value;
+  const passes = ([name, value]: [string, string]) =>
+    !OF_THE_HOST.some((pattern) => pattern.test(name)) && !setInGuest.includes(name) && !isDaemons(name, value);
+  return Object.fromEntries(Object.entries(payload.env ?? {}).filter(passes));
+}
+
+/** Of those, the ones that a shell of the agent's can use. The executor applies the same limits to itself. */
+export function shellVariables(variables: Record<string, string>): Record<string, string> {
+  const unsafe = /^(SHELL|USER|LOGNAME|BASH_ENV|ENV|LD_\w*|DYLD_\w*|PYTHON\w*)$/;
+  return Object.fromEntries(
+    Object.entries(variables).filter(
+      ([name, value]) => /^\w+$/.test(name) && !unsafe.test(name) && !value.includes('\0'),
+    ),
+  );
+}

@@ -1,0 +1,95 @@
+import { basename, dirname, join } from 'node:path';
+import { Exit, Failure } from '../base/failure.ts';
+import { readText } from '../base/files.ts';
+import { parseJson, textField } from '../base/json.ts';
+import { ancestors, isDirectory, peek, realPath, which } from '../base/paths.ts';
+import type { Settings } from '../base/settings.ts';
+
+/** A program on the host, with what it needs in order to run. Paths are real. */
+export interface Program {
+  file: string;
+  paths: string[];
+}
+
+export interface Executor extends Program {
+  /** The installed Agor package or checkout, if it is one. */
+  root?: string;
+  version?: string;
+}
+
+const EXECUTOR_IN = { package: 'dist/executor/cli.js', checkout: 'packages/executor/dist/cli.js' };
+
+function manifest(folder: string, key: string): string | undefined {
+  return textField(parseJson(readText(join(folder, 'package.json')) ?? ''), key);
+}
+
+/** A global npm package holds its own dependencies. Any other shares the outermost `node_modules` with them. */
+function installedPaths(file: string): string[] {
+  const [, store, name] =
+    /^(.*?\/\.pnpm)(\/)/.exec(file) ?? /^(.*?\/node_modules)(\/(?:@[^/]+\/)?[^/]+)/.exec(file) ?? [];
+  if (store === undefined) return [file];
+  if (store.endsWith('/node_modules/.pnpm')) return [dirname(store)];
+  return [store.endsWith('/lib/node_modules') && name !== '/.bin' ? store + name : store];
+}
+
+export function findProgram(name: string): Program | undefined {
+  const found = which(name);
+  return found === undefined ? undefined : { file: realPath(found), paths: installedPaths(realPath(found)) };
+}
+
+/** The Agor installation that `path` is in, or is. */
+function agorAround(path: string): Executor | undefined {
+  const folders = [path, ...ancestors(path)];
+  const checkout = folders.find((folder) => peek(join(folder, EXECUTOR_IN.checkout)));
+  const root = folders.find((folder) => peek(join(folder, EXECUTOR_IN.package)));
+  if (root !== undefined && (checkout === undefined || root.length > checkout.length)) {
+    const file = join(root, EXECUTOR_IN.package);
+    return {
+      file,
+      paths: root.includes('/node_modules/') ? installedPaths(file) : [root],
+      root,
+      version: manifest(root, 'version'),
+    };
+  }
+  if (checkout === undefined) return undefined;
+  // The rest of a checkout can hold .env files and a development database.
+  const paths = ['packages', 'node_modules'].map((name) => realPath(join(checkout, name))).filter(isDirectory);
+  const version = manifest(join(checkout, 'packages', 'agor-live'), 'version');
+  return { file: join(checkout, EXECUTOR_IN.checkout), paths, root: checkout, version };
+}
+
+/** Some other script. It is mounted with its package if that is an executor's, and alone if not. */
+function standalone(file: string): Executor {
+  const own = ancestors(file).find((folder) => peek(join(folder, 'package.json')));
+  const isPackaged =
+    own !== undefined && !file.includes('/node_modules/') && /agor.?(live|executor)/.test(manifest(own, 'name') ?? '');
+  return { file, paths: isPackaged ? [own] : installedPaths(file) };
+}
+
+export function findExecutor({ executor }: Settings): Executor | Failure {
+  const named = executor ?? which('agor-executor');
+  const path = realPath(named ?? which('agor') ?? '/nonexistent');
+  const agor = peek(path) && agorAround(path);
+  const isFile = named !== undefined && peek(path)?.isFile();
+  if (agor && isFile)
+    return agor.paths.some((inside) => path.startsWith(`${inside}/`)) ? { ...agor, file: path } : standalone(path);
+  if (agor) return agor;
+  if (isFile && (isScript(path) || which(path))) return standalone(path);
+  const fix = "Name Agor's package folder, or its executor/cli.js, with --executor.";
+  if (executor === undefined)
+    return new Failure(Exit.setup, "Agor's executor was not found: no agor-executor or agor package is on PATH.", fix);
+  return new Failure(
+    Exit.setup,
+    `the executor ${executor} ${peek(path) ? 'is neither a program nor an Agor package' : 'does not exist'}.`,
+    fix,
+  );
+}
+
+function isScript(file: string): boolean {
+  return /\.[cm]?js$/.test(basename(file));
+}
+
+/** `file` is where the executor is found by whoever runs the command. */
+export function executorCommand(node: string, file: string): string[] {
+  return [...(isScript(file) ? [node] : []), file, '--stdin'];
+}

@@ -1,0 +1,47 @@
+import { constants, copyFileSync, mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { makePrivateDir, readText } from '../base/files.ts';
+import { digest } from '../base/ids.ts';
+import { peek } from '../base/paths.ts';
+import { readState, STATE_PARTS, writeState } from './agent-state.ts';
+
+/**
+ * Where `init` puts a branch's earlier conversations, laid out like a state folder, with a stamp in `FOLDER.stamp`.
+ * It does not know Agor's users, so each one's state folder takes a copy at that user's next prompt.
+ */
+export function importFolder(stateDir: string, worktree: string): string {
+  return join(stateDir, 'imports', digest(worktree));
+}
+
+/** Adds what `to` lacks. A task wrote `to`, so a link in it is left alone and never followed. */
+function copyMissing(from: string, to: string): void {
+  for (const entry of readdirSync(from, { withFileTypes: true })) {
+    const [source, target] = [join(from, entry.name), join(to, entry.name)];
+    if (entry.isFile() && !peek(target)) copyFileSync(source, target, constants.COPYFILE_EXCL);
+    if (!entry.isDirectory()) continue;
+    if (!peek(target)) mkdirSync(target, { mode: 0o700 });
+    if (peek(target)?.isDirectory()) copyMissing(source, target);
+  }
+}
+
+/** Readies a state folder for a task. `isShared` says whether another sandbox has it mounted. */
+export function prepareState(
+  stateDir: string,
+  folder: string,
+  user: string,
+  worktree: string,
+  isShared: () => boolean,
+): void {
+  makePrivateDir(folder);
+  for (const part of Object.values(STATE_PARTS)) {
+    if (!peek(join(folder, part))) mkdirSync(join(folder, part), { recursive: true, mode: 0o700 });
+  }
+  const record = readState(folder);
+  const source = importFolder(stateDir, worktree);
+  const stamp = readText(`${source}.stamp`);
+  const imports = stamp !== undefined && stamp !== record?.imported && !isShared();
+  if (imports) copyMissing(source, folder);
+  if (imports || !record || record.deleted) {
+    writeState({ version: 1, folder, user, worktree, imported: imports ? stamp : record?.imported });
+  }
+}

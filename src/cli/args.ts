@@ -1,0 +1,75 @@
+import minimist from 'minimist';
+import { Exit, Failure } from '../base/failure.ts';
+import type { Command } from './command.ts';
+import { COMMANDS } from './commands.ts';
+import { nearest } from './nearest.ts';
+import { flagOf, onOff, optionList } from './options.ts';
+
+export interface Args {
+  /** Each flag that was given, with all its values. A switch's value is "true" or "false". */
+  given: Map<string, string[]>;
+  words: string[];
+  rest: string[];
+}
+
+/** Whether each known flag takes a value. */
+function knownFlags(command: Command | undefined): Map<string, boolean> {
+  const settings = optionList().map(([key, option]) => [flagOf(key), option] as const);
+  const all = [...settings, ...Object.entries(command?.flags ?? {})];
+  return new Map([
+    ...all.map(([flag, { value }]) => [flag, value !== undefined] as const),
+    ['help', false],
+    ['version', false],
+  ]);
+}
+
+/** The first word that is neither a setting nor a setting's value, if it names a command. */
+export function commandIn(argv: string[]): string | undefined {
+  const known = knownFlags(undefined);
+  const word = argv.find(
+    (arg, index) => arg === '--' || (!arg.startsWith('-') && !known.get(argv[index - 1]?.slice(2) ?? '')),
+  );
+  return word !== undefined && Object.hasOwn(COMMANDS, word) ? word : undefined;
+}
+
+/**
+ * Rewrites a flag as `--name=value`, so that minimist has nothing to guess. Left alone, it accepts any flag, reads
+ * `--ssh-agent=no` as true, and takes a `true` that follows a switch for its value.
+ */
+function normalise(arg: string, known: Map<string, boolean>, next: () => string | undefined): string {
+  const [, spelled = '', inline] = /^([^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
+  const name =
+    { '-h': 'help', '-v': 'version', '-V': 'version', '-f': 'follow' }[spelled] ?? spelled.replace(/^--/, '');
+  if (inline === undefined && name.startsWith('no-') && known.get(name.slice(3)) === false)
+    return `--${name.slice(3)}=false`;
+  if (!known.has(name)) {
+    const guess = nearest(name.replace(/^-+/, ''), [...known.keys(), 'no-usai-secret']);
+    throw new Failure(Exit.usage, `unknown flag ${spelled}.`, `Did you mean --${guess}? See "agor-sandbox --help".`);
+  }
+  if (!known.get(name)) {
+    const state = onOff().safeParse(inline ?? 'true');
+    if (state.success) return `--${name}=${state.data}`;
+    throw new Failure(Exit.usage, `--${name} takes no value.`, `Write --${name} or --no-${name}.`);
+  }
+  const value = inline ?? next();
+  if (!value || (inline === undefined && value.startsWith('--'))) {
+    throw new Failure(Exit.usage, `--${name} needs a value.`, 'See "agor-sandbox --help".');
+  }
+  return `--${name}=${value}`;
+}
+
+export function parseArgs(argv: string[], command?: Command): Args {
+  const known = knownFlags(command);
+  const waiting = [...argv];
+  const normal: string[] = [];
+  for (let arg = waiting.shift(); arg !== undefined; arg = waiting.shift()) {
+    if (arg === '--') normal.push(arg, ...waiting.splice(0));
+    else normal.push(/^-./.test(arg) ? normalise(arg, known, () => waiting.shift()) : arg);
+  }
+  const { _: words, '--': rest = [], ...flags } = minimist(normal, { string: ['_', ...known.keys()], '--': true });
+  return { given: new Map(Object.entries(flags).map(([flag, values]) => [flag, [values].flat()])), words, rest };
+}
+
+export function isOn({ given }: Args, flag: string): boolean {
+  return given.get(flag)?.at(-1) === 'true';
+}

@@ -1,0 +1,17 @@
+import type { Invocation } from '../base/settings.ts';
+import type { HostServices } from '../sandbox/attachment.ts';
+
+export interface Command {
+  /** What follows the command's name in the help. */
+  usage: string;
+  summary: string;
+  /** Its own flags. One with a `value` takes an argument. */
+  flags?: Record<string, { value?: string; help: string }>;
+  /** How many words may follow its name. */
+  mostWords?: number;
+  /** Whether it honours --dry-run. Any other command refuses the flag, and does not just go ahead. */
+  previews?: boolean;
+  /** More lines for its help. */
+  details?: string;
+  load(): Promise<{ run(invocation: Invocation, services: () => Promise<HostServices | undefined>): Promise<number> }>;
+}

@@ -1,0 +1,43 @@
+import { BOX_COMMANDS } from './box-commands.ts';
+import type { Command } from './command.ts';
+import { SERVICE_COMMANDS } from './service-commands.ts';
+
+/** Each is loaded only when it is called, so the launcher pays for none of them. */
+export const COMMANDS: Record<string, Command> = {
+  verify: {
+    usage: '[--backend msb|sbx] [--agor URL] [--out FILE]',
+    summary: 'prove the six stages of a launch, and print what was observed',
+    flags: {
+      agor: { value: 'URL', help: 'go through a running Agor daemon and its template' },
+      credentials: { value: 'FILE', help: 'email and password for --agor (default: AGOR_EMAIL and AGOR_PASSWORD)' },
+      model: { value: 'NAME', help: 'the USAi model for --agor' },
+      out: { value: 'FILE', help: 'also save the transcript as Markdown' },
+    },
+    load: () => import('../verify/verify.ts'),
+  },
+  logs: {
+    usage: '[TASK] [--follow] [--list]',
+    summary: "print a launch's log (default: the last prompt's)",
+    flags: { follow: { help: 'keep printing until the launch ends' }, list: { help: 'list the logs' } },
+    mostWords: 1,
+    previews: true,
+    load: () => import('../ops/logs.ts'),
+  },
+  gc: {
+    usage: '[--dry-run] [--state] [--forget WORKTREE]',
+    summary: 'remove sandboxes whose launcher is gone, and old logs',
+    flags: {
+      state: { help: 'also drop the conversations of deleted branches' },
+      forget: { value: 'WORKTREE', help: "drop one branch's conversations" },
+    },
+    previews: true,
+    load: () => import('../ops/gc.ts'),
+  },
+  cleanup: {
+    usage: '< request.json',
+    summary: "end one task for good; for Agor's executor_cleanup_command_template",
+    load: () => import('../ops/cleanup.ts'),
+  },
+  ...BOX_COMMANDS,
+  ...SERVICE_COMMANDS,
+};

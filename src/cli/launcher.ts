@@ -1,0 +1,85 @@
+import { homedir } from 'node:os';
+import { placeOf } from '../agor/commands.ts';
+import { type Payload, parsePayload, secretsOf } from '../agor/payload.ts';
+import { readStdinJson } from '../agor/payload-reader.ts';
+import { asFailure, Exit, Failure } from '../base/failure.ts';
+import { Log } from '../base/log.ts';
+import { newLogPath } from '../base/log-files.ts';
+import { expandPath } from '../base/paths.ts';
+import type { Settings } from '../base/settings.ts';
+import { handleStop } from '../launch/stop.ts';
+import { parseArgs } from './args.ts';
+import { loadServices } from './services.ts';
+import { defaultStateDir, loadSettings } from './settings.ts';
+
+async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
+  try {
+    return await work();
+  } catch (error) {
+    return asFailure(error);
+  }
+}
+
+async function settingsFrom(argv: string[]): Promise<Settings> {
+  const args = parseArgs(argv);
+  const extra = [...args.words, ...args.rest][1];
+  if (extra === undefined) return (await loadSettings(args, process.env)).settings;
+  throw new Failure(Exit.usage, 'the launcher takes at most one argument, SESSION_ID.', 'See "agor-sandbox --help".');
+}
+
+/** With broken settings, the little that is needed to report them is taken from the command line as it stands. */
+function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
+  const words = argv.flatMap((arg) => /^(--state-dir)=(.*)$/s.exec(arg)?.slice(1) ?? arg);
+  const named = words.includes('--state-dir')
+    ? words[words.lastIndexOf('--state-dir') + 1]
+    : process.env.AGOR_SANDBOX_STATE_DIR;
+  return {
+    dryRun:
+      argv.some((arg) => /^--dry/.test(arg)) || !/^(0|false|no|off|)$/i.test(process.env.AGOR_SANDBOX_DRY_RUN ?? ''),
+    stateDir: named ? expandPath(named, homedir(), '.') : defaultStateDir(homedir()),
+  };
+}
+
+async function carryOut(payload: Payload, settings: Settings, log: Log): Promise<number> {
+  const inSandbox = placeOf(payload, settings) === 'sandbox';
+  const services = inSandbox ? await loadServices(settings) : undefined;
+  if (settings.dryRun) return (await import('../launch/dry-run.ts')).dryRun(payload, settings, services);
+  const stop = handleStop(log);
+  try {
+    if (inSandbox) return await (await import('../launch/launch.ts')).launch(payload, settings, log, stop, services);
+    return await (await import('../launch/on-host.ts')).runOnHost(payload, settings, log, stop);
+  } finally {
+    await stop.unlessStopping();
+  }
+}
+
+/** The command that Agor's template names. Stdin is read before anything is judged, so Agor's write never breaks. */
+export async function runLauncher(argv: string[]): Promise<number> {
+  const json = await attempt(readStdinJson);
+  const settings = await attempt(() => settingsFrom(argv));
+  const payload = json instanceof Failure ? json : await attempt(() => parsePayload(json));
+  const { dryRun, stateDir } = settings instanceof Failure ? guessSettings(argv) : settings;
+  const isReal = !dryRun && !(payload instanceof Failure);
+  const log = new Log(isReal ? newLogPath(stateDir, payload.params.taskId ?? payload.command) : undefined);
+  log.secrets.hide(...secretsOf(json), process.env.USAI_API_KEY);
+
+  const outcome = await attempt(() => {
+    if (settings instanceof Failure) throw settings;
+    if (payload instanceof Failure) throw payload;
+    return carryOut(payload, settings, log);
+  });
+  log.flush();
+  if (!(outcome instanceof Failure)) {
+    // Upkeep runs on every keystroke of autocomplete, so one that went well and said nothing leaves no file.
+    if (outcome !== 0 || log.hasText) log.note(`the executor exited with code ${outcome}.`);
+    return outcome;
+  }
+  log.say(outcome.message);
+  if (isReal)
+    await (await import('../agor/reply.ts')).reportFailure(
+      payload,
+      outcome.exitCode,
+      log.secrets.redact(outcome.message),
+    );
+  return outcome.exitCode;
+}

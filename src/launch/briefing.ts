@@ -1,0 +1,48 @@
+import { lookUp } from '../agor/daemon.ts';
+import { conversationCheck, openCodeEnv, usaiProvider } from '../agor/opencode.ts';
+import type { Payload } from '../agor/payload.ts';
+import { guestVariables, shellVariables } from '../agor/payload-env.ts';
+import { startsOpenCode } from '../agor/tools.ts';
+import type { Log } from '../base/log.ts';
+import type { Settings } from '../base/settings.ts';
+import { guestGitEnv, readGitFacts } from '../sandbox/guest-git.ts';
+import type { JobPlan } from '../sandbox/job-plan.ts';
+import type { Facts } from './plan.ts';
+
+/** What the guest is told besides the plan. It comes from git, the daemon and USAi, which a dry run does not ask. */
+export interface Briefing {
+  job: JobPlan;
+  /** The executor's stdin. It stays in memory. */
+  input: string;
+  secrets: Record<string, string>;
+}
+
+export async function brief(
+  payload: Payload,
+  settings: Settings,
+  facts: Facts,
+  plan: JobPlan,
+  tokens: Record<string, string>,
+  log: Log,
+): Promise<Briefing> {
+  const { backend, workspace, origin } = facts;
+  const withOpenCode = startsOpenCode(payload);
+  const session = withOpenCode ? lookUp(payload, 'sessions', payload.params.sessionId) : Promise.resolve(undefined);
+  const key = withOpenCode && !backend.configuresOpenCode ? backend.key : undefined;
+  const [git, provider] = await Promise.all([
+    readGitFacts(workspace, settings),
+    key === undefined ? {} : usaiProvider(settings, key, session, (message) => log.say(message)),
+  ]);
+  const env = {
+    ...plan.job.env,
+    ...guestGitEnv({ ...git, origin }, settings),
+    ...(withOpenCode && openCodeEnv(provider, plan.job.env.AGOR_SANDBOX_CONTEXT)),
+  };
+  const needs = conversationCheck(await session, plan.job.cwd ?? '/');
+  const variables = guestVariables(payload, Object.keys({ ...env, ...tokens }), process.env);
+  return {
+    job: { ...plan, job: { ...plan.job, env, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, needs })) } },
+    input: JSON.stringify(payload.env ? { ...payload, env: variables } : payload),
+    secrets: { ...(withOpenCode && shellVariables(variables)), ...tokens },
+  };
+}

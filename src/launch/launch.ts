@@ -1,0 +1,78 @@
+import type { Payload } from '../agor/payload.ts';
+import { tellUser } from '../agor/reply.ts';
+import type { Log } from '../base/log.ts';
+import type { Settings } from '../base/settings.ts';
+import type { HostServices } from '../sandbox/attachment.ts';
+import { armGuard, createSandbox } from '../sandbox/create.ts';
+import { startJob } from '../sandbox/job.ts';
+import { sandboxName } from '../sandbox/layout.ts';
+import { takeLease } from '../sandbox/owner.ts';
+import { adviser } from './advice.ts';
+import { brief } from './briefing.ts';
+import { tidyInBackground } from './housekeeping.ts';
+import { inspectHost, readyState, refuseIfStopped } from './inspect.ts';
+import { attachmentRequest, planLaunch } from './plan.ts';
+import { claimPrewarmed, prewarmNext } from './prewarm.ts';
+import { flushOutput, relay } from './relay.ts';
+import type { Stop } from './stop.ts';
+
+/**
+ * The main job: runs one of Agor's commands in a sandbox of its own, and returns the executor's exit code.
+ * There is no teardown here. The lease ties it to the end of this process, however that comes.
+ */
+export async function launch(
+  payload: Payload,
+  settings: Settings,
+  log: Log,
+  stop: Stop,
+  services?: HostServices,
+): Promise<number> {
+  const { stateDir } = settings;
+  const { taskId } = payload.params;
+  const facts = { ...(await inspectHost(payload, settings, log)), services };
+  const { key } = facts.backend;
+  // Planned first under a name of its own, so that a refusal comes before anything exists.
+  const cold = planLaunch(payload, settings, facts, sandboxName(settings.prefix, taskId));
+
+  const spare = await claimPrewarmed(payload, settings, facts, cold, log.file);
+  const details = { name: cold.sandbox.name, worktree: facts.workspace?.worktree, taskId, logFile: log.file };
+  const lease = spare ?? (await takeLease(stateDir, { ...details, kind: 'task' }));
+  log.note(`${payload.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
+  refuseIfStopped(payload, settings);
+  await tidyInBackground(stateDir);
+
+  const attachment = await services?.start(lease, attachmentRequest(settings, facts, lease.name), log);
+  const plan = spare || attachment ? planLaunch(payload, settings, facts, lease.name, attachment) : cold;
+  const { sandbox } = plan;
+  readyState(payload, settings, facts, plan);
+  const [{ job, input, secrets }] = await Promise.all([
+    brief(payload, settings, facts, plan.job, attachment?.secrets ?? {}, log),
+    spare ?? createSandbox(lease, sandbox, key, log),
+  ]);
+  await armGuard(lease, sandbox);
+  refuseIfStopped(payload, settings);
+
+  const advice = adviser();
+  const [stdout, stderr] = [relay('stdout', log, advice.watch), relay('stderr', log, advice.watch)];
+  const running = await startJob(lease, sandbox, job, {
+    input,
+    secrets,
+    key,
+    stdout,
+    stderr,
+    say: (message) => log.say(message),
+  });
+  stop.onSignal(running.stop);
+  const { code, failure } = await running.ended;
+  await Promise.all([stop.unlessStopping(), flushOutput(process.stdout, process.stderr)]);
+  if (failure) throw failure;
+
+  for (const message of code === 0 ? [] : advice.found) {
+    log.say(message);
+    await tellUser(payload, `agor-sandbox: ${message}`);
+  }
+  await prewarmNext(payload, settings, facts, plan).catch(() =>
+    log.say('no sandbox could be prewarmed for the next prompt.'),
+  );
+  return code;
+}

@@ -1,0 +1,126 @@
+import { isAbsolute, join } from 'node:path';
+import { STATE_PARTS, stateFolder, stateVariables } from '../agor/agent-state.ts';
+import { daemonUrl, type Payload, param, userOf } from '../agor/payload.ts';
+import { type Executor, executorCommand } from '../agor/programs.ts';
+import { startsOpenCode, type ToolNeeds } from '../agor/tools.ts';
+import { Exit, Failure } from '../base/failure.ts';
+import { urlHostPort } from '../base/hosts.ts';
+import { linksAlong, realPath } from '../base/paths.ts';
+import type { Settings } from '../base/settings.ts';
+import { allowedHosts } from '../sandbox/allow.ts';
+import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
+import { planSandbox } from '../sandbox/compose.ts';
+import { type JobPlan, planJob } from '../sandbox/job-plan.ts';
+import { runDirOf } from '../sandbox/layout.ts';
+import type { Backend, Endpoint, SandboxPlan } from '../sandbox/plan.ts';
+import type { Remote } from '../workspace/git.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+/** What was found out about the host for one task. */
+export interface Facts {
+  backend: Backend;
+  workspace?: Workspace;
+  /** Undefined if the image has its own, or if none was found. */
+  executor?: Executor;
+  tool: ToolNeeds;
+  uploads: string[];
+  origin?: Remote;
+  services?: HostServices;
+  /** What is missing. The first stops a real run, and a dry run prints them all. */
+  problems: Failure[];
+}
+
+export interface TaskPlan {
+  sandbox: SandboxPlan;
+  job: JobPlan;
+  /** The agent's state folder. */
+  state?: string;
+}
+
+const GUEST_BIN = '~/.agor-sandbox/bin';
+
+const OPENCODE_SERVER = {
+  argv: ['opencode', 'serve', '--hostname', '127.0.0.1', '--port', '{port}'],
+  urlVariable: 'OPENCODE_SERVER_URL',
+  readyPath: '/global/health',
+  needs: [],
+};
+/** These only reach for hosts that are closed. */
+const OPENCODE_OFFLINE = { OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_DISABLE_MODELS_FETCH: '1' };
+
+/** The directory that a sandboxed command works in, as Agor spells it. */
+export function workingDirectory(payload: Payload): string | undefined {
+  const { cwd } = payload.params;
+  if (!cwd && payload.command !== 'prompt') return undefined;
+  if (cwd && isAbsolute(cwd) && !cwd.includes('\0')) return cwd;
+  const what = cwd
+    ? `the payload's params.cwd (${JSON.stringify(cwd)}) is not an absolute path.`
+    : 'the prompt has no params.cwd.';
+  throw new Failure(Exit.input, what, "Set it to the absolute path of the branch's worktree.");
+}
+
+/** URLs are not rewritten: each address that the payload names is made to work inside. */
+function endpointsOf(payload: Payload): Endpoint[] {
+  return [daemonUrl(payload), payload.executorResponse?.url].flatMap((url): Endpoint[] =>
+    url === undefined ? [] : [{ ...urlHostPort(url), probe: /^https:/i.test(url) ? 'https' : 'http' }],
+  );
+}
+
+export function attachmentRequest(settings: Settings, { workspace }: Facts, name: string): AttachmentRequest {
+  return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace?.worktree };
+}
+
+/** The whole launch as data. A dry run prints it, and a real run carries it out. `started` holds the services' real ports. */
+export function planLaunch(
+  payload: Payload,
+  settings: Settings,
+  facts: Facts,
+  name: string,
+  started?: Attachment,
+): TaskPlan {
+  const { backend, workspace, executor, tool, uploads, services } = facts;
+  const attachment = started ?? services?.preview(attachmentRequest(settings, facts, name));
+  const state = workspace && stateFolder(settings.stateDir, userOf(payload), workspace.worktree);
+  const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
+  const sandbox = planSandbox(settings, backend, {
+    name,
+    workspace,
+    readOnly: (param(payload, 'principalBranchAccess') ?? 'write') !== 'write',
+    mounts: [
+      ...(state ? [{ path: state, readOnly: false }] : []),
+      ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
+    ],
+    links: readOnly.flatMap(linksAlong),
+    endpoints: endpointsOf(payload),
+    allow: allowedHosts([...tool.hosts, ...settings.allow], facts.origin),
+    trusted: [
+      ['the executor', executor?.file],
+      ["the agent's program", tool.program?.file],
+      ...(services?.sensitive.trusted ?? []),
+    ],
+    secret: services?.sensitive.secret,
+    attachment,
+  });
+
+  const inGuest = (file: string) => sandbox.copies[file] ?? file;
+  const imageCommand = [
+    ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
+    '--stdin',
+  ];
+  const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
+  const withOpenCode = startsOpenCode(payload);
+  const job = planJob(sandbox, 'task', command, {
+    cwd: workingDirectory(payload),
+    env: { ...(state && stateVariables(state)), ...tool.env, ...(withOpenCode && OPENCODE_OFFLINE) },
+    path: tool.program ? [GUEST_BIN] : [],
+    links: [
+      // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
+      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
+      ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
+    ],
+    sidecars: withOpenCode ? [OPENCODE_SERVER] : [],
+    // The agent's shell is a child of the server, which never sees the payload, so the user's variables go ahead of it.
+    secretsOnStdin: withOpenCode || attachment !== undefined,
+  });
+  return { sandbox, job, state };
+}

@@ -1,0 +1,41 @@
+import type { Payload } from '../agor/payload.ts';
+import type { Settings } from '../base/settings.ts';
+import type { LeaseHandle } from '../sandbox/handle.ts';
+import { sandboxName } from '../sandbox/layout.ts';
+import { claimSpare, fingerprint, orderSpare } from '../sandbox/spare.ts';
+import { type Facts, planLaunch, type TaskPlan } from './plan.ts';
+
+/** Only a prompt has a next turn, and only acq has a create step. With services, each run's rules name a new port. */
+function wantsSpares(payload: Payload, settings: Settings, { services }: Facts, { sandbox }: TaskPlan): boolean {
+  return settings.prewarm > 0 && !services && payload.command === 'prompt' && sandbox.create.length > 0;
+}
+
+export async function claimPrewarmed(
+  payload: Payload,
+  settings: Settings,
+  facts: Facts,
+  plan: TaskPlan,
+  logFile: string | undefined,
+): Promise<LeaseHandle | undefined> {
+  if (!wantsSpares(payload, settings, facts, plan)) return undefined;
+  return claimSpare(settings.stateDir, fingerprint(plan.sandbox, facts.backend.key), {
+    taskId: payload.params.taskId,
+    logFile,
+  });
+}
+
+/** Has a fresh sandbox made for this user's next prompt in this branch. That prompt will not name the same uploads. */
+export async function prewarmNext(payload: Payload, settings: Settings, facts: Facts, plan: TaskPlan): Promise<void> {
+  if (!wantsSpares(payload, settings, facts, plan) || plan.state === undefined) return;
+  const { sandbox } = planLaunch(payload, settings, { ...facts, uploads: [] }, sandboxName(settings.prefix, undefined));
+  const { key } = facts.backend;
+  await orderSpare({
+    stateDir: settings.stateDir,
+    plan: sandbox,
+    key,
+    worktree: facts.workspace?.worktree,
+    slot: plan.state,
+    fingerprint: fingerprint(sandbox, key),
+    lifeMs: settings.prewarm,
+  });
+}
