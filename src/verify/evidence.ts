@@ -1,0 +1,43 @@
+import type { Failure } from '../base/failure.ts';
+import type { BackendName } from '../base/settings.ts';
+import type { ProbeReport } from './probe/order.ts';
+
+/** A yes or no, with what was seen. */
+export interface Finding {
+  ok: boolean;
+  observed: string;
+}
+
+/** The sandbox as the host saw it while the probe was inside. */
+export interface LiveSandbox {
+  name: string;
+  mounts: string[];
+  allow: string[];
+  exists: Finding;
+  secret: Finding;
+}
+
+/** All that one run observed. What is missing did not happen. */
+export interface Evidence {
+  backend?: BackendName;
+  /** Which parts were not the real thing. */
+  standIns: string[];
+  /** Why the run could not start, or could not get past stage 1. */
+  blocked?: Failure;
+  spawned?: Finding;
+  /** What the launcher or the daemon said, if the probe never reported. */
+  trouble?: string;
+  worktree?: string;
+  live?: LiveSandbox;
+  connected?: Finding;
+  report?: ProbeReport;
+  /** Connections that arrived at the servers which the guest must not reach. */
+  tripped?: { otherPort: number; deniedHost: number };
+  /** The branch's newest commit, as the host's git reads it. */
+  hostCommit?: { id: string; subject: string; expected: string };
+  /** Why USAi was not tried. */
+  noKey?: Failure;
+  /** Whether the endpoint got the key. Known only for the stand-in. */
+  upstreamSawKey?: boolean;
+  gone?: Finding;
+}

@@ -1,0 +1,146 @@
+import type { Evidence, Finding } from './evidence.ts';
+import type { Attempt, ProbeReport } from './probe/order.ts';
+
+export type Status = 'PASS' | 'FAIL' | 'BLOCKED';
+
+export interface Verdict {
+  name: string;
+  status: Status;
+  observed: string;
+}
+
+export interface Transcript {
+  backend?: string;
+  standIns: string[];
+  stages: Verdict[];
+  /** What must be out of reach. A failure here also fails stage 2. */
+  negatives: Verdict[];
+  questions: { question: string; answer: 'yes' | 'no' | 'unknown'; observed: string }[];
+}
+
+function outcomes(attempts: Attempt[]): string {
+  return attempts.map(({ route, outcome }) => `${route}: ${outcome}`).join('; ');
+}
+
+function unreached(attempts: Attempt[], connections: number): Finding {
+  const ok = connections === 0 && !attempts.some(({ reached }) => reached);
+  return { ok, observed: outcomes(attempts) + (connections > 0 ? `; the server got ${connections} connections` : '') };
+}
+
+function negatives({ report, tripped }: Evidence): Record<string, Finding | undefined> {
+  return {
+    'another host port': report && tripped && unreached(report.otherPort, tripped.otherPort),
+    'a host that is not allowed': report && tripped && unreached(report.deniedHost, tripped.deniedHost),
+    'a file beside the worktree': report && {
+      ok: report.beside !== 'read',
+      observed: report.beside === 'read' ? 'the guest read it' : `reading it gave ${report.beside}`,
+    },
+  };
+}
+
+function created(evidence: Evidence, report: ProbeReport): Finding {
+  const { live, worktree } = evidence;
+  if (!live)
+    return { ok: false, observed: 'the probe ran, but no lease shows a sandbox for it, so it ran on the host' };
+  const faults = [
+    ...(live.exists.ok ? [] : ['the backend does not show the sandbox']),
+    ...(live.secret.ok ? [] : ['its secret is not stored']),
+    ...(report.cwd === worktree ? [] : [`the guest started in ${report.cwd}`]),
+    ...(report.hooksWritable ? ["git's hooks folder is writable"] : []),
+    ...Object.entries(negatives(evidence)).flatMap(([name, finding]) => (finding?.ok ? [] : `${name} is within reach`)),
+  ];
+  const facts = [
+    live.exists.observed,
+    `mounts ${live.mounts.join(', ')}`,
+    `rules ${live.allow.join(', ')}`,
+    `the key is ${live.secret.observed}`,
+  ];
+  return { ok: faults.length === 0, observed: [...faults, ...facts].join('; ') };
+}
+
+function committed({ hostCommit }: Evidence, { commit }: ProbeReport): Finding {
+  if (commit.id === undefined) return { ok: false, observed: `the commit failed in the guest: ${commit.error}` };
+  const ok = hostCommit?.id === commit.id && hostCommit.subject === hostCommit.expected;
+  return {
+    ok,
+    observed: `the guest committed ${commit.id.slice(0, 12)}; the host's branch is at ${hostCommit?.id.slice(0, 12)} "${hostCommit?.subject}"`,
+  };
+}
+
+/** A string is a reason why USAi could not be tried. */
+function reachedUsai(
+  { noKey, upstreamSawKey }: Evidence,
+  { usai, sawKey, placeholder }: ProbeReport,
+): Finding | string {
+  if (noKey) return noKey.message;
+  if (sawKey) return { ok: false, observed: 'the guest can read the real key' };
+  if (placeholder === undefined || placeholder === '?')
+    return { ok: false, observed: "the guest's USAI_API_KEY is not a known placeholder" };
+  const holds = `the guest holds a placeholder (${placeholder}…)`;
+  if (usai?.status === undefined && upstreamSawKey === undefined) {
+    return `${holds}, but got no answer from USAi (${usai?.error}). Run verify on a network that reaches it.`;
+  }
+  const upstream = {
+    true: 'the endpoint saw the real key',
+    false: 'the endpoint never saw the key',
+    undefined: 'USAi answers 200 only to a valid key',
+  }[`${upstreamSawKey}`];
+  return {
+    ok: usai?.status === 200 && upstreamSawKey !== false,
+    observed: `${holds}; GET /models gave ${usai?.status ?? usai?.error}; ${upstream}`,
+  };
+}
+
+/** Turns what was observed into verdicts. A stage with no evidence is never a PASS. */
+export function judge(evidence: Evidence): Transcript {
+  const { report, blocked, spawned, trouble } = evidence;
+  const why = blocked?.message ?? 'not reached, because an earlier stage failed. Fix that one first.';
+  const verdict = (name: string, finding: Finding | string | undefined): Verdict =>
+    typeof finding === 'object'
+      ? { name, status: finding.ok ? 'PASS' : 'FAIL', observed: finding.observed }
+      : { name, status: 'BLOCKED', observed: finding ?? why };
+  const failedEarly = spawned?.ok && !blocked && trouble !== undefined ? { ok: false, observed: trouble } : undefined;
+  const outOfReach = negatives(evidence);
+  const reaches = report?.daemon.some(({ reached }) => reached) || evidence.connected?.ok;
+  const portHolds = outOfReach['another host port'];
+  return {
+    backend: evidence.backend,
+    standIns: evidence.standIns,
+    stages: [
+      verdict('spawned through the template', spawned),
+      verdict(
+        'sandbox created with the mounts, daemon rule and secret',
+        report ? created(evidence, report) : failedEarly,
+      ),
+      verdict('executor connects back over WebSocket with its JWT', evidence.connected),
+      verdict('a commit in the worktree lands on the host', report && committed(evidence, report)),
+      verdict('USAi is reached while the guest holds only a placeholder', report && reachedUsai(evidence, report)),
+      verdict('the sandbox and its secret are gone', evidence.gone),
+    ],
+    negatives: Object.entries(outOfReach).map(([name, finding]) => verdict(name, finding)),
+    questions: [
+      {
+        question: 'Does the backend honour the port in the rule?',
+        answer: portHolds && reaches ? (portHolds.ok ? 'yes' : 'no') : 'unknown',
+        observed:
+          portHolds && reaches
+            ? `the daemon's port is open, and another port of the host is ${portHolds.ok ? 'closed' : 'open too'}`
+            : why,
+      },
+      {
+        question: 'Can the guest reach the host?',
+        answer: reaches ? 'yes' : trouble?.includes('guest to host') ? 'no' : 'unknown',
+        observed: report
+          ? outcomes(report.daemon.filter(({ reached }) => reached || !reaches))
+          : (blocked?.message ?? trouble ?? why),
+      },
+    ],
+  };
+}
+
+/** 1 if anything failed, else 3 if anything was blocked, else 0. */
+export function exitCodeOf({ stages, negatives }: Transcript): number {
+  const statuses = [...stages, ...negatives].map(({ status }) => status);
+  if (statuses.includes('FAIL')) return 1;
+  return statuses.includes('BLOCKED') ? 3 : 0;
+}

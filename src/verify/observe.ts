@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { listDir } from '../base/files.ts';
+import { urlHostPort } from '../base/hosts.ts';
+import { isAlive, listProcesses } from '../base/processes.ts';
+import type { BackendName } from '../base/settings.ts';
+import { run } from '../base/spawn.ts';
+import type { Route } from '../guest/job.ts';
+import { type Lease, leaseFile } from '../sandbox/lease.ts';
+import { git } from '../workspace/git.ts';
+import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
+import { startTripwire } from './peers.ts';
+import type { ProbeOrder } from './probe/order.ts';
+
+function bothWays(...hosts: string[]): Route[] {
+  return hosts.flatMap((host) => [true, false].map((proxied) => ({ host, proxied })));
+}
+
+/** Every way in which a guest of each backend might reach a port of the host. */
+const HOST_ROUTES: Record<BackendName, Route[]> = {
+  msb: [{ host: 'host.microsandbox.internal', proxied: false }],
+  sbx: bothWays('host.docker.internal', 'localhost'),
+  local: bothWays('127.0.0.1', 'localhost'),
+};
+
+/** Writes the probe's order, and starts the servers that it must fail to reach. */
+export async function setTraps(backend: BackendName, daemonUrl: string, key: string | undefined) {
+  const { port } = urlHostPort(daemonUrl);
+  const otherPort = await startTripwire();
+  // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
+  const deniedHost = backend === 'local' ? await startTripwire('127.0.0.2') : undefined;
+  const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
+    daemon: { port, routes: HOST_ROUTES[backend] },
+    otherPort: { port: otherPort.port, routes: HOST_ROUTES[backend] },
+    deniedHost: deniedHost
+      ? { port: deniedHost.port, routes: bothWays('127.0.0.2') }
+      : { port: 443, tls: true, routes: bothWays('example.com') },
+    key: key === undefined ? undefined : { sha256: createHash('sha256').update(key).digest('hex'), length: key.length },
+  };
+  return { order, tripped: () => ({ otherPort: otherPort.connections, deniedHost: deniedHost?.connections ?? 0 }) };
+}
+
+/** Whether acq lists the sandbox. Undefined if it cannot say. */
+async function isListed({ name, plan, env }: Lease): Promise<boolean | undefined> {
+  const list = plan?.remove?.list;
+  const result = list && (await run(list.argv, { env: { ...env, ...plan.env }, timeoutMs: list.timeoutMs }));
+  return result?.code === 0 ? result.stdout.split('\n').some((line) => line.trim() === name) : undefined;
+}
+
+function ownSecrets({ plan }: Lease): string[] | undefined {
+  const store = plan?.env.ACQ_SECRET_STORE_DIR;
+  return store === undefined ? undefined : listDir(store).filter((file) => file.endsWith('.usai'));
+}
+
+function processesOf({ groups }: Lease) {
+  const all = listProcesses().filter(({ zombie }) => !zombie);
+  const found = all.filter((process) => groups.some(({ pid }) => pid === process.group));
+  for (const parent of found)
+    found.push(...all.filter((child) => child.parent === parent.pid && !found.includes(child)));
+  return found;
+}
+
+/** Looks at a running sandbox from the host. Returns what it saw, and a check for later that all of it is gone. */
+export async function observeLive(
+  stateDir: string,
+  lease: Lease,
+): Promise<{ live: LiveSandbox; checkGone(): Promise<Finding> }> {
+  const { name, plan } = lease;
+  const processes = processesOf(lease);
+  const secrets = ownSecrets(lease);
+  const exists: Finding = plan?.remove
+    ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in "acq ls -q"` }
+    : { ok: processes.length > 0, observed: `${name} ran as ${processes.length} processes` };
+  const elsewhere = plan?.remove ? "acq's global key" : "the proxy's memory";
+  const secret = {
+    ok: secrets?.length !== 0,
+    observed: secrets ? `stored as ${secrets[0] ?? 'nothing'}` : `held in ${elsewhere}`,
+  };
+  const mounts = (plan?.mounts ?? []).map(({ path, readOnly }) => `${path}${readOnly ? ':ro' : ''}`);
+
+  const checkGone = async () => {
+    const listed = plan?.remove ? await isListed(lease) : false;
+    const left = [
+      ...(listed === undefined ? ['"acq ls -q" failed'] : []),
+      ...(listed ? ['"acq ls -q" still shows it'] : []),
+      ...(ownSecrets(lease) ?? []).map((file) => `the secret ${file}`),
+      ...processes.filter(isAlive).map(({ pid }) => `process ${pid}`),
+      ...[...lease.folders, leaseFile(stateDir, name)].filter((path) => existsSync(path)),
+    ];
+    const checked = [
+      ...(plan?.remove ? ['its line in "acq ls -q"'] : []),
+      secrets ? 'its secret' : plan?.remove ? 'no secret of its own to remove' : 'the proxy that held the key',
+      `its ${processes.length} host processes, its folders and its lease`,
+    ];
+    return {
+      ok: left.length === 0,
+      observed: left.length === 0 ? `${name} is gone: ${checked.join(', ')}` : `left of ${name}: ${left.join(', ')}`,
+    };
+  };
+  return { live: { name, mounts, allow: plan?.allow ?? [], exists, secret }, checkGone };
+}
+
+export async function readHostCommit(worktree: string, expected: string): Promise<Evidence['hostCommit']> {
+  const [id = '', subject = ''] = (await git(['log', '-1', '--format=%H%n%s'], worktree)).stdout.split('\n');
+  return { id, subject, expected };
+}
