@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+
+/** Listens on loopback until the test ends, and returns the port. */
+export async function listen(t, server, host = '127.0.0.1', port = 0) {
+  await once(server.listen(port, host), 'listening');
+  t.teardown(() => {
+    server.closeAllConnections?.();
+    server.close();
+  });
+  return server.address().port;
+}
+
+/** The REST side of Agor's daemon. It answers a GET from `rows`, by path, and records every request. */
+export async function startDaemon(t, host = '127.0.0.1') {
+  const rows = { '/health': { status: 'ok' }, '/messages': { total: 3 } };
+  const requests = [];
+  const server = createServer(async (request, response) => {
+    const { method, headers } = request;
+    const path = request.url.split('?')[0];
+    requests.push({ method, path, headers, body: await text(request) });
+    const row = method === 'GET' ? rows[path] : {};
+    response.writeHead(row ? 200 : 404).end(JSON.stringify(row ?? { name: 'NotFound' }));
+  });
+  const port = await listen(t, server, host);
+  const sent = (method, prefix) =>
+    requests.filter((request) => request.method === method && request.path.startsWith(prefix));
+  return { server, port, url: `http://localhost:${port}`, rows, requests, sent };
+}

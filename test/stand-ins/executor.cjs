@@ -1,0 +1,19 @@
+// Stands in for agor-executor. It applies the payload's env as Agor does, then runs params.script with sh.
+// Without a script it prints the result line, with what it was given.
+const { spawn } = require('node:child_process');
+const { json } = require('node:stream/consumers');
+
+json(process.stdin).then((payload) => {
+  const { script } = payload.params;
+  if (script === undefined) {
+    const data = { payload, argv: process.argv.slice(2), env: process.env, cwd: process.cwd() };
+    console.log(`AGOR_EXECUTOR_RESULT ${JSON.stringify({ success: true, data })}`);
+    return;
+  }
+  const shell = spawn('sh', ['-c', script], { stdio: ['ignore', 1, 2], env: { ...process.env, ...payload.env } });
+  shell.on('exit', (code) => process.exit(code ?? 1));
+  process.on('SIGTERM', () => {
+    console.log('executor got SIGTERM');
+    if (!payload.params.ignoresStop) process.exit(0);
+  });
+});

@@ -1,0 +1,177 @@
+import { randomUUID } from 'node:crypto';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { execa, execaSync } from 'execa';
+import { installAcq } from '../stand-ins/acq/index.js';
+import { startDaemon } from '../stand-ins/daemon.js';
+import { processesMentioning, until } from './wait.js';
+
+export const PROJECT = join(import.meta.dirname, '..', '..');
+export const BIN = join(PROJECT, 'bin', 'agor-sandbox.cjs');
+export const KEY = 'usai-key-7c1f0b52d9e84a36';
+export const BACKENDS = ['local', 'msb', 'sbx'];
+
+/** tap makes every Node child load its own hooks through NODE_OPTIONS, which the command under test must not. */
+export const WITHOUT_TAP = ['/usr/bin/env', '-u', 'NODE_OPTIONS'];
+
+export function tokenFor(user) {
+  return ['{"alg":"HS256"}', JSON.stringify({ sub: user }), 'a-made-up-signature']
+    .map((part) => Buffer.from(part).toString('base64url'))
+    .join('.');
+}
+
+export function write(path, text, mode) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { mode });
+  return path;
+}
+
+export function read(path) {
+  return readFileSync(path, 'utf8');
+}
+
+export function list(folder) {
+  return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+/** What the stand-in executor says it was given. */
+export function resultOf({ stdout }) {
+  return JSON.parse(stdout.split('AGOR_EXECUTOR_RESULT ').at(-1));
+}
+
+/**
+ * A home folder as Agor leaves it, with one repository and one branch, a daemon, and a settings file for `backend`.
+ * Nothing in it is shared with another test.
+ */
+export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra } = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'agor-test-')));
+  const home = join(root, 'home');
+  const dataHome = join(home, '.agor');
+  const stateDir = join(home, '.local', 'state', 'agor-sandbox');
+  const repo = join(dataHome, 'repos', 'acme', 'app');
+  const env = { HOME: home, PATH: `${join(root, 'bin')}:${dirname(process.execPath)}:/usr/local/bin:/usr/bin:/bin` };
+  const acq =
+    backend === 'local'
+      ? undefined
+      : installAcq(join(root, 'acq'), { backend, globalKey: backend === 'sbx' ? KEY : undefined, ...acqOptions });
+  t.teardown(async () => {
+    await acq?.destroy();
+    rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+  });
+
+  const [program, ...prefix] = WITHOUT_TAP;
+  const world = {
+    ...{ root, home, dataHome, stateDir, repo, env, acq, backend },
+    gitDir: join(repo, '.git'),
+    executor: write(join(root, 'agor', 'executor.cjs'), ''),
+    keyFile: write(join(home, 'usai-key'), `${KEY}\n`),
+    daemon: await startDaemon(t),
+
+    git: (cwd, ...args) => execaSync('git', args, { cwd, env, extendEnv: false }).stdout,
+
+    makeRepo(folder) {
+      write(join(folder, 'README.md'), 'hello\n');
+      world.git(folder, 'init', '-q', '-b', 'main');
+      world.git(folder, 'add', '.');
+      world.git(folder, 'commit', '-qm', 'first');
+      return folder;
+    },
+
+    addWorktree(name, path = join(dataHome, 'worktrees', 'acme', 'app', name), from = repo) {
+      world.git(from, 'worktree', 'add', '-q', '-b', name, path);
+      return path;
+    },
+
+    /** Rewrites the settings file. A key set to undefined is left out. */
+    configure(changes) {
+      world.settings = { ...world.settings, ...changes };
+      write(join(home, '.config', 'agor-sandbox', 'config.yaml'), JSON.stringify(world.settings));
+    },
+
+    /** A prompt's payload. `params` and `fields` are laid over it. */
+    payload: (params = {}, fields = {}) => ({
+      command: 'prompt',
+      sessionToken: tokenFor('user-1'),
+      daemonUrl: world.daemon.url,
+      params: {
+        sessionId: 'session-1',
+        taskId: randomUUID(),
+        tool: 'gemini',
+        prompt: 'Hello.',
+        cwd: world.worktree,
+        ...params,
+      },
+      ...fields,
+    }),
+
+    /** Runs the built command. Options are execa's, with `env` added to the world's. */
+    cli: (args, options = {}) =>
+      execa(program, [...prefix, process.execPath, BIN, ...args], {
+        ...{ cwd: root, reject: false, extendEnv: false },
+        ...('input' in options || 'stdin' in options || 'inputFile' in options ? {} : { stdin: 'ignore' }),
+        ...options,
+        env: { ...env, ...options.env },
+      }),
+
+    launch: (payload, args = [], options = {}) => world.cli(args, { input: JSON.stringify(payload), ...options }),
+
+    /** Runs a shell script as a prompt's agent. */
+    inGuest: (script, params = {}, args = []) => world.launch(world.payload({ script, ...params }), args),
+
+    async plan(payload = world.payload(), args = [], options = {}) {
+      const result = await world.launch(payload, ['--dry-run', '--json', ...args], options);
+      if (result.exitCode !== 0) throw new Error(`the dry run failed: ${result.stderr}`);
+      return JSON.parse(result.stdout);
+    },
+
+    leases: () =>
+      list(join(stateDir, 'leases'))
+        .filter((name) => name.endsWith('.json'))
+        .map((name) => JSON.parse(read(join(stateDir, 'leases', name)))),
+
+    /** Whatever launches have left behind. */
+    leftovers: () => [
+      ...(acq?.sandboxes() ?? []).map((name) => `sandbox ${name}`),
+      ...(acq?.secrets() ?? []).map((secret) => `secret ${JSON.stringify(secret)}`),
+      ...['leases', 'run', 'guard'].flatMap((folder) =>
+        list(join(stateDir, folder)).map((name) => `${folder}/${name}`),
+      ),
+      ...processesMentioning(root).map(({ argv }) => `process ${argv}`),
+    ],
+
+    /** For a launcher that was killed, and so could not wait for the teardown itself. */
+    async untilClean() {
+      await until('nothing is left', () => world.leftovers().length === 0).catch(() => {});
+      return world.leftovers();
+    },
+  };
+
+  copyFileSync(join(PROJECT, 'test', 'stand-ins', 'executor.cjs'), world.executor);
+  write(join(home, '.gitconfig'), '[user]\n\tname = Test Operator\n\temail = operator@example.test\n');
+  write(join(dataHome, 'agor.db'), 'the database');
+  world.makeRepo(repo);
+  world.worktree = world.addWorktree('feature');
+  const keyFile = backend === 'sbx' ? undefined : world.keyFile;
+  // No test may dial the real USAi, so its address is a closed port of this host unless the test starts an endpoint.
+  const usaiUrl = 'https://localhost:9/api/v1';
+  world.configure({
+    backend,
+    executor: world.executor,
+    'acq-bin': acq?.bin,
+    'usai-key-file': keyFile,
+    'usai-url': usaiUrl,
+    ...extra,
+  });
+  return world;
+}
