@@ -14,6 +14,7 @@ import { type Status, statusLine } from '../../guest/job.ts';
 import type { JailPlan, SandboxPlan } from '../plan.ts';
 import { certificateAuthority } from './authority.ts';
 import { mountOptions } from './jail-mounts.ts';
+import { swapOnlyInAuthorization } from './key-swap.ts';
 
 /*
  * Runs one command in a local sandbox, and is that sandbox's proxy for as long as it runs. It is a process of its own
@@ -103,6 +104,7 @@ async function runJail(order: JailOrder): Promise<void> {
   // The library puts its sockets in TMPDIR, and placeholder files in its working directory.
   process.env.TMPDIR = mkdtempSync(`${order.jail.socketDir}/`);
   process.chdir(process.env.TMPDIR);
+  swapOnlyInAuthorization();
   if (order.key !== undefined) process.env[KEY_VARIABLE] = order.key;
   const { options, program } = bubblewrapCall(await wrap(order), order);
   reportDenials();
