@@ -11,6 +11,7 @@ import { adviser } from './advice.ts';
 import { brief } from './briefing.ts';
 import { tidyInBackground } from './housekeeping.ts';
 import { inspectHost, readyState, refuseIfStopped } from './inspect.ts';
+import { catchMissedStop } from './missed-stop.ts';
 import { attachmentRequest, planLaunch } from './plan.ts';
 import { claimPrewarmed, prewarmNext } from './prewarm.ts';
 import { flushOutput, relay } from './relay.ts';
@@ -39,6 +40,7 @@ export async function launch(
   const lease = spare ?? (await takeLease(stateDir, { ...details, kind: 'task' }));
   log.note(`${payload.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
   refuseIfStopped(payload, settings);
+  void catchMissedStop(payload, stop);
   await tidyInBackground(stateDir);
 
   const attachment = await services?.start(lease, attachmentRequest(settings, facts, lease.name), log);

@@ -2,6 +2,8 @@ import type { Log } from '../base/log.ts';
 import { signalExitCode } from '../base/spawn.ts';
 
 export interface Stop {
+  /** Acts as if this signal had come. */
+  now(signal: NodeJS.Signals): void;
   /** Says how to give the running work its chance to end. Until then a signal exits at once. */
   onSignal(stopWork: (signal: NodeJS.Signals) => Promise<unknown>): void;
   /** Never resolves once a signal has come, so that the work's own ending cannot change the exit code. */
@@ -15,18 +17,18 @@ export interface Stop {
 export function handleStop(log: Log): Stop {
   let stopping = false;
   let stopWork: (signal: NodeJS.Signals) => Promise<unknown> = async () => {};
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
-    process.on(signal, () => {
-      if (stopping) return;
-      stopping = true;
-      log.note(`stopping on ${signal}.`);
-      stopWork(signal).finally(() => {
-        log.flush();
-        process.exit(signalExitCode(signal));
-      });
+  const now = (signal: NodeJS.Signals) => {
+    if (stopping) return;
+    stopping = true;
+    log.note(`stopping on ${signal}.`);
+    stopWork(signal).finally(() => {
+      log.flush();
+      process.exit(signalExitCode(signal));
     });
-  }
+  };
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) process.on(signal, now);
   return {
+    now,
     onSignal(work) {
       stopWork = work;
     },
