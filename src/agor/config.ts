@@ -15,7 +15,7 @@ export interface AgorConfig {
 export function readAgorConfig({ agorHome }: Settings): AgorConfig {
   const file = agorConfigFile(agorHome);
   const text = readText(file);
-  const document = parseDocument(text ?? '', { logLevel: 'silent' });
+  const document = parseDocument(text ?? '', { logLevel: 'silent', intAsBigInt: true });
   const [error] = document.errors;
   // The parser goes on to quote the file, which holds the daemon's secrets.
   if (error)
@@ -56,10 +56,21 @@ export function readTemplate({ document }: AgorConfig): Template | undefined {
   };
 }
 
+/** The template's arguments, with each flag that `given` also has replaced by the given one. */
+export function overlayArgs(template: Template | undefined, given: string[]): string[] {
+  const flagOf = (word: string) => /^--(?:no-)?([^=]+)/.exec(word)?.[1];
+  const replaced = new Set(given.flatMap((word) => flagOf(word) ?? []));
+  let current: string | undefined;
+  const kept = (template?.args ?? []).filter((word) => {
+    current = flagOf(word) ?? current;
+    return current === undefined || !replaced.has(current);
+  });
+  return [...kept, ...given];
+}
+
 /** The settings that Agor's launches get: the template's, under any that were given to this command. */
 export function settingsOfLaunches(invocation: Invocation, template: Template | undefined): Promise<Settings> {
-  const argv = [...(template?.args ?? []), ...invocation.settingsArgv];
-  return invocation.settingsFor(argv, { ...process.env, ...template?.env });
+  return invocation.settingsFor(overlayArgs(template, invocation.settingsArgv), { ...process.env, ...template?.env });
 }
 
 export function configuredDaemonUrl({ document }: AgorConfig): string {

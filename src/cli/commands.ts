@@ -11,9 +11,29 @@ export const COMMANDS: Record<string, Command> = {
       agor: { value: 'URL', help: 'go through a running Agor daemon and its template' },
       credentials: { value: 'FILE', help: 'email and password for --agor (default: AGOR_EMAIL and AGOR_PASSWORD)' },
       model: { value: 'NAME', help: 'the USAi model for --agor' },
+      'denied-host': {
+        value: 'HOST[:PORT]',
+        help: 'a web server that must be out of reach (default on acq: example.com)',
+      },
       out: { value: 'FILE', help: 'also save the transcript as Markdown' },
     },
     load: () => import('../verify/verify.ts'),
+  },
+  doctor: {
+    usage: '',
+    summary: "check this host and Agor's settings, and say how to fix each fault",
+    previews: true,
+    load: () => import('../ops/doctor/doctor.ts'),
+  },
+  init: {
+    usage: '[--write] [--import]',
+    summary: "print the lines for Agor's config.yaml",
+    flags: {
+      write: { help: 'apply them, keeping comments and a backup' },
+      import: { help: "copy branches' existing conversations into the state folder" },
+    },
+    previews: true,
+    load: () => import('../ops/init/init.ts'),
   },
   logs: {
     usage: '[TASK] [--follow] [--list]',

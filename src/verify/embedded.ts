@@ -18,7 +18,7 @@ import { inheritedEnv } from '../sandbox/host-env.ts';
 import { listLeases } from '../sandbox/lease.ts';
 import { checkNamespaces } from '../sandbox/local/namespaces.ts';
 import type { Backend } from '../sandbox/plan.ts';
-import type { Evidence, Finding } from './evidence.ts';
+import type { Evidence, Finding, Trial } from './evidence.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';
 import { startDaemon, startUsai } from './peers.ts';
 import { makeRepository, mustGit } from './scratch.ts';
@@ -74,9 +74,7 @@ async function chooseKey(backend: Backend, settings: Settings): Promise<{ key?: 
 /** Runs the launcher against peers on loopback, and fills `evidence` with what happens. */
 export async function runEmbedded(
   given: Settings,
-  scratch: string,
-  evidence: Evidence,
-  interrupted: Promise<unknown>,
+  { scratch, evidence, interrupted, deniedHost }: Trial,
 ): Promise<void> {
   const isLocal = given.backend === 'auto' || given.backend === 'local';
   const settings: Settings = { ...given, sshAgent: false, ...(isLocal && { backend: 'local', usaiSecret: false }) };
@@ -114,13 +112,13 @@ export async function runEmbedded(
     checkGone = seen?.checkGone;
   });
   const daemonUrl = `http://localhost:${daemon.port}`;
-  const traps = await setTraps(backend.name, daemonUrl, key);
+  const traps = await setTraps(backend.name, daemonUrl, key, deniedHost);
   const nonce = `verify ${randomHex(12)}`;
   const order = {
     ...traps.order,
     nonce,
     besideFile,
-    usaiUrl: noKey ? undefined : (usai?.url ?? 'https://api.gsa.usai.gov/api/v1'),
+    usaiUrl: noKey ? undefined : (usai?.url ?? settings.usaiUrl),
   };
   const params = {
     sessionId: randomUUID(),

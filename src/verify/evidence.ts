@@ -1,6 +1,18 @@
 import type { Failure } from '../base/failure.ts';
+import type { HostPort } from '../base/hosts.ts';
 import type { BackendName } from '../base/settings.ts';
 import type { ProbeReport } from './probe/order.ts';
+
+/** What both kinds of run are given. */
+export interface Trial {
+  scratch: string;
+  /** Filled in as the run goes, so that what was seen before an error still counts. */
+  evidence: Evidence;
+  /** Resolves on a signal. */
+  interrupted: Promise<unknown>;
+  /** The operator's choice of a host that must be out of reach. */
+  deniedHost?: HostPort;
+}
 
 /** A yes or no, with what was seen. */
 export interface Finding {

@@ -80,15 +80,13 @@ function reachedUsai(
   if (usai?.status === undefined && upstreamSawKey === undefined) {
     return `${holds}, but got no answer from USAi (${usai?.error}). Run verify on a network that reaches it.`;
   }
-  const upstream = {
-    true: 'the endpoint saw the real key',
-    false: 'the endpoint never saw the key',
-    undefined: 'USAi answers 200 only to a valid key',
-  }[`${upstreamSawKey}`];
-  return {
-    ok: usai?.status === 200 && upstreamSawKey !== false,
-    observed: `${holds}; GET /models gave ${usai?.status ?? usai?.error}; ${upstream}`,
-  };
+  if (usai?.status === 200 && usai.withWrongKey === 200) {
+    return `${holds}, but the endpoint accepts any key, so nothing shows that it got the real one. Use one that checks keys.`;
+  }
+  const seen =
+    upstreamSawKey === undefined ? [] : [`the endpoint ${upstreamSawKey ? 'saw the real' : 'never saw the'} key`];
+  const answers = `GET /models gave ${usai?.status ?? usai?.error} with it, and ${usai?.withWrongKey ?? 'nothing'} with a wrong key`;
+  return { ok: usai?.status === 200 && upstreamSawKey !== false, observed: [holds, answers, ...seen].join('; ') };
 }
 
 /** Turns what was observed into verdicts. A stage with no evidence is never a PASS. */

@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, rmdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
+import { listDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
 import { field, textField } from '../base/json.ts';
 import { warn } from '../base/output.ts';
@@ -40,6 +41,7 @@ export async function inScratchBranch(
   await makeRepository(source);
   const slug = `agor-sandbox/${name}`;
   const repoId = textField(await api('POST', '/repos/clone', { url: source, slug }), 'repo_id');
+  let branchesFolder: string | undefined;
   try {
     await untilReady(api, `/repos/${repoId}`, 'clone_status');
     const boardId = textField(rowsOf(await api('GET', '/boards'))[0], 'board_id');
@@ -53,10 +55,13 @@ export async function inScratchBranch(
         "Run verify on the daemon's host, as its user.",
       );
     }
+    branchesFolder = dirname(path);
     await work({ id, name, path });
   } finally {
     // Deleting the repository takes its branch and session with it.
     const tell = (error: unknown) => warn(`remove the repository ${slug} in Agor yourself: ${asFailure(error).what}`);
     await api('DELETE', `/repos/${repoId}?cleanup=true`).catch(tell);
+    if (branchesFolder?.endsWith(slug) && existsSync(branchesFolder) && listDir(branchesFolder).length === 0)
+      rmdirSync(branchesFolder);
   }
 }

@@ -15,7 +15,7 @@ import { openBackend } from '../sandbox/backend.ts';
 import { leaseFile, listLeases } from '../sandbox/lease.ts';
 import type { Backend } from '../sandbox/plan.ts';
 import { type Api, logIn, rowsOf } from './agor-api.ts';
-import type { Evidence } from './evidence.ts';
+import type { Evidence, Trial } from './evidence.ts';
 import { inScratchBranch, type ScratchBranch } from './live-branch.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';
 import { PROBE_FILES, type ProbeOrder, type ProbeReport } from './probe/order.ts';
@@ -25,14 +25,12 @@ const TEARDOWN_MS = 60_000;
 const PROMPT = `This is an automated check. Run the command after "RUN" once with your shell tool, then reply DONE.
 RUN: node ${PROBE_FILES.program}`;
 
-interface LiveRun {
+interface LiveRun extends Trial {
   api: Api;
   url: string;
   settings: Settings;
   backend: Backend;
   model?: string;
-  evidence: Evidence;
-  interrupted: Promise<unknown>;
 }
 
 async function sendPrompt({ api, model }: LiveRun, branch: ScratchBranch) {
@@ -75,7 +73,7 @@ async function follow(run: LiveRun, worktree: string, taskId: string) {
 async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile: string): Promise<void> {
   const { api, url, settings, backend, evidence } = run;
   const worktree = realPath(branch.path);
-  const traps = await setTraps(backend.name, url, backend.key);
+  const traps = await setTraps(backend.name, url, backend.key, run.deniedHost);
   const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl: settings.usaiUrl };
   copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));
   writeFileSync(join(worktree, PROBE_FILES.order), JSON.stringify(order));
@@ -120,12 +118,8 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
 }
 
 /** Runs the six stages through a live daemon, its template, its executor and OpenCode. */
-export async function runLive(
-  invocation: Invocation,
-  scratch: string,
-  evidence: Evidence,
-  interrupted: Promise<unknown>,
-): Promise<void> {
+export async function runLive(invocation: Invocation, trial: Trial): Promise<void> {
+  const { scratch, evidence } = trial;
   const { agor, credentials, model } = invocation.flags as Record<string, string | undefined>;
   if (!isWebUrl(agor ?? ''))
     throw new Failure(Exit.usage, '--agor must be a URL.', 'For example: --agor http://localhost:3030');
@@ -139,7 +133,7 @@ export async function runLive(
   await inScratchBranch(api, scratch, async (branch) => {
     const besideFile = join(dirname(branch.path), `${branch.name}-beside.txt`);
     writeFileSync(besideFile, 'This file must be out of reach.\n');
-    const run = { api, url, settings, backend, model, evidence, interrupted };
+    const run = { ...trial, api, url, settings, backend, model };
     await promptAndObserve(run, branch, besideFile).finally(() => rmSync(besideFile, { force: true }));
   });
 }

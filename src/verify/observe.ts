@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { listDir } from '../base/files.ts';
-import { urlHostPort } from '../base/hosts.ts';
+import { type HostPort, urlHostPort } from '../base/hosts.ts';
 import { isAlive, listProcesses } from '../base/processes.ts';
 import type { BackendName } from '../base/settings.ts';
 import { run } from '../base/spawn.ts';
@@ -24,17 +24,22 @@ const HOST_ROUTES: Record<BackendName, Route[]> = {
 };
 
 /** Writes the probe's order, and starts the servers that it must fail to reach. */
-export async function setTraps(backend: BackendName, daemonUrl: string, key: string | undefined) {
+export async function setTraps(
+  backend: BackendName,
+  daemonUrl: string,
+  key: string | undefined,
+  named: HostPort | undefined,
+) {
   const { port } = urlHostPort(daemonUrl);
   const otherPort = await startTripwire();
   // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
-  const deniedHost = backend === 'local' ? await startTripwire('127.0.0.2') : undefined;
+  const deniedHost = backend === 'local' && !named ? await startTripwire('127.0.0.2') : undefined;
   const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
     daemon: { port, routes: HOST_ROUTES[backend] },
     otherPort: { port: otherPort.port, routes: HOST_ROUTES[backend] },
     deniedHost: deniedHost
       ? { port: deniedHost.port, routes: bothWays('127.0.0.2') }
-      : { port: 443, tls: true, routes: bothWays('example.com') },
+      : { port: named?.port ?? 443, tls: (named?.port ?? 443) === 443, routes: bothWays(named?.host ?? 'example.com') },
     key: key === undefined ? undefined : { sha256: createHash('sha256').update(key).digest('hex'), length: key.length },
   };
   return { order, tripped: () => ({ otherPort: otherPort.connections, deniedHost: deniedHost?.connections ?? 0 }) };

@@ -2,6 +2,7 @@ import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { removeTree } from '../base/files.ts';
+import { type HostPort, parseHostPort } from '../base/hosts.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { isDirectory } from '../base/paths.ts';
 import type { Invocation } from '../base/settings.ts';
@@ -29,6 +30,12 @@ function checkFlags({ flags }: Invocation): void {
   throw new Failure(Exit.usage, `--out ${flags.out} cannot be written.`, 'Name a file in a folder that exists.');
 }
 
+function readDeniedHost(text: string | boolean | undefined): HostPort | undefined {
+  const host = typeof text === 'string' ? parseHostPort(text) : undefined;
+  if (host || text === undefined) return host;
+  throw new Failure(Exit.usage, '--denied-host must be a host with an optional port.', 'For example: example.org:443');
+}
+
 function removeScratch(scratch: string): void {
   const stateDir = join(scratch, 'state');
   if (listLeases(stateDir).leases.length === 0) removeTree(scratch);
@@ -38,6 +45,7 @@ function removeScratch(scratch: string): void {
 export async function run(invocation: Invocation): Promise<number> {
   const { settings, flags } = invocation;
   checkFlags(invocation);
+  const deniedHost = readDeniedHost(flags['denied-host']);
   let stoppedWith: number | undefined;
   const interrupted = new Promise<void>((resolve) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
@@ -50,9 +58,8 @@ export async function run(invocation: Invocation): Promise<number> {
   const evidence: Evidence = { standIns: [] };
   const scratch = makeScratch();
   try {
-    await (flags.agor
-      ? runLive(invocation, scratch, evidence, interrupted)
-      : runEmbedded(settings, scratch, evidence, interrupted));
+    const trial = { scratch, evidence, interrupted, deniedHost };
+    await (flags.agor ? runLive(invocation, trial) : runEmbedded(settings, trial));
   } catch (error) {
     evidence.blocked = asFailure(error);
     if (evidence.blocked.exitCode === Exit.usage) throw error;

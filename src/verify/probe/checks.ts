@@ -73,8 +73,9 @@ function tryAll(target: Target): Promise<Attempt[]> {
 function askUsai(url: string): Promise<ProbeReport['usai']> {
   const { host, port } = urlHostPort(url);
   const route = { host, proxied: process.env.HTTP_PROXY !== undefined && !isThisHost(host) };
-  return get(route, { port, tls: true }, `${new URL(url).pathname}/models`, process.env.USAI_API_KEY).then(
-    (status) => ({ status }),
+  const ask = (key?: string) => get(route, { port, tls: true }, `${new URL(url).pathname}/models`, key);
+  return Promise.all([ask(process.env.USAI_API_KEY), ask('not-a-key')]).then(
+    ([status, withWrongKey]) => ({ status, withWrongKey }),
     (error) => ({ error: errorText(error) }),
   );
 }

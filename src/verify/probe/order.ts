@@ -40,7 +40,8 @@ export interface ProbeReport {
   /** The start of USAI_API_KEY, unless that is the key itself. */
   placeholder?: string;
   sawKey: boolean;
-  usai?: { status?: number; error?: string };
+  /** The statuses of /models with the placeholder, and with a key that is certainly wrong. */
+  usai?: { status?: number; withWrongKey?: number; error?: string };
 }
 
 /** Files in the worktree, through which `verify --agor` and the probe talk. */

@@ -1,0 +1,48 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDirectory } from '../base/paths.ts';
+import type { AgorConfig } from './config.ts';
+import type { Executor } from './programs.ts';
+
+/** Which settings the installed Agor understands. A key that it does not know stops a new daemon from starting. */
+export interface AgorTraits {
+  isNew: boolean;
+  cleanupTemplate: boolean;
+  environmentRole: boolean;
+  terminalSwitch: boolean;
+}
+
+const CODE_FOLDERS = ['dist/core', 'dist/daemon', 'dist/executor', 'packages/core/dist', 'apps/agor-daemon/dist'];
+const WORDS = {
+  isNew: 'executor-response-v1',
+  cleanupTemplate: 'executor_cleanup_command_template',
+  environmentRole: 'managed_envs_minimum_role',
+  terminalSwitch: 'allow_web_terminal',
+};
+
+function* scripts(folder: string): Generator<string> {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory() && entry.name !== 'node_modules') yield* scripts(join(folder, entry.name));
+    else if (entry.isFile() && entry.name.endsWith('.js')) yield join(folder, entry.name);
+  }
+}
+
+/** Version numbers do not say which settings a release has, so its code is searched for their names. */
+export function traitsOf(executor: Executor | undefined, { document }: AgorConfig): AgorTraits {
+  const { root, version = '' } = executor ?? {};
+  const found = new Set<string>();
+  for (const folder of root === undefined ? [] : CODE_FOLDERS.map((name) => join(root, name)).filter(isDirectory)) {
+    for (const file of scripts(folder)) {
+      const code = readFileSync(file);
+      for (const word of Object.values(WORDS)) if (!found.has(word) && code.includes(word)) found.add(word);
+    }
+  }
+  const [major = 0, minor = 0] = version.split('.').map(Number);
+  const isNew = found.has(WORDS.isNew) || document.hasIn(['daemon', 'deployment_id']) || major > 0 || minor >= 26;
+  return {
+    isNew,
+    cleanupTemplate: found.has(WORDS.cleanupTemplate),
+    environmentRole: !isNew || found.has(WORDS.environmentRole),
+    terminalSwitch: !isNew || found.has(WORDS.terminalSwitch),
+  };
+}
