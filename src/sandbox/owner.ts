@@ -1,10 +1,12 @@
 import { spawnSync } from 'node:child_process';
+import { accessSync, constants } from 'node:fs';
 import { dirname } from 'node:path';
 import { onExit } from 'signal-exit';
 import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
+import { ancestors, peek } from '../base/paths.ts';
 import { identify, isAlive } from '../base/processes.ts';
 import { startDetached } from '../base/spawn.ts';
 import { sleepSync } from '../base/time.ts';
@@ -65,7 +67,12 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
     groups: [],
     folders: [runDirOf(stateDir, details.name)],
   };
-  orExplain(() => makePrivateDir(dirname(leaseFile(stateDir, details.name))));
+  const folder = dirname(leaseFile(stateDir, details.name));
+  orExplain(() => {
+    // Asked first, because a recursive mkdir reports a read-only file system as ENOENT.
+    accessSync([folder, ...ancestors(folder)].find(peek) ?? folder, constants.W_OK);
+    makePrivateDir(folder);
+  });
   await guaranteeTeardown(stateDir, details.name);
   orExplain(() => writeLease(stateDir, lease));
   return new LeaseHandle(stateDir, details.name);

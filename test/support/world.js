@@ -116,8 +116,8 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     }),
 
     /** Runs the built command. Options are execa's, with `env` added to the world's. */
-    cli: (args, options = {}) =>
-      execa(program, [...prefix, process.execPath, BIN, ...args], {
+    cli: (args, { nodeArgs = [], ...options } = {}) =>
+      execa(program, [...prefix, process.execPath, ...nodeArgs, BIN, ...args], {
         ...{ cwd: root, reject: false, extendEnv: false },
         ...('input' in options || 'stdin' in options || 'inputFile' in options ? {} : { stdin: 'ignore' }),
         ...options,

@@ -1,0 +1,97 @@
+import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { Server } from 'socket.io';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { startUsai } from '../stand-ins/usai.js';
+import { until } from '../support/wait.js';
+import { KEY, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
+
+const OPENCODE = join(PROJECT, 'node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
+
+/** Gives the daemon stand-in a socket, over the same rows, that admits only the task's token. */
+function addSocket(t, { server, rows }) {
+  const sockets = new Server(server).use((socket, next) =>
+    next(socket.handshake.auth.token === tokenFor('user-1') ? undefined : new Error('no')),
+  );
+  sockets.on('connection', (socket) => {
+    socket.on('get', (path, done) => done(rows[path]));
+    socket.on('patch', (path, changes, done) => {
+      rows[path] = { ...rows[path], ...changes };
+      done();
+    });
+  });
+  t.teardown(() => sockets.close());
+}
+
+t.test('a working day with the real OpenCode', async (t) => {
+  if (!existsSync(OPENCODE)) throw new Error('The opencode-ai package is missing. Run "npm ci".');
+  const world = await makeWorld(t);
+  const { rows } = world.daemon;
+  const usai = await startUsai(t, world, KEY);
+  addSocket(t, world.daemon);
+  mkdirSync(join(world.root, 'bin'));
+  symlinkSync(OPENCODE, join(world.root, 'bin', 'opencode'));
+  const executor = join(world.root, 'agor', 'executor.mjs');
+  const banner = { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" };
+  await build({
+    entryPoints: [join(PROJECT, 'test/stand-ins/opencode-executor.js')],
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    banner,
+    outfile: executor,
+    logLevel: 'error',
+  });
+  world.configure({ executor });
+  let callsToHostServer = 0;
+  const serverUrl = `http://localhost:${await listen(
+    t,
+    createServer((_, response) => response.end(`${++callsToHostServer}`)),
+  )}`;
+
+  const upkeep = async (command, script) => resultOf(await world.launch({ command, params: { script } })).data;
+  const [repo, cwd] = [join(world.dataHome, 'repos/acme/day'), join(world.dataHome, 'worktrees/acme/day/one')];
+  await upkeep('git.clone', `git clone -q ${world.repo} ${repo}`);
+  await upkeep('git.branch.add', `git -C ${repo} worktree add -q ${cwd}`);
+  rows['/sessions/session-1'] = {};
+  const env = { OPENCODE_SERVER_URL: serverUrl, MY_TOKEN: 'saved-by-the-user' };
+  const send = (taskId, prompt) =>
+    world.launch(
+      world.payload({ tool: 'opencode', cwd, taskId, prompt }, { env, resolvedConfig: { opencode: { serverUrl } } }),
+    );
+
+  const first = await send(
+    'one',
+    `RUN: touch made && git add made && git commit -qm sandboxed; cat ${world.dataHome}/agor.db; echo $USAI_API_KEY $MY_TOKEN`,
+  );
+  t.equal(first.exitCode, 0, 'a prompt runs', { stderr: first.stderr });
+  t.equal(world.git(repo, 'log', '-1', '--format=%s', 'one'), 'sandboxed', 'its commit is on the host');
+  t.match(
+    rows['/tasks/one'].text,
+    /agor\.db: No such file.*fake_value_\S+ saved-by-the-user/s,
+    "it has the user's variables and a placeholder, but no database",
+  );
+  t.same([...new Set(usai.requests.map(({ authorization }) => authorization))], [`Bearer ${KEY}`]);
+
+  await send('two', 'RECALL');
+  t.match(rows['/tasks/two'].text, /EARLIER RUN: touch made/, 'a second prompt remembers the first');
+  t.equal(await upkeep('branch.files.list', `git -C ${cwd} ls-files 'ma*'`), 'made\n', 'autocomplete works');
+
+  const third = send('three', `RUN: sh -c 'while :; do date > beat; sleep 0.05; done' ${world.root}`);
+  await until('the command runs', () => existsSync(join(cwd, 'beat')));
+  process.kill(third.pid, 'SIGTERM');
+  t.equal((await third).exitCode, 143);
+  t.equal(rows['/tasks/three'].status, 'stopped', 'the executor reported the Stop');
+  t.same(world.leftovers(), [], 'and the shell command is gone');
+
+  await world.cli(['gc', '--forget', cwd]);
+  t.match(await send('four', 'RECALL'), {
+    exitCode: 6,
+    stderr: /conversation ses_\w+ is not in this branch's state folder/,
+  });
+  t.match(world.daemon.sent('PATCH', '/tasks/four')[0].body, /Start a new session/);
+  t.equal(callsToHostServer, 0, 'the server on the host was never used');
+});

@@ -1,0 +1,96 @@
+import t from 'tap';
+import { makeWorld, resultOf } from '../support/world.js';
+
+t.test("a prompt's task shows the cause and the fix", async (t) => {
+  const world = await makeWorld(t);
+  for (const [args, message] of [
+    [['--executor', '/no/cli.js'], /does not exist.*--executor/],
+    [['--bakend', 'msb'], /Did you mean --backend/],
+  ]) {
+    const payload = world.payload();
+    await world.launch(payload, args);
+    const [patch] = world.daemon.sent('PATCH', `/tasks/${payload.params.taskId}`);
+    t.equal(patch.headers.authorization, `Bearer ${payload.sessionToken}`);
+    t.match(JSON.parse(patch.body), { status: 'failed', error_message: message });
+    t.match(JSON.parse(world.daemon.sent('POST', '/messages').at(-1).body), {
+      task_id: payload.params.taskId,
+      type: 'system',
+      index: 3,
+      content: message,
+    });
+  }
+});
+
+t.test('a task that has ended keeps its status, and a dry run tells nobody', async (t) => {
+  const world = await makeWorld(t);
+  world.daemon.rows['/tasks/over'] = { status: 'stopped' };
+  await world.launch(world.payload({ taskId: 'over', cwd: '/gone' }));
+  for (const args of [['--dry-run'], ['--dry-run', '--nope']])
+    await world.launch(world.payload({ cwd: '/gone' }), args);
+  t.same(
+    world.daemon.requests.map(({ method, path }) => `${method} ${path}`),
+    ['GET /tasks/over'],
+  );
+});
+
+t.test('a new request gets the failure frame', async (t) => {
+  const world = await makeWorld(t);
+  const executorResponse = {
+    url: `${world.daemon.url}/internal/executor-responses/v1/r1`,
+    token: 'response-token',
+    requestId: 'r1',
+  };
+  const result = await world.launch({
+    command: 'environment.logs',
+    params: {},
+    executorMode: 'request',
+    executorResponse,
+  });
+  const [{ headers, body }] = world.daemon.sent('POST', '/internal/executor-responses/v1/r1');
+  t.has(headers, {
+    authorization: 'Bearer response-token',
+    'content-type': 'application/x-ndjson',
+    'x-agor-executor-response-protocol': 'executor-response-v1',
+  });
+  t.match(body, /^[^\n]+\n$/);
+  t.match(JSON.parse(body), {
+    v: 1,
+    requestId: 'r1',
+    type: 'final',
+    seq: 0,
+    result: { success: false, error: { code: 'AGOR_SANDBOX_REFUSED', message: /--on-host environments/ } },
+  });
+  t.same([result.exitCode, result.stdout], [5, '']);
+});
+
+t.test('an old request gets the result line', async (t) => {
+  const world = await makeWorld(t);
+  const result = await world.launch({ command: 'branch.files.list', params: {} }, ['--executor', '/no/cli.js']);
+  t.match(resultOf(result), {
+    success: false,
+    error: { code: 'AGOR_SANDBOX_SETUP', message: /\/no\/cli.js does not exist/ },
+  });
+});
+
+t.test('a branch that cannot be added says why in its row', async (t) => {
+  const world = await makeWorld(t);
+  await world.launch(world.payload({ branchId: 'b1' }, { command: 'git.branch.add' }), ['--executor', '/no/cli.js']);
+  t.match(JSON.parse(world.daemon.sent('PATCH', '/branches/b1')[0].body), {
+    filesystem_status: 'failed',
+    error_message: /does not exist/,
+  });
+});
+
+t.test("a tool's own complaint gets the sandbox's side of it", async (t) => {
+  const world = await makeWorld(t);
+  for (const [complaint, advice] of [
+    ['Not logged in', /Save an API key/],
+    ['No conversation found with session ID: 1', /init --import/],
+  ]) {
+    t.match(await world.inGuest(`echo "${complaint}" >&2; exit 1`, { tool: 'claude-code' }), {
+      exitCode: 1,
+      stderr: advice,
+    });
+    t.match(world.daemon.sent('POST', '/messages').at(-1).body, advice);
+  }
+});

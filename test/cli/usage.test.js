@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import { execa } from 'execa';
+import t from 'tap';
+import { BIN, makeWorld, PROJECT, read, WITHOUT_TAP } from '../support/world.js';
+
+const world = await makeWorld(t);
+
+t.test('--version and --help need no payload', async (t) => {
+  t.equal((await world.cli(['--version'])).stdout, JSON.parse(read(join(PROJECT, 'package.json'))).version);
+  t.match(await world.cli(['--help']), { exitCode: 0, stdout: /Usage: agor-sandbox.*--no-usai-secret.*Exit codes/s });
+  t.match(await world.cli(['logs', '--help']), { exitCode: 0, stdout: /Usage: agor-sandbox logs.*--follow/s });
+});
+
+t.test('every setting in the help is in the manual', async (t) => {
+  const flags = [...(await world.cli(['--help'])).stdout.matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag);
+  const manual = ['settings.md', 'services.md'].map((page) => read(join(PROJECT, 'docs', page))).join();
+  t.ok(flags.length > 20);
+  t.same(
+    flags.filter((flag) => !manual.includes(`\`${flag}`)),
+    [],
+  );
+});
+
+t.test('a terminal on stdin gets the usage', async (t) => {
+  const command = [...WITHOUT_TAP, process.execPath, BIN].map((word) => `'${word}'`).join(' ');
+  t.match(await execa('script', ['-qec', command, '/dev/null'], { reject: false }), {
+    exitCode: 2,
+    stdout: /Usage: agor-sandbox/,
+  });
+});
+
+t.test('slips name the nearest thing that exists', async (t) => {
+  for (const [args, message] of [
+    [['verfy'], /unknown command "verfy".*agor-sandbox verify/],
+    [['--dryrun'], /unknown flag --dryrun.*--dry-run/],
+    [['--bakend', 'msb'], /unknown flag --bakend.*--backend/],
+    [['--constructor'], /unknown flag --constructor/],
+    [['--no-prefix'], /unknown flag --no-prefix/],
+    [['--backend'], /--backend needs a value/],
+    [['--backend', '--json'], /--backend needs a value/],
+    [['--ssh-agent=maybe'], /--ssh-agent takes no value/],
+    [['one', 'two'], /at most one argument/],
+    [['gc', '--follow'], /unknown flag --follow/],
+    [['gc', 'now'], /"gc" does not take "now"/],
+    [['verify', '--dry-run'], /"verify" has no dry run/],
+  ]) {
+    const { exitCode, stderr } = await world.cli(args);
+    t.match(
+      { exitCode, stderr, lines: stderr.split('\n').length },
+      { exitCode: 2, stderr: message, lines: 1 },
+      args.join(' '),
+    );
+  }
+});
+
+t.test('a usage error still drains stdin', async (t) => {
+  const running = world.cli(['--nope'], { stdin: 'pipe' });
+  const written = new Promise((resolve) =>
+    running.stdin.end(JSON.stringify(world.payload({ prompt: 'x'.repeat(4e6) })), resolve),
+  );
+  t.notOk(await written, 'the writer gets no EPIPE');
+  t.equal((await running).exitCode, 2);
+});

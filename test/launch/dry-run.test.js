@@ -1,0 +1,78 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import t from 'tap';
+import { BACKENDS, KEY, makeWorld } from '../support/world.js';
+
+for (const backend of BACKENDS) {
+  t.test(`${backend}: a dry run shows the plan, holds no secret and writes nothing`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const payload = world.payload({}, { env: { GITHUB_TOKEN: 'users-own-token' } });
+    const plan = await world.plan(payload);
+    t.match(plan, { name: /^agor-[a-z0-9]{12}-[a-f0-9]{10}$/, backend, where: 'sandbox' });
+    t.same(
+      plan.mounts.slice(0, 2),
+      [world.worktree, world.gitDir].map((path) => ({ path, readOnly: false })),
+    );
+    const { port } = world.daemon;
+    const rules = {
+      local: [`127.0.0.1:${port}`, `[::1]:${port}`],
+      msb: [`host:${port}`],
+      sbx: [`localhost:${port}`, `host.docker.internal:${port}`],
+    };
+    t.same(
+      plan.allow.filter((entry) => entry.endsWith(`:${port}`)),
+      rules[backend],
+    );
+
+    const text = await world.launch(payload, [], { env: { AGOR_SANDBOX_DRY_RUN: '1' } });
+    t.same(
+      text.stdout.split('\n').filter((line) => !line.startsWith('[dry-run] ')),
+      [],
+    );
+    t.notMatch(text.stdout + JSON.stringify(plan), new RegExp(`${KEY}|users-own-token|${payload.sessionToken}`));
+    t.notOk(existsSync(world.stateDir));
+    t.same([world.acq?.calls() ?? [], world.daemon.requests], [[], []]);
+  });
+}
+
+for (const backend of ['msb', 'sbx']) {
+  t.test(`${backend}: a real run makes the calls that the dry run shows`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const payload = world.payload();
+    const plan = await world.plan(payload);
+    await world.launch(payload);
+    const [{ name }] = world.acq.created();
+    const calls = world.acq.calls().filter(({ step }) => step !== 'secret has');
+    t.same(
+      calls.map(({ argv }) => argv),
+      plan.commands.map(([, ...argv]) => argv.map((word) => word.replaceAll(plan.name, name))),
+    );
+    const steps = {
+      msb: ['secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'],
+      sbx: ['create', 'exec', 'rm', 'ls'],
+    };
+    t.same(
+      calls.map(({ step }) => step),
+      steps[backend],
+    );
+  });
+}
+
+t.test('a shell reads the text form back as the same words', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const cwd = world.addWorktree('odd', join(world.dataHome, 'worktrees', `it's $(id) "x" *`));
+  const { stdout } = await world.launch(world.payload({ cwd }), ['--dry-run']);
+  const create = stdout
+    .split('\n')
+    .find((line) => line.includes(' create '))
+    .replace('[dry-run] ', '');
+  t.equal((await execa('sh', ['-c', `set -- ${create}; printf %s "$4"`])).stdout, cwd);
+});
+
+t.test('with nothing installed it warns, and assumes msb', async (t) => {
+  const world = await makeWorld(t);
+  const result = await world.launch(world.payload(), ['--dry-run', '--config', '/dev/null']);
+  t.match(result, { exitCode: 0, stdout: /acq create shell .*agor-executor --stdin.*acq rm /s });
+  t.match(result.stderr, /acq was not found.*executor was not found.*assuming the msb backend.*GitHub's included/s);
+});

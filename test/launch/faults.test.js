@@ -1,0 +1,19 @@
+import t from 'tap';
+import { launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import { BACKENDS, makeWorld } from '../support/world.js';
+
+const SEED = 20261225;
+
+t.test('each step is failed, and the launcher is killed during each', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  for (const fault of STEP_FAULTS) t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
+});
+
+for (const backend of BACKENDS) {
+  t.test(`${backend}: the launcher is killed at seeded moments`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const launchMs = await timeOneLaunch(world);
+    for (const fault of timedKills(SEED, 12))
+      t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
+  });
+}

@@ -1,0 +1,69 @@
+import { chmodSync, existsSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { makeWorld, read, write } from '../support/world.js';
+
+async function doctor(world, ...args) {
+  const { exitCode, stdout } = await world.cli(['doctor', '--json', ...args]);
+  const { ok, checks } = JSON.parse(stdout);
+  const faults = checks.filter(({ status }) => status === 'fail');
+  return {
+    exitCode,
+    ok,
+    faults,
+    names: faults.map(({ name }) => name),
+    check: (wanted) => checks.find(({ name }) => name === wanted),
+  };
+}
+
+/** What doctor takes for a Node that can run Agor. */
+function installNode22(world) {
+  write(join(world.root, 'bin/node'), `#!/bin/sh\nexec ${process.execPath} "$@"\n`, 0o755);
+  write(
+    join(world.root, 'include/node/node_version.h'),
+    '#define NODE_MAJOR_VERSION 22\n#define NODE_MINOR_VERSION 12\n',
+  );
+}
+
+t.test('doctor names each fault with its fix, and passes once init has run', async (t) => {
+  const world = await makeWorld(t);
+  installNode22(world);
+  const config = write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);
+  const before = await doctor(world);
+  t.same([before.exitCode, before.ok, before.names], [3, false, ['template', 'environments', 'terminals']]);
+  t.ok(before.faults.every(({ fix }) => fix.includes('init --write')));
+  t.match(before.check('key'), { status: 'warn', fix: /chmod 600/ });
+
+  chmodSync(world.keyFile, 0o600);
+  await world.cli(['init', '--write']);
+  t.match(await world.cli(['doctor']), { exitCode: 0, stdout: /OK {3}key.*Nothing is wrong/s });
+
+  const good = read(config);
+  for (const [change, name, observed] of [
+    [['exec ', ''], 'template', /does not start with "exec"/],
+    [['.cjs', '.cjs --dry-run'], 'template', /dry runs/],
+    [['.cjs', '.cjs --bakend x'], 'template', /unknown flag --bakend/],
+    [['.cjs', '.cjs --executor /gone'], 'executor', /\/gone does not exist/],
+    [['.cjs', '.cjs --usai-key-file /gone'], 'key', /\/gone does not exist/],
+    [['.cjs', '.cjs --state-dir /dev/null/x'], 'state folder', /not a writable folder/],
+    [['daemon:', 'daemon:\n  deployment_id: x'], 'template', /no execution.executor_response/],
+  ]) {
+    write(config, good.replace(...change));
+    t.match((await doctor(world)).check(name), { status: 'fail', observed }, String(observed));
+  }
+  write(config, good);
+  await new Promise((resolve) => world.daemon.server.close(resolve));
+  t.same((await doctor(world)).names, ['daemon']);
+});
+
+t.test("doctor checks acq, its key, the host's awk and virtualisation", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', settings: { 'usai-key-file': undefined } });
+  write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);
+  write(join(world.root, 'bin/awk'), '#!/bin/sh\nexit 1\n', 0o755);
+  const { check } = await doctor(world);
+  t.match(check('backend'), { status: 'ok', observed: /uses msb/ });
+  t.match(check('key'), { status: 'fail', fix: /secret set -g usai/ });
+  t.match(check('awk'), { status: 'fail', fix: /gawk/ });
+  t.match(check('virtualisation').observed, existsSync('/dev/kvm') ? /is usable|cannot open/ : /does not exist/);
+  t.match((await doctor(world, '--acq-bin', '/no/acq')).check('backend'), { status: 'fail', observed: /not found/ });
+});

@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import t from 'tap';
+import { parse } from 'yaml';
+import { list, makeWorld, read, WITHOUT_TAP, write } from '../support/world.js';
+
+function installAgor(world, code) {
+  const root = join(world.root, 'lib/node_modules/agor-live');
+  write(join(root, 'dist/executor/cli.js'), read(world.executor));
+  write(join(root, 'dist/daemon/main.js'), code);
+  world.configure({ executor: root });
+}
+
+t.test('the printed template works when sh runs it, whatever its settings contain', async (t) => {
+  const world = await makeWorld(t);
+  const stateDir = join(world.root, `it's: a #state $HOME`);
+  const { stdout } = await world.cli(['init', '--state-dir', stateDir], { env: { AGOR_SANDBOX_PREFIX: 'mine-' } });
+  const { execution } = parse(stdout);
+  t.match(execution, {
+    executor_command_template: /^exec \/\S+ \/\S+agor-sandbox.cjs .*--prefix mine-/,
+    managed_envs_minimum_role: 'none',
+    allow_web_terminal: false,
+  });
+  t.notOk(execution.executor_response);
+  const [program, ...args] = [...WITHOUT_TAP, 'sh', '-c', execution.executor_command_template];
+  t.equal(
+    (await execa(program, args, { env: world.env, input: JSON.stringify(world.payload({ script: 'echo ran' })) }))
+      .stdout,
+    'ran',
+  );
+  t.equal(list(join(stateDir, 'logs')).length, 1);
+  t.same(Object.keys(parse((await world.cli(['init', '--on-host', 'terminals,environments'])).stdout).execution), [
+    'executor_command_template',
+  ]);
+});
+
+t.test('new Agor gets the keys that it knows, and no others', async (t) => {
+  const world = await makeWorld(t);
+  write(join(world.dataHome, 'config.yaml'), 'daemon:\n  port: 4040\n');
+  installAgor(world, '"executor-response-v1"; config.allow_web_terminal');
+  const { execution } = parse((await world.cli(['init'])).stdout);
+  t.same(Object.keys(execution), ['executor_command_template', 'executor_response', 'allow_web_terminal']);
+  t.same(execution.executor_response, {
+    external_protocol: 'executor-response-v1',
+    origin_url: 'http://localhost:4040',
+  });
+  installAgor(world, '"executor-response-v1"; config.executor_cleanup_command_template');
+  t.match(
+    parse((await world.cli(['init'])).stdout).execution.executor_cleanup_command_template,
+    /agor-sandbox.cjs cleanup$/,
+  );
+});
+
+t.test('--write keeps comments, other keys, earlier flags and a backup', async (t) => {
+  const world = await makeWorld(t);
+  const before =
+    '# Ours\r\ndaemon:\r\n  jwtSecret: "007" # keep me\r\n  big: 12345678901234567890\r\nexecution:\r\n  # why\r\n  allow_web_terminal: true # was on\r\n';
+  const file = write(join(world.dataHome, 'config.yaml'), before, 0o600);
+  const backups = () => list(world.dataHome).filter((name) => name.endsWith('.bak'));
+  await world.cli(['init', '--write', '--dry-run']);
+  t.equal(read(file), before);
+  t.equal((await world.cli(['init', '--write', '--allow', 'npm', '--prefix', 'a-'])).exitCode, 0);
+  t.ok(read(file).startsWith(before.replace('true', 'false')));
+  t.same(
+    backups().map((name) => read(join(world.dataHome, name))),
+    [before],
+  );
+  t.same(
+    [file, join(world.dataHome, backups()[0])].map((path) => statSync(path).mode & 0o777),
+    [0o600, 0o600],
+  );
+  t.match((await world.cli(['init', '--write'])).stderr, /already has these lines/);
+  await world.cli(['init', '--write', '--prefix', 'b-']);
+  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prefix b-$/);
+});
+
+t.test('--write starts from no file or an empty one, and leaves a broken one alone', async (t) => {
+  const world = await makeWorld(t);
+  const file = join(world.dataHome, 'config.yaml');
+  for (const text of [undefined, '# only a comment\n', 'execution: # nothing yet\n']) {
+    if (text) write(file, text);
+    await world.cli(['init', '--write']);
+    t.equal(parse(read(file)).execution.allow_web_terminal, false);
+    t.match(read(file), /# .*/.exec(text)?.[0] ?? 'execution');
+  }
+  write(file, 'jwtSecret: hush-hush\n  bad: [');
+  const { exitCode, stderr } = await world.cli(['init', '--write']);
+  t.same([exitCode, stderr.includes('hush'), read(file)], [2, false, 'jwtSecret: hush-hush\n  bad: [']);
+});
+
+t.test("a branch's conversations are offered, and reach the guest once imported", async (t) => {
+  const world = await makeWorld(t);
+  const { home, worktree } = world;
+  write(join(home, '.claude/projects', worktree.replace(/[^a-zA-Z0-9]/g, '-'), 'claude.jsonl'), '');
+  write(join(home, '.codex/sessions/2026/codex.jsonl'), JSON.stringify({ payload: { cwd: worktree } }));
+  write(join(home, '.gemini/tmp', createHash('sha256').update(worktree).digest('hex'), 'chats/gemini.json'), '');
+  for (const other of [
+    '.claude/.credentials.json',
+    '.claude/projects/other/x.jsonl',
+    '.codex/sessions/x.jsonl',
+    '.local/share/opencode/opencode.db',
+  ])
+    write(join(home, other), '');
+  const seen = async () => (await world.inGuest('find $XDG_DATA_HOME/.. -type f -printf "%f\\n" | sort')).stdout;
+
+  t.match(
+    (await world.cli(['init'])).stderr,
+    /found 3 conversation files \(Claude Code, Codex, Gemini\).*--import.*OpenCode's .* cannot be imported/s,
+  );
+  t.equal(await seen(), '');
+  await world.cli(['init', '--import']);
+  t.equal(await seen(), 'claude.jsonl\ncodex.jsonl\ngemini.json');
+
+  await world.inGuest(`rm -r $CLAUDE_CONFIG_DIR/projects && ln -s ${world.root}/agor $CLAUDE_CONFIG_DIR/projects`);
+  await world.cli(['init', '--import']);
+  await seen();
+  t.same(list(join(world.root, 'agor')), ['executor.cjs'], 'the host follows no link in a state folder');
+});

@@ -1,0 +1,51 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { printed } from '../support/wait.js';
+import { list, makeWorld, write } from '../support/world.js';
+
+t.test('logs finds a task by its id or a part of it, and the last one by default', async (t) => {
+  const world = await makeWorld(t);
+  t.match(await world.cli(['logs']), { exitCode: 4, stderr: /there are no logs/ });
+  await world.inGuest('echo first', { taskId: '01a2-aaaa' });
+  await world.launch(world.payload({ taskId: '01a2-bbbb', cwd: '/gone' }));
+  t.match((await world.cli(['logs', '01a2aa'])).stdout, /runs in sandbox .*\nfirst\n.*exited with code 0/s);
+  t.match((await world.cli(['logs'])).stdout, /\/gone does not exist/);
+  t.match(await world.cli(['logs', '01a2']), { exitCode: 2, stderr: /more than one task/ });
+  t.match(await world.cli(['logs', 'cccc']), { exitCode: 4, stderr: /latest are: 01a2-aaaa, 01a2-bbbb/ });
+  t.match(JSON.parse((await world.cli(['logs', '--list', '--json'])).stdout).logs, [
+    { task: '01a2-aaaa' },
+    { task: '01a2-bbbb' },
+  ]);
+});
+
+t.test('--follow shows output as it comes, and ends after the teardown', async (t) => {
+  const world = await makeWorld(t);
+  const running = world.inGuest(
+    'echo early; until test -e go; do sleep 0.05; done; echo late; git config core.pager x',
+  );
+  await printed(running, 'early');
+  const following = world.cli(['logs', '--follow']);
+  await printed(following, 'early');
+  write(join(world.worktree, 'go'), '');
+  t.match(await following, { exitCode: 0, stdout: /early\nlate\n.*git guard/s });
+  await running;
+});
+
+t.test('a log is private, capped, and free of secrets, while stdout is whole', async (t) => {
+  const world = await makeWorld(t);
+  const script =
+    'printf "a split-sec"; sleep 0.2; echo "ret-value sk-ant-0123456789abcdefghij"; seq 3000000; echo "last $MINE"';
+  const { stdout } = await world.launch(
+    world.payload({ script }, { env: { MINE: 'split-secret-value', AGOR_USER_ENV_KEYS: 'MINE' } }),
+  );
+  t.equal(stdout.split('\n').length, 3000002);
+  const folder = join(world.stateDir, 'logs');
+  const { mode, size } = statSync(join(folder, list(folder)[0]));
+  t.same([mode & 0o777, statSync(folder).mode & 0o777], [0o600, 0o700]);
+  t.ok(size < 1.5 * 1024 * 1024);
+  t.match(
+    (await world.cli(['logs'])).stdout,
+    /^a \[redacted\] \[redacted\]\n1\n.*bytes of output are left out.*\n3000000\nlast \[redacted\]$/ms,
+  );
+});

@@ -1,0 +1,142 @@
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import t from 'tap';
+import { KEY, list, makeWorld, read, write } from '../support/world.js';
+
+t.test('msb: one host port, its own key, and no other credential', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
+  write(join(world.home, '.local/share/acq/secrets/acq.github'), 'global-github-token');
+  const env = {
+    GITHUB_TOKEN: 'daemons',
+    SSH_AUTH_SOCK: '/run/agent',
+    ACQ_SECRET_TEST_VALUE: 'wrong',
+    ACQ_MSB_IMAGE: 'theirs',
+  };
+  await world.launch(
+    world.payload(),
+    ['--cpus', '3', '--memory', '8G', '--image', 'mine:1', '--allow', 'db.example.test:5432'],
+    { env },
+  );
+  const [created] = world.acq.created();
+  t.same([created.hostPorts, created.secrets, created.slowSteps], [[world.daemon.port], { USAI_API_KEY: KEY }, []]);
+  t.match(created, { cpus: '3', memory: '8G', image: 'mine:1', deniesByDefault: true });
+  t.notOk(created.sshAgent);
+  t.match(
+    created.rules.join(' '),
+    /allow@github\.com:tcp:443.*allow@db\.example\.test:tcp:5432/,
+    "acq's own list stays, and a port is kept",
+  );
+  t.same(
+    created.allow.filter((host) => host.includes('googleapis')),
+    ['generativelanguage.googleapis.com'],
+  );
+  t.same(list(join(world.home, '.local/state/acq')), [], 'acq keeps no record of it');
+});
+
+t.test('msb: the strict tier gets our lines alone', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const result = await world.launch(world.payload(), [], { env: { ACQ_NETWORK_TIER: 'strict' } });
+  t.equal(result.exitCode, 0);
+  t.notMatch(world.acq.created()[0].rules.join(' '), 'pypi');
+});
+
+t.test("msb: without a key file, acq's global key is used and left alone", async (t) => {
+  const world = await makeWorld(t, {
+    backend: 'msb',
+    acq: { globalKey: 'the-global-key' },
+    settings: { 'usai-key-file': undefined },
+  });
+  t.equal((await world.inGuest('true')).exitCode, 0);
+  t.same(world.acq.created()[0].secrets, { USAI_API_KEY: 'the-global-key' });
+  t.notMatch(
+    world.acq
+      .calls()
+      .map(({ step }) => step)
+      .join(),
+    /secret (set|rm)/,
+  );
+});
+
+t.test('msb: a locked keyring does not matter with a key file', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { lockedKeyring: true } });
+  t.equal((await world.inGuest('true')).exitCode, 0);
+});
+
+t.test('sbx: a key file is exit 3, with the command to run', async (t) => {
+  const world = await makeWorld(t, { backend: 'sbx' });
+  t.match(await world.inGuest('true', {}, ['--usai-key-file', world.keyFile]), {
+    exitCode: 3,
+    stderr: /secret set -g usai" at a terminal/,
+  });
+  await world.inGuest('true', {}, ['--cpus', '3', '--memory', '512M']);
+  t.match(world.acq.created(), [{ cpus: '3', memory: '512M', hostPorts: [world.daemon.port] }]);
+});
+
+t.test('auto asks acq once and pins the answer', async (t) => {
+  const world = await makeWorld(t, { backend: 'sbx', settings: { backend: undefined } });
+  t.equal((await world.inGuest('true')).exitCode, 0);
+  const [first, ...later] = world.acq.calls();
+  t.equal(first.step, 'version');
+  t.same([...new Set(later.map(({ env }) => env.ACQ_BACKEND))], ['sbx']);
+});
+
+t.test('auto never falls back to local', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { backend: 'none' }, settings: { backend: undefined } });
+  t.match(await world.inGuest('echo ran'), { exitCode: 3, stdout: /^$/, stderr: /acq found no backend/ });
+});
+
+t.test('--ssh-agent forwards the agent and leaves signing on', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const agent = join(world.root, 'agent');
+  const server = createServer().listen(agent);
+  t.teardown(() => server.close());
+  const payload = world.payload({ script: 'git config commit.gpgsign' });
+  t.equal((await world.launch(payload)).stdout, 'false');
+  t.match(await world.launch(payload, ['--ssh-agent']), { exitCode: 3, stderr: /needs SSH_AUTH_SOCK/ });
+  t.equal((await world.launch(payload, ['--ssh-agent'], { env: { SSH_AUTH_SOCK: agent } })).stdout, 'true');
+  t.same(
+    world.acq.created().map(({ sshAgent }) => Boolean(sshAgent)),
+    [false, true],
+  );
+});
+
+t.test('a backend that never answers is a time-out that names the step', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', settings: { 'create-timeout': '1s' } });
+  for (const step of ['create', 'secret set']) {
+    world.acq.fault({ step, mode: 'hang', times: 1 });
+    t.match(await world.inGuest('true'), { exitCode: 6, stderr: new RegExp(`"acq ${step}" timed out after \\d+s`) });
+    t.same(world.leftovers(), []);
+  }
+});
+
+t.test("an exec that fails before the executor starts is exit 6, not acq's 1", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  world.acq.fault({ step: 'exec', mode: 'fail' });
+  t.match(await world.inGuest('true'), {
+    exitCode: 6,
+    stderr: /"acq exec" ended with exit code 1 before the command started/,
+  });
+});
+
+t.test("an image's own executor is run, and the host's is not mounted", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const own = await world.inGuest('', {}, ['--guest-executor', `sh -c 'test -e ${world.executor} || echo "only $0"'`]);
+  t.equal(own.stdout, 'only --stdin');
+  t.match(await world.inGuest('', {}, ['--guest-executor', 'not-there']), {
+    exitCode: 3,
+    stderr: /not-there could not be started in the sandbox/,
+  });
+});
+
+t.test('a failed rm is retried, reported and left for gc, and keeps the exit code', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  world.acq.fault({ step: 'rm', mode: 'fail' });
+  const result = await world.inGuest('git config alias.st "!planted"; exit 9');
+  t.match(result, { exitCode: 9, stderr: /is not fully removed: "acq rm" failed.*agor-sandbox gc/ });
+  t.ok(world.acq.calls().filter(({ step }) => step === 'rm').length > 1);
+  t.same([world.acq.sandboxes().length, world.acq.secrets()], [1, []], 'the secret goes all the same');
+  t.notMatch(read(join(world.gitDir, 'config')), 'planted', 'and the guard runs');
+  world.acq.clearFaults();
+  t.match(await world.cli(['gc']), { exitCode: 0, stdout: /removed sandbox agor-/ });
+  t.same(world.leftovers(), []);
+});

@@ -1,0 +1,93 @@
+import { spawn } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { BACKENDS, makeWorld, read, write } from '../support/world.js';
+
+const TOKEN = 'the-users-github-token';
+
+/** Git's own HTTP server, which lets only the token in. */
+function gitServer(world) {
+  return createServer(async (request, response) => {
+    if (request.headers.authorization !== `Basic ${btoa(`x-access-token:${TOKEN}`)}`) {
+      response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
+      return;
+    }
+    const [PATH_INFO, QUERY_STRING = ''] = request.url.split('?');
+    const cgi = {
+      PATH_INFO,
+      QUERY_STRING,
+      REQUEST_METHOD: request.method,
+      CONTENT_TYPE: request.headers['content-type'] ?? '',
+      REMOTE_USER: 'user',
+    };
+    const backend = spawn('git', ['http-backend'], {
+      env: { ...world.env, ...cgi, GIT_PROJECT_ROOT: world.root, GIT_HTTP_EXPORT_ALL: '1' },
+    });
+    request.pipe(backend.stdin).on('error', () => {});
+    const output = await buffer(backend.stdout);
+    const end = output.indexOf('\r\n\r\n');
+    response
+      .writeHead(
+        200,
+        output
+          .toString('latin1', 0, end)
+          .split('\r\n')
+          .flatMap((line) => line.split(': ')),
+      )
+      .end(output.subarray(end + 4));
+  });
+}
+
+for (const backend of BACKENDS) {
+  t.test(`${backend}: with --allow origin and the user's token, ordinary git work succeeds`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const origin = join(world.root, 'origin.git');
+    world.git(world.root, 'clone', '-q', '--bare', world.repo, origin);
+    world.git(
+      world.repo,
+      'remote',
+      'add',
+      'origin',
+      `http://127.0.0.1:${await listen(t, gitServer(world))}/origin.git`,
+    );
+    write(join(world.worktree, 'package.json'), '{"scripts":{"prepare":"git config core.hooksPath .husky/_"}}');
+    const script = `set -e; export no_proxy=127.0.0.1; git fetch -q; git commit -q --allow-empty -m pushed; git branch -m renamed; git push -qu origin renamed
+      git remote add upstream https://git.example.test/app.git; git checkout -qb x origin/main; git gc -q; npm install --offline --silent; git config core.hooksPath`;
+    const payload = world.payload({ script }, { env: { GITHUB_TOKEN: TOKEN, AGOR_USER_ENV_KEYS: 'GITHUB_TOKEN' } });
+
+    t.not((await world.launch(payload)).exitCode, 0, 'the origin is closed by default');
+    t.match(await world.launch(payload, ['--allow', 'origin']), { exitCode: 0, stdout: '.husky/_' });
+    t.equal(world.git(origin, 'log', '-1', '--format=%s', 'renamed'), 'pushed');
+    t.same(
+      ['renamed', 'x'].map((name) => world.git(world.repo, 'rev-parse', '--abbrev-ref', `${name}@{upstream}`)),
+      ['origin/renamed', 'origin/main'],
+    );
+    t.equal(world.git(world.repo, 'remote'), 'origin\nupstream');
+    t.notMatch(read(join(world.gitDir, 'config')), new RegExp(`husky|${TOKEN}`));
+  });
+}
+
+t.test('an SSH origin is reached by HTTPS, and the token is offered to no other host', async (t) => {
+  const world = await makeWorld(t, { settings: { allow: 'origin' } });
+  world.git(world.repo, 'remote', 'add', 'origin', 'git@git.example.test:acme/app.git');
+  t.ok((await world.plan()).allow.includes('git.example.test:443'));
+  const ask = (host) => `printf 'protocol=https\\nhost=${host}\\n' | git credential fill 2>/dev/null | grep password;`;
+  const script = `git remote get-url origin; ${ask('git.example.test')} ${ask('other.example.test')}`;
+  const { stdout } = await world.launch(world.payload({ script }, { env: { GITHUB_TOKEN: TOKEN } }));
+  t.equal(stdout, `https://git.example.test/acme/app.git\npassword=${TOKEN}`);
+});
+
+t.test("commits carry the repository's identity, and succeed on a host that has none", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const author = async () =>
+    (await world.inGuest('git commit -q --allow-empty -m x && git log -1 --format=%an')).stdout;
+  rmSync(join(world.home, '.gitconfig'));
+  t.equal(await author(), 'Agor agent');
+  world.git(world.repo, 'config', 'user.name', "O'Brien $(id)");
+  world.git(world.repo, 'config', 'commit.gpgsign', 'true');
+  t.equal(await author(), "O'Brien $(id)");
+});

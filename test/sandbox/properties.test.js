@@ -1,0 +1,80 @@
+import { readFileSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import fc from 'fast-check';
+import t from 'tap';
+import { parse } from 'yaml';
+import { parseHostPort } from '../../src/base/hosts.ts';
+import { statusLine } from '../../src/guest/job.ts';
+import { renderKit } from '../../src/sandbox/acq/kit.ts';
+import { sandboxName } from '../../src/sandbox/layout.ts';
+import { statusFilter } from '../../src/sandbox/status-filter.ts';
+import { awkwardText, holds } from '../support/seeded.js';
+
+const template = readFileSync(new URL('../../kits/agor-daemon-egress/spec.yaml', import.meta.url), 'utf8');
+const host = fc
+  .tuple(fc.domain(), fc.option(fc.integer({ min: 1, max: 65535 })))
+  .map(([name, port]) => (port ? `${name}:${port}` : name));
+const visible = (text) => text.replace(/[\s\p{Cc}]/gu, '');
+
+await holds(
+  t,
+  'a name suits both backends, has one length, and is never given twice',
+  fc.property(fc.option(awkwardText, { nil: undefined }), (id) => {
+    const name = sandboxName('agor-', id);
+    return /^agor-[a-z0-9]{12}-[a-z0-9]{10}$/.test(name) && name !== sandboxName('agor-', id);
+  }),
+);
+
+await holds(
+  t,
+  'a kit holds the given hosts, and its context stays text',
+  fc.property(fc.array(host), awkwardText, (allow, context) => {
+    const spec = renderKit(template, allow, context);
+    const [{ caps, agentContext, ...rest }, { caps: _, agentContext: own, ...expected }] = [
+      parse(spec),
+      parse(template),
+    ];
+    const afterContext = spec
+      .slice(spec.indexOf('\nagentContext:') + 1)
+      .split('\n')
+      .slice(1);
+    return (
+      JSON.stringify([caps?.network.allow ?? [], rest]) === JSON.stringify([allow, expected]) &&
+      visible(agentContext) === visible(own + context) &&
+      // acq's awk takes any line that starts in the first column for a new key.
+      afterContext.every((line) => line === '' || line.startsWith('  '))
+    );
+  }),
+);
+
+await holds(
+  t,
+  'what passes for a host needs no quoting',
+  fc.property(
+    fc.tuple(host, awkwardText),
+    ([start, more]) => parseHostPort(start + more) === undefined || /^[\w.:-]+$/.test(start + more),
+  ),
+);
+
+const pieces = fc.array(
+  fc.oneof(
+    fc.uint8Array(),
+    fc.constantFrom('\x1e', '\x1eagor-sand'),
+    awkwardText.map((message) => ({ event: 'failed', message })),
+  ),
+);
+await holds(
+  t,
+  'status lines are taken out of stderr, however it is cut up, and no other byte is',
+  fc.asyncProperty(pieces, fc.integer({ min: 1, max: 40 }), async (parts, size) => {
+    const whole = Buffer.concat(parts.map((part) => Buffer.from(part.event ? statusLine(part) : part)));
+    const chunks = Array.from({ length: Math.ceil(whole.length / size) }, (_, index) =>
+      whole.subarray(index * size, (index + 1) * size),
+    );
+    const seen = [];
+    const passed = await buffer(Readable.from(chunks).pipe(statusFilter((status) => seen.push(status))));
+    const output = Buffer.concat(parts.filter((part) => !part.event).map((part) => Buffer.from(part)));
+    return passed.equals(output) && JSON.stringify(seen) === JSON.stringify(parts.filter((part) => part.event));
+  }),
+);

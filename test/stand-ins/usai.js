@@ -1,0 +1,68 @@
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { execa } from 'execa';
+import { listen } from './daemon.js';
+
+function wordsOf({ content }) {
+  return typeof content === 'string' ? content : (content ?? []).map((part) => part.text ?? '').join('');
+}
+
+/** `RUN: COMMAND` makes it call the bash tool and then quote the output. `RECALL` makes it repeat the earlier prompts. */
+function scriptedAnswer({ messages, tools }) {
+  const last = messages.at(-1);
+  const prompts = messages.filter(({ role }) => role === 'user').map(wordsOf);
+  const command = tools && /RUN: (.*)/.exec(prompts.at(-1))?.[1];
+  if (last.role === 'tool') return { content: `OUTPUT ${wordsOf(last)}` };
+  if (!command)
+    return { content: prompts.at(-1).includes('RECALL') ? `EARLIER ${prompts.slice(0, -1).join(' | ')}` : 'OK' };
+  const call = { name: 'bash', arguments: JSON.stringify({ command, description: 'Runs the command' }) };
+  return { tool_calls: [{ index: 0, id: `call_${messages.length}`, type: 'function', function: call }] };
+}
+
+function stream(response, delta) {
+  const finish = delta.tool_calls ? 'tool_calls' : 'stop';
+  const chunks = [{ delta: { role: 'assistant', ...delta } }, { delta: {}, finish_reason: finish }];
+  const events = chunks.map((choice) => JSON.stringify({ id: 'scripted', choices: [{ index: 0, ...choice }] }));
+  response
+    .writeHead(200, { 'content-type': 'text/event-stream' })
+    .end([...events, '[DONE]'].map((data) => `data: ${data}\n\n`).join(''));
+}
+
+/** An OpenAI-style endpoint with TLS on loopback, which accepts only `key`. Any other path echoes the request. */
+export async function startUsai(t, world, key) {
+  const [certFile, keyFile] = ['usai.crt', 'usai.key'].map((name) => join(world.root, name));
+  const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=DNS:localhost'];
+  await execa('openssl', [
+    'req',
+    '-x509',
+    '-newkey',
+    'rsa:2048',
+    '-nodes',
+    '-days',
+    '2',
+    ...subject,
+    '-out',
+    certFile,
+    '-keyout',
+    keyFile,
+  ]);
+  const requests = [];
+  const server = createServer(
+    { cert: readFileSync(certFile), key: readFileSync(keyFile) },
+    async (request, response) => {
+      const { authorization, ...headers } = request.headers;
+      const body = await text(request);
+      requests.push({ path: request.url, authorization, body });
+      if (authorization !== `Bearer ${key}`) response.writeHead(401).end('{}');
+      else if (request.url.endsWith('/models')) response.end(JSON.stringify({ data: [{ id: 'scripted' }] }));
+      else if (request.url.endsWith('/chat/completions')) stream(response, scriptedAnswer(JSON.parse(body)));
+      else response.end(JSON.stringify({ headers, body }));
+    },
+  );
+  const url = `https://localhost:${await listen(t, server, 'localhost')}/api/v1`;
+  world.configure({ 'usai-url': url });
+  world.env.NODE_EXTRA_CA_CERTS = certFile;
+  return { url, requests };
+}
