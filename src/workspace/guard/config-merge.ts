@@ -14,11 +14,17 @@ async function parse(file: string, bytes: string): Promise<GitConfig | undefined
   return code === 0 ? parseConfigList(stdout) : undefined;
 }
 
-function stanza(key: string, value: string): string {
+/** The values of `keys` as the text of a config file. */
+function render(config: GitConfig, keys: string[]): string {
   const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
-  const [first, last] = [key.indexOf('.'), key.lastIndexOf('.')];
-  const section = first === last ? key.slice(0, first) : `${key.slice(0, first)} ${quoted(key.slice(first + 1, last))}`;
-  return `[${section}]\n\t${key.slice(last + 1)} = ${quoted(value)}\n`;
+  const sections = new Map<string, string>();
+  for (const key of keys) {
+    const [first, last] = [key.indexOf('.'), key.lastIndexOf('.')];
+    const section = key.slice(0, first) + (first === last ? '' : ` ${quoted(key.slice(first + 1, last))}`);
+    const lines = (config.get(key) ?? []).map((value) => `\t${key.slice(last + 1)} = ${quoted(value)}\n`).join('');
+    if (lines !== '') sections.set(section, (sections.get(section) ?? `[${section}]\n`) + lines);
+  }
+  return [...sections.values()].join('');
 }
 
 /** The old config with the harmless changes applied, or undefined if the new one can stay as it is. */
@@ -37,7 +43,7 @@ export async function mergeConfig(
     if (revert.length === 0) return undefined;
     for (const key of keep.filter((name) => before.has(name)))
       await git(['config', '--file', merged, '--unset-all', key]);
-    const added = keep.flatMap((key) => (after.get(key) ?? []).map((value) => stanza(key, value))).join('');
+    const added = render(after, keep);
     const kept = readFileSync(merged, 'latin1').replace(/(?<=[^\n])$/, '\n');
     return { bytes: kept + Buffer.from(added).toString('latin1'), reverted: revert };
   } finally {
