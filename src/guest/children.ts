@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** Set for every child, so that one that left its process group can still be found. */
 const JOB_VARIABLE = 'AGOR_SANDBOX_JOB';
 
-function send(pid: number, signal: NodeJS.Signals): void {
+export function send(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch {
@@ -22,6 +22,15 @@ function findProcesses(file: 'cmdline' | 'environ', matches: (entries: string[])
         return false;
       }
     });
+}
+
+export function markedProcesses(jobFile: string): number[] {
+  return findProcesses('environ', (entries) => entries.includes(`${JOB_VARIABLE}=${jobFile}`));
+}
+
+/** The guest launcher that runs this job file, whose name is unique to one job. */
+export function launchersOf(jobFile: string): number[] {
+  return findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
 }
 
 /** The programs of one job. None of them outlives the guest launcher. */
@@ -43,19 +52,17 @@ export class Children {
   #killAll(): void {
     for (const group of this.#groups) send(-group, 'SIGKILL');
     if (this.#groups.length === 0) return;
-    const mark = `${JOB_VARIABLE}=${this.#jobFile}`;
     // More than one pass, for what was forked during the last.
     for (let pass = 0; pass < 20; pass++) {
-      const left = findProcesses('environ', (entries) => entries.includes(mark));
+      const left = markedProcesses(this.#jobFile);
       if (left.length === 0) return;
       for (const pid of left) send(pid, 'SIGKILL');
     }
   }
 }
 
-/** Sends SIGTERM to the guest launcher that runs this job file, whose name is unique to one job. */
 export function stopJob(jobFile: string): boolean {
-  const launchers = findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
+  const launchers = launchersOf(jobFile);
   for (const pid of launchers) send(pid, 'SIGTERM');
   return launchers.length > 0;
 }

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { Children, stopJob } from './children.ts';
 import { openForward } from './forward.ts';
 import { type Job, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
+import { killJob } from './kill.ts';
 import { expandHome, makeLink } from './links.ts';
 import { startSidecar } from './sidecar.ts';
 
@@ -11,6 +12,7 @@ import { startSidecar } from './sidecar.ts';
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
  *   launcher.cjs --stop JOB_FILE          passes SIGTERM to that command
+ *   launcher.cjs --kill JOB_FILE          the same, then kills all that the command started; exits 0 if nothing is left
  */
 
 const NOT_STARTED = 6;
@@ -93,4 +95,5 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
 
 const [first = '', second = '', ...command] = process.argv.slice(2);
 if (first === '--stop') process.exitCode = stopJob(second) ? 0 : 1;
+else if (first === '--kill') killJob(second, STOP_GRACE_MS).then((isGone) => process.exit(isGone ? 0 : 1));
 else runJob(first, command).catch((error: Error) => fail(`${error.message}.`));

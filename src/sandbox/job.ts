@@ -1,22 +1,26 @@
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { PassThrough, type Readable } from 'node:stream';
-import type { Failure } from '../base/failure.ts';
+import { Exit, Failure } from '../base/failure.ts';
 import { parseHostPort } from '../base/hosts.ts';
 import { ownProgram } from '../base/package.ts';
-import { type Sink, start } from '../base/spawn.ts';
+import { identify } from '../base/processes.ts';
+import { lastWords, run, type Sink, start } from '../base/spawn.ts';
 import { within } from '../base/time.ts';
 import type { Status } from '../guest/job.ts';
 import { diagnose } from './diagnose.ts';
+import { stopGroup } from './groups.ts';
 import type { LeaseHandle } from './handle.ts';
 import { inheritedEnv } from './host-env.ts';
 import type { JobPlan } from './job-plan.ts';
 import { guestLauncher } from './layout.ts';
+import { readLease } from './lease.ts';
 import type { JailOrder } from './local/jail-main.ts';
 import type { SandboxPlan } from './plan.ts';
 import { statusFilter } from './status-filter.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
+const KILL_MS = 30_000;
 
 export interface JobIo {
   input?: string | Readable;
@@ -39,6 +43,8 @@ export interface RunningJob {
   ended: Promise<JobEnd>;
   /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
   stop(): Promise<void>;
+  /** Ends the command and all that it started, in a sandbox that stays. Rejects if that cannot be confirmed. */
+  kill(): Promise<void>;
 }
 
 function withSecrets({ input, secrets = {} }: JobIo): string | Readable {
@@ -48,6 +54,19 @@ function withSecrets({ input, secrets = {} }: JobIo): string | Readable {
   const joined = new PassThrough();
   joined.write(header);
   return input.pipe(joined);
+}
+
+/** Ends a job from inside, for any process: on acq the guest's side outlives a killed client. */
+export async function killJob(handle: LeaseHandle, sandbox: SandboxPlan, file: string): Promise<void> {
+  // Without its file, a job that is still on its way cannot start.
+  rmSync(file, { force: true });
+  if (!handle.isOpen()) return;
+  const env = { ...inheritedEnv(), ...readLease(handle.stateDir, handle.name)?.env, ...sandbox.env };
+  const call = [...sandbox.enter, sandbox.guest.node, guestLauncher(sandbox.runDir), '--kill', file];
+  const result = await run(call, { env, timeoutMs: KILL_MS });
+  if (result.code === 0 || !handle.isOpen()) return;
+  const what = `the command may still be running in sandbox ${handle.name}: ${lastWords(result)}.`;
+  throw new Failure(Exit.sandbox, what, 'Stop the sandbox to end it.');
 }
 
 /** Runs a command in a sandbox that exists, through the guest launcher. */
@@ -83,6 +102,7 @@ export async function startJob(
   const options = { env, input, stdout: io.stdout, stderr, privateInput: order && JSON.stringify(order) };
   // Only a jail is ended as a tree: a daemon that acq's backend started serves other sandboxes too.
   const child = await handle.start(order ? ownProgram('jail') : plan.argv, options, { tree: order !== undefined });
+  const client = { ...identify(child.pid), tree: order !== undefined };
 
   const ended = child.exited.then(async (code): Promise<JobEnd> => {
     if (!filter.readableEnded) await new Promise((resolve) => filter.once('end', resolve).end());
@@ -95,5 +115,14 @@ export async function startJob(
     const call = [...enter, guest.node, guestLauncher(runDir), '--stop', plan.file];
     await within(STOP_MS, Promise.all([start(call, { env }).catch(() => {}), ended]));
   };
-  return { ended, stop };
+  const kill = async () => {
+    try {
+      await killJob(handle, sandbox, plan.file);
+      // The client still has the command's last output to pass on.
+      await within(STOP_MS, child.exited);
+    } finally {
+      await stopGroup(client);
+    }
+  };
+  return { ended, stop, kill };
 }
