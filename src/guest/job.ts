@@ -9,6 +9,10 @@ export interface Job {
   sidecars: Sidecar[];
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;
+  /** The command's stdio is pipes, as a shell script expects, even if the launcher's own is sockets. */
+  realPipes?: boolean;
+  /** Its stderr goes to its stdout, so that the order of the two is kept. */
+  mergeOutput?: boolean;
 }
 
 export interface Forward {

@@ -7,6 +7,7 @@ import { type Job, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
 import { killJob } from './kill.ts';
 import { expandHome, makeLink } from './links.ts';
 import { startSidecar } from './sidecar.ts';
+import { commandStdio, patiently } from './stdio.ts';
 
 /*
  * The first program in every sandbox.
@@ -18,18 +19,6 @@ import { startSidecar } from './sidecar.ts';
 const NOT_STARTED = 6;
 /** Shorter than the two seconds that the host waits. */
 const STOP_GRACE_MS = 1700;
-
-/** Repeats a read or write on a descriptor that another process has made non-blocking. */
-function patiently(transfer: () => number): number {
-  for (;;) {
-    try {
-      return transfer();
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
-    }
-  }
-}
 
 function report(status: Status): void {
   patiently(() => writeSync(2, statusLine(status)));
@@ -79,7 +68,7 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
 
   const children = new Children(jobFile);
   for (const sidecar of job.sidecars) env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);
-  const command = children.start(argv, env, 'inherit');
+  const command = children.start(argv, env, await commandStdio(job, children));
   command.on('spawn', () => report({ event: 'started' }));
   command.on('error', (error: NodeJS.ErrnoException) =>
     fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
