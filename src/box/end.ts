@@ -24,13 +24,14 @@ export function markEnding(stateDir: string, id: string, ending: Ending): Promis
 /** Removes a box's sandbox and closes its record. Several processes may do so at once; the first reason counts. */
 export async function endBox(stateDir: string, id: string, ending: Ending): Promise<void> {
   const { sandbox, logFile } = await markEnding(stateDir, id, ending);
-  const { messages } = await teardown(stateDir, sandbox);
+  const { result, messages } = await teardown(stateDir, sandbox);
   const log = new Log(logFile);
   for (const message of messages) log.note(message);
+  const whyKept = result === 'kept' ? messages.pop() : undefined;
   await updateBox(stateDir, id, (box) => {
-    if (box.endedAt && messages.length === 0) return undefined;
+    if (box.endedAt && messages.length === 0 && whyKept === box.whyKept) return undefined;
     const warnings = [...new Set([...(box.warnings ?? []), ...messages])];
-    return { state: END_STATES[(box.ending ?? ending).reason], endedAt: box.endedAt ?? now(), warnings };
+    return { state: END_STATES[(box.ending ?? ending).reason], endedAt: box.endedAt ?? now(), warnings, whyKept };
   });
 }
 
@@ -50,5 +51,7 @@ export async function stopBox(stateDir: string, box: Box): Promise<Box> {
 /** Passes on what the teardown said. The exit code tells whether the sandbox is gone. */
 export function reportStop(stateDir: string, box: Box): number {
   for (const warning of box.warnings ?? []) warn(warning);
-  return readLease(stateDir, box.sandbox) ? Exit.sandbox : 0;
+  if (!readLease(stateDir, box.sandbox)) return 0;
+  warn(box.whyKept ?? `sandbox ${box.sandbox} is not removed yet. Run "agor-sandbox gc".`);
+  return Exit.sandbox;
 }

@@ -60,7 +60,8 @@ export async function runKeeper({ settings, services }: Call): Promise<number> {
   const [id = ''] = boxIds;
   // The local backend looks for it there. No child inherits it.
   if (key !== undefined) process.env.USAI_API_KEY = key;
-  const log = new Log(newLogPath(stateDir, id));
+  // Without a dot in its label, `logs` would take it for the last prompt's.
+  const log = new Log(newLogPath(stateDir, `keeper.${id}`));
   const signalled = new Promise<Ending>((resolve) => onStopSignal(() => resolve({ reason: 'requested' })));
   const live = async () => {
     const box = await updateBox(stateDir, id, () => ({ logFile: log.file }));

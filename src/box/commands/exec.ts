@@ -1,4 +1,3 @@
-import type { Readable, Writable } from 'node:stream';
 import { Exit, Failure } from '../../base/failure.ts';
 import { printJson, warn } from '../../base/output.ts';
 import type { Settings } from '../../base/settings.ts';
@@ -8,10 +7,8 @@ import { guestGitEnv, readGitFacts } from '../../sandbox/guest-git.ts';
 import { type Call, durationFlag } from '../call.ts';
 import { type Entry, findEntry, requireRunning } from '../find.ts';
 import { type Entrance, enter, keyFor, runCommand, TIMED_OUT } from '../job.ts';
+import { capture, passOn } from '../streams.ts';
 import { onStopSignal } from '../wait.ts';
-
-/** With --json, this much of the end of each stream is kept. */
-const CAPTURED_BYTES = 1024 * 1024;
 
 async function entranceOf(settings: Settings, { id, isTask, backend, sandbox, directory }: Entry): Promise<Entrance> {
   if (!isTask) return enter(settings.stateDir, sandbox);
@@ -24,38 +21,6 @@ async function entranceOf(settings: Settings, { id, isTask, backend, sandbox, di
   return enter(settings.stateDir, sandbox, { version: 1, env, secrets: {} });
 }
 
-function capture() {
-  const chunks: Buffer[] = [];
-  let [held, total] = [0, 0];
-  const take = (chunk: Buffer) => {
-    chunks.push(chunk);
-    held += chunk.length;
-    total += chunk.length;
-    while (held - (chunks[0]?.length ?? 0) >= CAPTURED_BYTES) held -= chunks.shift()?.length ?? 0;
-  };
-  return {
-    sink: (stream: Readable) => void stream.on('data', take),
-    text: () => Buffer.concat(chunks).subarray(-CAPTURED_BYTES).toString(),
-    isCut: () => total > CAPTURED_BYTES,
-  };
-}
-
-/** Passes output on at the reader's pace. */
-function passTo(target: Writable, onClosed: () => void): (stream: Readable) => void {
-  return (stream) => {
-    target.on('error', () => {
-      stream.unpipe(target).resume();
-      onClosed();
-    });
-    stream.pipe(target, { end: false });
-  };
-}
-
-/** Exiting would drop what a slow reader has not taken yet. */
-function flushed(target: Writable): Promise<unknown> | undefined {
-  return target.writableLength > 0 ? new Promise((resolve) => target.write('', resolve)) : undefined;
-}
-
 export async function exec(call: Call): Promise<number> {
   const { settings, words, rest: command } = call;
   const timeoutMs = durationFlag(call, 'timeout');
@@ -63,26 +28,14 @@ export async function exec(call: Call): Promise<number> {
   const entrance = await entranceOf(settings, box);
   const key = keyFor(entrance, warn);
 
-  let interrupt: (signal: NodeJS.Signals) => void = () => {};
-  const interrupted = new Promise<NodeJS.Signals>((resolve) => {
-    interrupt = resolve;
-  });
-  const sources: Readable[] = [];
-  const signalled = new Promise<NodeJS.Signals>(onStopSignal).then((signal) => {
-    // A reader that has stalled must not hold up the exit.
-    for (const source of sources) source.unpipe().resume();
-    interrupt(signal);
-  });
+  const signalled = new Promise<NodeJS.Signals>(onStopSignal);
   const [out, err] = [capture(), capture()];
-  const sinkFor = (target: Writable) => (stream: Readable) => {
-    sources.push(stream);
-    passTo(target, () => interrupt('SIGPIPE'))(stream);
-  };
-  const [stdout, stderr] = settings.json ? [out.sink, err.sink] : [sinkFor(process.stdout), sinkFor(process.stderr)];
-  const input = process.stdin;
-  const errand = { command, timeoutMs, key, input, stdout, stderr, interrupted, say: warn };
+  const passed = settings.json ? [] : [passOn(process.stdout, signalled), passOn(process.stderr, signalled)];
+  const [stdout = out.sink, stderr = err.sink] = passed.map(({ sink }) => sink);
+  const interrupted = Promise.race([signalled, ...passed.map(({ broken }) => broken)]);
+  const errand = { command, timeoutMs, key, input: process.stdin, stdout, stderr, interrupted, say: warn };
   const { end, code, failure } = await runCommand(entrance, errand);
-  await Promise.race([signalled, Promise.all([flushed(process.stdout), flushed(process.stderr)])]);
+  await Promise.race([signalled, Promise.all(passed.map(({ flush }) => flush()))]);
 
   if (end === 'timeout') warn(`the command timed out after ${formatDuration(timeoutMs ?? 0)}.`);
   if (failure) warn(failure.message);

@@ -48,8 +48,10 @@ export interface Box {
   endedAt?: string;
   logFile?: string;
   ending?: Ending;
-  /** What the teardown had to say. */
+  /** What the git guard undid at the end. */
   warnings?: string[];
+  /** Why the last teardown left the sandbox. */
+  whyKept?: string;
 }
 
 export const KILLED: Ending = {
