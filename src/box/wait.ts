@@ -27,13 +27,17 @@ export async function waitFor<T>(folder: string, look: () => T | undefined | Pro
   }
 }
 
-/** A signal to this process calls `stop` once, in place of ending it. */
-export function onStopSignal(stop: (signal: NodeJS.Signals) => void): void {
+const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
+
+/** A signal to this process calls `stop` once, in place of ending it. Returns the way to undo that. */
+export function onStopSignal(stop: (signal: NodeJS.Signals) => void): () => void {
   let isFirst = true;
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
-    process.on(signal, () => {
-      if (isFirst) stop(signal);
-      isFirst = false;
-    });
-  }
+  const listener = (signal: NodeJS.Signals) => {
+    if (isFirst) stop(signal);
+    isFirst = false;
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, listener);
+  return () => {
+    for (const signal of STOP_SIGNALS) process.off(signal, listener);
+  };
 }

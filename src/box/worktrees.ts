@@ -55,8 +55,16 @@ export async function removeWorktrees({ workspace, folder }: Source, ids: string
   }
 }
 
-/** Makes all or none. They are made before any box starts, so that host git never works beside this plan's guests. */
-export async function addWorktrees(stateDir: string, source: Source, ids: string[]): Promise<void> {
+/**
+ * They are made before any box starts, so that host git never works beside this plan's guests. If one fails, or `goOn`
+ * turns false, none stays.
+ */
+export async function addWorktrees(
+  stateDir: string,
+  source: Source,
+  ids: string[],
+  goOn: () => boolean,
+): Promise<void> {
   const status = await git(
     ['--no-optional-locks', 'status', '--porcelain', '--ignore-submodules'],
     source.workspace.worktree,
@@ -68,8 +76,9 @@ export async function addWorktrees(stateDir: string, source: Source, ids: string
   await withLock(stateDir, `worktrees-${digest(source.gitDir)}`, async () => {
     for (const [index, id] of ids.entries()) {
       const result = await git(addArguments(source, id), '/', CHECKOUT_MS);
-      if (result.code === 0) continue;
+      if (result.code === 0 && goOn()) continue;
       await removeWorktrees(source, ids.slice(0, index + 1));
+      if (!goOn()) return;
       const what = `"git worktree add" failed: ${lastWords(result)}.`;
       throw new Failure(Exit.input, what, 'No box was started. Put that right, and try again.');
     }

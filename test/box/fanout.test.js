@@ -118,7 +118,7 @@ t.test("the host's checkout runs no filter that a live box has configured", asyn
   t.notOk(existsSync(mark));
 });
 
-t.test('a checkout that fails leaves no worktree, branch or plan', async (t) => {
+t.test('a checkout that fails or is interrupted leaves no worktree, branch or plan', async (t) => {
   const world = await makeBoxWorld(t);
   write(join(world.repo, '.gitattributes'), 'README.md filter=once\n');
   world.git(world.repo, 'add', '.');
@@ -126,6 +126,14 @@ t.test('a checkout that fails leaves no worktree, branch or plan', async (t) => 
   const settings = { smudge: `mkdir ${join(world.root, 'once')} && cat`, clean: 'cat', required: 'true' };
   for (const [key, value] of Object.entries(settings)) world.git(world.repo, 'config', `filter.once.${key}`, value);
   t.match(await world.box(['fanout', world.repo, '--count', '3']), { exitCode: 4, stderr: /worktree add" failed/ });
+
+  const [begun, go] = [join(world.root, 'begun'), join(world.root, 'go')];
+  world.git(world.repo, 'config', 'filter.once.smudge', `touch ${begun}; ${untilFile(go)}; cat`);
+  const interrupted = world.box(['fanout', world.repo, '--count', '3']);
+  await until('the checkout has begun', () => existsSync(begun));
+  interrupted.kill('SIGINT');
+  write(go, '');
+  t.match(await interrupted, { exitCode: 130, stderr: /No box or worktree was made/ });
   t.equal(world.git(world.repo, 'branch', '--format=%(refname:short)'), 'feature\nmain');
   t.same([list(join(world.stateDir, 'worktrees')), list(world.records())], [[], []]);
 });

@@ -1,6 +1,7 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, warn } from '../../base/output.ts';
-import { admit, type Draft, freeSlots, labelled } from '../admission.ts';
+import { signalExitCode } from '../../base/spawn.ts';
+import { admit, type Caller, type Draft, freeSlots, labelled } from '../admission.ts';
 import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../call.ts';
 import { findPlan, untilStarted } from '../find.ts';
 import { planText, readItems } from '../plan-view.ts';
@@ -9,7 +10,8 @@ import { type Preview, printPreview, readRequest } from '../request.ts';
 import { newId, now } from '../store/ids.ts';
 import { type Plan, writePlan } from '../store/plans.ts';
 import { shown } from '../text.ts';
-import { addArguments, addWorktrees, futureWorkspace, readSource, removeWorktrees } from '../worktrees.ts';
+import { onStopSignal } from '../wait.ts';
+import { addArguments, addWorktrees, futureWorkspace, readSource, removeWorktrees, type Source } from '../worktrees.ts';
 import { nothingToWaitFor, showPlan, waitForPlan } from './plans.ts';
 
 const MOST_BOXES = 100;
@@ -42,6 +44,29 @@ async function reread({ settings, flags, words, rest }: Call, id: string): Promi
   }
   const plan = findPlan(settings.stateDir, id);
   return flags.wait ? waitForPlan(settings, plan) : showPlan(settings, plan).code;
+}
+
+/** A signal in here leaves either the whole plan or nothing. */
+async function launchPlan(caller: Caller, source: Source, plan: Plan, drafts: Draft[]): Promise<void> {
+  const { stateDir } = caller.settings;
+  let signal: NodeJS.Signals | undefined;
+  let isAccepted = false;
+  const stopListening = onStopSignal((name) => {
+    signal = name;
+  });
+  await addWorktrees(stateDir, source, plan.boxIds, () => signal === undefined);
+  if (signal) throw new Failure(signalExitCode(signal), 'the fanout was interrupted.', 'No box or worktree was made.');
+  await admit(caller, drafts, () => {
+    writePlan(stateDir, plan);
+    isAccepted = true;
+  }).finally(() => (isAccepted ? undefined : removeWorktrees(source, plan.boxIds)));
+  stopListening();
+  if (signal)
+    throw new Failure(
+      signalExitCode(signal),
+      `${plan.id} had already begun.`,
+      `To end it, run "agor-sandbox box plans cancel ${plan.id}".`,
+    );
 }
 
 /** Waits until the admitted boxes are up, so that the exit code tells whether they are. */
@@ -102,11 +127,6 @@ export async function fanout(call: Call): Promise<number> {
     boxIds,
     createdAt: now(),
   };
-  await addWorktrees(stateDir, source, boxIds);
-  let isAccepted = false;
-  await admit(caller, drafts, () => {
-    writePlan(stateDir, plan);
-    isAccepted = true;
-  }).finally(() => (isAccepted ? undefined : removeWorktrees(source, boxIds)));
+  await launchPlan(caller, source, plan, drafts);
   return reportStart(call, plan);
 }
