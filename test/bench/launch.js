@@ -1,0 +1,31 @@
+import { join } from 'node:path';
+import { PROJECT, write } from '../support/world.js';
+import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
+
+const SRT = join(PROJECT, 'node_modules', '@anthropic-ai', 'sandbox-runtime', 'dist', 'cli.js');
+
+/** A local world, with key injection on, that has `count` worktrees and as many old logs. */
+async function worldOf(makeWorld, count) {
+  const world = await makeWorld();
+  world.configure({ executor: noOpExecutor(world) });
+  for (let number = 0; number < count; number++) {
+    if (number > 0) world.addWorktree(`branch-${number}`);
+    write(join(world.stateDir, 'logs', `${number}.1.task-${number}.log`), 'An old log.\n');
+  }
+  return world;
+}
+
+export function measure() {
+  return withWorlds(async (makeWorld) => {
+    const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
+    const [srt, few, many] = await race(
+      21,
+      runner(small, [process.execPath, SRT, 'true']),
+      ...[small, large].map((world) => launcher(world, world.payload())),
+    );
+    return [
+      ratio('cold launch of a no-op executor on `local`, against `srt true`', 2.2, few, srt),
+      ratio('launch on `local` with 1,000 worktrees and logs, against 10', 1.5, many, few),
+    ];
+  });
+}
