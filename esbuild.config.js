@@ -48,6 +48,9 @@ const guest = await build({
   external: ['bufferutil', 'utf-8-validate'],
 });
 
+/** The builder and the provisioner. In shared chunks, their use of the full zod would be loaded by every launch. */
+const servers = await build({ ...common, entryPoints: { servers: 'src/services/servers/main.ts' }, format: 'esm' });
+
 /** esbuild splits only ES modules, and Node loads CommonJS much faster, so each chunk is converted. */
 async function toCommonJs(text) {
   const { code } = await transform(text, {
@@ -76,9 +79,9 @@ function licences(results) {
     .join('\n');
 }
 
-const files = new Map([[join(dist, 'THIRD-PARTY-LICENSES.txt'), licences([host, guest])]]);
+const files = new Map([[join(dist, 'THIRD-PARTY-LICENSES.txt'), licences([host, guest, servers])]]);
 for (const file of guest.outputFiles) files.set(file.path, file.text);
-for (const file of host.outputFiles) files.set(file.path, await toCommonJs(file.text));
+for (const file of [...host.outputFiles, ...servers.outputFiles]) files.set(file.path, await toCommonJs(file.text));
 
 // Each file is renamed into place, so a launch during a build never reads half of one.
 for (const [path, text] of files) {

@@ -5,8 +5,27 @@ export interface Mount {
   readOnly: boolean;
 }
 
+export type BuiltInService = 'builder' | 'provisioner';
+
+/** The settings of the host services. */
+export interface ServiceSettings {
+  service: BuiltInService[];
+  services?: string;
+  policy?: string;
+  allowRegistry: string[];
+  buildEngine: 'auto' | 'buildah' | 'podman' | 'docker';
+  buildNetwork: 'none' | 'private' | 'host';
+  buildIsolation: 'oci' | 'chroot';
+  allowRepo: string[];
+  /** A URL with no slash at its end. */
+  gitHost: string;
+  gitTokenFile?: string;
+  /** In megabytes. */
+  cloneLimit: number;
+}
+
 /** The settings once flags, environment, file and defaults are merged. Paths are absolute and durations are in ms. */
-export interface Settings {
+export interface Settings extends ServiceSettings {
   dryRun: boolean;
   json: boolean;
   backend: BackendName | 'auto';

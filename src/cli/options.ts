@@ -1,48 +1,13 @@
-import * as z from 'zod/mini';
 import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import type { Mount, Settings } from '../base/settings.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
 import { PRESETS } from '../sandbox/allow.ts';
+import { converted, matching, type Option, type OptionsFor, oneOf, onOff, path, type ToPath } from './option.ts';
+import { SERVICE_OPTIONS } from './service-options.ts';
 
-/** Makes a path absolute, against the folder that the setting's source implies. */
-export type ToPath = (path: string) => string;
+export { type Option, onOff, type ToPath };
 
-export interface Option<T = unknown> {
-  /** What the help shows after the flag. An option without it is a switch. */
-  value?: string;
-  env?: string[];
-  /** For an option that repeats: what separates values in a variable. */
-  split?: RegExp;
-  help: string;
-  /** Checks one value, given as text, and converts it. */
-  read(toPath: ToPath): z.ZodMiniType<T, string>;
-  /** The reverse of `read`, where `String` would not do. */
-  write?(value: T): string;
-}
-
-const matching = (pattern: RegExp, rule: string) => () => z.string().check(z.regex(pattern, rule));
-
-function converted<T>(convert: (text: string) => T | undefined, rule: string) {
-  const isValid = (text: string) => convert(text) !== undefined;
-  return z.pipe(
-    z.string().check(z.refine(isValid, rule)),
-    z.transform((text) => convert(text) as T),
-  );
-}
-
-const SWITCH_WORDS = new Map([
-  ...['1', 'true', 'yes', 'on'].map((word) => [word, true] as const),
-  ...['0', 'false', 'no', 'off'].map((word) => [word, false] as const),
-]);
-
-export const onOff = () => converted((text) => SWITCH_WORDS.get(text.toLowerCase()), 'must be true or false');
-const path = (toPath: ToPath) =>
-  converted((text) => (text.includes('\0') ? undefined : toPath(text)), 'must be a path');
-const oneOf =
-  <T extends string>(...choices: T[]) =>
-  () =>
-    z.enum(choices, `must be one of ${choices.join(', ')}`);
 const duration = (least: number) => ({
   value: 'DURATION',
   read: () => {
@@ -64,11 +29,8 @@ function readUsaiUrl(text: string): string | undefined {
   return protocol === 'https:' && !username && !search && !hash ? text.replace(/\/+$/, '') : undefined;
 }
 
-type Item<T> = T extends (infer Element)[] ? Element : NonNullable<T>;
 type Derived = 'home' | 'agorHome';
-type Options = { [Key in Exclude<keyof Settings, Derived | 'guestExecutor'>]-?: Option<Item<Settings[Key]>> } & {
-  guestExecutor: Option<string[]>;
-};
+type Options = OptionsFor<Omit<Settings, Derived | 'guestExecutor'>> & { guestExecutor: Option<string[]> };
 
 /** Every setting. Its flag, and its key in the settings file, is its name here in kebab case. */
 export const OPTIONS: Options = {
@@ -185,6 +147,7 @@ export const OPTIONS: Options = {
       'must be up to 40 lower-case letters, digits and dashes, not starting with a dash',
     ),
   },
+  ...SERVICE_OPTIONS,
   stateDir: { value: 'DIR', env: ['AGOR_SANDBOX_STATE_DIR'], help: 'default: ~/.local/state/agor-sandbox', read: path },
   config: { value: 'FILE', help: 'default: ~/.config/agor-sandbox/config.yaml', read: path },
 };

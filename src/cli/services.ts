@@ -1,6 +1,8 @@
 import type { Settings } from '../base/settings.ts';
 import type { HostServices } from '../sandbox/attachment.ts';
 
-export async function loadServices(_settings: Settings): Promise<HostServices | undefined> {
-  return undefined;
+/** A launch without services loads none of their code. */
+export async function loadServices(settings: Settings): Promise<HostServices | undefined> {
+  if (settings.service.length === 0 && settings.services === undefined) return undefined;
+  return (await import('../services/host-services.ts')).openServices(settings);
 }

@@ -7,6 +7,7 @@ import { Redactor } from '../base/redact.ts';
 import type { Settings } from '../base/settings.ts';
 import type { Args } from './args.ts';
 import { flagOf, type Option, optionList, type ToPath } from './options.ts';
+import { SERVICE_DEFAULTS } from './service-options.ts';
 import { parseYaml, readSettingsFile } from './settings-file.ts';
 
 /** A setting's text, and how an error should name where it came from. */
@@ -35,6 +36,7 @@ function defaults(home: string, agorHome: string): Omit<Settings, 'dataHome'> {
       createTimeout: 600_000,
     },
     ...{ usaiSecret: true, usaiUrl: 'https://api.gsa.usai.gov/api/v1', home, agorHome },
+    ...SERVICE_DEFAULTS,
     stateDir: defaultStateDir(home),
     config: join(home, '.config', 'agor-sandbox', 'config.yaml'),
   };

@@ -1,0 +1,59 @@
+import { isNode, LineCounter, parseDocument } from 'yaml';
+import * as z from 'zod/mini';
+import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
+import { readText } from '../base/files.ts';
+
+const SHAPES: Record<string, string> = { array: 'a list', string: 'text', boolean: 'true or false' };
+
+/** A port, in quotes or not. */
+export const portSchema = z.pipe(
+  z.unknown().check(z.refine((port) => isPort(port), 'must be a port from 1 to 65535')),
+  z.transform(Number),
+);
+
+function isPort(value: unknown): boolean {
+  return typeof value !== 'object' && /^\d+$/.test(String(value)) && Number(value) >= 1 && Number(value) <= 65535;
+}
+
+function describe(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'unrecognized_keys') return `has the unknown key ${JSON.stringify(issue.keys[0])}`;
+  if (issue.input === undefined) return 'is missing';
+  if (issue.code === 'invalid_type') return `must be ${SHAPES[issue.expected] ?? 'keys with values'}`;
+  if (issue.code === 'invalid_value') return `must be ${issue.values.join(' or ')}`;
+  return issue.code === 'too_small' ? 'must not be empty' : undefined;
+}
+
+/** Reads a YAML or JSON file of the operator's. An error names the line and the key, and `fix` follows it. */
+export function readDocument<T>(kind: string, file: string, schema: z.ZodMiniType<T>, fix: string): T {
+  const failure = (what: string, how = fix) => new Failure(Exit.usage, `the ${kind} ${file} ${what}.`, how);
+  let text: string | undefined;
+  try {
+    text = readText(file);
+  } catch (error) {
+    throw failure(`cannot be read (${errorCode(error)})`, 'Check its path and permissions.');
+  }
+  if (text === undefined) throw failure('does not exist', 'Correct its path.');
+
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, merge: true, logLevel: 'silent' });
+  let data: unknown;
+  try {
+    if (document.errors[0]) throw document.errors[0];
+    data = document.toJS();
+  } catch (error) {
+    const hint = /alias/i.test(errorText(error)) ? 'Put a value that starts with * in quotes.' : fix;
+    throw failure(`is not valid YAML or JSON: ${errorText(error).replace(/:\n.*/s, '')}`, hint);
+  }
+  if (data === null) throw failure('is empty');
+
+  const result = schema.safeParse(data, { error: describe });
+  if (result.success) return result.data;
+  const { issues } = result.error;
+  // A misspelled key also makes the right one missing, and the misspelling is the cause.
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
+  const path = issue?.path ?? [];
+  const sought = issue?.code === 'unrecognized_keys' ? [...path, issue.keys[0]] : path;
+  const node = sought.map((_, index) => document.getIn(sought.slice(0, index + 1), true)).findLast(isNode);
+  const { line } = lineCounter.linePos(node?.range?.[0] ?? 0);
+  throw failure(`is wrong at line ${line}: ${z.core.toDotPath(path) || 'the file'} ${issue?.message}`);
+}

@@ -1,0 +1,79 @@
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { DISCOVERY, decide, isDiscovery } from '../policy/decide.ts';
+import type { Grant } from '../policy/grant.ts';
+import { LOOPBACK, listen } from '../ports.ts';
+import type { Upstream } from '../supervise.ts';
+import { bearerCheck } from '../token.ts';
+import { forward, readBody } from './forward.ts';
+import type { Offer } from './instructions.ts';
+
+export interface Routed extends Offer {
+  upstream: Upstream;
+  grants: Grant[];
+}
+
+const MOST_CONNECTIONS = 128;
+
+export function serviceUrl(port: number, name: string): string {
+  return `http://${LOOPBACK}:${port}/${name}`;
+}
+
+function reply(response: ServerResponse, status: number, body: object, headers = {}): void {
+  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(`${JSON.stringify(body)}\n`);
+}
+
+async function pass({ name, upstream }: Routed, request: IncomingMessage, path: string, response: ServerResponse) {
+  const unavailable = (why: string) =>
+    reply(response, 502, { error: 'service_unavailable', detail: `Service "${name}" ${why}. Tell the user.` });
+  const body = await readBody(request);
+  if (!body) return reply(response, 413, { error: 'body_too_large', detail: 'A body may have at most 1 MB.' });
+  if (upstream.exitCode !== undefined) return unavailable(`has died, with exit code ${upstream.exitCode}`);
+  await forward(upstream, request, path, body, response).catch(() => unavailable('did not answer'));
+}
+
+/**
+ * Serves each service under its name on one loopback port, which it returns. It runs in the process that owns the
+ * sandbox, so the port and the token end with the run. `record` gets one line for each decision.
+ */
+export async function startGateway(services: Routed[], token: string, record: (line: string) => void): Promise<number> {
+  const refuseToken = bearerCheck(token);
+
+  async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = '', url = '' } = request;
+    // A query may hold a secret, and the rest is the guest's text.
+    const asked = `${method} ${JSON.stringify(url.replace(/\?.*/s, '').slice(0, 200))}`;
+    const wrongToken = refuseToken(request.headers.authorization);
+    if (wrongToken) {
+      record(`denied ${asked}: it lacks the token`);
+      return reply(response, 401, { error: 'unauthorized', detail: wrongToken }, { 'www-authenticate': 'Bearer' });
+    }
+    const [, name, rest = ''] = /^\/([\w-]+)([/?].*)?$/s.exec(url) ?? [];
+    const service = services.find((each) => each.name === name);
+    if (!service) {
+      record(`denied ${asked}: it names no service`);
+      const detail = `The path must start with one of: ${services.map((each) => `/${each.name}`).join(', ')}.`;
+      return reply(response, 403, { error: 'policy_denied', detail });
+    }
+
+    const decision = decide(service.grants, method, rest.startsWith('/') ? rest : `/${rest}`);
+    record(`${decision.allowed ? 'allowed' : 'denied'} ${asked}: ${decision.reason.slice(0, 300)}`);
+    const { tools, openApi } = service.catalog;
+    if (!decision.allowed) {
+      const allowed = [...tools.map(({ endpoint }) => endpoint), ...DISCOVERY.map((path) => `GET ${path}`)];
+      const { reason: detail, rule, target } = decision;
+      const denial = { error: 'policy_denied', detail, policy: name, rule, method, path: target?.path, allowed };
+      return reply(response, 403, denial);
+    }
+    const { path, forward: normal } = decision.target;
+    if (!isDiscovery(method, path)) return pass(service, request, normal, response);
+    const servers = [{ url: serviceUrl(port, service.name) }];
+    reply(response, 200, path === '/tools.json' ? { tools } : { ...openApi, servers });
+  }
+
+  // Only a caller that hangs up in the middle of its request gets here with an error.
+  const server = createServer((request, response) => handle(request, response).catch(() => response.destroy()));
+  server.maxConnections = MOST_CONNECTIONS;
+  const port = await listen(server);
+  server.unref().on('error', (error) => record(`a connection failed: ${error.message}`));
+  return port;
+}

@@ -1,0 +1,98 @@
+import { Exit, Failure } from '../base/failure.ts';
+import { makePrivateDir } from '../base/files.ts';
+import { randomHex } from '../base/ids.ts';
+import { warn } from '../base/output.ts';
+import { which } from '../base/paths.ts';
+import type { Settings } from '../base/settings.ts';
+import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
+import {
+  builtInCommand,
+  configuredServices,
+  deliveryFolder,
+  isListed,
+  programsOf,
+  type Service,
+  urlVariable,
+} from './definitions.ts';
+import { fetchDescriptions, makeCatalog } from './gateway/catalog.ts';
+import { serviceUrl, startGateway } from './gateway/gateway.ts';
+import { instructions, type Offer } from './gateway/instructions.ts';
+import { policyFor } from './policy/policy.ts';
+import { LOOPBACK } from './ports.ts';
+import { type Launch, supervise } from './supervise.ts';
+import { readGitToken } from './token.ts';
+
+/** Stands for the gateway's port in a dry run. */
+const MADE_UP_PORT = 49152;
+
+function launchOf(service: Service, settings: Settings, request: AttachmentRequest): Launch {
+  const env = {
+    AGOR_SANDBOX_NAME: request.name,
+    ...(request.worktree && { AGOR_SANDBOX_WORKSPACE: request.worktree }),
+  };
+  if (!isListed(service)) {
+    const argv = builtInCommand(service.name, settings, request);
+    return { name: service.name, argv, cwd: '/', tokenOnArgv: false, env, isOurs: true };
+  }
+  const [named = '', ...args] = service.argv;
+  const program = which(named);
+  if (program) return { ...service, argv: [program, ...args], env, isOurs: false };
+  const what = `service "${service.name}" runs ${JSON.stringify(named)}, which is not an executable file or on PATH.`;
+  throw new Failure(Exit.setup, what, `Install it, or correct its command in ${settings.services}.`);
+}
+
+/** Reads the services file and the policy once, so that what was checked is what is enforced. */
+export function openServices(settings: Settings): HostServices {
+  const services = configuredServices(settings);
+  const { policy, warnings } = policyFor(settings.policy, services);
+  const provisions = settings.service.includes('provisioner');
+  const gitToken = provisions && settings.gitTokenFile ? readGitToken(settings.gitTokenFile) : undefined;
+  if (provisions && settings.allowRepo.length === 0) {
+    warnings.push('the provisioner may clone nothing. Name repositories with --allow-repo.');
+  }
+  if (settings.dryRun) for (const warning of warnings) warn(`warning: ${warning}`);
+
+  const attachment = (request: AttachmentRequest, port: number, offers: Offer[]): Attachment => ({
+    endpoints: [{ host: LOOPBACK, port }],
+    mounts: provisions ? [{ path: deliveryFolder(request), readOnly: false }] : [],
+    env: Object.fromEntries(services.map(({ name }) => [urlVariable(name), serviceUrl(port, name)])),
+    secrets: {},
+    context: instructions(offers),
+  });
+
+  return {
+    sensitive: {
+      trusted: [
+        ['the policy', settings.policy],
+        ['the services file', settings.services],
+        ...services.filter(isListed).flatMap(programsOf),
+      ],
+      secret: [['the git token file', settings.gitTokenFile]],
+    },
+
+    preview(request) {
+      const names = services.map((service) => launchOf(service, settings, request).name);
+      const offers = names.map((name) => ({ name, catalog: makeCatalog(name, policy(name), {}) }));
+      return attachment(request, MADE_UP_PORT, offers);
+    },
+
+    async start(lease, request, log) {
+      const token = randomHex(48);
+      log.secrets.hide(token, gitToken);
+      for (const warning of warnings) log.say(`warning: ${warning}`);
+      if (provisions) await lease.whileOpen(() => makePrivateDir(deliveryFolder(request)));
+      const routed = await Promise.all(
+        services.map(async (service) => {
+          const upstream = await supervise(launchOf(service, settings, request), lease, log);
+          const grants = policy(service.name);
+          const catalog = makeCatalog(service.name, grants, await fetchDescriptions(upstream));
+          return { name: service.name, upstream, grants, catalog };
+        }),
+      );
+      const port = await startGateway(routed, token, (line) => {
+        log.record('gateway', Buffer.from(`agor-sandbox: gateway: ${line}\n`));
+      });
+      return { ...attachment(request, port, routed), secrets: { API_TOKEN: token } };
+    },
+  };
+}

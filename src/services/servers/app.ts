@@ -1,0 +1,71 @@
+import { OpenAPIHono, z } from '@hono/zod-openapi';
+import type { Context, MiddlewareHandler } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { HTTPException } from 'hono/http-exception';
+import { errorText } from '../../base/failure.ts';
+import { warn } from '../../base/output.ts';
+import { packageVersion } from '../../base/package.ts';
+import { toolsFromOpenApi } from '../gateway/tools.ts';
+import { bearerCheck, LARGEST_BODY } from '../token.ts';
+import { INTERNAL, invalid, Refusal } from './refusal.ts';
+
+/** The one route that needs no token is limited to this many calls a second. */
+const MOST_HEALTH_CHECKS = 100;
+
+function healthCheck(): (c: Context) => Response {
+  let [second, calls] = [0, 0];
+  return (c) => {
+    const now = Math.floor(performance.now() / 1000);
+    [second, calls] = [now, now === second ? calls + 1 : 1];
+    if (calls > MOST_HEALTH_CHECKS) throw new Refusal(429, 'busy', 'Too many health checks. Wait a second.');
+    return c.json({ status: 'ok' });
+  };
+}
+
+/** Every body is JSON, and `curl -d` labels it as a form unless it is told otherwise. */
+const readAsJson: MiddlewareHandler = (c, next) => {
+  if (c.req.method === 'POST') c.req.raw.headers.set('content-type', 'application/json');
+  return next();
+};
+
+function asRefusal(error: Error): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof HTTPException && error.status === 400) return invalid('The body is not valid JSON.');
+  warn(`a request failed: ${errorText(error)}`);
+  return new Refusal(500, 'internal', INTERNAL);
+}
+
+/** What both servers share: the token, the limits, the form of errors, and discovery, which their routes generate. */
+export function makeApp(title: string, token: string): OpenAPIHono {
+  const app = new OpenAPIHono({
+    defaultHook(result) {
+      if (result.success) return;
+      const causes = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || 'body'}: ${message}`);
+      throw invalid(`${causes.slice(0, 5).join('; ').slice(0, 1000)}. /tools.json describes the fields.`);
+    },
+  });
+  const refuseToken = bearerCheck(token);
+  const tooLarge = () => {
+    throw new Refusal(413, 'body_too_large', 'A body may have at most 1 MB.');
+  };
+  app.get('/healthz', healthCheck());
+  app.use(async (c, next) => {
+    const wrongToken = refuseToken(c.req.header('authorization'));
+    if (wrongToken) return c.json({ error: 'unauthorized', detail: wrongToken }, 401, { 'www-authenticate': 'Bearer' });
+    return next();
+  });
+  app.use(bodyLimit({ maxSize: LARGEST_BODY, onError: tooLarge }), readAsJson);
+
+  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  const info = { title, version: packageVersion() };
+  const document = () => app.getOpenAPI31Document({ openapi: '3.1.0', info, security: [{ token: [] }] });
+  app.get('/openapi.json', (c) => c.json(document()));
+  app.get('/tools.json', (c) => c.json({ tools: toolsFromOpenApi(document()) }));
+
+  app.notFound((c) => c.json({ error: 'not_found', detail: 'There is no such route. /tools.json lists them.' }, 404));
+  app.onError((error, c) => {
+    const { kind, message, status } = asRefusal(error);
+    return c.json({ error: kind, detail: message }, status);
+  });
+  return app;
+}

@@ -1,0 +1,57 @@
+import { createServer } from 'node:http';
+import { isIPv6 } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
+import { asFailure, Exit, errorCode, Failure } from '../../base/failure.ts';
+import { warn } from '../../base/output.ts';
+import type { BuiltInService, Settings } from '../../base/settings.ts';
+import { listen } from '../ports.ts';
+import { makeApp } from './app.ts';
+import { addBuilder } from './builder/routes.ts';
+import { addProvisioner } from './provisioner/routes.ts';
+import { cleanUp } from './scratch.ts';
+
+export interface Order {
+  name: BuiltInService;
+  port: number;
+  address: string;
+  token: string;
+  settings: Settings;
+  /** These two are real paths. */
+  workspace?: string;
+  deliverTo?: string;
+}
+
+async function serveUntilSignal(order: Order): Promise<void> {
+  const { name, address, settings } = order;
+  const stopped = new Promise((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
+  });
+  const app = makeApp(name, order.token);
+  const jobs =
+    name === 'builder'
+      ? await addBuilder(app, settings, order.workspace)
+      : addProvisioner(app, settings, order.deliverTo);
+  const server = createServer(getRequestListener(app.fetch));
+  const port = await listen(server, order.port, address).catch((error) => {
+    const what = `the ${name} cannot listen on ${address} at port ${order.port} (${errorCode(error)}).`;
+    throw new Failure(Exit.usage, what, 'Choose another --port or --bind-address.');
+  });
+  warn(`the ${name} listens at http://${isIPv6(address) ? `[${address}]` : address}:${port}`);
+  await stopped;
+  server.close().closeAllConnections();
+  await jobs.cancelAll();
+}
+
+/** The entry of a bundle of its own. That has its own Failure class too, so failures are reported here. */
+export async function serve(order: Order): Promise<number> {
+  try {
+    await serveUntilSignal(order);
+    return 0;
+  } catch (error) {
+    const { message, exitCode } = asFailure(error);
+    warn(message);
+    return exitCode;
+  } finally {
+    await cleanUp();
+  }
+}
