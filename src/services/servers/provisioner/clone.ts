@@ -1,4 +1,7 @@
+import { join } from 'node:path';
+import { listDir } from '../../../base/files.ts';
 import { warn } from '../../../base/output.ts';
+import { peek } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
 import type { ServiceSettings } from '../../../base/settings.ts';
 import { lastWords, type Result } from '../../../base/spawn.ts';
@@ -16,9 +19,11 @@ export interface Source {
   ref: string;
 }
 
+const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised|single revision/i;
+
 /** git's own words may name the host's proxy or files, so the caller gets only their kind. */
 const TROUBLES: [RegExp, string][] = [
-  [/couldn't find remote ref|not our ref|unadvertised|single revision/i, 'it has no such branch, tag or commit'],
+  [NO_SUCH_REF, 'it has no such branch, tag or commit'],
   [/authentication failed|could not read username|error: 40[13]/i, "the git host refused the host's token"],
   [/not found/i, "it does not exist, or the host's token cannot see it"],
   [/error: 30\d/i, 'it has moved, and redirects are not followed'],
@@ -60,6 +65,12 @@ function treeMeter(mostBytes: number, onExcess: () => void): ProgramOptions['onO
   };
 }
 
+/** git does not say when the size limit stopped it, but it leaves the file. */
+function largestPack(folder: string): number {
+  const packs = join(folder, '.git', 'objects', 'pack');
+  return Math.max(0, ...listDir(packs).map((name) => peek(join(packs, name))?.size ?? 0));
+}
+
 /** Checks out one commit in an empty folder, and returns its id. The token is in git's environment and nowhere else. */
 export async function clone(
   { repo, ref }: Source,
@@ -72,17 +83,18 @@ export async function clone(
     token && Buffer.from(token.includes(':') ? token : `x-access-token:${token}`).toString('base64');
   const secrets = new Redactor();
   secrets.hide(token, authorization);
+  const mostBytes = cloneLimit * 1024 ** 2;
   const tooLarge = failed(`${repo} has more than ${cloneLimit} MB or ${MOST_FILES} files. See --clone-limit.`);
 
   const attempt = (args: string[], options: Partial<ProgramOptions> = {}) =>
-    runProgram(['/bin/sh', '-c', WITH_SIZE_LIMIT, 'git', `${cloneLimit * 2048}`, ...args], {
+    runProgram(['/bin/sh', '-c', WITH_SIZE_LIMIT, 'git', `${mostBytes / 512}`, ...args], {
       ...{ env: gitEnv(args[0] === 'fetch' ? authorization : undefined), cwd: folder, abort },
       ...options,
     });
   const checked = (result: Result) => {
     if (result.code === 0) return result.stdout.trim();
     warn(secrets.redact(`cloning ${repo} failed: ${lastWords(result)}`));
-    if (/signal 25|file too large/i.test(result.stderr)) throw tooLarge;
+    if (largestPack(folder) >= mostBytes) throw tooLarge;
     const trouble = TROUBLES.find(([pattern]) => pattern.test(result.stderr))?.[1] ?? "see the host's log";
     throw failed(`${repo} could not be cloned at ${ref}: ${trouble}.`);
   };
@@ -93,13 +105,13 @@ export async function clone(
   const fetch = ['fetch', '--quiet', '--no-recurse-submodules'];
   const shallow = await attempt([...fetch, '--no-tags', '--depth=1', 'origin', ref]);
   // No server resolves a short commit id, and some serve no commit but a branch's last.
-  const needsHistory = /^[0-9a-f]{7,40}$/i.test(ref) && TROUBLES[0]?.[0].test(shallow.stderr);
+  const needsHistory = /^[0-9a-f]{7,40}$/i.test(ref) && NO_SUCH_REF.test(shallow.stderr);
   if (needsHistory) await git(...fetch, '--tags', 'origin');
   else checked(shallow);
   const commit = await git('rev-parse', '--verify', `${needsHistory ? ref : 'FETCH_HEAD'}^{commit}`);
 
   const excess = new AbortController();
-  const onOutput = treeMeter(cloneLimit * 1024 ** 2, () => excess.abort(tooLarge));
+  const onOutput = treeMeter(mostBytes, () => excess.abort(tooLarge));
   checked(
     await attempt(['ls-tree', '-r', '-t', '-l', commit], { onOutput, abort: AbortSignal.any([abort, excess.signal]) }),
   );

@@ -1,0 +1,140 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { parse } from 'yaml';
+import { makeWorld, write } from '../support/world.js';
+import { listEcho } from './support.js';
+
+const POLICY = `
+version: 1
+filesystem_policy: { include_workdir: true }
+network_policies:
+  notes:
+    binaries: [{ path: /usr/bin/curl }]
+    endpoints:
+      - host: host.openshell.internal
+        port: 7000
+        protocol: rest
+        enforcement: audit
+        tls: skip
+        rules:
+          - allow: { method: get, path: /repos/** }
+          - allow: { method: "*", path: "/one/*/v?/[0-9]" }
+          - allow: { method: PUT, path: /part**s }
+          - allow: { method: GET, path: /search, query: { tag: { any: [a*, b] }, page: 1 } }
+        deny_rules:
+          - { method: GET, path: "/repos/{secret,café}" }
+          - { method: "*", path: /repos/**, query: { force: "true" } }
+      - { host: api.example.test, port: 443, protocol: rest, access: full }
+  anything:
+    endpoints:
+      - { host: localhost, ports: [9090], access: read-write }
+      - { host: localhost, port: 9091, access: read-only, path: /repo/*, allow_encoded_slash: true }
+      - { host: localhost, port: 9091, deny_rules: [{ method: GET, path: /repo/a/closed }] }
+  bare:
+    endpoints: [{ host: localhost, port: 7001 }]
+`;
+
+const DECISIONS = `
+0 notes GET /repos/a/b
+0 notes head /repos/a
+1 notes GET /repos
+1 notes GET /Repos/a
+1 notes POST /repos/a
+0 notes DELETE /one/x/v1/7
+1 notes DELETE /one/x/y/v1/7
+1 notes DELETE /one/x/v1/a
+0 notes PUT /particles
+1 notes PUT /part/icles
+0 notes GET /search?tag=ab&tag=b&page=1
+1 notes GET /search?tag=ab&tag=c&page=1
+1 notes GET /search?tag=ab
+1 notes GET /repos/a?force=no&force=true
+1 notes GET /repos/secret
+1 notes HEAD /repos/secret/
+1 notes GET /repos//x/../%73ecret;a=b
+1 notes GET /repos/caf%c3%a9
+1 notes GET /repos/é
+1 notes GET /repos/a%2Fb
+1 notes GET /repos/a#b
+1 notes GET /repos/%zz
+1 notes GET /../repos/a
+0 builder PATCH /anything
+1 builder DELETE /anything
+0 provisioner GET /repo/status/a%2Fb
+1 provisioner GET /repo/a%2Fclosed
+1 provisioner GET /repo/..%2Fother
+1 provisioner GET /other
+1 provisioner POST /repo/provision
+1 bare GET /
+0 bare GET /tools.json
+1 bare POST /tools.json
+1 unnamed GET /`;
+
+const world = await makeWorld(t);
+const file = write(join(world.root, 'policy.yaml'), POLICY);
+const check = (...words) => world.cli(['policy', 'check', ...words]);
+
+t.test("check follows OpenShell's rules", async (t) => {
+  for (const line of DECISIONS.trim().split('\n')) {
+    const [code, ...request] = line.split(' ');
+    const { exitCode, stdout } = await check(file, ...request);
+    t.same([exitCode, stdout.split(':')[0]], code === '0' ? [0, 'allowed'] : [1, 'denied'], line);
+  }
+});
+
+t.test('check names the rule, and what is not enforced', async (t) => {
+  const { stdout, stderr } = await check(file, 'notes', 'GET', '/repos/./secret');
+  t.equal(stdout, 'denied: notes.endpoints[0].deny_rules[0] (GET /repos/{secret,café}) denies GET /repos/secret');
+  t.match(stderr, /not enforced: filesystem_policy, binaries, tls\./);
+  t.match(stderr, /use --allow for api.example.test/);
+  t.match(stderr, /asks for audit, but is enforced/);
+  t.same(JSON.parse((await check('restricted', 'builder', 'POST', '//build', '--json')).stdout), {
+    allowed: true,
+    reason: 'builder.endpoints[0].rules[1] (POST /build) allows POST /build',
+    rule: 'builder.endpoints[0].rules[1]',
+    path: '/build',
+  });
+  t.match(await check('full-access', 'builder', 'POST', '/push'), { exitCode: 0, stderr: /^$/ });
+  t.match(await check('restricted', 'builder', 'POST'), { exitCode: 2, stderr: /FILE SERVICE METHOD PATH/ });
+});
+
+t.test('a policy saved on Windows reads the same', async (t) => {
+  const saved = write(
+    join(world.root, 'windows.yaml'),
+    Buffer.from(`\uFEFF${POLICY.replaceAll('\n', '\r\n')}`, 'utf16le'),
+  );
+  t.match(await check(saved, 'notes', 'GET', '/repos/caf%C3%A9'), { exitCode: 1, stdout: /deny_rules\[0\]/ });
+});
+
+t.test('a mistake in a policy is exit 2, with its line', async (t) => {
+  const endpoint = (text) => `version: 1\nnetwork_policies:\n  a:\n    endpoints:\n      - ${text}\n`;
+  const cases = [
+    ['', /is empty/],
+    ['version: 2', /line 1: version must be 1/],
+    [endpoint('deny_rule: []'), /line 5: network_policies.a.endpoints\[0\] has the unknown key "deny_rule"/],
+    [endpoint('rules: []'), /rules must not be empty/],
+    [endpoint('{ access: full, rules: [allow: { method: GET, path: / }] }'), /not both/],
+    [endpoint('deny_rules: [{ method: GET, path: push }]'), /must start with \//],
+    [endpoint('deny_rules: [{ method: GET, path: //push }]'), /must be a plain path/],
+    [endpoint('deny_rules: [{ method: GET, path: "/jobs/{id}" }]'), /write \* for a part that varies/],
+    [endpoint('deny_rules: [{ method: "GET, PUT", path: / }]'), /must be one HTTP method/],
+    [endpoint('deny_rules: [{ method: *, path: / }]'), /starts with \* in quotes/],
+  ];
+  for (const [text, stderr] of cases) {
+    t.match(await check(write(join(world.root, 'bad.yaml'), text), 'a', 'GET', '/'), { exitCode: 2, stderr });
+  }
+});
+
+t.test('export writes an enforcing policy that decides as its source does', async (t) => {
+  const args = ['policy', 'export', '--policy', file, '--service', 'provisioner', '--services'];
+  const { stdout } = await world.cli([...args, listEcho(world, { name: 'notes', port: 7000 })]);
+  const { notes, provisioner } = parse(stdout).network_policies;
+  t.match(notes.endpoints, [{ host: 'host.openshell.internal', port: 7000, protocol: 'rest', enforcement: 'enforce' }]);
+  t.same(provisioner.binaries, [{ path: '/usr/bin/curl' }]);
+  const exported = write(join(world.root, 'exported.yaml'), stdout);
+  for (const line of DECISIONS.split('\n').filter((each) => /provisioner|search|secret/.test(each))) {
+    const [code, ...request] = line.split(' ');
+    t.equal((await check(exported, ...request)).exitCode, Number(code), line);
+  }
+  t.match(await world.cli([...args, listEcho(world)]), { exitCode: 2, stderr: /"echo" has no port/ });
+});
