@@ -1,9 +1,19 @@
 import { isNode, LineCounter, parseDocument } from 'yaml';
 import * as z from 'zod/mini';
+// By name: reaching it as z.core would put all of zod into the chunk that every launch loads.
+import { toDotPath } from 'zod/v4/core';
 import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 
 const SHAPES: Record<string, string> = { array: 'a list', string: 'text', boolean: 'true or false' };
+
+/** What often makes a pasted or typed file unreadable, in words that the parser does not have. */
+const SLIPS: [RegExp, string][] = [
+  [/^```/m, 'Remove the Markdown fence around it.'],
+  [/\u00A0/, 'Replace its no-break spaces with ordinary ones.'],
+  [/^\s*\/\//m, 'Start a comment with #, not with //.'],
+  [/: \*(?!\w)/, 'Put a value that starts with * in quotes.'],
+];
 
 /** A port, in quotes or not. */
 export const portSchema = z.pipe(
@@ -19,7 +29,7 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return `has the unknown key ${JSON.stringify(issue.keys[0])}`;
   if (issue.input === undefined) return 'is missing';
   if (issue.code === 'invalid_type') return `must be ${SHAPES[issue.expected] ?? 'keys with values'}`;
-  if (issue.code === 'invalid_value') return `must be ${issue.values.join(' or ')}`;
+  if (issue.code === 'invalid_value') return `must be ${issue.values.join(' or ')}, not ${JSON.stringify(issue.input)}`;
   return issue.code === 'too_small' ? 'must not be empty' : undefined;
 }
 
@@ -41,7 +51,7 @@ export function readDocument<T>(kind: string, file: string, schema: z.ZodMiniTyp
     if (document.errors[0]) throw document.errors[0];
     data = document.toJS();
   } catch (error) {
-    const hint = /alias/i.test(errorText(error)) ? 'Put a value that starts with * in quotes.' : fix;
+    const hint = SLIPS.find(([pattern]) => pattern.test(text))?.[1] ?? fix;
     throw failure(`is not valid YAML or JSON: ${errorText(error).replace(/:\n.*/s, '')}`, hint);
   }
   if (data === null) throw failure('is empty');
@@ -55,5 +65,5 @@ export function readDocument<T>(kind: string, file: string, schema: z.ZodMiniTyp
   const sought = issue?.code === 'unrecognized_keys' ? [...path, issue.keys[0]] : path;
   const node = sought.map((_, index) => document.getIn(sought.slice(0, index + 1), true)).findLast(isNode);
   const { line } = lineCounter.linePos(node?.range?.[0] ?? 0);
-  throw failure(`is wrong at line ${line}: ${z.core.toDotPath(path) || 'the file'} ${issue?.message}`);
+  throw failure(`is wrong at line ${line}: ${toDotPath(path) || 'the file'} ${issue?.message}`);
 }

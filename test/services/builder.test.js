@@ -81,10 +81,14 @@ t.test('a build reads nothing outside the workspace', async (t) => {
     [`${BASE}COPY --from=localhost:9/x / /`, /not in an allowed registry/],
     [`${BASE}ADD http://localhost:9/x /`, /Line 3 .* ADD from the network/],
     [`${BASE}RUN --mount=type=bind,source=..,target=/x true`, /no plain cache/],
+    [`${BASE}RUN true <<END\nRUN --mount=type=bind,source=..,target=/x true\nEND`, /Line 4 .* no plain cache/],
     [`${BASE}RUN --network=host true`, /has --network/],
     [`${BASE}ONBUILD ADD http://localhost:9/x /`, /ONBUILD/],
   ];
   for (const [dockerfile, detail] of refused) t.match(await build(dockerfile), { status: 403, body: { detail } });
+
+  const cached = await build(`# syntax=localhost:9/x\n${BASE}RUN --mount=type=cache,target=/cache echo > /cache/a\n`);
+  t.equal(cached.status, 200, cached.body.detail ?? 'a cache mount is taken');
 
   write(join(world.worktree, '.dockerignore'), 'big\n*.md\n!README.md\n');
   mkdirSync(join(world.worktree, 'big'));

@@ -112,6 +112,8 @@ t.test('a mistake in a policy is exit 2, with its line', async (t) => {
     ['', /is empty/],
     ['version: 2', /line 1: version must be 1/],
     [endpoint('deny_rule: []'), /line 5: network_policies.a.endpoints\[0\] has the unknown key "deny_rule"/],
+    [endpoint('access: Full'), /must be read-only or read-write or full, not "Full"/],
+    ['version:\u00A01\nnetwork_policies: {}', /no-break spaces/],
     [endpoint('rules: []'), /rules must not be empty/],
     [endpoint('{ access: full, rules: [allow: { method: GET, path: / }] }'), /not both/],
     [endpoint('deny_rules: [{ method: GET, path: push }]'), /must start with \//],

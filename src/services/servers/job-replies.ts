@@ -17,7 +17,9 @@ export function waitField(byDefault: boolean) {
 export const jobParams = z.object({ id: z.string() });
 export const jobRequest = {
   params: jobParams,
-  query: z.object({ wait: z.enum(['true', 'false']).optional().describe('Answer when the job has ended.') }),
+  query: z.object({
+    wait: z.enum(['true', 'false']).optional().describe('With wait=true, answer when the job has ended.'),
+  }),
 };
 
 const cause = { error: z.string().optional(), detail: z.string().optional() };

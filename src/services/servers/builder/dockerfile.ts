@@ -19,6 +19,8 @@ function refuseReach(instruction: Instruction, { buildNetwork }: ServiceSettings
   // Its instruction runs when a later stage starts from this one, unchecked.
   if (keyword === 'ONBUILD') throw forbidden(`${at} uses ONBUILD, which the builder does not take.`);
   for (const [name, value] of flagsOf(instruction)) {
+    // An engine drops quotes in a flag's name, and would then see one that was not checked.
+    if (/[^a-z-]/.test(name)) throw invalid(`${at} has a malformed flag.`);
     const isPlainMount = /\btype=/.test(value) && value.split(',').every((option) => PLAIN_MOUNT.test(option));
     if (name === 'mount' && !isPlainMount)
       throw forbidden(`${at} has a mount that is no plain cache or tmpfs. Use COPY.`);
@@ -39,6 +41,10 @@ function refuseReach(instruction: Instruction, { buildNetwork }: ServiceSettings
 export function baseImages(text: string, settings: ServiceSettings): Reference[] {
   const dockerfile = DockerfileParser.parse(text);
   if (dockerfile.getFROMs().length === 0) throw invalid('The Dockerfile has no FROM.');
+  // An engine that is too old for here-documents takes their lines for instructions.
+  for (const reading of [text, text.replaceAll('<<', '  ')]) {
+    for (const instruction of DockerfileParser.parse(reading).getInstructions()) refuseReach(instruction, settings);
+  }
   const defaults = new Map(
     dockerfile.getInitialARGs().flatMap((arg) => arg.getProperties().map((each) => [each.getName(), each.getValue()])),
   );
@@ -48,7 +54,6 @@ export function baseImages(text: string, settings: ServiceSettings): Reference[]
   const stages = ['scratch'];
   const images = new Map<string, Reference>();
   for (const instruction of dockerfile.getInstructions()) {
-    refuseReach(instruction, settings);
     const copied = flagsOf(instruction).flatMap(([name, value]) =>
       name === 'from' && !/^\d+$/.test(value) ? value : [],
     );
