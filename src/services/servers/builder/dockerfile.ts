@@ -28,9 +28,10 @@ function refuseReach(instruction: Instruction, { buildNetwork }: ServiceSettings
       throw forbidden(`${at} has --${name}. The user sets a build's network and isolation, so remove it.`);
     }
   }
-  const sources = keyword === 'ADD' && buildNetwork === 'none' ? instruction.getArguments().slice(0, -1) : [];
+  // The engine downloads from the host's own network, even if the steps have a private one.
+  const sources = keyword === 'ADD' && buildNetwork !== 'host' ? instruction.getArguments().slice(0, -1) : [];
   if (sources.some((source) => REMOTE.test(source.getValue()))) {
-    throw forbidden(`${at} may ADD from the network, and builds have none. Use COPY, or ask for --build-network.`);
+    throw forbidden(`${at} may ADD from the network, which needs --build-network host. Use COPY.`);
   }
 }
 
