@@ -1,72 +1,75 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { build, transform } from 'esbuild';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { build } from 'esbuild';
 
 const root = import.meta.dirname;
 const dist = join(root, 'dist');
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
-const common = {
-  absWorkingDir: root,
-  bundle: true,
-  platform: 'node',
-  target: 'node20.11',
-  outdir: dist,
-  outExtension: { '.js': '.cjs' },
-  write: false,
-  metafile: true,
-  // Names are kept, so that a stack trace or an audit of dist/ can still be read.
-  minifyWhitespace: true,
-  minifySyntax: true,
-  lineLimit: 200,
-  define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__fileUrl', PACKAGE_VERSION: `"${version}"` },
+/** By the name of its file in dist/. Those under guest/ and probe/ run inside a sandbox. */
+const PROGRAMS = {
+  main: 'src/cli/main.ts',
+  watchdog: 'src/sandbox/watchdog-main.ts',
+  spare: 'src/sandbox/spare-main.ts',
+  jail: 'src/sandbox/local/jail-main.ts',
+  servers: 'src/services/servers/main.ts',
+  'guest/launcher': 'src/guest/main.ts',
+  'guest/redirect': 'src/guest/redirect.ts',
+  'probe/executor': 'src/verify/probe/main.ts',
 };
 
-/** Programs that run on the host. They share chunks, and each `import()` becomes a chunk that loads on demand. */
-const host = await build({
-  ...common,
-  entryPoints: {
-    main: 'src/cli/main.ts',
-    watchdog: 'src/sandbox/watchdog-main.ts',
-    spare: 'src/sandbox/spare-main.ts',
-    jail: 'src/sandbox/local/jail-main.ts',
+const entries = new Map(Object.entries(PROGRAMS));
+
+/**
+ * Makes each `import()` of our own code a bundle that is whole in itself. Shared chunks would save disk, but a launch
+ * then loads thirty files instead of three, and Node spends longer finding them than running them.
+ */
+const onDemand = {
+  name: 'on-demand',
+  setup({ onResolve }) {
+    onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) => {
+      if (kind !== 'dynamic-import') return undefined;
+      const source = relative(root, resolve(resolveDir, path));
+      const name = source.replace(/^src\/|\.ts$/g, '').replaceAll('/', '.');
+      entries.set(name, source);
+      return { path: `./${name}.cjs`, external: true };
+    });
   },
-  format: 'esm',
-  splitting: true,
-  external: ['socket.io'],
-});
+};
 
-/** Programs that run inside a sandbox, where each has to be one file. */
-const guest = await build({
-  ...common,
-  entryPoints: {
-    'guest/launcher': 'src/guest/main.ts',
-    'guest/redirect': 'src/guest/redirect.ts',
-    'probe/executor': 'src/verify/probe/main.ts',
-  },
-  format: 'cjs',
-  external: ['bufferutil', 'utf-8-validate'],
-});
-
-/** The builder and the provisioner. In shared chunks, their use of the full zod would be loaded by every launch. */
-const servers = await build({ ...common, entryPoints: { servers: 'src/services/servers/main.ts' }, format: 'esm' });
-
-/** esbuild splits only ES modules, and Node loads CommonJS much faster, so each chunk is converted. */
-async function toCommonJs(text) {
-  const { code } = await transform(text, {
-    format: 'cjs',
+const results = [];
+// The loop also reaches the entries that the plugin adds on the way.
+for (const [name, source] of entries) {
+  const result = await build({
+    absWorkingDir: root,
+    entryPoints: [source],
+    outfile: join(dist, `${name}.cjs`),
+    bundle: true,
     platform: 'node',
-    minifyWhitespace: true,
-    lineLimit: 200,
+    target: 'node20.11',
+    // Node loads CommonJS much faster than ES modules.
+    format: 'cjs',
     supported: { 'dynamic-import': false },
+    // Names are kept, so that a stack trace or an audit of dist/ can still be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__fileUrl', PACKAGE_VERSION: `"${version}"` },
+    banner: { js: '"use strict";' },
+    external: ['socket.io', 'bufferutil', 'utf-8-validate'],
+    plugins: [onDemand],
+    write: false,
+    metafile: true,
   });
-  const fileUrl = code.includes('__fileUrl')
-    ? 'const __fileUrl=require("node:url").pathToFileURL(__filename).href;'
-    : '';
-  return `"use strict";${fileUrl}${code}`;
+  results.push(result);
 }
 
-function licences(results) {
+/** CommonJS has no `import.meta.url`. Only the bundles that use it pay for making one. */
+function withFileUrl(code) {
+  return code.replaceAll('__fileUrl', 'require("node:url").pathToFileURL(__filename).href');
+}
+
+function licences() {
   const inputs = results.flatMap((result) => Object.keys(result.metafile.inputs));
   const packages = new Set(inputs.flatMap((input) => input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
   return [...packages]
@@ -79,9 +82,8 @@ function licences(results) {
     .join('\n');
 }
 
-const files = new Map([[join(dist, 'THIRD-PARTY-LICENSES.txt'), licences([host, guest, servers])]]);
-for (const file of guest.outputFiles) files.set(file.path, file.text);
-for (const file of [...host.outputFiles, ...servers.outputFiles]) files.set(file.path, await toCommonJs(file.text));
+const files = new Map([[join(dist, 'THIRD-PARTY-LICENSES.txt'), licences()]]);
+for (const file of results.flatMap(({ outputFiles }) => outputFiles)) files.set(file.path, withFileUrl(file.text));
 
 // Each file is renamed into place, so a launch during a build never reads half of one.
 for (const [path, text] of files) {

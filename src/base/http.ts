@@ -1,4 +1,3 @@
-import { request as httpRequest } from 'node:http';
 import { parseJson } from './json.ts';
 
 export interface Reply {
@@ -21,7 +20,8 @@ const LARGEST_REPLY = 16 * 1024 * 1024;
 /** One HTTP request, which follows no redirect. `fetch` would add 10 MB to a launcher for as long as its task runs. */
 export async function request(url: string, options: RequestOptions = {}): Promise<Reply> {
   const { method = 'GET', token, body, timeoutMs = 5000 } = options;
-  const send = /^https:/i.test(url) ? (await import('node:https')).request : httpRequest;
+  // Most launches make no request, or none with TLS.
+  const { request: send } = await (/^https:/i.test(url) ? import('node:https') : import('node:http'));
   const headers = {
     ...(token === undefined ? {} : { authorization: `Bearer ${token}` }),
     ...(body === undefined ? {} : { 'content-type': 'application/json' }),

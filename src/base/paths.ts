@@ -1,4 +1,4 @@
-import { accessSync, constants, lstatSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 
 export interface Link {
@@ -13,12 +13,16 @@ export function contains(outer: string, inner: string): boolean {
 
 /** Resolves the links in as much of a path as exists. */
 export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    const parent = dirname(path);
-    return parent === path ? path : join(realPath(parent), basename(path));
+  // Asked first, because a thrown error costs ten times as much, and many paths of a plan do not exist yet.
+  if (existsSync(path)) {
+    try {
+      return realpathSync.native(path);
+    } catch {
+      // It went in between.
+    }
   }
+  const parent = dirname(path);
+  return parent === path ? path : join(realPath(parent), basename(path));
 }
 
 /** `lstat`, with undefined for anything that cannot be looked at. */

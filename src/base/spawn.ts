@@ -20,6 +20,8 @@ export interface StartOptions {
   stderr?: Sink;
   /** Gets the new process group's id before the program runs. If it throws, the program never does. */
   beforeRun?: (pid: number) => void;
+  /** Someone else ends it if this process dies, so it is not killed at once. */
+  isSupervised?: boolean;
 }
 
 export interface Child {
@@ -119,7 +121,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     tether.destroy();
     throw error;
   }
-  tether.write('\n');
+  tether.write(options.isSupervised ? '\n\n' : '\n');
   if (input !== undefined) feed(stdin, input);
   if (privateInput !== undefined) feed(extra, privateInput);
   return { pid: child.pid, exited };

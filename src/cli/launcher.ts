@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { placeOf } from '../agor/commands.ts';
-import { type Payload, parsePayload, secretsOf } from '../agor/payload.ts';
+import { type Payload, secretsOf } from '../agor/payload.ts';
 import { readStdinJson } from '../agor/payload-reader.ts';
+import { parsePayload } from '../agor/payload-schema.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';

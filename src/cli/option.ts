@@ -16,15 +16,16 @@ export interface Option<T = unknown> {
   write?(value: T): string;
 }
 
-export const matching = (pattern: RegExp, rule: string) => () => z.string().check(z.regex(pattern, rule));
-
-export function converted<T>(convert: (text: string) => T | undefined, rule: string) {
-  const isValid = (text: string) => convert(text) !== undefined;
-  return z.pipe(
-    z.string().check(z.refine(isValid, rule)),
-    z.transform((text) => convert(text) as T),
-  );
+export function converted<T>(convert: (text: string) => T | undefined, rule: string): z.ZodMiniType<T, string> {
+  return z.transform((text: string, { issues }) => {
+    const value = convert(text);
+    if (value === undefined) issues.push({ code: 'custom', message: rule, input: text });
+    return value as T;
+  });
 }
+
+export const matching = (pattern: RegExp, rule: string) => () =>
+  converted((text) => (pattern.test(text) ? text : undefined), rule);
 
 const SWITCH_WORDS = new Map([
   ...['1', 'true', 'yes', 'on'].map((word) => [word, true] as const),
@@ -37,7 +38,7 @@ export const path = (toPath: ToPath) =>
 export const oneOf =
   <T extends string>(...choices: T[]) =>
   () =>
-    z.enum(choices, `must be one of ${choices.join(', ')}`);
+    converted((text) => choices.find((choice) => choice === text), `must be one of ${choices.join(', ')}`);
 
 type Item<T> = T extends (infer Element)[] ? Element : NonNullable<T>;
 

@@ -2,6 +2,7 @@ import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { nearest } from './nearest.ts';
 import { flagOf, onOff, optionList } from './options.ts';
+import { parsePlainYaml } from './plain-yaml.ts';
 
 export async function parseYaml(text: string): Promise<unknown> {
   return (await import('./yaml.ts')).parseYaml(text);
@@ -13,7 +14,7 @@ async function readMapping(file: string, mustExist: boolean): Promise<object> {
   let mapping: unknown;
   try {
     text = readText(file);
-    mapping = text?.trim() ? ((await parseYaml(text)) ?? {}) : {};
+    mapping = parsePlainYaml(text ?? '') ?? (await parseYaml(text ?? '')) ?? {};
   } catch (error) {
     const code = errorCode(error);
     if (code)

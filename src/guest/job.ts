@@ -57,3 +57,6 @@ export function statusLine(status: Status): string {
 
 /** Tells redirect.ts which local port stands for each `host:port`. */
 export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
+
+/** Holds NODE_EXTRA_CA_CERTS for the command. Set outright, it would triple the launcher's own start-up. */
+export const NODE_CA_VARIABLE = 'AGOR_SANDBOX_NODE_CA';

@@ -3,7 +3,7 @@ import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Children, stopJob } from './children.ts';
 import { openForward } from './forward.ts';
-import { type Job, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
+import { type Job, NODE_CA_VARIABLE, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
 import { killJob } from './kill.ts';
 import { expandHome, makeLink } from './links.ts';
 import { startSidecar } from './sidecar.ts';
@@ -60,6 +60,7 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
   const env: NodeJS.ProcessEnv = { ...process.env, ...secrets, ...job.env, PATH, PWD: job.cwd ?? process.cwd() };
+  env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
   const redirects = await openForwards(job);
   if (Object.keys(redirects).length > 0) {
     env[REDIRECT_VARIABLE] = JSON.stringify(redirects);

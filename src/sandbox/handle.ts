@@ -46,7 +46,8 @@ export class LeaseHandle {
         lease.groups = [...lease.groups.filter((old) => signal(-old.pid, 0)), group];
         save();
       };
-      return start(argv, { ...options, beforeRun });
+      // The teardown gives it its grace, and needs its leader alive to find descendants that left the group.
+      return start(argv, { ...options, beforeRun, isSupervised: how.graceMs !== undefined });
     });
     const exited = child.exited.then(async (code) => {
       if (group?.tree) await stopGroup({ ...group, graceMs: undefined });

@@ -17,7 +17,7 @@ t.test('a launch without services loads none of their code, and not the full zod
   const [plain, withService] = [await loadedBy(), await loadedBy('--service', 'builder')];
   t.ok(withService.includes('policy_denied'));
   t.notOk(plain.includes('policy_denied'));
-  // One use of zod's namespace as a value is enough to put all of it into a shared chunk.
+  // One use of zod's namespace as a value is enough to put all of it into a bundle.
   t.ok(read(join(PROJECT, 'dist', 'servers.cjs')).includes('$ZodEmoji'));
   t.notOk(plain.includes('$ZodEmoji'));
 });

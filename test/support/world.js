@@ -13,6 +13,7 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa, execaSync } from 'execa';
+import { stringify } from 'yaml';
 import { installAcq } from '../stand-ins/acq/index.js';
 import { startDaemon } from '../stand-ins/daemon.js';
 import { processesMentioning, until } from './wait.js';
@@ -96,7 +97,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     /** Rewrites the settings file. A key set to undefined is left out. */
     configure(changes) {
       world.settings = { ...world.settings, ...changes };
-      write(join(home, '.config', 'agor-sandbox', 'config.yaml'), JSON.stringify(world.settings));
+      write(join(home, '.config', 'agor-sandbox', 'config.yaml'), stringify(world.settings));
     },
 
     /** A prompt's payload. `params` and `fields` are laid over it. */

@@ -10,7 +10,7 @@ import { Exit, errorText } from '../../base/failure.ts';
 import { parseHostPort } from '../../base/hosts.ts';
 import { writeAll } from '../../base/output.ts';
 import { quoteWords, splitWords } from '../../base/shell.ts';
-import { type Status, statusLine } from '../../guest/job.ts';
+import { NODE_CA_VARIABLE, type Status, statusLine } from '../../guest/job.ts';
 import type { JailPlan, SandboxPlan } from '../plan.ts';
 import { certificateAuthority } from './authority.ts';
 import { mountOptions } from './jail-mounts.ts';
@@ -80,10 +80,15 @@ function bubblewrapCall(command: string, order: JailOrder): { options: string[];
     throw new Error('the sandbox library returned a command that is not understood');
   }
   // Our /tmp covers the library's, so what the guest needs from it is mounted again.
-  const trustBundle = options[options.indexOf('SSL_CERT_FILE') + 1];
-  const helpers = [seccomp, javaAgent, SandboxManager.getLinuxHttpSocketPath(), order.key && trustBundle];
+  const trustBundle = options.includes('SSL_CERT_FILE') ? options[options.indexOf('SSL_CERT_FILE') + 1] : undefined;
+  const helpers = [seccomp, javaAgent, SandboxManager.getLinuxHttpSocketPath(), trustBundle];
   const mounts = [...order.mounts, ...helpers.flatMap((path) => (path ? { path, readOnly: true } : []))];
-  const variables = Object.entries(order.env).flatMap(([name, value]) => ['--setenv', name, value]);
+  const env = { ...order.env, ...(trustBundle && { [NODE_CA_VARIABLE]: trustBundle }) };
+  const variables = [
+    ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
+    '--unsetenv',
+    'NODE_EXTRA_CA_CERTS',
+  ];
   return {
     options: [...options, ...mountOptions(mounts, order.jail), ...variables, '--unshare-ipc', '--chdir', '/'],
     program: words.slice(end),

@@ -10,7 +10,7 @@ export interface ConfigSite {
 
 const BOOLEAN = /^(true|false|yes|no|on|off|0|1)$/i;
 const ONE_LINE = /^[^\n\r]*$/;
-const REF = /^[\p{L}\p{N}_+^@][^\s\\]*$/u;
+const REF = /^[^\s\\-][^\s\\]*$/;
 
 /** Settings that run no program and name no file. A value that git would reject is not harmless either. */
 const HARMLESS: [key: RegExp, value: RegExp][] = [
