@@ -31,6 +31,8 @@ export function stateVariables(folder: string): Record<string, string> {
   return {
     XDG_DATA_HOME: join(folder, STATE_PARTS.data),
     XDG_CACHE_HOME: join(folder, STATE_PARTS.cache),
+    // From 22.1 on, Node keeps compiled code here, which shortens the executor's start.
+    NODE_COMPILE_CACHE: join(folder, STATE_PARTS.cache, 'node'),
     CLAUDE_CONFIG_DIR: join(folder, STATE_PARTS.claude),
     CODEX_HOME: join(folder, STATE_PARTS.codex),
   };

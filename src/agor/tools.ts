@@ -6,7 +6,6 @@ import { isNewAgor, type Payload, param, userVariables } from './payload.ts';
 import { type Executor, findProgram, type Program } from './programs.ts';
 
 export interface Tool {
-  title: string;
   /** The hosts of its API. */
   hosts: string[];
   /** What old Agor runs from PATH. */
@@ -21,7 +20,6 @@ export const TOOLS = new Map<string, Tool>([
   [
     'claude-code',
     {
-      title: 'Claude Code',
       hosts: ['api.anthropic.com'],
       program: 'claude',
       managed: 'claude',
@@ -32,7 +30,6 @@ export const TOOLS = new Map<string, Tool>([
   [
     'codex',
     {
-      title: 'Codex',
       hosts: ['api.openai.com'],
       program: 'codex',
       managed: 'codex',
@@ -40,10 +37,18 @@ export const TOOLS = new Map<string, Tool>([
       env: { AGOR_CODEX_SANDBOX_MODE: 'danger-full-access' },
     },
   ],
-  ['gemini', { title: 'Gemini', hosts: ['generativelanguage.googleapis.com'], managed: 'gemini' }],
-  ['opencode', { title: 'OpenCode', hosts: [], program: 'opencode', managed: 'opencode' }],
-  ['copilot', { title: 'Copilot', hosts: [], managed: 'copilot' }],
-  ['cursor', { title: 'Cursor', hosts: [], managed: 'cursor' }],
+  [
+    'gemini',
+    {
+      hosts: ['generativelanguage.googleapis.com'],
+      managed: 'gemini',
+      // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
+      env: { NODE_USE_ENV_PROXY: '1' },
+    },
+  ],
+  ['opencode', { hosts: [], program: 'opencode', managed: 'opencode' }],
+  ['copilot', { hosts: [], managed: 'copilot' }],
+  ['cursor', { hosts: [], managed: 'cursor' }],
 ]);
 
 export interface ToolNeeds {

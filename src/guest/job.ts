@@ -2,9 +2,11 @@
 export interface Job {
   cwd?: string;
   env: Record<string, string>;
-  /** Folders put before the guest's own PATH. Here and in links, a leading `~` is the guest's home. */
+  /** Folders put before the guest's own PATH. Here, in links and in files, a leading `~` is the guest's home. */
   path: string[];
   links: { path: string; target: string }[];
+  /** Text by path, to write before anything starts. */
+  files?: Record<string, string>;
   forwards: Forward[];
   sidecars: Sidecar[];
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
@@ -38,6 +40,8 @@ export interface Sidecar {
   /** The variable that tells the command the server's URL. */
   urlVariable: string;
   readyPath: string;
+  /** Paths to ask for once it is ready, so that it loads what the command is about to need. */
+  warmUp: string[];
   /** Paths that must not answer 404, each with the message that ends the job if it does. */
   needs: { path: string; message: string }[];
 }

@@ -31,9 +31,13 @@ async function statusOf(port: number, path: string, timeoutMs: number): Promise<
 }
 
 async function untilReady(sidecar: Sidecar, port: number): Promise<void> {
-  // A request that arrives while the server is still starting may never be answered, so each try is short.
-  for (const deadline = Date.now() + READY_MS; (await statusOf(port, sidecar.readyPath, 500)) === 0; await sleep(50)) {
+  // A request that arrives while the server is still starting may never be answered, so no try waits for the last.
+  let hasAnswered = false;
+  for (const deadline = Date.now() + READY_MS; !hasAnswered; await sleep(50)) {
     if (Date.now() > deadline) throw new Error(`${sidecar.argv[0]} did not answer within ${READY_MS / 1000}s.`);
+    void statusOf(port, sidecar.readyPath, 3000).then((status) => {
+      hasAnswered ||= status !== 0;
+    });
   }
   for (const { path, message } of sidecar.needs) {
     if ((await statusOf(port, path, READY_MS)) === 404) throw new Error(message);
@@ -54,6 +58,9 @@ export async function startSidecar(
     .on('error', (error) => fail(`${argv[0]} could not be started in the sandbox: ${error.message}.`))
     .on('exit', (code, signal) => fail(`${argv[0]} ended in the sandbox with ${signal ?? `exit code ${code}`}.`));
   const ready = untilReady(sidecar, port).catch((error: Error) => fail(error.message));
+  void ready.then(async () => {
+    for (const path of sidecar.warmUp) await statusOf(port, path, READY_MS);
+  });
   const gate = await relay(HERE.host, 0, () => ready.then(() => dial(HERE, port)));
   return `http://${HERE.host}:${gate}`;
 }

@@ -1,5 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { STATE_PARTS, stateFolder, stateVariables } from '../agor/agent-state.ts';
+import { openCodeServer } from '../agor/opencode-server.ts';
 import { daemonUrl, type Payload, param, userOf } from '../agor/payload.ts';
 import { type Executor, executorCommand } from '../agor/programs.ts';
 import { startsOpenCode, type ToolNeeds } from '../agor/tools.ts';
@@ -39,15 +40,6 @@ export interface TaskPlan {
 
 const GUEST_BIN = '~/.agor-sandbox/bin';
 
-const OPENCODE_SERVER = {
-  argv: ['opencode', 'serve', '--hostname', '127.0.0.1', '--port', '{port}'],
-  urlVariable: 'OPENCODE_SERVER_URL',
-  readyPath: '/global/health',
-  needs: [],
-};
-/** These only reach for hosts that are closed. */
-const OPENCODE_OFFLINE = { OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_DISABLE_MODELS_FETCH: '1' };
-
 /** The directory that a sandboxed command works in, as Agor spells it. */
 export function workingDirectory(payload: Payload): string | undefined {
   const { cwd } = payload.params;
@@ -70,7 +62,42 @@ export function attachmentRequest(settings: Settings, { workspace }: Facts, name
   return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace?.worktree };
 }
 
-/** The whole launch as data. A dry run prints it, and a real run carries it out. `started` holds the services' real ports. */
+function planExecutor(
+  payload: Payload,
+  settings: Settings,
+  facts: Facts,
+  sandbox: SandboxPlan,
+  state?: string,
+): JobPlan {
+  const { backend, executor, tool } = facts;
+  const inGuest = (file: string) => sandbox.copies[file] ?? file;
+  const imageCommand = [
+    ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
+    '--stdin',
+  ];
+  const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
+  const cwd = workingDirectory(payload);
+  const isUsaiOnly = !backend.configuresOpenCode && backend.key !== undefined;
+  const openCode = startsOpenCode(payload) ? openCodeServer(cwd ?? '/', isUsaiOnly) : undefined;
+  return planJob(sandbox, 'task', command, {
+    ...openCode,
+    cwd,
+    env: { ...(state && stateVariables(state)), ...tool.env, ...openCode?.env },
+    path: tool.program ? [GUEST_BIN] : [],
+    links: [
+      // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
+      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
+      ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
+    ],
+    // The agent's shell is a child of the server, which never sees the payload, so the user's variables go ahead of it.
+    secretsOnStdin: openCode !== undefined || facts.services !== undefined,
+  });
+}
+
+/**
+ * The whole launch as data. A dry run prints it, and a real run carries it out.
+ * `started` holds the services' real ports.
+ */
 export function planLaunch(
   payload: Payload,
   settings: Settings,
@@ -101,26 +128,5 @@ export function planLaunch(
     secret: services?.sensitive.secret,
     attachment,
   });
-
-  const inGuest = (file: string) => sandbox.copies[file] ?? file;
-  const imageCommand = [
-    ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
-    '--stdin',
-  ];
-  const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
-  const withOpenCode = startsOpenCode(payload);
-  const job = planJob(sandbox, 'task', command, {
-    cwd: workingDirectory(payload),
-    env: { ...(state && stateVariables(state)), ...tool.env, ...(withOpenCode && OPENCODE_OFFLINE) },
-    path: tool.program ? [GUEST_BIN] : [],
-    links: [
-      // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
-      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
-      ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
-    ],
-    sidecars: withOpenCode ? [OPENCODE_SERVER] : [],
-    // The agent's shell is a child of the server, which never sees the payload, so the user's variables go ahead of it.
-    secretsOnStdin: withOpenCode || attachment !== undefined,
-  });
-  return { sandbox, job, state };
+  return { sandbox, job: planExecutor(payload, settings, facts, sandbox, state), state };
 }

@@ -85,8 +85,6 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
         // The library would also exempt private addresses, which the guest can reach only through the proxy.
         NO_PROXY: 'localhost,127.0.0.1,::1',
         no_proxy: 'localhost,127.0.0.1,::1',
-        // Makes Node's own fetch use the proxy, from 22.21 on.
-        NODE_USE_ENV_PROXY: '1',
       },
       links: [],
       forwards,

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 export function expandHome(path: string): string {
@@ -17,4 +17,9 @@ export function makeLink(path: string, target: string): void {
     spawnSync('sudo', ['-n', 'sh', '-c', 'mkdir -p -- "$1" && ln -s -- "$2" "$3"', 'sh', dirname(path), target, path]);
     if (!existsSync(path)) throw new Error(`${path} could not be linked to ${target}: ${(error as Error).message}`);
   }
+}
+
+export function makeFile(path: string, text: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
 }
