@@ -1,4 +1,5 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { errorCode } from './failure.ts';
 
 export function makePrivateDir(path: string): void {
@@ -40,6 +41,12 @@ export function readText(path: string): string | undefined {
 
 export function listDir(path: string): string[] {
   return unlessMissing(() => readdirSync(path)) ?? [];
+}
+
+/** Removes what a killed writer left beside `path`. Nobody else may be writing it. */
+export function discardStaged(path: string): void {
+  const staged = listDir(dirname(path)).filter((name) => name.startsWith(`${basename(path)}.`));
+  for (const name of staged) rmSync(join(dirname(path), name), { recursive: true, force: true });
 }
 
 function unlockTree(path: Buffer): void {

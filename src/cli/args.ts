@@ -23,12 +23,16 @@ function knownFlags(command: Command | undefined): Map<string, boolean> {
   ]);
 }
 
-/** The first word that is neither a setting nor a setting's value, if it names a command. */
-export function commandIn(argv: string[]): string | undefined {
+/** The first word that is neither a setting nor a setting's value. */
+export function firstWord(argv: string[]): string | undefined {
   const known = knownFlags(undefined);
-  const word = argv.find(
+  return argv.find(
     (arg, index) => arg === '--' || (!arg.startsWith('-') && !known.get(argv[index - 1]?.slice(2) ?? '')),
   );
+}
+
+export function commandIn(argv: string[]): string | undefined {
+  const word = firstWord(argv);
   return word !== undefined && Object.hasOwn(COMMANDS, word) ? word : undefined;
 }
 

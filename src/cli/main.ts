@@ -2,7 +2,7 @@ import { fstatSync } from 'node:fs';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { print, warn, writeAll } from '../base/output.ts';
 import { packageVersion } from '../base/package.ts';
-import { type Args, commandIn, isOn, parseArgs } from './args.ts';
+import { type Args, commandIn, firstWord, isOn, parseArgs } from './args.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
 import { runLauncher } from './launcher.ts';
@@ -56,7 +56,7 @@ async function main(argv: string[]): Promise<number> {
     return 0;
   }
   if (name && command) return runCommand(name, command, parseArgs(argv, command));
-  refuseMistyped(argv[0]?.startsWith('-') ? undefined : argv[0]);
+  refuseMistyped(firstWord(argv));
   if (!(await isTerminal())) return runLauncher(argv);
   parseArgs(argv);
   writeAll(2, `${(await help()).generalHelp()}\n`);

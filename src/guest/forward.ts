@@ -55,6 +55,8 @@ export async function openForward({ host, port, routes, probe }: Forward): Promi
     });
     usable = [answering];
   }
+  // Programs can dial such an address themselves.
+  if (usable.every((route) => !route.proxied && route.host === host)) return undefined;
   const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
   if (LOOPBACK.includes(host)) {
     try {

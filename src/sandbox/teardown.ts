@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { asFailure, errorText } from '../base/failure.ts';
-import { removeTree } from '../base/files.ts';
+import { discardStaged, removeTree } from '../base/files.ts';
 import { isSameProcess, type ProcessId } from '../base/processes.ts';
 import { lastWords } from '../base/spawn.ts';
 import { sleep } from '../base/time.ts';
@@ -71,6 +71,7 @@ async function undo(stateDir: string, lease: Lease, say: (message: string) => vo
 export function teardown(stateDir: string, name: string, owner?: ProcessId): Promise<Outcome> {
   return withLease(stateDir, name, async (lease): Promise<Outcome> => {
     const messages: string[] = [];
+    discardStaged(leaseFile(stateDir, name));
     if (!lease) return { result: 'removed', messages };
     if (owner && !isSameProcess(owner, lease.owner)) return { result: 'not-ours', messages };
     try {

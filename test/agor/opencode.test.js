@@ -9,7 +9,7 @@ import { startUsai } from '../stand-ins/usai.js';
 import { until } from '../support/wait.js';
 import { KEY, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
 
-const OPENCODE = join(PROJECT, 'node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
+const OPENCODE = join(PROJECT, 'test/opencode/node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
 
 /** Gives the daemon stand-in a socket, over the same rows, that admits only the task's token. */
 function addSocket(t, { server, rows }) {
@@ -27,7 +27,7 @@ function addSocket(t, { server, rows }) {
 }
 
 t.test('a working day with the real OpenCode', async (t) => {
-  if (!existsSync(OPENCODE)) throw new Error('The opencode-ai package is missing. Run "npm ci".');
+  if (!existsSync(OPENCODE)) throw new Error('The opencode-ai package is missing. Run "npm test", which installs it.');
   const world = await makeWorld(t);
   const { rows } = world.daemon;
   const usai = await startUsai(t, world, KEY);

@@ -32,6 +32,7 @@ t.test('a terminal on stdin gets the usage', async (t) => {
 t.test('slips name the nearest thing that exists', async (t) => {
   for (const [args, message] of [
     [['verfy'], /unknown command "verfy".*agor-sandbox verify/],
+    [['--backend', 'local', 'docter'], /agor-sandbox doctor/],
     [['--dryrun'], /unknown flag --dryrun.*--dry-run/],
     [['--bakend', 'msb'], /unknown flag --bakend.*--backend/],
     [['--constructor'], /unknown flag --constructor/],

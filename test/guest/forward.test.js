@@ -69,3 +69,12 @@ t.test('a port that is open on the host but gives the guest no answer is blamed 
     stderr: /hop that failed is guest to host: host.docker.internal:\d+ through the proxy.*directly/,
   });
 });
+
+t.test('msb: a daemon at another address gets a rule for its port, and is checked like any other', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const { port } = await startDaemon(t, '127.0.0.2');
+  // The stand-in's VM has no way to any address but the host's alias.
+  const result = await world.launch(world.payload({ script: 'echo ran' }, { daemonUrl: `http://127.0.0.2:${port}` }));
+  t.match(result, { exitCode: 6, stderr: `guest to host: 127.0.0.2:${port} directly` });
+  t.ok(world.acq.created()[0].rules.includes(`allow@127.0.0.2:tcp:${port}`));
+});

@@ -101,7 +101,10 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
       node: 'node',
       env: {},
       links: Object.entries(copies).map(([path, target]) => ({ path, target })),
-      forwards: onHost.map((endpoint) => ({ ...endpoint, routes: flavour.routes })),
+      forwards: endpoints.map((endpoint) => ({
+        ...endpoint,
+        routes: flavour.routes.map((route) => (onHost.includes(endpoint) ? route : { ...route, host: endpoint.host })),
+      })),
     },
   };
 }

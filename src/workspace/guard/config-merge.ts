@@ -32,9 +32,9 @@ export async function mergeConfig(
   oldBytes: string,
   newBytes: string,
   site: ConfigSite,
-  scratchParent: string,
+  scratchPrefix: string,
 ): Promise<{ bytes: string; reverted: string[] } | undefined> {
-  const scratch = mkdtempSync(join(scratchParent, '.merge-'));
+  const scratch = mkdtempSync(scratchPrefix);
   try {
     const merged = join(scratch, 'old');
     const [before, after] = await Promise.all([parse(merged, oldBytes), parse(join(scratch, 'new'), newBytes)]);

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { makePrivateDir, writeAtomic } from '../../base/files.ts';
+import { discardStaged, makePrivateDir, writeAtomic } from '../../base/files.ts';
 import { digest } from '../../base/ids.ts';
 import { withLock } from '../../base/lock.ts';
 import { readRecord } from '../../base/record.ts';
@@ -43,15 +43,22 @@ function withBaseline<T>(
   const file = join(stateDir, 'guard', `${id}.json`);
   return withLock(stateDir, `guard-${id}`, () => {
     makePrivateDir(dirname(file));
+    discardStaged(file);
     const stored = readRecord<Baseline>(file, 1, (record) => Boolean(record.holders && record.snapshots));
     return work(stored ?? { version: 1, holders: {}, snapshots: {} }, file);
   });
 }
 
 /** Returns whether anything was undone, and throws if something could not be. */
-async function restore(stateDir: string, baseline: Baseline, territory: Territory, say: Say): Promise<boolean> {
+async function restore(
+  stateDir: string,
+  baseline: Baseline,
+  file: string,
+  territory: Territory,
+  say: Say,
+): Promise<boolean> {
   const quarantine = new Quarantine(stateDir);
-  const { undone, failed } = await enforce(territory, baseline.snapshots, quarantine, join(stateDir, 'guard'));
+  const { undone, failed } = await enforce(territory, baseline.snapshots, quarantine, `${file}.merge-`);
   for (const sentence of undone) say(`git guard: ${sentence}.`);
   if (undone.length > 0) say(`git guard: what was taken out is saved in ${quarantine.folder}.`);
   if (failed.length > 0) {
@@ -81,9 +88,9 @@ export function checkGuard(
   target: GuardTarget,
   say: Say,
 ): Promise<boolean | undefined> {
-  return withBaseline(stateDir, target, async (baseline) => {
+  return withBaseline(stateDir, target, async (baseline, file) => {
     const territory = baseline.holders[name];
-    return territory && restore(stateDir, baseline, territory, say);
+    return territory && restore(stateDir, baseline, file, territory, say);
   });
 }
 
@@ -92,7 +99,7 @@ export function releaseGuard(stateDir: string, name: string, target: GuardTarget
   return withBaseline(stateDir, target, async (baseline, file) => {
     const territory = baseline.holders[name];
     if (!territory) return;
-    await restore(stateDir, baseline, territory, say);
+    await restore(stateDir, baseline, file, territory, say);
     delete baseline.holders[name];
     const inUse = new Set(Object.values(baseline.holders).flatMap((other) => scopesOf(other).map(({ root }) => root)));
     const snapshots = Object.fromEntries(Object.entries(baseline.snapshots).filter(([root]) => inUse.has(root)));
