@@ -65,6 +65,13 @@ export function toolOf(payload: Payload): string | undefined {
   return payload.command === 'prompt' || payload.command === 'agentic-tool.invoke' ? param(payload, 'tool') : undefined;
 }
 
+/** A warning for a prompt whose tool gets no API host. */
+export function toolWarning(payload: Payload): string | undefined {
+  const name = toolOf(payload);
+  if (name === undefined || name === 'opencode' || TOOLS.get(name)?.hosts.length) return undefined;
+  return `no API host is known for the tool ${JSON.stringify(name)}. Open those that it needs with --allow.`;
+}
+
 /** A user can save any variable in Agor, so theirs never choose what is mounted. */
 function daemonVariable(payload: Payload, name: string): string | undefined {
   return process.env[name] || (userVariables(payload).includes(name) ? undefined : payload.env?.[name]);

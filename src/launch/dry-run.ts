@@ -38,7 +38,7 @@ async function previewSandbox(payload: Payload, settings: Settings, services?: H
     commands: [...create, job, ...removal].map(({ argv }) => argv),
     sidecars: job.job.sidecars.map(({ argv }) => argv),
     files,
-    warnings: [...facts.problems.map(({ message }) => message), ...facts.backend.notes],
+    warnings: [...facts.problems.map(({ message }) => message), ...facts.warnings, ...facts.backend.notes],
   };
 }
 

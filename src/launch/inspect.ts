@@ -24,9 +24,7 @@ export async function inspectHost(payload: Payload, settings: Settings, log: Log
   log.secrets.hide(facts.backend.key);
   const problem = facts.problems[0] ?? (await checkGlobalKey(facts.backend, settings));
   if (problem) throw problem;
-  if (settings.allow.includes('origin') && first && !facts.origin) {
-    log.say('--allow origin opens nothing here, because this repository has no origin on the network.');
-  }
+  for (const warning of facts.warnings) log.say(warning);
   return facts;
 }
 

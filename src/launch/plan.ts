@@ -29,6 +29,7 @@ export interface Facts {
   services?: HostServices;
   /** What is missing. The first stops a real run, and a dry run prints them all. */
   problems: Failure[];
+  warnings: string[];
 }
 
 export interface TaskPlan {

@@ -1,6 +1,6 @@
 import { type Payload, param } from '../agor/payload.ts';
 import { findExecutor } from '../agor/programs.ts';
-import { startsOpenCode, toolNeeds } from '../agor/tools.ts';
+import { startsOpenCode, toolNeeds, toolWarning } from '../agor/tools.ts';
 import { namedUploads } from '../agor/uploads.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Settings } from '../base/settings.ts';
@@ -48,13 +48,17 @@ export async function survey(payload: Payload, settings: Settings, workspace: Wo
   const executor = found instanceof Failure ? undefined : found;
   const tool = toolNeeds(payload, settings, executor);
   const problems = [...backend.problems, found, missingKey(payload, settings, backend), tool.problem];
+  const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
+  const origin = wantsOrigin ? (await readGitFacts(workspace, settings)).origin : undefined;
+  const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {
     backend,
     workspace,
     executor,
     tool,
     uploads: namedUploads(param(payload, 'prompt') ?? '', settings),
-    origin: settings.allow.includes('origin') ? (await readGitFacts(workspace, settings)).origin : undefined,
+    origin,
+    warnings: [toolWarning(payload), wantsOrigin && !origin && noOrigin].filter((text) => typeof text === 'string'),
     problems: problems.filter((problem) => problem instanceof Failure),
   };
 }

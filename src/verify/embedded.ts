@@ -123,7 +123,6 @@ export async function runEmbedded(
   const params = {
     sessionId: randomUUID(),
     taskId: randomUUID(),
-    tool: 'probe',
     cwd: worktree,
     prompt: JSON.stringify(order),
   };

@@ -16,6 +16,7 @@ t.test("only the payload's tool has its API opened", async (t) => {
   t.same(await hosts('codex'), ['api.openai.com']);
   t.same(await hosts('gemini'), ['generativelanguage.googleapis.com']);
   t.same(await hosts('opencode'), []);
+  t.match((await world.plan(world.payload({ tool: 'Codex' }))).warnings, [/no API host is known for the tool "Codex"/]);
 });
 
 for (const backend of ['local', 'msb']) {
