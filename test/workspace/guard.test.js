@@ -205,3 +205,22 @@ t.test("a second task does not take the first one's changes for the baseline", a
   t.notMatch(read(join(world.gitDir, 'config')), 'planted');
   t.same(world.leftovers(), []);
 });
+
+t.test("msb: what a live task plants in another worktree's record does not become that one's baseline", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const other = world.addWorktree('other');
+  const planted = join(world.gitDir, 'worktrees', 'other', 'config.worktree');
+  const untilGo = (work) => `until test -e go; do ${work}; echo running; sleep 0.02; done`;
+  const first = world.inGuest(untilGo(`git config -f ${planted} core.fsmonitor planted`));
+  await printed(first, 'running');
+  const second = world.inGuest(untilGo('true'), { cwd: other }, ['--backend', 'local']);
+  await printed(second, 'running');
+  for (const [running, cwd] of [
+    [first, world.worktree],
+    [second, other],
+  ]) {
+    write(join(cwd, 'go'), '');
+    await running;
+  }
+  t.notMatch(read(planted), 'planted');
+});

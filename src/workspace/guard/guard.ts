@@ -8,7 +8,8 @@ import { readRecord } from '../../base/record.ts';
 import { toBytes } from './bytes.ts';
 import { enforce, scopesOf } from './enforce.ts';
 import { Quarantine } from './repair.ts';
-import { type Snapshot, scan } from './scan.ts';
+import type { Snapshot } from './scan.ts';
+import { takeSnapshot } from './snapshot.ts';
 import type { Territory } from './verdict.ts';
 
 /** The same as a Territory, with ordinary strings for paths. */
@@ -72,7 +73,9 @@ async function restore(
 export function holdGuard(stateDir: string, name: string, target: GuardTarget): Promise<void> {
   return withBaseline(stateDir, target, async (baseline, file) => {
     const territory = asTerritory(target);
-    for (const scope of scopesOf(territory)) baseline.snapshots[scope.root] ??= scan(scope);
+    const live = Object.values(baseline.holders).flatMap(scopesOf);
+    for (const scope of scopesOf(territory))
+      baseline.snapshots[scope.root] ??= takeSnapshot(scope, live, baseline.snapshots);
     baseline.holders[name] = territory;
     writeAtomic(file, JSON.stringify(baseline));
   });
