@@ -69,8 +69,6 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ['the settings file', settings.config],
     ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): Described[number] => ['a kit', kit]),
   ];
-  const secret = [...privatePaths(settings), ...(needs.secret ?? [])];
-  checkMounts(mounts, secret, [...trusted, ...(needs.trusted ?? [])]);
 
   const endpoints = [
     ...(needs.endpoints ?? []),
@@ -89,8 +87,12 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ),
     context,
   });
-  // A backend may add mounts of its own.
-  checkMounts(plan.mounts, secret, []);
+  // A backend adds mounts of its own, and turns others into copies.
+  checkMounts(
+    [...mounts, ...plan.mounts],
+    [...privatePaths(settings), ...(needs.secret ?? [])],
+    [...trusted, ...(needs.trusted ?? [])],
+  );
 
   const spelled = [
     ...(workspace?.links ?? []),

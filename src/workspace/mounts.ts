@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { contains, peek, realPath } from '../base/paths.ts';
+import { contains, linksAlong, peek, realPath } from '../base/paths.ts';
 import type { Mount, Settings } from '../base/settings.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -59,8 +59,9 @@ export function privatePaths(settings: Settings): Described {
 function refuseHolding(mounts: Mount[], described: Described, fix: string): void {
   for (const [description, path] of described) {
     if (path === undefined) continue;
+    const real = realPath(path);
     // A link that lies in a mount can be turned elsewhere, so its own place counts too.
-    const places = [realPath(path), join(realPath(join(path, '..')), path.slice(path.lastIndexOf('/')))];
+    const places = real === path ? [real] : [real, ...linksAlong(path).map((link) => link.path)];
     const mount = mounts.find((candidate) => places.some((place) => contains(candidate.path, place)));
     if (mount) throw new Failure(Exit.refused, `mounting ${mount.path} would expose ${description} (${path}).`, fix);
   }
