@@ -16,7 +16,7 @@ export interface Tool {
 }
 
 /** By Agor's name for each. OpenCode's one host, USAi, is opened by the backend. */
-export const TOOLS = new Map<string, Tool>([
+const TOOLS = new Map<string, Tool>([
   [
     'claude-code',
     {
@@ -61,7 +61,7 @@ export interface ToolNeeds {
   problem?: Failure;
 }
 
-export function toolOf(payload: Payload): string | undefined {
+function toolOf(payload: Payload): string | undefined {
   return payload.command === 'prompt' || payload.command === 'agentic-tool.invoke' ? param(payload, 'tool') : undefined;
 }
 

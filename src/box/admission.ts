@@ -19,7 +19,7 @@ export interface Caller {
 export type Draft = Omit<Box, 'version' | 'state' | 'owner' | 'label' | 'createdAt'> & { label?: string };
 
 /** The queued boxes whose turn has come, oldest first. Each goes by the limit that it was asked for with. */
-export function dueBoxes(boxes: Box[], active: number): Box[] {
+function dueBoxes(boxes: Box[], active: number): Box[] {
   const due: Box[] = [];
   for (const box of boxes.toReversed())
     if (box.state === 'queued' && active + due.length < box.maxActive) due.push(box);

@@ -86,6 +86,7 @@ export async function startJob(
   let said = '';
   const hasStarted = () => statuses.some(({ event }) => event === 'started');
   const filter = statusFilter((status) => {
+    // The command can print such lines too, so only the first ten and the latest are kept.
     if (status.event !== 'denied') statuses.splice(10, 1, status);
     else if (parseHostPort(String(status.target))) {
       io.say(`the sandbox was denied ${status.target}. To allow it, add: --allow ${status.target}`);
