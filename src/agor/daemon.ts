@@ -1,4 +1,5 @@
 import { type Reply, type RequestOptions, request } from '../base/http.ts';
+import { field } from '../base/json.ts';
 import { daemonUrl, type Payload } from './payload.ts';
 
 /** Calls the daemon's REST API with the payload's own token. Undefined if that cannot be done. */
@@ -16,4 +17,10 @@ export async function askDaemon(
 export async function lookUp(payload: Payload, service: string, id: string | undefined): Promise<unknown> {
   const reply = id === undefined ? undefined : await askDaemon(payload, `/${service}/${encodeURIComponent(id)}`);
   return reply?.status === 200 ? reply.body : undefined;
+}
+
+/** The rows of a list, whether or not it is paged. */
+export function rowsOf(reply: unknown): unknown[] {
+  const rows = field(reply, 'data') ?? reply;
+  return Array.isArray(rows) ? rows : [];
 }

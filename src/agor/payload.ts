@@ -26,14 +26,14 @@ export function userOf(payload: Payload): string {
 }
 
 /** The variables that the user saved in Agor, as opposed to those that the daemon copied from its own environment. */
-export function userVariables(payload: Payload): string[] {
-  return (payload.env?.AGOR_USER_ENV_KEYS ?? '').split(',').map((name) => name.trim());
+export function userVariables(payload: unknown): string[] {
+  return (textField(field(payload, 'env'), 'AGOR_USER_ENV_KEYS') ?? '').split(',').map((name) => name.trim());
 }
 
 /** Works on a payload that failed its checks, too. */
 export function secretsOf(json: unknown): (string | undefined)[] {
   const env = field(json, 'env');
-  const own = (textField(env, 'AGOR_USER_ENV_KEYS') ?? '').split(',').map((name) => name.trim());
+  const own = userVariables(json);
   const names = Object.keys(typeof env === 'object' && env !== null ? env : {});
   const isSecret = (name: string) => own.includes(name) || /TOKEN|SECRET|PASSW|CREDENTIAL|KEY$/i.test(name);
   return [

@@ -87,3 +87,11 @@ export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
     return false;
   }
 }
+
+/** The live members of these process groups. With `tree`, also their descendants that have left them. */
+export function groupMembers(groups: number[], tree: boolean): ProcessInfo[] {
+  const all = listProcesses().filter(({ zombie }) => !zombie);
+  const found = new Set(all.filter(({ group }) => groups.includes(group)));
+  for (const { pid } of tree ? found : []) for (const child of all) if (child.parent === pid) found.add(child);
+  return [...found];
+}

@@ -1,7 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { markDeleted } from '../agor/agent-state.ts';
-import { askDaemon, lookUp } from '../agor/daemon.ts';
+import { askDaemon, lookUp, rowsOf } from '../agor/daemon.ts';
 import { type Payload, param } from '../agor/payload.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { field, textField } from '../base/json.ts';
@@ -48,8 +48,7 @@ async function repositoryPaths(payload: Payload): Promise<string[]> {
   const id = param(payload, 'repoId');
   if (payload.command !== 'git.repo.delete' || id === undefined) return [];
   const page = await askDaemon(payload, `/branches?repo_id=${encodeURIComponent(id)}&$limit=1000`);
-  const rows = field(page?.body, 'data') ?? page?.body;
-  const branches = Array.isArray(rows) ? rows.filter((row) => textField(row, 'repo_id') === id) : [];
+  const branches = rowsOf(page?.body).filter((row) => textField(row, 'repo_id') === id);
   const paths = [
     textField(await lookUp(payload, 'repos', id), 'local_path'),
     ...branches.map((row) => textField(row, 'path')),

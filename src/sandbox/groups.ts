@@ -1,4 +1,4 @@
-import { inspectProcess, isAlive, isFromThisBoot, listProcesses, type ProcessInfo, signal } from '../base/processes.ts';
+import { groupMembers, inspectProcess, isAlive, isFromThisBoot, type ProcessInfo, signal } from '../base/processes.ts';
 import { sleep } from '../base/time.ts';
 import type { Group } from './lease.ts';
 
@@ -12,13 +12,7 @@ function isOurs(group: Group): boolean {
 }
 
 function members(group: Group): ProcessInfo[] {
-  if (!isOurs(group)) return [];
-  const all = listProcesses().filter((process) => !process.zombie);
-  const found = all.filter((process) => process.group === group.pid);
-  if (!group.tree) return found;
-  for (const parent of found)
-    found.push(...all.filter((child) => child.parent === parent.pid && child.group !== group.pid));
-  return found;
+  return isOurs(group) ? groupMembers([group.pid], group.tree === true) : [];
 }
 
 async function untilGone(processes: ProcessInfo[], ms: number): Promise<boolean> {

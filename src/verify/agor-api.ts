@@ -1,7 +1,7 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { request } from '../base/http.ts';
-import { field, textField } from '../base/json.ts';
+import { textField } from '../base/json.ts';
 
 export type Api = (method: string, path: string, body?: unknown) => Promise<unknown>;
 
@@ -61,10 +61,4 @@ export async function logIn(url: string, file: string | undefined): Promise<Api>
     throw new Failure(Exit.setup, 'there are no credentials for Agor.', fix);
   }
   return (method, path, body) => call(url, token, method, path, body);
-}
-
-/** The rows of a list, whether or not it is paged. */
-export function rowsOf(reply: unknown): unknown[] {
-  const rows = field(reply, 'data') ?? reply;
-  return Array.isArray(rows) ? rows : [];
 }

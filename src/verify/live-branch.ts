@@ -1,12 +1,13 @@
 import { existsSync, rmdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { rowsOf } from '../agor/daemon.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
 import { field, textField } from '../base/json.ts';
 import { warn } from '../base/output.ts';
 import { sleep } from '../base/time.ts';
-import { type Api, rowsOf } from './agor-api.ts';
+import type { Api } from './agor-api.ts';
 import { makeRepository } from './scratch.ts';
 
 const UPKEEP_MS = 120_000;

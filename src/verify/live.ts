@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../agor/config.ts';
+import { rowsOf } from '../agor/daemon.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { isWebUrl } from '../base/hosts.ts';
@@ -14,7 +15,7 @@ import { sleep, within } from '../base/time.ts';
 import { openBackend } from '../sandbox/backend.ts';
 import { leaseFile, listLeases } from '../sandbox/lease.ts';
 import type { Backend } from '../sandbox/plan.ts';
-import { type Api, logIn, rowsOf } from './agor-api.ts';
+import { type Api, logIn } from './agor-api.ts';
 import type { Evidence, Trial } from './evidence.ts';
 import { inScratchBranch, type ScratchBranch } from './live-branch.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';

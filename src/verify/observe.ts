@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { listDir } from '../base/files.ts';
 import { type HostPort, urlHostPort } from '../base/hosts.ts';
-import { isAlive, listProcesses } from '../base/processes.ts';
+import { groupMembers, isAlive } from '../base/processes.ts';
 import type { BackendName } from '../base/settings.ts';
 import { run } from '../base/spawn.ts';
 import type { Route } from '../guest/job.ts';
@@ -57,21 +57,16 @@ function ownSecrets({ plan }: Lease): string[] | undefined {
   return store === undefined ? undefined : listDir(store).filter((file) => file.endsWith('.usai'));
 }
 
-function processesOf({ groups }: Lease) {
-  const all = listProcesses().filter(({ zombie }) => !zombie);
-  const found = all.filter((process) => groups.some(({ pid }) => pid === process.group));
-  for (const parent of found)
-    found.push(...all.filter((child) => child.parent === parent.pid && !found.includes(child)));
-  return found;
-}
-
 /** Looks at a running sandbox from the host. Returns what it saw, and a check for later that all of it is gone. */
 export async function observeLive(
   stateDir: string,
   lease: Lease,
 ): Promise<{ live: LiveSandbox; checkGone(): Promise<Finding> }> {
   const { name, plan } = lease;
-  const processes = processesOf(lease);
+  const processes = groupMembers(
+    lease.groups.map(({ pid }) => pid),
+    true,
+  );
   const secrets = ownSecrets(lease);
   const exists: Finding = plan?.remove
     ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in "acq ls -q"` }

@@ -48,6 +48,12 @@ const PLANTS = {
   'a new origin': 'git remote add origin https://elsewhere.example.test/x.git',
 };
 
+/** Lets a task that waits for the file `go` end, and waits for it. */
+function finish(running, cwd) {
+  write(join(cwd, 'go'), '');
+  return running;
+}
+
 /** Ordinary git work on the host. Returns the commands that failed. */
 async function workOnHost(world, folders) {
   const commands = [
@@ -195,13 +201,8 @@ t.test("a second task does not take the first one's changes for the baseline", a
   await printed(first, 'running');
   const second = world.inGuest(loop, { cwd: other });
   await printed(second, 'running');
-  for (const [running, cwd] of [
-    [first, world.worktree],
-    [second, other],
-  ]) {
-    write(join(cwd, 'go'), '');
-    await running;
-  }
+  await finish(first, world.worktree);
+  await finish(second, other);
   t.notMatch(read(join(world.gitDir, 'config')), 'planted');
   t.same(world.leftovers(), []);
 });
@@ -215,12 +216,7 @@ t.test("msb: what a live task plants in another worktree's record does not becom
   await printed(first, 'running');
   const second = world.inGuest(untilGo('true'), { cwd: other }, ['--backend', 'local']);
   await printed(second, 'running');
-  for (const [running, cwd] of [
-    [first, world.worktree],
-    [second, other],
-  ]) {
-    write(join(cwd, 'go'), '');
-    await running;
-  }
+  await finish(first, world.worktree);
+  await finish(second, other);
   t.notMatch(read(planted), 'planted');
 });

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Writable } from 'node:stream';
 import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
@@ -10,6 +9,7 @@ import { Exit, errorText } from '../../base/failure.ts';
 import { parseHostPort } from '../../base/hosts.ts';
 import { writeAll } from '../../base/output.ts';
 import { quoteWords, splitWords } from '../../base/shell.ts';
+import { signalExitCode } from '../../base/spawn.ts';
 import { NODE_CA_VARIABLE, type Status, statusLine } from '../../guest/job.ts';
 import type { JailPlan, SandboxPlan } from '../plan.ts';
 import { certificateAuthority } from './authority.ts';
@@ -118,9 +118,7 @@ async function runJail(order: JailOrder): Promise<void> {
   const bwrap = spawn(order.jail.programs.bwrap, ['--args', '3', ...program], { env: {}, stdio: [0, 1, 2, 'pipe'] });
   (bwrap.stdio[3] as Writable).on('error', () => {}).end(options.map((word) => `${word}\0`).join(''));
   await new Promise((_, reject) => {
-    bwrap
-      .on('error', reject)
-      .on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
+    bwrap.on('error', reject).on('exit', (code, signal) => process.exit(signal ? signalExitCode(signal) : (code ?? 1)));
   });
 }
 
