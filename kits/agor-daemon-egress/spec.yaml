@@ -1,4 +1,4 @@
-# The template of the kit that agor-sandbox renders for each sandbox. It replaces the allow list and agentContext.
+# The template of the kit that agor-sandbox renders for each sandbox. It replaces the allow list, and adds to the rest.
 # acq reads kits with awk, so keep the block style, and put no comment after a value.
 schemaVersion: "hybrid/v1"
 kind: mixin

@@ -1,8 +1,9 @@
-import { rmSync } from 'node:fs';
+import { rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
+import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
-import { contains, realPath } from '../base/paths.ts';
+import { contains, peek, realPath } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
 
 /** Describes one state folder. It lies beside the folder, where no guest can write. */
@@ -23,19 +24,37 @@ export interface AgentState extends StateRecord {
 /** Where the tools keep conversations and caches, inside a state folder. */
 export const STATE_PARTS = { data: 'data', cache: 'cache', claude: 'claude', codex: 'codex', gemini: 'gemini' };
 
-export function stateFolder(stateDir: string, user: string, worktree: string): string {
-  return join(realPath(stateDir), 'agents', digest(user, worktree));
+/** Gemini keeps its files in `.gemini` below this folder, which leads to its part. */
+const GEMINI_HOME = 'gemini-home';
+
+/** What a user's further folders take over from the first: logins, settings and instructions. */
+const OWN_SETTINGS = [
+  ...['.credentials.json', 'settings.json', 'CLAUDE.md'].map((file) => join(STATE_PARTS.claude, file)),
+  ...['auth.json', 'config.toml', 'AGENTS.md'].map((file) => join(STATE_PARTS.codex, file)),
+  ...['oauth_creds.json', 'settings.json', 'GEMINI.md'].map((file) => join(STATE_PARTS.gemini, file)),
+  ...['auth.json', 'mcp-auth.json'].map((file) => join(STATE_PARTS.data, 'opencode', file)),
+];
+
+/** A user has a further folder for each further sandbox of theirs that is live in the branch at once. */
+export function stateFolder(stateDir: string, user: string, worktree: string, index = 0): string {
+  const name = index === 0 ? digest(user, worktree) : digest(user, worktree, String(index));
+  return join(realPath(stateDir), 'agents', name);
 }
 
 export function stateVariables(folder: string): Record<string, string> {
   return {
     XDG_DATA_HOME: join(folder, STATE_PARTS.data),
     XDG_CACHE_HOME: join(folder, STATE_PARTS.cache),
-    // From 22.1 on, Node keeps compiled code here, which shortens the executor's start.
-    NODE_COMPILE_CACHE: join(folder, STATE_PARTS.cache, 'node'),
     CLAUDE_CONFIG_DIR: join(folder, STATE_PARTS.claude),
     CODEX_HOME: join(folder, STATE_PARTS.codex),
+    CODEX_SQLITE_HOME: join(folder, STATE_PARTS.codex),
+    GEMINI_CLI_HOME: join(folder, GEMINI_HOME),
   };
+}
+
+/** From 22.1 on, Node keeps compiled code here, which shortens the executor's start. It writes it all as it exits. */
+export function compileCache(folder: string): Record<string, string> {
+  return { NODE_COMPILE_CACHE: join(folder, STATE_PARTS.cache, 'node') };
 }
 
 export function readState(folder: string): StateRecord | undefined {
@@ -49,6 +68,21 @@ export function readState(folder: string): StateRecord | undefined {
 export function writeState({ folder, ...record }: AgentState): void {
   makePrivateDir(dirname(folder));
   writeAtomic(`${folder}.json`, JSON.stringify(record));
+}
+
+/** Lays a folder out for a task. No sandbox may be at work in it. */
+export function prepareState(stateDir: string, folder: string, user: string, worktree: string): void {
+  makePrivateDir(folder);
+  for (const part of [...Object.values(STATE_PARTS), GEMINI_HOME]) makeRealFolder(folder, part);
+  const gemini = join(folder, GEMINI_HOME, '.gemini');
+  if (!peek(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
+  const first = stateFolder(stateDir, user, worktree);
+  for (const path of folder === first ? [] : OWN_SETTINGS) {
+    const isNewer = (peek(join(first, path))?.mtimeMs ?? 0) > (peek(join(folder, path))?.mtimeMs ?? 0);
+    if (isNewer) copyGuestFile(join(first, path), folder, path);
+  }
+  const record = readState(folder);
+  if (!record || record.deleted) writeState({ version: 1, folder, user, worktree, imported: record?.imported });
 }
 
 /** A damaged record is passed over, and so its folder is never dropped. */

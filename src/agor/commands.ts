@@ -53,6 +53,10 @@ export function placeOf(payload: Payload, { onHost }: Settings): 'sandbox' | 'up
     const what = `${command} is refused: it is a terminal or environment command that this version does not know.`;
     throw new Failure(Exit.refused, what, 'Upgrade agor-sandbox. Unknown commands never run on the host.');
   }
+  if (payload.admissionClass === 'utility') {
+    const what = `${command} is refused: it is one of Agor's own commands that this version does not know.`;
+    throw new Failure(Exit.refused, what, 'It would not find its files in a sandbox, so upgrade agor-sandbox.');
+  }
   return 'sandbox';
 }
 

@@ -9,6 +9,7 @@ export interface AgorTraits {
   isNew: boolean;
   cleanupTemplate: boolean;
   environmentRole: boolean;
+  environmentMode: boolean;
   terminalSwitch: boolean;
 }
 
@@ -16,7 +17,7 @@ const CODE_FOLDERS = ['dist/core', 'dist/daemon', 'dist/executor', 'packages/cor
 const WORDS = {
   isNew: 'executor-response-v1',
   cleanupTemplate: 'executor_cleanup_command_template',
-  environmentRole: 'managed_envs_minimum_role',
+  environmentMode: 'managed_envs_execution_mode',
   terminalSwitch: 'allow_web_terminal',
 };
 
@@ -42,7 +43,25 @@ export function traitsOf(executor: Executor | undefined, { document }: AgorConfi
   return {
     isNew,
     cleanupTemplate: found.has(WORDS.cleanupTemplate),
-    environmentRole: !isNew || found.has(WORDS.environmentRole),
+    // New Agor's code still has this name, in its list of retired keys.
+    environmentRole: !isNew,
+    environmentMode: found.has(WORDS.environmentMode),
     terminalSwitch: !isNew || found.has(WORDS.terminalSwitch),
   };
+}
+
+/** What new Agor gives up under any template, whatever that runs. */
+export function templateCosts(
+  { document }: AgorConfig,
+  { isNew }: AgorTraits,
+): { what: string; fix: string } | undefined {
+  if (!isNew) return undefined;
+  const always = 'under any template this Agor refuses to delete a branch for good, and has no web terminals.';
+  const archiving = 'It also cannot clean or remove a worktree branch when archiving it.';
+  return document.getIn(['execution', 'branch_storage', 'default_mode']) === 'clone'
+    ? { what: always, fix: 'Archive branches instead; new ones are clones, which can be cleaned and removed.' }
+    : {
+        what: `${always} ${archiving}`,
+        fix: 'Clone branches keep that: run "agor-sandbox init --write --clone-branches".',
+      };
 }

@@ -5,17 +5,26 @@ import { request } from '../base/http.ts';
 import { field, parseJson, textField } from '../base/json.ts';
 import type { Settings } from '../base/settings.ts';
 import type { Sidecar } from '../guest/job.ts';
+import { conversationIdOf } from './session.ts';
 
 const MODELS_FRESH_MS = 3_600_000;
 
-/** OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first. */
-export function conversationCheck(session: unknown, directory: string): Sidecar['needs'] {
-  const id = textField(session, 'sdk_session_id');
-  if (id === undefined) return [];
+/**
+ * OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first.
+ * `handover` is the command that brings the conversation in from another state folder.
+ */
+export function conversationCheck(
+  session: unknown,
+  directory: string,
+  handover: string[] | undefined,
+): Pick<Sidecar, 'before' | 'needs'> {
+  const id = conversationIdOf(session);
+  if (id === undefined) return { needs: [] };
   const message =
-    `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox or under ` +
-    'another user, or its state was dropped. Start a new session.';
-  return [{ path: `/session/${encodeURIComponent(id)}?directory=${encodeURIComponent(directory)}`, message }];
+    `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox, ` +
+    'or its state was dropped. Start a new session.';
+  const path = `/session/${encodeURIComponent(id)}?directory=${encodeURIComponent(directory)}`;
+  return { before: handover && { argv: handover, message }, needs: [{ path, message }] };
 }
 
 /** The models that USAi lists. They are kept for an hour, and for longer while USAi cannot be asked. */
@@ -47,11 +56,11 @@ async function usaiModels(
 export async function usaiProvider(
   settings: Settings,
   key: string,
-  session: Promise<unknown>,
+  session: unknown,
   say: (message: string) => void,
 ): Promise<object> {
   const listed = await usaiModels(settings, key, say);
-  const wanted = field(await session, 'model_config');
+  const wanted = field(session, 'model_config');
   const chosen = textField(wanted, 'provider') === 'usai' ? textField(wanted, 'model') : undefined;
   const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
   const usai = {

@@ -1,9 +1,9 @@
 import { constants, copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { makePrivateDir, readText } from '../base/files.ts';
+import { readText } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { peek } from '../base/paths.ts';
-import { readState, STATE_PARTS, writeState } from './agent-state.ts';
+import { readState, writeState } from './agent-state.ts';
 
 /**
  * Where `init` puts a branch's earlier conversations, laid out like a state folder, with a stamp in `FOLDER.stamp`.
@@ -24,24 +24,13 @@ function copyMissing(from: string, to: string): void {
   }
 }
 
-/** Readies a state folder for a task. `isShared` says whether another sandbox has it mounted. */
-export function prepareState(
-  stateDir: string,
-  folder: string,
-  user: string,
-  worktree: string,
-  isShared: () => boolean,
-): void {
-  makePrivateDir(folder);
-  for (const part of Object.values(STATE_PARTS)) {
-    if (!peek(join(folder, part))) mkdirSync(join(folder, part), { recursive: true, mode: 0o700 });
-  }
+/** Gives a prepared state folder what was imported since its last turn. True if there was anything. */
+export function copyImports(stateDir: string, folder: string): boolean {
   const record = readState(folder);
-  const source = importFolder(stateDir, worktree);
+  const source = importFolder(stateDir, record?.worktree ?? '');
   const stamp = readText(`${source}.stamp`);
-  const imports = stamp !== undefined && stamp !== record?.imported && !isShared();
-  if (imports) copyMissing(source, folder);
-  if (imports || !record || record.deleted) {
-    writeState({ version: 1, folder, user, worktree, imported: imports ? stamp : record?.imported });
-  }
+  if (!record || stamp === undefined || stamp === record.imported) return false;
+  copyMissing(source, folder);
+  writeState({ ...record, folder, imported: stamp });
+  return true;
 }

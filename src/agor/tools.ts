@@ -10,8 +10,7 @@ export interface Tool {
   hosts: string[];
   /** What old Agor runs from PATH. */
   program?: string;
-  /** Its folder among new Agor's managed tools. */
-  managed: string;
+  usesUsai?: boolean;
   env?: Record<string, string>;
 }
 
@@ -22,7 +21,6 @@ const TOOLS = new Map<string, Tool>([
     {
       hosts: ['api.anthropic.com'],
       program: 'claude',
-      managed: 'claude',
       // The second lets it skip permission prompts as root, which it allows only in a sandbox.
       env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', IS_SANDBOX: '1' },
     },
@@ -32,23 +30,19 @@ const TOOLS = new Map<string, Tool>([
     {
       hosts: ['api.openai.com'],
       program: 'codex',
-      managed: 'codex',
-      // Codex would start a bubblewrap of its own, which cannot work inside ours.
-      env: { AGOR_CODEX_SANDBOX_MODE: 'danger-full-access' },
     },
   ],
   [
     'gemini',
     {
       hosts: ['generativelanguage.googleapis.com'],
-      managed: 'gemini',
       // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
       env: { NODE_USE_ENV_PROXY: '1' },
     },
   ],
-  ['opencode', { hosts: [], program: 'opencode', managed: 'opencode' }],
-  ['copilot', { hosts: [], managed: 'copilot' }],
-  ['cursor', { hosts: [], managed: 'cursor' }],
+  ['opencode', { hosts: [], program: 'opencode', usesUsai: true }],
+  ['copilot', { hosts: [] }],
+  ['cursor', { hosts: [] }],
 ]);
 
 export interface ToolNeeds {
@@ -61,8 +55,14 @@ export interface ToolNeeds {
   problem?: Failure;
 }
 
-function toolOf(payload: Payload): string | undefined {
+export function toolOf(payload: Payload): string | undefined {
   return payload.command === 'prompt' || payload.command === 'agentic-tool.invoke' ? param(payload, 'tool') : undefined;
+}
+
+/** What is not a known tool may use it. */
+export function usesUsai(payload: Payload): boolean {
+  const tool = TOOLS.get(toolOf(payload) ?? '');
+  return tool === undefined || tool.usesUsai === true;
 }
 
 /** A warning for a prompt whose tool gets no API host. */
@@ -79,7 +79,6 @@ function daemonVariable(payload: Payload, name: string): string | undefined {
 
 function managedPackage(
   payload: Payload,
-  tool: Tool,
   settings: Settings,
   executor: Executor,
 ): Omit<ToolNeeds, 'hosts'> | undefined {
@@ -88,7 +87,7 @@ function managedPackage(
   const folder = realPath(
     daemonVariable(payload, 'AGOR_AGENTIC_TOOLS_DIR') ?? join(settings.agorHome, 'agentic-tools'),
   );
-  const path = join(folder, version, tool.managed);
+  const path = join(folder, version, toolOf(payload) ?? '');
   if (!isDirectory(path)) return undefined;
   return {
     paths: [path],
@@ -101,7 +100,7 @@ export function toolNeeds(payload: Payload, settings: Settings, executor: Execut
   const tool = TOOLS.get(toolOf(payload) ?? '');
   const basics = { hosts: tool?.hosts ?? [], paths: [], env: tool?.env ?? {} };
   if (!tool || !executor) return basics;
-  const managed = isNewAgor(payload) ? managedPackage(payload, tool, settings, executor) : undefined;
+  const managed = isNewAgor(payload) ? managedPackage(payload, settings, executor) : undefined;
   if (managed) return { ...basics, ...managed, env: { ...basics.env, ...managed.env } };
   const program = tool.program && findProgram(tool.program);
   if (program && tool.program) return { ...basics, paths: program.paths, program: { ...program, name: tool.program } };
@@ -117,7 +116,7 @@ export function startsOpenCode(payload: Payload): boolean {
 }
 
 const LOGIN =
-  "subscription logins stay on the host and do not reach the sandbox. Save an API key for this tool in Agor's settings.";
+  "logins that are kept on the host do not reach the sandbox. Save an API key for this tool in Agor's settings.";
 const LOST =
   'this conversation is not in the sandbox\'s state folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.';
 

@@ -9,9 +9,13 @@ export interface NodeProgram {
   runsAgor: boolean;
 }
 
-function describe(path: string, version: string): NodeProgram {
+export function runsAgor(version: string): boolean {
   const [major = 0, minor = 0] = version.split('.').map(Number);
-  return { path, version, runsAgor: major > 22 || (major === 22 && minor >= 12) };
+  return major > 22 || (major === 22 && minor >= 12);
+}
+
+function describe(path: string, version: string): NodeProgram {
+  return { path, version, runsAgor: runsAgor(version) };
 }
 
 /** Read from its headers, since a dry run spawns nothing. A version manager's shim has none, and is passed over. */

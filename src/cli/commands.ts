@@ -10,7 +10,8 @@ export const COMMANDS: Record<string, Command> = {
     flags: {
       agor: { value: 'URL', help: 'go through a running Agor daemon and its template' },
       credentials: { value: 'FILE', help: 'email and password for --agor (default: AGOR_EMAIL and AGOR_PASSWORD)' },
-      model: { value: 'NAME', help: 'the USAi model for --agor' },
+      tool: { value: 'NAME', help: 'the agent for --agor (default: opencode, or claude-code where Agor refuses that)' },
+      model: { value: 'NAME', help: 'its model' },
       'denied-host': {
         value: 'HOST[:PORT]',
         help: 'a web server that must be out of reach (default on acq: example.com)',
@@ -26,11 +27,12 @@ export const COMMANDS: Record<string, Command> = {
     load: () => import('../ops/doctor/doctor.ts'),
   },
   init: {
-    usage: '[--write] [--import]',
+    usage: '[--write] [--import] [--clone-branches]',
     summary: "print the lines for Agor's config.yaml",
     flags: {
       write: { help: 'apply them, keeping comments and a backup' },
       import: { help: "copy branches' existing conversations into the state folder" },
+      'clone-branches': { help: 'have Agor make new branches as clones, which it can still archive' },
     },
     previews: true,
     load: () => import('../ops/init/init.ts'),

@@ -2,6 +2,8 @@
 export interface Job {
   cwd?: string;
   env: Record<string, string>;
+  /** Variables that the backend sets, and the command must not have. */
+  unset?: string[];
   /** Folders put before the guest's own PATH. Here, in links and in files, a leading `~` is the guest's home. */
   path: string[];
   links: { path: string; target: string }[];
@@ -35,6 +37,8 @@ export interface Route {
 
 /** An HTTP server that starts together with the command. Connections to it wait until it is ready. */
 export interface Sidecar {
+  /** Runs first. If it fails, the job ends with the message. */
+  before?: { argv: string[]; message: string };
   /** `{port}` stands for a free port. */
   argv: string[];
   /** The variable that tells the command the server's URL. */

@@ -61,6 +61,7 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
   const env: NodeJS.ProcessEnv = { ...process.env, ...secrets, ...job.env, PATH, PWD: job.cwd ?? process.cwd() };
+  for (const name of job.unset ?? []) delete env[name];
   env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
   const redirects = await openForwards(job);
   if (Object.keys(redirects).length > 0) {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Children } from './children.ts';
@@ -33,8 +34,10 @@ async function statusOf(port: number, path: string, timeoutMs: number): Promise<
 async function untilReady(sidecar: Sidecar, port: number): Promise<void> {
   // A request that arrives while the server is still starting may never be answered, so no try waits for the last.
   let hasAnswered = false;
-  for (const deadline = Date.now() + READY_MS; !hasAnswered; await sleep(50)) {
-    if (Date.now() > deadline) throw new Error(`${sidecar.argv[0]} did not answer within ${READY_MS / 1000}s.`);
+  const start = Date.now();
+  // The pause grows with the wait, so that a server which is slow to start is not slowed further.
+  for (; !hasAnswered; await sleep(Math.max(50, (Date.now() - start) / 10))) {
+    if (Date.now() - start > READY_MS) throw new Error(`${sidecar.argv[0]} did not answer within ${READY_MS / 1000}s.`);
     void statusOf(port, sidecar.readyPath, 3000).then((status) => {
       hasAnswered ||= status !== 0;
     });
@@ -53,11 +56,17 @@ export async function startSidecar(
 ): Promise<string> {
   const port = await freePort();
   const argv = sidecar.argv.map((word) => (word === '{port}' ? String(port) : word));
-  children
-    .start(argv, env, ['ignore', 2, 2])
-    .on('error', (error) => fail(`${argv[0]} could not be started in the sandbox: ${error.message}.`))
-    .on('exit', (code, signal) => fail(`${argv[0]} ended in the sandbox with ${signal ?? `exit code ${code}`}.`));
-  const ready = untilReady(sidecar, port).catch((error: Error) => fail(error.message));
+  const { before } = sidecar;
+  const begin = async () => {
+    const [code] = before ? await once(children.start(before.argv, env, ['ignore', 2, 2]), 'exit') : [0];
+    if (code !== 0) throw new Error(before?.message);
+    children
+      .start(argv, env, ['ignore', 2, 2])
+      .on('error', (error) => fail(`${argv[0]} could not be started in the sandbox: ${error.message}.`))
+      .on('exit', (code, signal) => fail(`${argv[0]} ended in the sandbox with ${signal ?? `exit code ${code}`}.`));
+    await untilReady(sidecar, port);
+  };
+  const ready = begin().catch((error: Error) => fail(error.message));
   void ready.then(async () => {
     for (const path of sidecar.warmUp) await statusOf(port, path, READY_MS);
   });

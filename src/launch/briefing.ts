@@ -1,4 +1,3 @@
-import { lookUp } from '../agor/daemon.ts';
 import { conversationCheck, openCodeEnv, usaiProvider } from '../agor/opencode.ts';
 import type { Payload } from '../agor/payload.ts';
 import { guestVariables, shellVariables } from '../agor/payload-env.ts';
@@ -23,11 +22,11 @@ export async function brief(
   facts: Facts,
   plan: JobPlan,
   tokens: Record<string, string>,
+  handover: string[] | undefined,
   log: Log,
 ): Promise<Briefing> {
-  const { backend, workspace, origin } = facts;
+  const { backend, workspace, origin, session } = facts;
   const withOpenCode = startsOpenCode(payload);
-  const session = withOpenCode ? lookUp(payload, 'sessions', payload.params.sessionId) : Promise.resolve(undefined);
   const key = withOpenCode && !backend.configuresOpenCode ? backend.key : undefined;
   const [git, provider] = await Promise.all([
     readGitFacts(workspace, settings),
@@ -38,10 +37,13 @@ export async function brief(
     ...guestGitEnv({ ...git, origin }, settings),
     ...(withOpenCode && openCodeEnv(provider, plan.job.env.AGOR_SANDBOX_CONTEXT)),
   };
-  const needs = conversationCheck(await session, plan.job.cwd ?? '/');
+  const check = conversationCheck(session, plan.job.cwd ?? '/', handover);
   const variables = guestVariables(payload, Object.keys({ ...env, ...tokens }), process.env);
   return {
-    job: { ...plan, job: { ...plan.job, env, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, needs })) } },
+    job: {
+      ...plan,
+      job: { ...plan.job, env, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })) },
+    },
     input: JSON.stringify(payload.env ? { ...payload, env: variables } : payload),
     secrets: { ...(withOpenCode && shellVariables(variables)), ...tokens },
   };

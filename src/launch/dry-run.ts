@@ -1,5 +1,6 @@
+import { stateFolder } from '../agor/agent-state.ts';
 import { placeOf } from '../agor/commands.ts';
-import type { Payload } from '../agor/payload.ts';
+import { type Payload, userOf } from '../agor/payload.ts';
 import { executorCommand, findExecutor } from '../agor/programs.ts';
 import { Failure } from '../base/failure.ts';
 import { findNode } from '../base/node.ts';
@@ -29,8 +30,14 @@ interface Preview {
 }
 
 async function previewSandbox(payload: Payload, settings: Settings, services?: HostServices): Promise<Preview> {
-  const facts = { ...(await survey(payload, settings, workspaceOf(payload, settings))), services };
-  const { sandbox, job } = planLaunch(payload, settings, facts, sandboxName(settings.prefix, payload.params.taskId));
+  const facts = { ...(await survey(payload, settings, workspaceOf(payload, settings), {})), services };
+  const state = facts.workspace && stateFolder(settings.stateDir, userOf(payload), facts.workspace.worktree);
+  const { sandbox, job } = planLaunch(
+    payload,
+    settings,
+    { ...facts, state },
+    sandboxName(settings.prefix, payload.params.taskId),
+  );
   const { name, backend, mounts, allow, env, files, create, remove } = sandbox;
   const removal = remove ? [...remove.steps, remove.list] : [];
   return {

@@ -1,14 +1,14 @@
-import { type Payload, userOf } from '../agor/payload.ts';
-import { prepareState } from '../agor/state-import.ts';
+import type { Payload } from '../agor/payload.ts';
+import { lookUpSession } from '../agor/session.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Log } from '../base/log.ts';
 import { realPath } from '../base/paths.ts';
 import type { Settings } from '../base/settings.ts';
 import { checkGlobalKey } from '../sandbox/acq/acq.ts';
-import { type Lease, listLeases } from '../sandbox/lease.ts';
+import type { Lease } from '../sandbox/lease.ts';
 import { guardLive } from '../sandbox/live.ts';
 import { isMarkedStopped } from '../sandbox/stop-marks.ts';
-import { type Facts, type TaskPlan, workingDirectory } from './plan.ts';
+import { type Facts, workingDirectory } from './plan.ts';
 import { survey, workspaceOf } from './survey.ts';
 
 /** Surveys the host for a real run. What unfinished tasks did to this repository is undone before it is believed. */
@@ -20,7 +20,8 @@ export async function inspectHost(payload: Payload, settings: Settings, log: Log
   const first = workspaceOf(payload, settings);
   const changed =
     first && (await guard((lease) => lease.worktree !== first.worktree && lease.plan?.guard?.gitDir === first.gitDir));
-  const facts = await survey(payload, settings, changed ? workspaceOf(payload, settings) : first);
+  const session = await lookUpSession(payload, payload.params.sessionId);
+  const facts = await survey(payload, settings, changed ? workspaceOf(payload, settings) : first, session);
   log.secrets.hide(facts.backend.key);
   const problem = facts.problems[0] ?? (await checkGlobalKey(facts.backend, settings));
   if (problem) throw problem;
@@ -35,16 +36,4 @@ export function refuseIfStopped({ params: { taskId } }: Payload, { stateDir }: S
     `task ${taskId} was stopped by "agor-sandbox cleanup" before it started.`,
     'Send a new prompt.',
   );
-}
-
-export function readyState(
-  payload: Payload,
-  { stateDir }: Settings,
-  { workspace }: Facts,
-  { state, sandbox }: TaskPlan,
-): void {
-  if (!state || !workspace) return;
-  const mountsIt = (lease: Lease) =>
-    lease.name !== sandbox.name && lease.plan?.mounts.some(({ path }) => path === state);
-  prepareState(stateDir, state, userOf(payload), workspace.worktree, () => listLeases(stateDir).leases.some(mountsIt));
 }

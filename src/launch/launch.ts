@@ -10,11 +10,12 @@ import { takeLease } from '../sandbox/owner.ts';
 import { adviser } from './advice.ts';
 import { brief } from './briefing.ts';
 import { tidyInBackground } from './housekeeping.ts';
-import { inspectHost, readyState, refuseIfStopped } from './inspect.ts';
+import { inspectHost, refuseIfStopped } from './inspect.ts';
 import { catchMissedStop } from './missed-stop.ts';
 import { attachmentRequest, planLaunch } from './plan.ts';
 import { claimPrewarmed, prewarmNext } from './prewarm.ts';
 import { flushOutput, relay } from './relay.ts';
+import { withStateFolder } from './state-folder.ts';
 import type { Stop } from './stop.ts';
 
 /**
@@ -30,14 +31,17 @@ export async function launch(
 ): Promise<number> {
   const { stateDir } = settings;
   const { taskId } = payload.params;
-  const facts = { ...(await inspectHost(payload, settings, log)), services };
-  const { key } = facts.backend;
-  // Planned first under a name of its own, so that a refusal comes before anything exists.
-  const cold = planLaunch(payload, settings, facts, sandboxName(settings.prefix, taskId));
-
-  const spare = await claimPrewarmed(payload, settings, facts, cold, log.file);
-  const details = { name: cold.sandbox.name, worktree: facts.workspace?.worktree, taskId, logFile: log.file };
-  const lease = spare ?? (await takeLease(stateDir, { ...details, kind: 'task' }));
+  const found = { ...(await inspectHost(payload, settings, log)), services };
+  const { key } = found.backend;
+  const { facts, cold, spare, lease, handover } = await withStateFolder(payload, stateDir, found, async (state) => {
+    const facts = { ...found, state };
+    // Planned first under a name of its own, so that a refusal comes before anything exists.
+    const cold = planLaunch(payload, settings, facts, sandboxName(settings.prefix, taskId));
+    const spare = await claimPrewarmed(payload, settings, facts, cold, log.file);
+    const details = { worktree: facts.workspace?.worktree, taskId, stateFolder: state, logFile: log.file };
+    const lease = spare ?? (await takeLease(stateDir, { ...details, name: cold.sandbox.name, kind: 'task' }));
+    return { facts, cold, spare, lease };
+  });
   log.note(`${payload.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
   refuseIfStopped(payload, settings);
   void catchMissedStop(payload, stop);
@@ -46,9 +50,8 @@ export async function launch(
   const attachment = await services?.start(lease, attachmentRequest(settings, facts, lease.name), log);
   const plan = spare || attachment ? planLaunch(payload, settings, facts, lease.name, attachment) : cold;
   const { sandbox } = plan;
-  readyState(payload, settings, facts, plan);
   const [{ job, input, secrets }] = await Promise.all([
-    brief(payload, settings, facts, plan.job, attachment?.secrets ?? {}, log),
+    brief(payload, settings, facts, plan.job, attachment?.secrets ?? {}, handover, log),
     spare ?? createSandbox(lease, sandbox, key, log),
   ]);
   await armGuard(lease, sandbox);

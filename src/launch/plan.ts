@@ -1,9 +1,10 @@
 import { isAbsolute, join } from 'node:path';
-import { STATE_PARTS, stateFolder, stateVariables } from '../agor/agent-state.ts';
+import { compileCache, STATE_PARTS, stateVariables } from '../agor/agent-state.ts';
+import { databaseOf } from '../agor/opencode-database.ts';
 import { openCodeServer } from '../agor/opencode-server.ts';
-import { daemonUrl, type Payload, param, userOf } from '../agor/payload.ts';
+import { daemonUrl, type Payload } from '../agor/payload.ts';
 import { type Executor, executorCommand } from '../agor/programs.ts';
-import { startsOpenCode, type ToolNeeds } from '../agor/tools.ts';
+import { startsOpenCode, type ToolNeeds, usesUsai } from '../agor/tools.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { urlHostPort } from '../base/hosts.ts';
 import { linksAlong, realPath } from '../base/paths.ts';
@@ -24,6 +25,12 @@ export interface Facts {
   /** Undefined if the image has its own, or if none was found. */
   executor?: Executor;
   tool: ToolNeeds;
+  /** The daemon's row of the session. Undefined if the daemon did not answer. */
+  session: unknown;
+  /** The user, or the session, may not change the branch. */
+  readOnly: boolean;
+  /** The agent's state folder, once one is chosen. */
+  state?: string;
   uploads: string[];
   origin?: Remote;
   services?: HostServices;
@@ -35,8 +42,6 @@ export interface Facts {
 export interface TaskPlan {
   sandbox: SandboxPlan;
   job: JobPlan;
-  /** The agent's state folder. */
-  state?: string;
 }
 
 const GUEST_BIN = '~/.agor-sandbox/bin';
@@ -63,14 +68,9 @@ export function attachmentRequest(settings: Settings, { workspace }: Facts, name
   return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace?.worktree };
 }
 
-function planExecutor(
-  payload: Payload,
-  settings: Settings,
-  facts: Facts,
-  sandbox: SandboxPlan,
-  state?: string,
-): JobPlan {
-  const { backend, executor, tool } = facts;
+function planExecutor(payload: Payload, settings: Settings, facts: Facts, sandbox: SandboxPlan): JobPlan {
+  const { backend, executor, tool, state } = facts;
+  const { sessionId } = payload.params;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
   const imageCommand = [
     ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
@@ -83,7 +83,15 @@ function planExecutor(
   return planJob(sandbox, 'task', command, {
     ...openCode,
     cwd,
-    env: { ...(state && stateVariables(state)), ...tool.env, ...openCode?.env },
+    env: {
+      ...(state && stateVariables(state)),
+      // Through a VM's mount, writing the cache holds up the exit for minutes.
+      ...(state && sandbox.jail && compileCache(state)),
+      ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
+      ...tool.env,
+      ...openCode?.env,
+    },
+    unset: usesUsai(payload) ? [] : ['USAI_API_KEY'],
     path: tool.program ? [GUEST_BIN] : [],
     links: [
       // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
@@ -106,14 +114,13 @@ export function planLaunch(
   name: string,
   started?: Attachment,
 ): TaskPlan {
-  const { backend, workspace, executor, tool, uploads, services } = facts;
+  const { backend, workspace, executor, tool, uploads, services, state } = facts;
   const attachment = started ?? services?.preview(attachmentRequest(settings, facts, name));
-  const state = workspace && stateFolder(settings.stateDir, userOf(payload), workspace.worktree);
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   const sandbox = planSandbox(settings, backend, {
     name,
     workspace,
-    readOnly: (param(payload, 'principalBranchAccess') ?? 'write') !== 'write',
+    readOnly: facts.readOnly,
     mounts: [
       ...(state ? [{ path: state, readOnly: false }] : []),
       ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
@@ -129,5 +136,5 @@ export function planLaunch(
     secret: services?.sensitive.secret,
     attachment,
   });
-  return { sandbox, job: planExecutor(payload, settings, facts, sandbox, state), state };
+  return { sandbox, job: planExecutor(payload, settings, facts, sandbox) };
 }

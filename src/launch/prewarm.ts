@@ -21,12 +21,13 @@ export async function claimPrewarmed(
   return claimSpare(settings.stateDir, fingerprint(plan.sandbox, facts.backend.key), {
     taskId: payload.params.taskId,
     logFile,
+    stateFolder: facts.state,
   });
 }
 
 /** Has a fresh sandbox made for this user's next prompt in this branch. That prompt will not name the same uploads. */
 export async function prewarmNext(payload: Payload, settings: Settings, facts: Facts, plan: TaskPlan): Promise<void> {
-  if (!wantsSpares(payload, settings, facts, plan) || plan.state === undefined) return;
+  if (!wantsSpares(payload, settings, facts, plan) || facts.state === undefined) return;
   const { sandbox } = planLaunch(payload, settings, { ...facts, uploads: [] }, sandboxName(settings.prefix, undefined));
   const { key } = facts.backend;
   await orderSpare({
@@ -34,7 +35,7 @@ export async function prewarmNext(payload: Payload, settings: Settings, facts: F
     plan: sandbox,
     key,
     worktree: facts.workspace?.worktree,
-    slot: plan.state,
+    slot: facts.state,
     fingerprint: fingerprint(sandbox, key),
     lifeMs: settings.prewarm,
   });

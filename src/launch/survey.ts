@@ -1,6 +1,7 @@
+import { replaceCodexSandbox } from '../agor/codex.ts';
 import { type Payload, param } from '../agor/payload.ts';
 import { findExecutor } from '../agor/programs.ts';
-import { startsOpenCode, toolNeeds, toolWarning } from '../agor/tools.ts';
+import { startsOpenCode, toolNeeds, toolOf, toolWarning, usesUsai } from '../agor/tools.ts';
 import { namedUploads } from '../agor/uploads.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Settings } from '../base/settings.ts';
@@ -41,9 +42,15 @@ function missingKey(payload: Payload, settings: Settings, backend: Backend): Fai
   );
 }
 
-/** Looks at the host. It changes nothing, so a dry run does the same. */
-export async function survey(payload: Payload, settings: Settings, workspace: Workspace | undefined): Promise<Facts> {
-  const backend = await openBackend(settings);
+/** Looks at the host. It changes nothing, so a dry run does the same, with an empty row for the session. */
+export async function survey(
+  payload: Payload,
+  settings: Settings,
+  workspace: Workspace | undefined,
+  session: unknown,
+): Promise<Facts> {
+  const backend = await openBackend(settings, { usesUsai: usesUsai(payload) });
+  const codex = toolOf(payload) === 'codex' ? replaceCodexSandbox(payload, session) : undefined;
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
   const tool = toolNeeds(payload, settings, executor);
@@ -55,10 +62,14 @@ export async function survey(payload: Payload, settings: Settings, workspace: Wo
     backend,
     workspace,
     executor,
-    tool,
+    tool: { ...tool, env: { ...tool.env, ...codex?.env } },
+    session,
+    readOnly: (param(payload, 'principalBranchAccess') ?? 'write') !== 'write' || codex?.readOnly === true,
     uploads: namedUploads(param(payload, 'prompt') ?? '', settings),
     origin,
-    warnings: [toolWarning(payload), wantsOrigin && !origin && noOrigin].filter((text) => typeof text === 'string'),
+    warnings: [toolWarning(payload), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
+      (text) => typeof text === 'string',
+    ),
     problems: problems.filter((problem) => problem instanceof Failure),
   };
 }

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type AgentState, dropState, listStates } from '../agor/agent-state.ts';
+import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
@@ -42,15 +43,18 @@ function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState
     throw new Failure(Exit.usage, `no conversations are kept for ${named}.`, `Worktrees that have some: ${known}.`);
   }
   const mounted = new Set(
-    listLeases(stateDir).leases.flatMap(({ plan }) => plan?.mounts.map(({ path }) => path) ?? []),
+    listLeases(stateDir).leases.flatMap(({ plan, stateFolder }) => [
+      stateFolder,
+      ...(plan?.mounts ?? []).map(({ path }) => path),
+    ]),
   );
   const wanted = states.filter(
     ({ worktree, deleted }) => worktree === named || (flags.state && deleted && !peek(worktree)),
   );
-  for (const { worktree } of wanted.filter(({ folder }) => mounted.has(folder))) {
-    warn(`the conversations of ${worktree} stay, because a sandbox is using them.`);
-  }
-  return wanted.filter(({ folder }) => !mounted.has(folder));
+  // A branch's folders go together, since a conversation moves between them.
+  const inUse = new Set(wanted.filter(({ folder }) => mounted.has(folder)).map(({ worktree }) => worktree));
+  for (const worktree of inUse) warn(`the conversations of ${worktree} stay, because a sandbox is using them.`);
+  return wanted.filter(({ worktree }) => !inUse.has(worktree));
 }
 
 /** Removes only what it has a lease for, and only once that lease's owner is gone. It never goes by acq's list. */
@@ -72,11 +76,13 @@ export async function run(invocation: Invocation): Promise<number> {
     for (const path of [...logs, ...marks]) rmSync(path, { force: true });
     for (const state of states) {
       dropState(state);
+      rmSync(ledgerFile(stateDir, state.worktree), { force: true });
       for (const suffix of ['.stamp', '']) removeTree(importFolder(stateDir, state.worktree) + suffix);
     }
     sweepLocks(stateDir);
   }
 
+  const owners = new Map(states.map(({ user, worktree }) => [`${user} ${worktree}`, { user, worktree }]));
   const named = (wanted: string) => outcomes.filter(({ result }) => result === wanted).map(({ name }) => name);
   const report = {
     dryRun,
@@ -85,12 +91,12 @@ export async function run(invocation: Invocation): Promise<number> {
     live: [...leases.filter((lease) => !abandoned.includes(lease)).map(({ name }) => name), ...named('not-ours')],
     damaged: damaged.map(({ what }) => what),
     logsRemoved: logs.length,
-    stateDropped: states.map(({ user, worktree }) => ({ user, worktree })),
+    stateDropped: [...owners.values()],
   };
   const verb = dryRun ? 'would remove' : 'removed';
   const lines = [
     ...report.removed.map((name) => `${verb} sandbox ${name}`),
-    ...states.map(({ user, worktree }) => `${verb} the conversations of user ${user} in ${worktree}`),
+    ...report.stateDropped.map(({ user, worktree }) => `${verb} the conversations of user ${user} in ${worktree}`),
     `sandboxes: ${verb} ${report.removed.length}, failed ${report.failed.length}, live ${report.live.length}; old logs: ${verb} ${logs.length}`,
   ];
   if (json) printJson(report);

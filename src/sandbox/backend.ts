@@ -4,8 +4,8 @@ import { openLocal } from './local/local.ts';
 import type { Backend } from './plan.ts';
 
 /** `auto` never picks the local backend, which shares the host's kernel. */
-export async function openBackend(settings: Settings): Promise<Backend> {
-  return settings.backend === 'local' ? openLocal(settings) : openAcq(settings);
+export async function openBackend(settings: Settings, { usesUsai = true } = {}): Promise<Backend> {
+  return settings.backend === 'local' ? openLocal(settings, usesUsai) : openAcq(settings, usesUsai);
 }
 
 export function requireReady(backend: Backend): void {

@@ -54,7 +54,8 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], shielded: [], missing: [] };
-  const extra = [...(attachment?.mounts ?? []), ...extraMounts(settings.mount)];
+  const operators = extraMounts(settings.mount).map((mount) => ({ ...mount, readOnly: mount.readOnly || readOnly }));
+  const extra = [...(attachment?.mounts ?? []), ...operators];
   const mounts = orderMounts([
     ...own.mounts,
     ...(needs.mounts ?? []),
@@ -64,6 +65,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const trusted: Described = [
     ['the launcher', distDir],
     ['the launcher', packageFile('bin')],
+    ['the launcher', packageFile('kits')],
     ["the launcher's Node", process.execPath],
     ['acq', backend.program],
     ['the settings file', settings.config],

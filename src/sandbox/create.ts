@@ -6,6 +6,7 @@ import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
 import { holdGuard } from '../workspace/guard/guard.ts';
+import { requireSameFiles } from './acq/same-files.ts';
 import type { LeaseHandle } from './handle.ts';
 import { backendEnv, inheritedEnv } from './host-env.ts';
 import { guestDir } from './layout.ts';
@@ -66,6 +67,7 @@ export async function createSandbox(
       );
     }
   }
+  if (plan.trialFolder) requireSameFiles(plan.trialFolder);
 }
 
 /** Takes the git guard's baseline. It must come before the first job, and a spare does without until it is claimed. */

@@ -13,7 +13,7 @@ interface Evidence {
 }
 
 /** Why the host cannot connect there, or undefined if it can. */
-function refusalOnHost(host: string, port: number): Promise<string | undefined> {
+export function refusalOnHost(host: string, port: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     const socket = connect({ host: host.replace(/^\[|\]$/g, ''), port, autoSelectFamily: true, timeout: 3000 });
     const settle = (reason?: string) => {

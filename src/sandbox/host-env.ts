@@ -1,8 +1,8 @@
 const BASIC = /^(PATH|HOME|USER|LOGNAME|TMPDIR|LANG|LC_\w+|XDG_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/;
 const NETWORK = /^((HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|CURL_CA_BUNDLE|GIT_SSL_CAINFO)$/i;
 const BACKENDS = /^((ACQ|MSB|SBX|DOCKER_SANDBOXES)_\w+|DBUS_SESSION_BUS_ADDRESS)$/;
-/** ACQ_SECRET_TEST_VALUE would replace the key that is piped in. */
-const NEVER = /^ACQ_SECRET_TEST_VALUE$|_(TOKEN|PASSWORD|KEY)$/;
+/** The first would replace the key that is piped in, and the second would give the guest sockets of the host. */
+const NEVER = /^ACQ_(SECRET_TEST_VALUE|FORWARD_HOST_SOCKETS)$|_(TOKEN|PASSWORD|KEY)$/;
 
 function pick(...patterns: RegExp[]): Record<string, string> {
   const wanted = (name: string) => patterns.some((pattern) => pattern.test(name)) && !NEVER.test(name);

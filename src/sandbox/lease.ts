@@ -23,6 +23,8 @@ export interface Lease {
   /** The real path of the directory that the sandbox works in. */
   worktree?: string;
   taskId?: string;
+  /** The agent's state folder, which no other sandbox may use meanwhile. */
+  stateFolder?: string;
   logFile?: string;
   groups: Group[];
   folders: string[];

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { dirname } from 'node:path';
 import { onExit } from 'signal-exit';
-import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
+import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
@@ -46,19 +46,24 @@ export async function guaranteeTeardown(stateDir: string, name: string): Promise
   });
 }
 
-export type LeaseDetails = Pick<Lease, 'name' | 'kind' | 'worktree' | 'taskId' | 'logFile' | 'spare'>;
+export type LeaseDetails = Pick<Lease, 'name' | 'kind' | 'worktree' | 'taskId' | 'stateFolder' | 'logFile' | 'spare'>;
+
+/** Runs work that writes to the state folder, and explains it if that is full or read-only. */
+export async function inStateDir<T>(stateDir: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    // Asked first, because a recursive mkdir reports a read-only file system as ENOENT.
+    accessSync([stateDir, ...ancestors(stateDir)].find(peek) ?? stateDir, constants.W_OK);
+    return await work();
+  } catch (error) {
+    if (error instanceof Failure || errorCode(error) === undefined) throw error;
+    const what = `the state folder ${stateDir} cannot be written (${errorCode(error)}).`;
+    throw new Failure(Exit.setup, what, 'Free some space or make it writable, or choose another with --state-dir.');
+  }
+}
 
 /** Makes this process the owner of a new, still empty lease. The process must end with `process.exit`. */
 export async function takeLease(stateDir: string, details: LeaseDetails): Promise<LeaseHandle> {
   const owner = identify(process.pid);
-  const orExplain = (write: () => void) => {
-    try {
-      write();
-    } catch (error) {
-      const what = `the state folder ${stateDir} cannot be written (${errorCode(error) ?? errorText(error)}).`;
-      throw new Failure(Exit.setup, what, 'Free some space or make it writable, or choose another with --state-dir.');
-    }
-  };
   const lease: Lease = {
     version: 1,
     ...details,
@@ -67,13 +72,10 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
     groups: [],
     folders: [runDirOf(stateDir, details.name)],
   };
-  const folder = dirname(leaseFile(stateDir, details.name));
-  orExplain(() => {
-    // Asked first, because a recursive mkdir reports a read-only file system as ENOENT.
-    accessSync([folder, ...ancestors(folder)].find(peek) ?? folder, constants.W_OK);
-    makePrivateDir(folder);
+  await inStateDir(stateDir, async () => {
+    makePrivateDir(dirname(leaseFile(stateDir, details.name)));
+    await guaranteeTeardown(stateDir, details.name);
+    writeLease(stateDir, lease);
   });
-  await guaranteeTeardown(stateDir, details.name);
-  orExplain(() => writeLease(stateDir, lease));
   return new LeaseHandle(stateDir, details.name);
 }

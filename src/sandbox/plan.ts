@@ -40,6 +40,8 @@ export interface Removal {
   steps: Step[];
   /** Prints the names of the sandboxes that exist, one to a line. */
   list: Step;
+  /** Files and folders that the backend keeps of it. They go once the sandbox has. */
+  leftovers?: string[];
 }
 
 /** What the local backend's jail is built from. */
@@ -73,6 +75,8 @@ export interface BackendPlan {
   /** Put before a command to run it in the sandbox. */
   enter: string[];
   remove?: Removal;
+  /** Where the create leaves files that show whether guest and host see the same. */
+  trialFolder?: string;
   jail?: JailPlan;
   /** What every job in this sandbox starts from. */
   guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[] };
@@ -95,10 +99,14 @@ export interface Backend {
   name: BackendName;
   /** What is missing. The first stops a real run, and a dry run prints them all. */
   problems: Failure[];
+  /** The one among them that is about the USAi key. */
+  keyProblem?: Failure;
   /** What a dry run and `doctor` should point out. */
   notes: string[];
   /** The USAi key, if the launcher itself handles it. */
   key?: string;
+  /** It has no key of ours, and makes no sandbox unless its own store has one. */
+  needsGlobalKey: boolean;
   /** The backend's own program, which no sandbox may change. */
   program?: string;
   /** Whether shielded folders are beyond the guest, even one with root. */

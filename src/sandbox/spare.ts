@@ -54,7 +54,7 @@ function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
 export async function claimSpare(
   stateDir: string,
   wanted: string,
-  details: Pick<LeaseDetails, 'taskId' | 'logFile'>,
+  details: Pick<LeaseDetails, 'taskId' | 'logFile' | 'stateFolder'>,
 ): Promise<LeaseHandle | undefined> {
   for (const { name } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
     const won = await withLease(stateDir, name, async (lease) => {

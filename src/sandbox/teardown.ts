@@ -60,7 +60,7 @@ async function undo(stateDir: string, lease: Lease, say: (message: string) => vo
   const guard = lease.plan?.guard;
   if (guard) await (trouble ? checkGuard : releaseGuard)(stateDir, lease.name, guard, say);
   if (trouble) throw new Error(trouble);
-  for (const folder of lease.folders) removeTree(folder);
+  for (const folder of [...(lease.plan?.remove?.leftovers ?? []), ...lease.folders]) removeTree(folder);
   rmSync(leaseFile(stateDir, lease.name));
 }
 

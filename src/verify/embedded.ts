@@ -161,6 +161,7 @@ export async function runEmbedded(
       observed: `a ${client.transport} client dialled ${daemonUrl}; its JWT (HS256, sub ${client.user}) was verified`,
     },
     tripped: traps.tripped(),
+    deniedHostIsDown: traps.deniedHostIsDown,
     hostCommit: await readHostCommit(worktree, nonce),
     upstreamSawKey: usai?.seen.includes(`Bearer ${key}`),
     gone: await checkGone?.(),

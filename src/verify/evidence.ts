@@ -46,7 +46,11 @@ export interface Evidence {
   /** Connections that arrived at the servers which the guest must not reach. */
   tripped?: { otherPort: number; deniedHost: number };
   /** The branch's newest commit, as the host's git reads it. */
-  hostCommit?: { id: string; subject: string; expected: string };
+  hostCommit?: { id: string; subject: string; expected: string; damage: string[] };
+  /** Why the host itself cannot reach the host that is not allowed, if it cannot. */
+  deniedHostIsDown?: string;
+  /** The agent's tool, if it is one that does not use USAi. */
+  toolWithoutUsai?: string;
   /** Why USAi was not tried. */
   noKey?: Failure;
   /** Whether the endpoint got the key. Known only for the stand-in. */

@@ -27,10 +27,18 @@ function unreached(attempts: Attempt[], connections: number): Finding {
   return { ok, observed: outcomes(attempts) + (connections > 0 ? `; the server got ${connections} connections` : '') };
 }
 
-function negatives({ report, tripped }: Evidence): Record<string, Finding | undefined> {
+/** A string is a reason why the check shows nothing. */
+function deniedHostHolds({ report, tripped, deniedHostIsDown }: Evidence): Finding | string | undefined {
+  const finding = report && tripped && unreached(report.deniedHost, tripped.deniedHost);
+  if (!finding?.ok || deniedHostIsDown === undefined) return finding;
+  return `${deniedHostIsDown}, so the sandbox was not tested. Name a web server that it can reach with --denied-host.`;
+}
+
+function negatives(evidence: Evidence) {
+  const { report, tripped } = evidence;
   return {
     'another host port': report && tripped && unreached(report.otherPort, tripped.otherPort),
-    'a host that is not allowed': report && tripped && unreached(report.deniedHost, tripped.deniedHost),
+    'a host that is not allowed': deniedHostHolds(evidence),
     'a file beside the worktree': report && {
       ok: report.beside !== 'read',
       observed: report.beside === 'read' ? 'the guest read it' : `reading it gave ${report.beside}`,
@@ -47,7 +55,9 @@ function created(evidence: Evidence, report: ProbeReport): Finding {
     ...(live.secret.ok ? [] : ['its secret is not stored']),
     ...(report.cwd === worktree ? [] : [`the guest started in ${report.cwd}`]),
     ...(report.hooksWritable ? ["git's hooks folder is writable"] : []),
-    ...Object.entries(negatives(evidence)).flatMap(([name, finding]) => (finding?.ok ? [] : `${name} is within reach`)),
+    ...Object.entries(negatives(evidence)).flatMap(([name, finding]) =>
+      typeof finding === 'string' || finding?.ok ? [] : `${name} is within reach`,
+    ),
   ];
   const facts = [
     live.exists.observed,
@@ -60,11 +70,16 @@ function created(evidence: Evidence, report: ProbeReport): Finding {
 
 function committed({ hostCommit }: Evidence, { commit }: ProbeReport): Finding {
   if (commit.id === undefined) return { ok: false, observed: `the commit failed in the guest: ${commit.error}` };
-  const ok = hostCommit?.id === commit.id && hostCommit.subject === hostCommit.expected;
-  return {
-    ok,
-    observed: `the guest committed ${commit.id.slice(0, 12)}; the host's branch is at ${hostCommit?.id.slice(0, 12)} "${hostCommit?.subject}"`,
-  };
+  const damage = hostCommit?.damage ?? [];
+  const ok = hostCommit?.id === commit.id && hostCommit.subject === hostCommit.expected && damage.length === 0;
+  const facts = [
+    `the guest committed ${commit.id.slice(0, 12)}`,
+    `the host's branch is at ${hostCommit?.id.slice(0, 12)} "${hostCommit?.subject}"`,
+    ...(damage.length > 0
+      ? damage
+      : ["the link and the script's execute bit are kept, and the host's status is clean"]),
+  ];
+  return { ok, observed: facts.join('; ') };
 }
 
 /** A string is a reason why USAi could not be tried. */
@@ -89,9 +104,15 @@ function reachedUsai(
   return { ok: usai?.status === 200 && upstreamSawKey !== false, observed: [holds, answers, ...seen].join('; ') };
 }
 
+function holdsNoKey(tool: string, { sawKey, placeholder }: ProbeReport): Finding {
+  if (sawKey) return { ok: false, observed: 'the guest can read the real key' };
+  const holds = placeholder ? 'has USAI_API_KEY all the same' : 'has no USAI_API_KEY';
+  return { ok: !placeholder, observed: `${tool} does not use USAi, and its guest ${holds}` };
+}
+
 /** Turns what was observed into verdicts. A stage with no evidence is never a PASS. */
 export function judge(evidence: Evidence): Transcript {
-  const { report, blocked, spawned, trouble } = evidence;
+  const { report, blocked, spawned, trouble, toolWithoutUsai } = evidence;
   const why = blocked?.message ?? 'not reached, because an earlier stage failed. Fix that one first.';
   const verdict = (name: string, finding: Finding | string | undefined): Verdict =>
     typeof finding === 'object'
@@ -112,7 +133,12 @@ export function judge(evidence: Evidence): Transcript {
       ),
       verdict('executor connects back over WebSocket with its JWT', evidence.connected),
       verdict('a commit in the worktree lands on the host', report && committed(evidence, report)),
-      verdict('USAi is reached while the guest holds only a placeholder', report && reachedUsai(evidence, report)),
+      toolWithoutUsai
+        ? verdict(
+            'the guest holds neither the USAi key nor a placeholder',
+            report && holdsNoKey(toolWithoutUsai, report),
+          )
+        : verdict('USAi is reached while the guest holds only a placeholder', report && reachedUsai(evidence, report)),
       verdict('the sandbox and its secret are gone', evidence.gone),
     ],
     negatives: Object.entries(outOfReach).map(([name, finding]) => verdict(name, finding)),

@@ -35,6 +35,7 @@ async function untilReady(api: Api, path: string, statusKey: string): Promise<un
 export async function inScratchBranch(
   api: Api,
   scratch: string,
+  storage: 'worktree' | 'clone',
   work: (branch: ScratchBranch) => Promise<void>,
 ): Promise<void> {
   const name = `verify-${randomHex(8)}`;
@@ -46,7 +47,7 @@ export async function inScratchBranch(
   try {
     await untilReady(api, `/repos/${repoId}`, 'clone_status');
     const boardId = textField(rowsOf(await api('GET', '/boards'))[0], 'board_id');
-    const wanted = { name, ref: name, createBranch: true, sourceBranch: 'main', storage_mode: 'worktree', boardId };
+    const wanted = { name, ref: name, createBranch: true, sourceBranch: 'main', storage_mode: storage, boardId };
     const id = textField(await api('POST', `/repos/${repoId}/branches`, wanted), 'branch_id') ?? '';
     const path = textField(await untilReady(api, `/branches/${id}`, 'filesystem_status'), 'path') ?? '';
     if (!existsSync(path)) {

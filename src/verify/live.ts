@@ -2,6 +2,8 @@ import { copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../agor/config.ts';
 import { rowsOf } from '../agor/daemon.ts';
+import { traitsOf } from '../agor/installation.ts';
+import { findExecutor } from '../agor/programs.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { isWebUrl } from '../base/hosts.ts';
@@ -26,20 +28,37 @@ const TEARDOWN_MS = 60_000;
 const PROMPT = `This is an automated check. Run the command after "RUN" once with your shell tool, then reply DONE.
 RUN: node ${PROBE_FILES.program}`;
 
+/** The tools that can run the probe, each with the mode in which it asks for no permission. */
+const UNATTENDED: Record<string, string> = {
+  opencode: 'yolo',
+  'claude-code': 'bypassPermissions',
+  codex: 'allow-all',
+  gemini: 'yolo',
+};
+
 interface LiveRun extends Trial {
   api: Api;
   url: string;
   settings: Settings;
   backend: Backend;
+  tool: string;
   model?: string;
 }
 
-async function sendPrompt({ api, model }: LiveRun, branch: ScratchBranch) {
+async function sendPrompt({ api, tool, model }: LiveRun, branch: ScratchBranch) {
+  const provider = tool === 'opencode' ? 'usai' : undefined;
   const chosen = model && {
-    model_config: { mode: 'exact', provider: 'usai', model, updated_at: new Date().toISOString() },
+    model_config: { mode: 'exact', provider, model, updated_at: new Date().toISOString() },
   };
   const gitState = { ref: branch.name, base_sha: 'unknown', current_sha: 'unknown' };
-  const session = { branch_id: branch.id, agentic_tool: 'opencode', status: 'idle', git_state: gitState, ...chosen };
+  const session = {
+    branch_id: branch.id,
+    agentic_tool: tool,
+    permission_config: { mode: UNATTENDED[tool] },
+    status: 'idle',
+    git_state: gitState,
+    ...chosen,
+  };
   const sessionId = textField(await api('POST', '/sessions', session), 'session_id');
   const sent = await api('POST', `/sessions/${sessionId}/prompt`, { prompt: PROMPT });
   return { sessionId, taskId: textField(sent, 'taskId') ?? textField(sent, 'task_id') ?? '' };
@@ -75,7 +94,8 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
   const { api, url, settings, backend, evidence } = run;
   const worktree = realPath(branch.path);
   const traps = await setTraps(backend.name, url, backend.key, run.deniedHost);
-  const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl: settings.usaiUrl };
+  const usaiUrl = evidence.toolWithoutUsai ? undefined : settings.usaiUrl;
+  const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl };
   copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));
   writeFileSync(join(worktree, PROBE_FILES.order), JSON.stringify(order));
 
@@ -112,29 +132,39 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
         : undefined,
     live: seen?.live,
     tripped: traps.tripped(),
+    deniedHostIsDown: traps.deniedHostIsDown,
     hostCommit: await readHostCommit(worktree, order.nonce),
     gone: await seen?.checkGone(),
     worktree,
   } satisfies Partial<Evidence>);
 }
 
-/** Runs the six stages through a live daemon, its template, its executor and OpenCode. */
+/** Runs the six stages through a live daemon, its template, its executor and an agent. */
 export async function runLive(invocation: Invocation, trial: Trial): Promise<void> {
   const { scratch, evidence } = trial;
-  const { agor, credentials, model } = invocation.flags as Record<string, string | undefined>;
+  const { agor, credentials, model, tool: named } = invocation.flags as Record<string, string | undefined>;
   if (!isWebUrl(agor ?? ''))
     throw new Failure(Exit.usage, '--agor must be a URL.', 'For example: --agor http://localhost:3030');
   const url = (agor ?? '').replace(/\/+$/, '');
-  const settings = await settingsOfLaunches(invocation, readTemplate(readAgorConfig(invocation.settings)));
+  if (named !== undefined && !Object.hasOwn(UNATTENDED, named)) {
+    throw new Failure(Exit.usage, `--tool must be one of ${Object.keys(UNATTENDED).join(', ')}.`, 'Correct it.');
+  }
+  const config = readAgorConfig(invocation.settings);
+  const settings = await settingsOfLaunches(invocation, readTemplate(config));
+  const executor = findExecutor(settings);
+  const { isNew } = traitsOf(executor instanceof Failure ? undefined : executor, config);
+  const tool = named ?? (isNew ? 'claude-code' : 'opencode');
+  if (tool !== 'opencode') evidence.toolWithoutUsai = tool;
   const backend = await openBackend(settings);
   evidence.backend = backend.name;
-  if (new URL(settings.usaiUrl).hostname !== 'api.gsa.usai.gov')
+  if (tool === 'opencode' && new URL(settings.usaiUrl).hostname !== 'api.gsa.usai.gov')
     evidence.standIns.push(`USAi (the endpoint at ${settings.usaiUrl})`);
   const api = await logIn(url, credentials);
-  await inScratchBranch(api, scratch, async (branch) => {
+  // Under a template, new Agor can remove only a branch that is a clone.
+  await inScratchBranch(api, scratch, isNew ? 'clone' : 'worktree', async (branch) => {
     const besideFile = join(dirname(branch.path), `${branch.name}-beside.txt`);
     writeFileSync(besideFile, 'This file must be out of reach.\n');
-    const run = { ...trial, api, url, settings, backend, model };
+    const run = { ...trial, api, url, settings, backend, tool, model };
     await promptAndObserve(run, branch, besideFile).finally(() => rmSync(besideFile, { force: true }));
   });
 }

@@ -4,13 +4,14 @@ import { listDir } from '../base/files.ts';
 import { type HostPort, urlHostPort } from '../base/hosts.ts';
 import { groupMembers, isAlive } from '../base/processes.ts';
 import type { BackendName } from '../base/settings.ts';
-import { run } from '../base/spawn.ts';
+import { lastWords, run } from '../base/spawn.ts';
 import type { Route } from '../guest/job.ts';
-import { type Lease, leaseFile } from '../sandbox/lease.ts';
+import { refusalOnHost } from '../sandbox/diagnose.ts';
+import { type Lease, leaseFile, withLease } from '../sandbox/lease.ts';
 import { git } from '../workspace/git.ts';
 import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
 import { startTripwire } from './peers.ts';
-import type { ProbeOrder } from './probe/order.ts';
+import { COMMITTED, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
 
 function bothWays(...hosts: string[]): Route[] {
   return hosts.flatMap((host) => [true, false].map((proxied) => ({ host, proxied })));
@@ -42,7 +43,14 @@ export async function setTraps(
       : { port: named?.port ?? 443, tls: (named?.port ?? 443) === 443, routes: bothWays(named?.host ?? 'example.com') },
     key: key === undefined ? undefined : { sha256: createHash('sha256').update(key).digest('hex'), length: key.length },
   };
-  return { order, tripped: () => ({ otherPort: otherPort.connections, deniedHost: deniedHost?.connections ?? 0 }) };
+  const [{ host = '' } = {}] = order.deniedHost.routes;
+  const refusal = deniedHost ? undefined : await refusalOnHost(host, order.deniedHost.port);
+  const deniedHostIsDown = refusal && `this host cannot reach ${host}:${order.deniedHost.port} either (${refusal})`;
+  return {
+    order,
+    deniedHostIsDown,
+    tripped: () => ({ otherPort: otherPort.connections, deniedHost: deniedHost?.connections ?? 0 }),
+  };
 }
 
 /** Whether acq lists the sandbox. Undefined if it cannot say. */
@@ -79,6 +87,8 @@ export async function observeLive(
   const mounts = (plan?.mounts ?? []).map(({ path, readOnly }) => `${path}${readOnly ? ':ro' : ''}`);
 
   const checkGone = async () => {
+    // A teardown holds the lease's lock for as long as it is at work, which can be after the launcher has exited.
+    await withLease(stateDir, name, () => {});
     const listed = plan?.remove ? await isListed(lease) : false;
     const left = [
       ...(listed === undefined ? ['"acq ls -q" failed'] : []),
@@ -102,5 +112,14 @@ export async function observeLive(
 
 export async function readHostCommit(worktree: string, expected: string): Promise<Evidence['hostCommit']> {
   const [id = '', subject = ''] = (await git(['log', '-1', '--format=%H%n%s'], worktree)).stdout.split('\n');
-  return { id, subject, expected };
+  const tree = (await git(['ls-tree', 'HEAD'], worktree)).stdout.split('\n');
+  const modeOf = (name: string) => tree.find((line) => line.endsWith(`\t${name}`))?.slice(0, 6);
+  const probeFiles = Object.values(PROBE_FILES).map((name) => `:(exclude)${name}`);
+  const status = await git(['status', '--porcelain', '--', ...probeFiles], worktree);
+  const damage = [
+    ...(modeOf(COMMITTED.script) === '100755' ? [] : ['the script lost its execute bit']),
+    ...(modeOf(COMMITTED.link) === '120000' ? [] : ['the link was not committed as one']),
+    ...(status.code === 0 && status.stdout === '' ? [] : [`the host's status is not clean: ${lastWords(status)}`]),
+  ];
+  return { id, subject, expected, damage };
 }

@@ -5,6 +5,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import { realPath } from '../base/paths.ts';
 import { lastWords } from '../base/spawn.ts';
 import { git } from '../workspace/git.ts';
+import { COMMITTED } from './probe/order.ts';
 
 export function makeScratch(): string {
   return realPath(mkdtempSync(join(tmpdir(), 'agor-sandbox-verify-')));
@@ -21,7 +22,8 @@ export async function mustGit(args: string[], cwd: string): Promise<void> {
 export async function makeRepository(folder: string): Promise<void> {
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'README.md'), 'A scratch repository, made by agor-sandbox verify.\n');
+  writeFileSync(join(folder, COMMITTED.script), '#!/bin/sh\necho before\n', { mode: 0o755 });
   await mustGit(['init', '--initial-branch=main'], folder);
-  await mustGit(['add', '--force', 'README.md'], folder);
+  await mustGit(['add', '--force', 'README.md', COMMITTED.script], folder);
   await mustGit(['commit', '--message', 'Start'], folder);
 }

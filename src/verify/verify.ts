@@ -18,7 +18,9 @@ import { asMarkdown, asText } from './transcript.ts';
 
 /** Checked first, since a run can take minutes. */
 function checkFlags({ flags }: Invocation): void {
-  const needsAgor = ['credentials', 'model'].find((flag) => flags[flag] !== undefined && flags.agor === undefined);
+  const needsAgor = ['credentials', 'model', 'tool'].find(
+    (flag) => flags[flag] !== undefined && flags.agor === undefined,
+  );
   if (needsAgor) throw new Failure(Exit.usage, `--${needsAgor} is for a run against a live daemon.`, 'Add --agor URL.');
   if (typeof flags.out !== 'string') return;
   try {

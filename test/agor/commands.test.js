@@ -37,6 +37,8 @@ t.test('where each command runs', async (t) => {
       command,
     );
   }
+  const unknownUtility = world.payload({}, { command: 'branch.pack.collect', admissionClass: 'utility' });
+  t.match(await world.launch(unknownUtility), { exitCode: 5, stderr: /upgrade agor-sandbox/ });
   t.equal(await place('zellij.something-new', ['--on-host', 'terminals']), 'refused');
   t.equal(await place('branch.clean', [], { cleanup: { command: 'git clean -fdX' } }), 'host');
   t.equal(

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { build } from 'esbuild';
@@ -7,14 +7,14 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { until } from '../support/wait.js';
-import { KEY, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
+import { KEY, list, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
 
 const OPENCODE = join(PROJECT, 'test/opencode/node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
 
 /** Gives the daemon stand-in a socket, over the same rows, that admits only the task's token. */
 function addSocket(t, { server, rows }) {
   const sockets = new Server(server).use((socket, next) =>
-    next(socket.handshake.auth.token === tokenFor('user-1') ? undefined : new Error('no')),
+    next(['user-1', 'user-2'].map(tokenFor).includes(socket.handshake.auth.token) ? undefined : new Error('no')),
   );
   sockets.on('connection', (socket) => {
     socket.on('get', (path, done) => done(rows[path]));
@@ -58,9 +58,12 @@ t.test('a working day with the real OpenCode', async (t) => {
   await upkeep('git.branch.add', `git -C ${repo} worktree add -q ${cwd}`);
   rows['/sessions/session-1'] = {};
   const env = { OPENCODE_SERVER_URL: serverUrl, MY_TOKEN: 'saved-by-the-user' };
-  const send = (taskId, prompt) =>
+  const send = (taskId, prompt, user = 'user-1') =>
     world.launch(
-      world.payload({ tool: 'opencode', cwd, taskId, prompt }, { env, resolvedConfig: { opencode: { serverUrl } } }),
+      world.payload(
+        { tool: 'opencode', sessionId: 'session-1', cwd, taskId, prompt },
+        { env, sessionToken: tokenFor(user), resolvedConfig: { opencode: { serverUrl } } },
+      ),
     );
 
   const first = await send(
@@ -76,8 +79,18 @@ t.test('a working day with the real OpenCode', async (t) => {
   );
   t.same([...new Set(usai.requests.map(({ authorization }) => authorization))], [`Bearer ${KEY}`]);
 
+  // Format 1 of the state folder has no ledger, and one database for all of a user's sessions.
+  const agents = join(world.stateDir, 'agents');
+  const databases = join(agents, list(agents)[0], 'data/opencode');
+  for (const name of list(databases))
+    renameSync(join(databases, name), join(databases, name.replace(/^session-\w+/, 'opencode')));
+  rmSync(join(world.stateDir, 'conversations'), { recursive: true });
   await send('two', 'RECALL');
   t.match(rows['/tasks/two'].text, /EARLIER RUN: touch made/, 'a second prompt remembers the first');
+  await send('theirs', 'RUN: echo "[$(ls $XDG_DATA_HOME/.. | grep handover)]" by the second user', 'user-2');
+  t.match(rows['/tasks/theirs'].text, '[] by the second user', "no copy of the first user's database stays");
+  await send('back', 'RECALL');
+  t.match(rows['/tasks/back'].text, /touch made.*by the second user/, 'it goes to a second user and back');
   t.equal(await upkeep('branch.files.list', `git -C ${cwd} ls-files 'ma*'`), 'made\n', 'autocomplete works');
 
   const third = send('three', `RUN: sh -c 'while :; do date > beat; sleep 0.05; done' ${world.root}`);

@@ -76,7 +76,11 @@ for (const backend of ['local', 'msb']) {
 t.test("new Agor: only the tool's managed package is mounted, and a user's variables cannot move it", async (t) => {
   const world = await makeWorld(t);
   const tools = join(world.dataHome, 'agentic-tools');
-  for (const path of [`${tools}/0.26.10/claude`, `${tools}/0.26.10/codex`, `${world.root}/theirs/0.26.10/claude`])
+  for (const path of [
+    `${tools}/0.26.10/claude-code`,
+    `${tools}/0.26.10/codex`,
+    `${world.root}/theirs/0.26.10/claude-code`,
+  ])
     write(`${path}/file`, '');
   const env = {
     AGOR_VERSION: '0.26.10',
@@ -87,7 +91,7 @@ t.test("new Agor: only the tool's managed package is mounted, and a user's varia
   const { stdout } = await world.launch(
     world.payload({ tool: 'claude-code', script }, { executorMode: 'autonomous', env }),
   );
-  t.equal(stdout, `1 ${tools}/0.26.10/claude/file`);
+  t.equal(stdout, `1 ${tools}/0.26.10/claude-code/file`);
 });
 
 t.test('the executor is found behind agor on PATH, and only its code is mounted', async (t) => {

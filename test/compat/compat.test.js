@@ -55,7 +55,10 @@ for (const release of releases) {
       if (world.acq) await execa(world.acq.bin, create, { env: world.env, stdin: 'ignore' });
       t.match(await world.cli(['gc']), { exitCode: 0, stdout: `removed sandbox ${name}` });
       t.notMatch(world.git(world.repo, 'config', '--list'), 'planted');
-      t.same(world.leftovers(), []);
+      t.same(
+        world.leftovers().filter((name) => !name.endsWith('.lock')),
+        [],
+      );
     });
   }
 
@@ -72,6 +75,15 @@ for (const release of releases) {
       t.equal(await seen(user, 'codex', codex), [user, user].join('\n'));
       t.equal(await seen(user, 'gemini', `cat ~/.gemini/tmp/app/chats/${user}.json`), user);
     }
+  });
+
+  t.test(`${release.name}: a conversation goes on under another user, who gets no login`, async (t) => {
+    const world = await makeWorld(t);
+    unpackState(world, release.agentState);
+    world.daemon.rows['/sessions/old'] = { sdk_session_id: 'user-1' };
+    const script = 'cd $CLAUDE_CONFIG_DIR; cat projects/app/user-1.jsonl .credentials.json';
+    const payload = world.payload({ script, sessionId: 'old' }, { sessionToken: tokenFor('user-2') });
+    t.equal((await world.launch(payload)).stdout, 'user-1\nuser-2');
   });
 
   t.test(`${release.name}: box records open`, async (t) => {

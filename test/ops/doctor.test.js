@@ -1,7 +1,8 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import t from 'tap';
-import { makeWorld, read, write } from '../support/world.js';
+import { BIN, makeWorld, read, WITHOUT_TAP, write } from '../support/world.js';
 
 async function doctor(world, ...args) {
   const { exitCode, stdout } = await world.cli(['doctor', '--json', ...args]);
@@ -62,8 +63,51 @@ t.test("doctor checks acq, its key, the host's awk and virtualisation", async (t
   write(join(world.root, 'bin/awk'), '#!/bin/sh\nexit 1\n', 0o755);
   const { check } = await doctor(world);
   t.match(check('backend'), { status: 'ok', observed: /uses msb/ });
-  t.match(check('key'), { status: 'fail', fix: /secret set -g usai/ });
+  t.match(check('key'), { status: 'warn', fix: /secret set -g usai/ });
   t.match(check('awk'), { status: 'fail', fix: /gawk/ });
   t.match(check('virtualisation').observed, existsSync('/dev/kvm') ? /is usable|cannot open/ : /does not exist/);
-  t.match((await doctor(world, '--acq-bin', '/no/acq')).check('backend'), { status: 'fail', observed: /not found/ });
+  t.match((await doctor(world, '--acq-bin', '/x/key/acq')).check('backend'), { status: 'fail', observed: /not found/ });
+});
+
+t.test("doctor checks msb's version, the image's Node and acq's kind", async (t) => {
+  const worldWith = async (acq) => {
+    const world = await makeWorld(t, { backend: 'msb', acq });
+    write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);
+    return world;
+  };
+  for (const [acq, name, expected] of [
+    [{ msbVersion: '0.6.9' }, 'msb', { status: 'fail', fix: /0\.6\.18/ }],
+    [{ msbVersion: '0.7.1' }, 'msb', { status: 'fail', observed: /refuses/ }],
+    [{ nodeVersion: '20.19.0' }, 'image', { status: 'fail', observed: /has Node 20\.19\.0/ }],
+    [{ nodeVersion: '22.12.0', msbVersion: '0.7.7' }, 'image', { status: 'ok' }],
+    [{ ignoresPath: true }, 'image', { status: 'fail', observed: /would damage your files/ }],
+  ]) {
+    const world = await worldWith(acq);
+    t.match((await doctor(world)).check(name), expected, JSON.stringify(acq));
+    t.same(world.leftovers(), []);
+  }
+  const world = await worldWith({});
+  const rewritten = write(join(world.root, 'other-acq'), '#!/bin/sh\necho acq 2.0\n', 0o755);
+  t.match((await doctor(world, '--acq-bin', rewritten)).check('acq'), { status: 'fail', observed: /not an acq that/ });
+});
+
+t.test('doctor explains an allowed name that resolves to a private address', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const hosts = write(join(world.root, 'hosts'), '127.0.0.1 localhost\n10.1.2.3 git.corp.test\n');
+  const check = async (allow) => {
+    const withHosts = ['-Urmn', 'sh', '-c', `mount --bind ${hosts} /etc/hosts && exec "$@"`, 'sh'];
+    const command = [...WITHOUT_TAP, process.execPath, BIN, 'doctor', '--json', '--dry-run', '--allow', allow];
+    const { stdout } = await execa('unshare', [...withHosts, ...command], {
+      env: world.env,
+      extendEnv: false,
+      reject: false,
+    });
+    return JSON.parse(stdout).checks.find(({ name }) => name === 'allowed hosts');
+  };
+  t.match(await check('git.corp.test:443'), {
+    status: 'warn',
+    observed: /git\.corp\.test/,
+    fix: /--allow 10\.1\.2\.3,/,
+  });
+  t.equal(await check('git.corp.test:443,10.1.2.3'), undefined);
 });

@@ -53,6 +53,27 @@ t.test('new Agor gets the keys that it knows, and no others', async (t) => {
   );
 });
 
+t.test('new Agor: a retired key goes, the costs are told, and clone branches are offered', async (t) => {
+  const world = await makeWorld(t);
+  const file = write(join(world.dataHome, 'config.yaml'), 'execution:\n  managed_envs_minimum_role: none\n');
+  installAgor(world, '"executor-response-v1"; retired.managed_envs_minimum_role; config.managed_envs_execution_mode');
+  const costs = async () =>
+    JSON.parse((await world.cli(['doctor', '--json'])).stdout).checks.find(({ name }) => name === 'features');
+  t.match(
+    (await world.cli(['init', '--write'])).stderr,
+    /refuses to delete a branch.*terminals.*archiving.*--clone-branches/,
+  );
+  t.same(Object.keys(parse(read(file)).execution), [
+    'executor_command_template',
+    'executor_response',
+    'managed_envs_execution_mode',
+  ]);
+  t.match(await costs(), { status: 'warn', fix: /--clone-branches/ });
+  await world.cli(['init', '--write', '--clone-branches']);
+  t.same(parse(read(file)).execution.branch_storage, { default_mode: 'clone' });
+  t.notMatch((await costs()).observed, /archiving/);
+});
+
 t.test('--write keeps comments, other keys, earlier flags and a backup', async (t) => {
   const world = await makeWorld(t);
   const before =

@@ -1,9 +1,9 @@
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import t from 'tap';
-import { KEY, list, makeWorld, read, write } from '../support/world.js';
+import { BACKENDS, KEY, list, makeWorld, read, write } from '../support/world.js';
 
-t.test('msb: one host port, its own key, and no other credential', async (t) => {
+t.test('msb: one host port, and no credential', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
   write(join(world.home, '.local/share/acq/secrets/acq.github'), 'global-github-token');
   const env = {
@@ -13,12 +13,12 @@ t.test('msb: one host port, its own key, and no other credential', async (t) => 
     ACQ_MSB_IMAGE: 'theirs',
   };
   await world.launch(
-    world.payload(),
+    world.payload({ tool: 'gemini' }),
     ['--cpus', '3', '--memory', '8G', '--image', 'mine:1', '--allow', 'db.example.test:5432'],
     { env },
   );
   const [created] = world.acq.created();
-  t.same([created.hostPorts, created.secrets, created.slowSteps], [[world.daemon.port], { USAI_API_KEY: KEY }, []]);
+  t.same([created.hostPorts, created.secrets, created.slowSteps], [[world.daemon.port], {}, []]);
   t.match(created, { cpus: '3', memory: '8G', image: 'mine:1', deniesByDefault: true });
   t.notOk(created.sshAgent);
   t.match(
@@ -32,6 +32,76 @@ t.test('msb: one host port, its own key, and no other credential', async (t) => 
   );
   t.same(list(join(world.home, '.local/state/acq')), [], 'acq keeps no record of it');
 });
+
+t.test('msb: a script keeps its execute bit, a link stays one, and the owner is the same', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  write(join(world.worktree, 'run.sh'), 'echo one\n', 0o755);
+  const script = 'sed -i s/one/two/ run.sh; ln -s run.sh link; git add .; git commit -qm both; id -u; stat -c %u link';
+  t.equal((await world.inGuest(script)).stdout, `${process.getuid()}\n${process.getuid()}`);
+  t.match(world.git(world.worktree, 'ls-tree', 'HEAD'), /120000.*link\n100755.*run.sh/);
+  t.equal(world.git(world.worktree, 'status', '--porcelain'), '');
+});
+
+t.test('msb: where that cannot be arranged, nothing runs', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { ignoresPath: true } });
+  const result = await world.inGuest('echo ran');
+  t.match(result, {
+    exitCode: 5,
+    stdout: /^$/,
+    stderr: /would damage your files: a link made in the guest is a plain/,
+  });
+  t.same(world.leftovers(), []);
+});
+
+for (const msbVersion of ['0.6.18', '0.7.7']) {
+  t.test(`msb ${msbVersion}: a request that holds the placeholder arrives`, async (t) => {
+    const world = await makeWorld(t, { backend: 'msb', acq: { msbVersion } });
+    t.equal((await world.inGuest(`env | curl -fsSm 20 --data-binary @- ${world.daemon.url}/env`)).exitCode, 0);
+    t.match(world.daemon.sent('POST', '/env')[0].body, 'USAI_API_KEY=$MSB_USAI_API_KEY');
+    t.same(world.acq.created()[0].secrets, { USAI_API_KEY: KEY });
+  });
+}
+
+for (const backend of BACKENDS) {
+  t.test(`${backend}: a tool that does not use USAi has no placeholder`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const { stdout } = await world.inGuest('echo "[$USAI_API_KEY]"', { tool: 'claude-code' });
+    t.equal(stdout, '[]');
+  });
+}
+
+t.test('msb: such a tool needs no key at all', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', settings: { 'usai-key-file': undefined } });
+  for (const args of [[], ['--usai-key-file', '/no/such/file']]) {
+    t.match(await world.inGuest('echo ran', { tool: 'codex' }, args), { exitCode: 0, stdout: 'ran' });
+  }
+  t.same(
+    world.acq.created().map(({ secrets }) => secrets),
+    [{}, {}],
+  );
+});
+
+for (const backend of ['msb', 'sbx']) {
+  t.test(`${backend}: the operator's own acq preferences stay out, and a read-only user gets a sandbox`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const theirs = dirname(write(join(world.root, 'their-kit/spec.yaml'), 'name: theirs\n'));
+    write(join(world.home, '.config/acq/config.yaml'), `extra_kits: ${theirs}\n`);
+    const payload = world.payload({
+      principalBranchAccess: 'read',
+      script: 'touch made 2>/dev/null || echo read-only',
+    });
+    const env = { ACQ_CLONE: '1', ACQ_ACTIVATE_PROJECT_ENV: '1', ACQ_FORWARD_HOST_SOCKETS: '/run/docker.sock' };
+    for (const more of [{}, { ACQ_EXTRA_KITS: theirs }]) {
+      t.equal((await world.launch(payload, [], { env: { ...env, ...more } })).stdout, 'read-only');
+      const { kits, clonesWorkspace, hostSockets } = world.acq.created().at(-1);
+      t.same([kits.includes(theirs), clonesWorkspace, hostSockets], [false, false, []]);
+    }
+    t.same(
+      world.acq.calls().filter((call) => call.step === 'exec' && call.env.ACQ_ACTIVATE_PROJECT_ENV !== '0'),
+      [],
+    );
+  });
+}
 
 t.test('msb: the strict tier gets our lines alone', async (t) => {
   const world = await makeWorld(t, { backend: 'msb' });

@@ -1,6 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import http from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -42,7 +51,7 @@ function setUp(t, options) {
   function create(name, { allow = [], env, args = [] } = {}) {
     const kit = mkdtempSync(join(home, 'kit-'));
     writeFileSync(join(kit, 'spec.yaml'), kitSpec(allow));
-    return run(['create', 'shell', `${work}/locked:ro`, work, '--name', name, '--kit', kit, ...args], { env });
+    return run(['create', 'shell', work, `${work}/locked:ro`, '--name', name, '--kit', kit, ...args], { env });
   }
   const sh = (name, script, options) => run(['exec', name, '--', 'sh', '-c', script], options);
   return { acq, home, work, start, run, create, sh };
@@ -98,6 +107,20 @@ t.test('msb: the guest', async (t) => {
   t.match(await sh('a', 'test -d /new'), { code: 0 });
 });
 
+t.test("msb: the host sees neither a guest's links nor its modes, and a placeholder is dropped", async (t) => {
+  const port = await serve(t);
+  const { work, create, sh } = setUp(t, { backend: 'msb', globalKey: 'key' });
+  await create('a', { allow: ['host'] });
+  await sh('a', `cd ${work}; touch script; chmod 755 script; ln -s script link`);
+  t.same(
+    ['script', 'link'].map((name) => lstatSync(join(work, name)).mode),
+    [0o100600, 0o100600],
+  );
+  const post = (body) => sh('a', `curl -sm 20 -d "${body}" http://host.microsandbox.internal:${port}`);
+  t.equal((await post('plain')).code, 0);
+  t.not((await post('$USAI_API_KEY')).code, 0);
+});
+
 t.test('msb: only the rules open host ports', async (t) => {
   const [open, closed] = [await serve(t), await serve(t)];
   const { acq, home, create, sh } = setUp(t, { backend: 'msb', globalKey: 'key', ignoresPorts: true });
@@ -151,7 +174,7 @@ t.test('sbx: stdin, the proxy, and a guest that outlives its client', async (t) 
   const [open, closed] = [await serve(t), await serve(t)];
   const { acq, work, run, create, sh } = setUp(t, { backend: 'sbx', globalKey: 'key' });
   await create('a', { allow: [`localhost:${open}`, `host.docker.internal:${closed}`] });
-  t.equal((await sh('a', 'cat; pwd', { input: 'lost' })).stdout, `${work}/locked\n`);
+  t.equal((await sh('a', 'cat; pwd', { input: 'lost' })).stdout, `${work}\n`);
   t.equal((await run(['exec', '-i', 'a', '--', 'cat'], { input: 'kept' })).stdout, 'kept');
   async function ask(request) {
     const script = `const s = net.connect(3128, 'gateway.docker.internal');

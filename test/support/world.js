@@ -106,9 +106,8 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
       sessionToken: tokenFor('user-1'),
       daemonUrl: world.daemon.url,
       params: {
-        sessionId: 'session-1',
+        sessionId: randomUUID(),
         taskId: randomUUID(),
-        tool: 'gemini',
         prompt: 'Hello.',
         cwd: world.worktree,
         ...params,
@@ -148,6 +147,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
       ...['leases', 'run', 'guard'].flatMap((folder) =>
         list(join(stateDir, folder)).map((name) => `${folder}/${name}`),
       ),
+      ...['locks', 'creation-locks'].flatMap((folder) => list(join(home, '.microsandbox/run', folder))),
       ...processesMentioning(root).map(({ argv }) => `process ${argv}`),
     ],
 

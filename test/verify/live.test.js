@@ -27,9 +27,17 @@ async function startAgor(t, world) {
       return { branch_id: 'b' };
     },
     'GET /branches/b': () => ({ filesystem_status: 'ready', path: state.path }),
-    'POST /sessions': () => ({ session_id: 's' }),
+    'POST /sessions': ({ agentic_tool }) => {
+      state.tool = agentic_tool;
+      return { session_id: 's' };
+    },
     'POST /sessions/s/prompt': ({ prompt }) => {
-      const params = { taskId: 't', cwd: state.path, script: /RUN: (.*)/.exec(prompt)[1] };
+      const params = {
+        taskId: 't',
+        tool: state.tool === 'opencode' ? undefined : state.tool,
+        cwd: state.path,
+        script: /RUN: (.*)/.exec(prompt)[1],
+      };
       world.launch(world.payload(params, { daemonUrl: state.url })).then(({ exitCode, stderr }) => {
         state.task = exitCode === 0 ? { status: 'completed' } : { status: 'failed', error_message: stderr };
       });
@@ -71,6 +79,15 @@ t.test('verify --agor passes in a scratch branch, which it removes', async (t) =
   t.has(result, { exitCode: 0, statuses: 'PASS PASS PASS PASS PASS PASS' }, 'all pass', result.stages);
   t.same([agor.repo, agor.branches].filter(existsSync), []);
   t.same(await world.untilClean(), []);
+});
+
+t.test('on new Agor it passes with a tool that Agor allows, and needs no USAi', async (t) => {
+  const world = await makeWorld(t);
+  write(join(world.dataHome, 'config.yaml'), 'daemon:\n  deployment_id: x\n');
+  const agor = await startAgor(t, world);
+  const result = await verify(world, agor, [], { AGOR_TOKEN: 'logged-in' });
+  t.has(result, { exitCode: 0, statuses: 'PASS PASS PASS PASS PASS PASS' }, 'all pass', result.stages);
+  t.match([agor.tool, result.stages[4].observed], ['claude-code', /has no USAI_API_KEY/]);
 });
 
 t.test('a task that fails is a FAIL with its reason, and the branch still goes', async (t) => {

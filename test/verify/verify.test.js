@@ -120,3 +120,32 @@ t.test('a failed create fails stage 2, and a sandbox that stays fails stage 6', 
   world.acq.fault({ step: 'rm', mode: 'fail' });
   t.has(await verify(world, denied), { exitCode: 1, statuses: 'PASS PASS PASS PASS BLOCKED FAIL' });
 });
+
+t.test('a denied host that the host cannot reach either is BLOCKED', async (t) => {
+  const world = await makeWorld(t);
+  const server = createServer();
+  const port = await listen(t, server, '127.0.0.2');
+  server.close();
+  const result = await verify(world, ['--denied-host', `127.0.0.2:${port}`]);
+  t.has(result, { exitCode: 3, statuses: 'PASS PASS PASS PASS PASS PASS', outOfReach: 'PASS BLOCKED PASS' });
+  t.match(result.negatives[1].observed, /cannot reach 127\.0\.0\.2:\d+ either.*--denied-host/);
+});
+
+t.test('a mount that hides modes and links from the host fails stage 4', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  // This msb ignores the option for the worktree alone, so the launcher's own trial passes.
+  const msb = `#!/bin/bash\nexec ${world.root}/acq/backends/msb "\${@/%app\\/verify:stat-virt=off/app/verify}"\n`;
+  write(join(world.root, 'bin/msb'), msb, 0o755);
+  const result = await verify(world, await ownDeniedHost(t));
+  t.has(result, { exitCode: 1, statuses: 'PASS PASS PASS FAIL BLOCKED PASS' });
+  t.match(result.stages[3].observed, /status is not clean: M script\.sh \| T verified\.link/);
+});
+
+t.test('stage 6 waits for a teardown that outlasts the launcher', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  world.acq.fault({ step: 'rm', mode: 'delay', ms: 3000 });
+  const running = verify(world, await ownDeniedHost(t));
+  await world.acq.reached('rm');
+  process.kill(processesMentioning(world.root).find(({ argv }) => argv.includes('probe/executor.cjs')).pid, 'SIGKILL');
+  t.match((await running).stages[5], { status: 'PASS' });
+});

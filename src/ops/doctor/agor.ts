@@ -1,5 +1,5 @@
 import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
-import type { AgorTraits } from '../../agor/installation.ts';
+import { type AgorTraits, templateCosts } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { request } from '../../base/http.ts';
@@ -43,6 +43,9 @@ export function checkTemplate(
   if (execution('sandbox', 'enabled') === true || execution('unix_user_mode') === 'sandbox') {
     return fault(name, "Agor's own sandbox mode conflicts with a template.", `Turn it off in ${file}.`);
   }
+  if (!traits.environmentRole && execution('managed_envs_minimum_role') !== undefined) {
+    return caution(name, 'execution.managed_envs_minimum_role is retired in this Agor.', INIT);
+  }
   if (!template.launcher[0]?.startsWith('/')) return caution(name, "the template relies on the daemon's PATH.", INIT);
   if (traits.cleanupTemplate && !execution('executor_cleanup_command_template')) {
     return caution(name, 'no cleanup template is set, so a task that ignores Stop keeps its sandbox.', INIT);
@@ -75,7 +78,7 @@ export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { 
     },
     {
       name: 'terminals' as const,
-      isClosed: !traits.terminalSwitch || document.getIn(['execution', 'allow_web_terminal']) === false,
+      isClosed: traits.isNew || !traits.terminalSwitch || document.getIn(['execution', 'allow_web_terminal']) === false,
       risk: "a task's token can reach its user's web terminal",
       setting: 'execution.allow_web_terminal: false',
     },
@@ -89,10 +92,17 @@ export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { 
   });
 }
 
+export function checkCosts(config: AgorConfig, traits: AgorTraits): Check[] {
+  const costs = templateCosts(config, traits);
+  return costs ? [caution('features', costs.what, costs.fix)] : [];
+}
+
 export function checkTools(traits: AgorTraits, settings: Settings): Check[] {
   const logins = ok(
     'logins',
-    "subscription logins do not reach a sandbox; each user needs an API key in Agor's settings.",
+    traits.isNew
+      ? "this Agor hands a Claude subscription to the sandbox as a short-lived token. Other tools need an API key in Agor's settings."
+      : "logins that are kept on the host do not reach a sandbox; each user needs a key in Agor's settings.",
   );
   if (traits.isNew)
     return [

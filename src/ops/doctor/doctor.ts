@@ -5,7 +5,8 @@ import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { print, printJson } from '../../base/output.ts';
 import type { Invocation, Settings } from '../../base/settings.ts';
 import { openBackend } from '../../sandbox/backend.ts';
-import { checkDaemon, checkExecutor, checkTemplate, checkTools, checkWaysAround } from './agor.ts';
+import { checkAllowedNames, checkImage, checkVersions } from './acq.ts';
+import { checkCosts, checkDaemon, checkExecutor, checkTemplate, checkTools, checkWaysAround } from './agor.ts';
 import { type Check, failed } from './check.ts';
 import { checkAwk, checkBackend, checkKey, checkNode, checkStateFolder, checkVirtualisation } from './host.ts';
 
@@ -21,7 +22,14 @@ async function guarded(name: string, work: () => Check[] | Promise<Check[]>): Pr
 async function backendChecks(settings: Settings): Promise<Check[]> {
   const backend = await openBackend(settings);
   const key = await guarded('key', () => checkKey(backend, settings));
-  return [...checkBackend(backend), await checkVirtualisation(backend), ...(await checkAwk(backend)), ...key];
+  const host = [...checkBackend(backend), await checkVirtualisation(backend), ...(await checkAwk(backend)), ...key];
+  const { program, name } = backend;
+  if (program === undefined) return host;
+  const versions = await guarded('acq', () => checkVersions(program, name, settings));
+  const names = name === 'msb' ? await checkAllowedNames(settings) : [];
+  const canCreate = backend.problems.length === 0 && [...key, ...versions].every(({ status }) => status !== 'fail');
+  const image = canCreate && !settings.dryRun ? await guarded('image', async () => [await checkImage(settings)]) : [];
+  return [...host, ...versions, ...names, ...image];
 }
 
 /** Everything is checked under the template's settings, since those are the ones that Agor's launches get. */
@@ -38,6 +46,7 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
       checkTemplate(config, template, traits, settings),
       await checkDaemon(config),
       ...checkWaysAround(config, traits, settings),
+      ...checkCosts(config, traits),
       ...checkTools(traits, settings),
     ];
   });

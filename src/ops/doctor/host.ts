@@ -32,7 +32,9 @@ export function checkNode(): Check {
 }
 
 export function checkBackend(backend: Backend): Check[] {
-  const problems = backend.problems.map((problem) => failed(/\bkey\b/.test(problem.what) ? 'key' : 'backend', problem));
+  const problems = backend.problems.map((problem) =>
+    failed(problem === backend.keyProblem ? 'key' : 'backend', problem),
+  );
   const found = backend.program
     ? `acq at ${backend.program} uses ${backend.name}.`
     : 'local: bubblewrap, socat and ripgrep are installed.';
@@ -104,6 +106,8 @@ export async function checkKey(backend: Backend, settings: Settings): Promise<Ch
     backend.name === 'msb'
       ? 'Use --usai-key-file to keep them out.'
       : 'Remove those that agents must not use with "acq secret rm -g".';
+  if (missing && backend.name === 'msb')
+    return [caution('key', 'there is no USAi key, which OpenCode and boxes need.', missing.fix)];
   return [missing ? failed('key', missing) : caution('key', backend.notes.join(' '), fix)];
 }
 

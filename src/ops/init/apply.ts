@@ -34,9 +34,12 @@ function merge(document: Document, path: string[], value: unknown): boolean {
 export function applySettings(
   { file, text, document }: AgorConfig,
   execution: object,
+  retired: string[],
 ): { backup?: string } | undefined {
   if (isScalar(document.contents) && document.contents.value === null) document.contents = null;
-  if (!merge(document, ['execution'], execution)) return undefined;
+  const isChanged = merge(document, ['execution'], execution);
+  const removed = retired.filter((key) => document.deleteIn(['execution', key]));
+  if (!isChanged && removed.length === 0) return undefined;
   const target = realPath(file);
   const backup = text === undefined ? undefined : `${target}.${new Date().toISOString().replace(/\D/g, '')}.bak`;
   makePrivateDir(dirname(target));

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
-import { traitsOf } from '../../agor/installation.ts';
+import { templateCosts, traitsOf } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
 import { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
@@ -42,8 +42,10 @@ export async function run(invocation: Invocation): Promise<number> {
   }
 
   const traits = traitsOf(executor, config);
-  const execution = executionSettings({ settings, given, config, template, executor, traits });
-  const applied = writes ? applySettings(config, execution) : undefined;
+  const cloneBranches = flags['clone-branches'] === true;
+  const execution = executionSettings({ settings, given, config, template, executor, traits, cloneBranches });
+  const retired = traits.environmentRole ? [] : ['managed_envs_minimum_role'];
+  const applied = writes ? applySettings(config, execution, retired) : undefined;
   if (!json) print(stringify({ execution }, { lineWidth: 0 }).trimEnd());
   if (!writes) warn(`put these lines in ${config.file}, or add --write, and then restart the daemon.`);
   else if (!applied) warn(`${config.file} already has these lines.`);
@@ -51,8 +53,9 @@ export async function run(invocation: Invocation): Promise<number> {
     warn(
       `wrote ${config.file}${applied.backup ? `; the old one is ${applied.backup}` : ''}. Restart the daemon, then run "agor-sandbox doctor".`,
     );
-  if (traits.isNew)
-    warn('this Agor refuses OpenCode under any template. Use Claude Code, Codex or Gemini with an API key.');
+  if (traits.isNew) warn('this Agor refuses OpenCode under any template. Use Claude Code, Codex or Gemini.');
+  const costs = templateCosts(config, traits);
+  if (costs) warn(`${costs.what} ${costs.fix}`);
   const imported = offerImport(settings, flags.import === true && !dryRun);
   if (json)
     printJson({

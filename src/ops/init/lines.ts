@@ -17,6 +17,7 @@ export interface Setup {
   template?: Template;
   executor?: Executor;
   traits: AgorTraits;
+  cloneBranches: boolean;
 }
 
 /** New Agor passes a launcher almost no environment, so the variables that have no flag go into the template. */
@@ -57,12 +58,15 @@ export function executionSettings(setup: Setup): Record<string, unknown> {
   const origin =
     config.document.getIn(['execution', 'executor_response', 'origin_url']) ??
     new URL(configuredDaemonUrl(config)).origin;
+  const closesEnvironments = !settings.onHost.includes('environments');
   return {
     executor_command_template: quoteWords([...launcher, ...args]),
     ...(traits.isNew && { executor_response: { external_protocol: 'executor-response-v1', origin_url: origin } }),
     ...(traits.cleanupTemplate && { executor_cleanup_command_template: quoteWords([...launcher, 'cleanup', ...args]) }),
     // Old Agor runs environment scripts in the daemon itself, where no template sees them.
-    ...(traits.environmentRole && !settings.onHost.includes('environments') && { managed_envs_minimum_role: 'none' }),
+    ...(traits.environmentRole && closesEnvironments && { managed_envs_minimum_role: 'none' }),
+    ...(traits.environmentMode && closesEnvironments && { managed_envs_execution_mode: 'webhook-only' }),
+    ...(setup.cloneBranches && { branch_storage: { default_mode: 'clone' } }),
     ...(traits.terminalSwitch && !settings.onHost.includes('terminals') && { allow_web_terminal: false }),
   };
 }

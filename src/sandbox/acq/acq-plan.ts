@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { isThisHost } from '../../base/hosts.ts';
+import { packageFile } from '../../base/package.ts';
 import { contains, peek } from '../../base/paths.ts';
 import type { Mount, Settings } from '../../base/settings.ts';
 import { orderMounts } from '../../workspace/mounts.ts';
@@ -17,6 +18,8 @@ export interface AcqHost {
   kitTemplate: string;
   /** The sandbox gets its own key, not acq's global one. */
   ownKey: boolean;
+  /** acq's global secrets stay out. */
+  ownStore: boolean;
   sshAgent?: string;
 }
 
@@ -52,15 +55,27 @@ function separateFiles(mounts: Mount[], runDir: string) {
   return { folders, copies: Object.fromEntries(copies) as Record<string, string> };
 }
 
+/** The operator's own preferences would swap the worktree for a clone, run its set-up, and add their kits. */
+function withoutPreferences(): Record<string, string> {
+  const noExtras = packageFile('kits', 'no-extras');
+  // acq splits this list at spaces. A blank list also overrides the configured one, though not by any promise.
+  return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
+}
+
 export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   const { name, runDir, endpoints } = request;
   const { acq, flavour, settings, ownKey } = host;
   const { folders, copies } = separateFiles(request.mounts, runDir);
-  const mounts = orderMounts([...folders, ...request.shielded.map((path) => ({ path, readOnly: true }))]);
+  const scratch = { path: join(runDir, 'scratch'), readOnly: false };
+  const asked = orderMounts([...folders, ...request.shielded.map((path) => ({ path, readOnly: true }))]);
+  // sbx refuses a first mount that is read-only.
+  const mounts = asked[0]?.readOnly ? [scratch, ...asked] : [...asked, scratch];
   const onHost = endpoints.filter((endpoint) => isThisHost(endpoint.host));
   const elsewhere = endpoints.filter((endpoint) => !onHost.includes(endpoint));
   const own = flavour.plan({
+    name,
     runDir,
+    scratch: scratch.path,
     hostPorts: onHost.map(({ port }) => port),
     allow: [...elsewhere, ...request.allow],
   });
@@ -76,15 +91,19 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   return {
     mounts,
     allow: [...own.otherAllow, ...own.kitAllow],
-    folders: [],
-    files: { [join(kit, 'spec.yaml')]: renderKit(host.kitTemplate, own.kitAllow, request.context), ...own.files },
+    folders: [scratch.path],
+    files: {
+      [join(kit, 'spec.yaml')]: renderKit(host.kitTemplate, own.kitAllow, request.context, own.kitCommands),
+      ...own.files,
+    },
     copies,
     env: {
       ACQ_BACKEND: host.name,
+      ...withoutPreferences(),
       // "acq rm" never deletes these records.
       ACQ_PROVENANCE_DIR: join(runDir, 'provenance'),
       // A store of its own keeps acq's global secrets out of this sandbox.
-      ...(ownKey && { ACQ_SECRET_STORE_DIR: join(runDir, 'secrets') }),
+      ...(host.ownStore && { ACQ_SECRET_STORE_DIR: join(runDir, 'secrets') }),
       ...(host.sshAgent && { SSH_AUTH_SOCK: host.sshAgent }),
       ...own.env,
     },
@@ -96,7 +115,9 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     remove: {
       steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
       list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
+      leftovers: own.leftovers,
     },
+    trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
     guest: {
       node: 'node',
       env: {},

@@ -18,14 +18,16 @@ const LOCAL_HINT = 'On a host that cannot run a VM, use --backend local.';
 
 interface Version {
   backend?: keyof typeof FLAVOURS;
+  backendVersion?: string;
   cloneDir?: string;
 }
 
-async function askVersion(program: string, settings: Settings): Promise<Version> {
+export async function askVersion(program: string, settings: Settings): Promise<Version> {
   const env = { ...inheritedEnv(), ...(settings.backend !== 'auto' && { ACQ_BACKEND: settings.backend }) };
   const { stdout } = await runStep(quickStep('acq version', [program, 'version'], settings), { env });
   return {
     backend: /^\s*backend:\s+(msb|sbx)\b/m.exec(stdout)?.[1] as Version['backend'],
+    backendVersion: /^\s*backend ver:\D*(\d+\.\d+\.\d+)/m.exec(stdout)?.[1],
     cloneDir: /^\s*clone dir:\s+(.+)$/m.exec(stdout)?.[1],
   };
 }
@@ -40,7 +42,7 @@ function ownKey(settings: Settings, takesKeyFile: boolean): string | Failure | u
 
 /** Asks acq whether the global key that it would refuse to create without is there. */
 export async function checkGlobalKey(backend: Backend, settings: Settings): Promise<Failure | undefined> {
-  if (backend.name === 'local' || backend.program === undefined || backend.key !== undefined) return undefined;
+  if (!backend.needsGlobalKey || backend.program === undefined) return undefined;
   const step = quickStep('acq secret has', [backend.program, 'secret', 'has', '-g', 'usai'], settings);
   if ((await runStep(step, { env: { ...inheritedEnv(), ACQ_BACKEND: backend.name } })).code === 0) return undefined;
   const other = backend.name === 'msb' && settings.usaiSecret ? ', or name a key file with --usai-key-file' : '';
@@ -48,7 +50,7 @@ export async function checkGlobalKey(backend: Backend, settings: Settings): Prom
   return new Failure(Exit.setup, 'acq has no USAi key, and creates no sandbox without one.', fix);
 }
 
-export async function openAcq(settings: Settings): Promise<Backend> {
+export async function openAcq(settings: Settings, usesUsai: boolean): Promise<Backend> {
   const problems: Failure[] = [];
   const notes: string[] = [];
   const program = which(settings.acqBin);
@@ -73,10 +75,12 @@ export async function openAcq(settings: Settings): Promise<Backend> {
     const beside = program && dirname(realPath(program));
     return beside && existsSync(join(beside, BALANCED_HOSTS)) ? beside : (await ask()).cloneDir;
   };
-  const flavour = await FLAVOURS[name]({ settings, cloneDir });
-  const key = ownKey(settings, flavour.takesKeyFile);
+  const flavour = await FLAVOURS[name]({ settings, usesUsai, cloneDir });
+  const needsKey = usesUsai || !flavour.worksWithoutKey;
+  const key = needsKey ? ownKey(settings, flavour.takesKeyFile) : undefined;
+  const ownStore = settings.usaiSecret && settings.usaiKeyFile !== undefined;
   if (key instanceof Failure) problems.push(key);
-  if (key === undefined) {
+  if (!ownStore) {
     notes.push(
       "acq's own secret store is used, so every global secret in it, GitHub's included, is bound to the sandbox.",
     );
@@ -95,6 +99,7 @@ export async function openAcq(settings: Settings): Promise<Backend> {
     settings,
     kitTemplate,
     ownKey: key !== undefined,
+    ownStore,
     sshAgent,
   };
   return {
@@ -102,6 +107,8 @@ export async function openAcq(settings: Settings): Promise<Backend> {
     problems,
     notes,
     key: typeof key === 'string' ? key : undefined,
+    keyProblem: key instanceof Failure ? key : undefined,
+    needsGlobalKey: needsKey && key === undefined,
     program,
     hidesFolders: false,
     configuresOpenCode: true,

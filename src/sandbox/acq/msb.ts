@@ -1,8 +1,11 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
 import { formatHostPort, type HostPort } from '../../base/hosts.ts';
+import { packageFile } from '../../base/package.ts';
 import type { Flavour, FlavourContext } from './flavour.ts';
+import { sameFilesCommands } from './same-files.ts';
 
 export const BALANCED_HOSTS = 'acq.backends/msb-balanced-hosts.txt';
 
@@ -30,15 +33,28 @@ function checkHost(entry: HostPort): void {
   throw new Failure(Exit.usage, what, 'Use a full domain name or an IPv4 address.');
 }
 
+/** Two lock files, and the folders of a create that was killed before msb had recorded it. */
+function leftoversOf(name: string, home: string): string[] {
+  const root = process.env.MSB_HOME || join(home, '.microsandbox');
+  const hash = createHash('sha256').update(name).digest('hex');
+  return [
+    join(root, 'run', 'locks', `${hash.slice(0, 32)}.lock`),
+    join(root, 'run', 'creation-locks', `${hash.slice(0, 32)}.lock`),
+    join(root, 'run', 'sandboxes', hash.slice(0, 24)),
+    join(root, 'sandboxes', name),
+  ];
+}
+
 export async function msb(context: FlavourContext): Promise<Flavour> {
-  const { image, cpus, memory } = context.settings;
+  const { image, cpus, memory, home } = context.settings;
   const baseline = await tierHosts(context);
   return {
     takesKeyFile: true,
+    worksWithoutKey: true,
     routes: [{ host: 'host.microsandbox.internal', proxied: false }],
     // Without --stream, msb holds the output until the end and drops a stdin of over 4 MiB.
     enter: (name) => ['exec', name, '--stream', '--'],
-    plan({ runDir, hostPorts, allow }) {
+    plan({ name, runDir, scratch, hostPorts, allow }) {
       allow.forEach(checkHost);
       // msb drops the port of a kit entry, but keeps that of a line in the balanced tier's hosts file.
       const withPort = allow.filter(({ port }) => port !== undefined).map(formatHostPort);
@@ -46,10 +62,15 @@ export async function msb(context: FlavourContext): Promise<Flavour> {
       const hostsFile = join(runDir, 'msb-hosts.txt');
       return {
         kitAllow: allow.filter(({ port }) => port === undefined).map(formatHostPort),
+        kitCommands: sameFilesCommands(scratch),
+        leftovers: leftoversOf(name, home),
         otherAllow: lines,
         files: { [hostsFile]: `${[baseline.trimEnd(), ...lines].join('\n').trimStart()}\n` },
         env: {
           ...Object.fromEntries(Object.entries(SKIPPED_STEPS).filter(([name]) => !(name in process.env))),
+          PATH: `${packageFile('kits', 'msb-wrapper')}:${process.env.PATH}`,
+          // Any value gets past acq's check for a key, and the wrapper then keeps it from msb.
+          ...(!context.usesUsai && { AGOR_SANDBOX_WITHOUT_USAI: '1', USAI_API_KEY: 'none' }),
           ACQ_NETWORK_TIER: 'balanced',
           ACQ_MSB_BALANCED_HOSTS_FILE: hostsFile,
           // Creates that share a kit cache fail each other.

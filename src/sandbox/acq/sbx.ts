@@ -8,6 +8,7 @@ export async function sbx({ settings: { cpus, memory } }: FlavourContext): Promi
   return {
     // A piped "secret set" exits 0 on sbx, but never reaches the proxy that puts the key in.
     takesKeyFile: false,
+    worksWithoutKey: false,
     routes: [
       { host: HOST_ALIAS, proxied: true },
       { host: HOST_ALIAS, proxied: false },
@@ -20,6 +21,8 @@ export async function sbx({ settings: { cpus, memory } }: FlavourContext): Promi
         ...hostPorts.flatMap((port) => [`localhost:${port}`, `${HOST_ALIAS}:${port}`]),
         ...allow.map(formatHostPort),
       ],
+      kitCommands: [],
+      leftovers: [],
       otherAllow: [],
       files: {},
       // Creates that share a kit cache fail each other, and the shared one keeps a copy of every kit.

@@ -92,8 +92,8 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
   };
 }
 
-export function openLocal(settings: Settings): Backend {
-  const key = findKey(settings);
+export function openLocal(settings: Settings, usesUsai: boolean): Backend {
+  const key = usesUsai ? findKey(settings) : undefined;
   const acqOnly = {
     kit: settings.kit[0],
     image: settings.image,
@@ -108,6 +108,8 @@ export function openLocal(settings: Settings): Backend {
       value ? `--${flag} has no effect on the local backend.` : [],
     ),
     key: typeof key === 'string' ? key : undefined,
+    keyProblem: key instanceof Failure ? key : undefined,
+    needsGlobalKey: false,
     hidesFolders: true,
     configuresOpenCode: false,
     plan: (request) => planLocal(request, settings, key !== undefined),

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { join } from 'node:path';
@@ -9,7 +9,7 @@ import { errorCode, errorText } from '../../base/failure.ts';
 import { isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { dial } from '../../guest/dial.ts';
 import type { Route } from '../../guest/job.ts';
-import type { Attempt, ProbeOrder, ProbeReport, Target } from './order.ts';
+import { type Attempt, COMMITTED, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {
   return execFileSync('git', args, { encoding: 'utf8', stdio: 'pipe' }).trim();
@@ -27,8 +27,10 @@ function refusal(work: () => unknown): string | undefined {
 
 function commit(nonce: string): ProbeReport['commit'] {
   try {
-    writeFileSync('verified.txt', `${nonce}\n`);
-    git('add', 'verified.txt');
+    writeFileSync(COMMITTED.file, `${nonce}\n`);
+    symlinkSync(COMMITTED.file, COMMITTED.link);
+    execFileSync('sed', ['-i', 's/before/after/', COMMITTED.script], { stdio: 'pipe' });
+    git('add', '--force', ...Object.values(COMMITTED));
     git('commit', '--message', nonce);
     return { id: git('rev-parse', 'HEAD') };
   } catch (error) {
@@ -45,8 +47,10 @@ function writeHook(): void {
 async function get(route: Route, { port, tls }: Omit<Target, 'routes'>, path: string, token?: string): Promise<number> {
   const plain = await dial(route, port);
   const host = route.host.replace(/^\[|\]$/g, '');
+  // A server that is only looked for has been reached, whatever certificate it has.
+  const rejectUnauthorized = token !== undefined;
   const socket: Socket = tls
-    ? connect({ socket: plain, host, servername: isIP(host) ? undefined : host })
+    ? connect({ socket: plain, host, servername: isIP(host) ? undefined : host, rejectUnauthorized })
     : plain.resume();
   const headers = {
     host: `${route.host}:${port}`.replace(/:443$/, ''),

@@ -44,6 +44,9 @@ export interface ProbeReport {
   usai?: { status?: number; withWrongKey?: number; error?: string };
 }
 
+/** What the probe's commit changes. The repository starts with the script, as an executable. */
+export const COMMITTED = { script: 'script.sh', link: 'verified.link', file: 'verified.txt' };
+
 /** Files in the worktree, through which `verify --agor` and the probe talk. */
 export const PROBE_FILES = {
   program: 'verify-probe.cjs',

@@ -1,6 +1,6 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
-import { Failure } from './state.js';
+import { acqFolder, Failure, readIfThere } from './state.js';
 
 const VALUE_FLAGS = ['--name', '--template', '-t', '--profile', '--cpus', '--memory', '-m', '--kit', '--image'];
 const statOf = (path) => statSync(path, { throwIfNoEntry: false });
@@ -45,6 +45,12 @@ function resources(backend, flags, globalImage) {
   };
 }
 
+/** Those chosen with "acq configure" join unless the variable names some. */
+function extraKits() {
+  const configured = /^extra_kits: (.*)/m.exec(readIfThere(acqFolder('CONFIG', 'config.yaml')) ?? '')?.[1];
+  return (process.env.ACQ_EXTRA_KITS || configured || '').split(/\s+/).filter(Boolean);
+}
+
 export function parseCreate({ backend, args, image }) {
   const { flags, words } = split(backend, args);
   const [agent, ...paths] = words;
@@ -52,11 +58,13 @@ export function parseCreate({ backend, args, image }) {
   const first = paths[0]?.split(':')[0];
   if (first !== undefined && !statOf(first)?.isDirectory()) throw new Failure(`not a directory: ${first}`);
   if (first === undefined && backend === 'sbx') throw new Failure('sbx: a workspace is needed');
+  if (backend === 'sbx' && paths[0].endsWith(':ro')) throw new Failure('sbx: the first workspace must be writable');
   const lines = backend === 'msb' ? paths.flatMap((path) => path.split('\n')).filter(Boolean) : paths;
   return {
     name: flags['--name'] ?? `${slug(agent)}-${slug(basename(first ?? process.cwd()))}`,
     agent,
-    kits: [...(process.env.ACQ_EXTRA_KITS ?? '').split(/\s+/).filter(Boolean), ...flags.kits],
+    kits: [...extraKits(), ...flags.kits],
+    clonesWorkspace: process.env.ACQ_CLONE === '1',
     mounts: lines.map((line) => toMount(backend, line)),
     ...resources(backend, flags, image),
   };

@@ -1,11 +1,12 @@
 // `acq create`, in acq's order. Nothing is rolled back when a later step fails.
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { parseCreate } from './create-arguments.js';
 import { applyBuiltIn, applyKit } from './kit-apply.js';
 import { BUILT_IN, loadKit, useKitCache } from './kit-sources.js';
+import { msbOptions } from './msb-options.js';
 import { planNetwork } from './network.js';
 import { runBackend } from './run-backend.js';
 import { boundSecrets, hasSecret, openStore } from './secret-store.js';
@@ -33,6 +34,7 @@ function slowSteps(backend) {
 function describe(context, request, kits, store) {
   const allow = kits.flatMap((kit) => kit.allow);
   const agentContext = kits.map((kit) => kit.field('agentContext')).filter(Boolean);
+  const secrets = boundSecrets(store, context.backend, request.name);
   return {
     ...request,
     backend: context.backend,
@@ -40,7 +42,8 @@ function describe(context, request, kits, store) {
     ...planNetwork(context, [...BUILT_IN.allow, ...allow]),
     agentContext: agentContext.join('\n'),
     kitSpecs: kits.map((kit) => kit.text),
-    secrets: boundSecrets(store, context.backend, request.name),
+    secrets,
+    ...(context.backend === 'msb' && msbOptions(context.state, { ...request, secrets })),
     sshAgent: Boolean(env.SSH_AUTH_SOCK && statSync(env.SSH_AUTH_SOCK, { throwIfNoEntry: false })?.isSocket()),
     hostSockets: env.ACQ_FORWARD_HOST_SOCKETS?.split(/[\s,]+/).filter(Boolean) ?? [],
     slowSteps: slowSteps(context.backend),
@@ -64,9 +67,10 @@ function guestEnvironment({ backend, secrets, sshAgent }, kits) {
 }
 
 function machineSpec({ options, path }, record, kits) {
-  const { backend, mounts, hostPorts, image } = record;
+  const { backend, mounts, virtualMounts, dropsPlaceholders, hostPorts, image } = record;
   return {
-    ...{ backend, mounts, hostPorts, image },
+    ...{ backend, mounts, virtualMounts, dropsPlaceholders, hostPorts, image },
+    nodeVersion: options.nodeVersion,
     env: guestEnvironment(record, kits),
     sshAgent: record.sshAgent && env.SSH_AUTH_SOCK,
     idleMs: backend === 'sbx' ? 30_000 : 0,
@@ -76,12 +80,21 @@ function machineSpec({ options, path }, record, kits) {
   };
 }
 
+/** msb never deletes these. */
+function takeNameLocks(name) {
+  const file = `${createHash('sha256').update(name).digest('hex').slice(0, 32)}.lock`;
+  for (const folder of ['locks', 'creation-locks']) put(join(env.HOME, '.microsandbox/run', folder, file), '');
+}
+
 async function createMachine(context, record, kits) {
   const releaseCache = useKitCache(context.backend);
   // A killed create on msb leaves this file.
   const stage = env.ACQ_STATE_DIR || acqFolder('STATE');
   const staged = join(env.ACQ_MSB_STARTUP_STAGE_DIR || join(stage, 'msb-startup'), `acq-startup.${process.pid}`);
-  if (context.backend === 'msb') put(staged, '#!/bin/sh\n');
+  if (context.backend === 'msb') {
+    put(staged, '#!/bin/sh\n');
+    takeNameLocks(record.name);
+  }
   const code = await runBackend(context, { record, spec: machineSpec(context.state, record, kits) });
   rmSync(staged, { force: true });
   releaseCache();

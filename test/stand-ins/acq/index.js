@@ -4,6 +4,7 @@ import { delimiter, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { addFault } from './faults.js';
+import { MSB_SCRIPT } from './msb-options.js';
 import { isRunning, openState, put } from './state.js';
 import { listMachines, removeMachine } from './vm/machine.js';
 
@@ -61,14 +62,20 @@ async function destroy(state) {
  * - `rootUnmounts`: read-only mounts inside writable ones have no effect, as for a guest that uses sudo.
  * - `ignoresPorts`, `extraPorts`: any rule for the host also opens these ports.
  * - `lockedKeyring`: the host has secret-tool but no usable keyring, so the default store cannot be used.
+ * - `msbVersion`, `nodeVersion`: what msb and the image's Node say that they are.
+ * - `ignoresPath`: acq finds msb in some other way than by PATH.
  * - `oldAwk`: the host's awk has no interval expressions, so kit files with a mode are skipped.
  */
-export function installAcq(folder, { backend = 'msb', globalKey, extraPorts = [], ...options } = {}) {
+export function installAcq(
+  folder,
+  { backend = 'msb', globalKey, extraPorts = [], msbVersion = '0.6.18', ...options } = {},
+) {
   const dir = resolve(folder);
   const installed = { both: BACKENDS, none: [] }[backend] ?? [backend];
   put(join(dir, 'acq'), script(dir), 0o755);
+  put(join(dir, 'backends/msb'), MSB_SCRIPT(msbVersion), 0o755);
   put(join(dir, 'acq.backends/msb-balanced-hosts.txt'), BALANCED_HOSTS);
-  put(join(dir, 'acq.state/options.json'), JSON.stringify({ ...options, installed, bwrap: findBwrap() }));
+  put(join(dir, 'acq.state/options.json'), JSON.stringify({ ...options, msbVersion, installed, bwrap: findBwrap() }));
   const state = openState(dir);
   mkdirSync(state.path('turns'), { recursive: true });
   if (globalKey) {

@@ -3,7 +3,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from 'node
 import { join } from 'node:path';
 import { BUILT_IN } from './kit-sources.js';
 import { put } from './state.js';
-import { runInGuest } from './vm/machine.js';
+import { agentIds } from './vm/image.js';
+import { runInGuest, stopMachine } from './vm/machine.js';
 
 const PHASES = ['install', 'initFiles', 'startup'];
 const SAFE_PATH = /^[\w./-]+$/;
@@ -54,8 +55,11 @@ async function runCommand(folder, backend, kit, command) {
   // The jail has one user, so root's folder is locked while anyone else's command runs.
   const rootsFolder = join(folder, 'root/var/lib/acq');
   if (!asRoot) chmodSync(rootsFolder, 0o555);
+  const ids = agentIds(folder).join();
   const { code } = await runInGuest(folder, { argv: commandLine(backend, command), env, onOutput });
   if (!asRoot) chmodSync(rootsFolder, 0o755);
+  // The jail's one user is fixed when it starts.
+  if (agentIds(folder).join() !== ids) await stopMachine(folder);
   if (code !== 0) warn(`a ${command.phase} command of ${kit.ref} failed`);
 }
 

@@ -9,8 +9,6 @@ import { secretHas, secretRm, secretSet } from './secret-verbs.js';
 import { Failure, readIfThere } from './state.js';
 import { listMachines, machineExists, readSpec, removeMachine, runInGuest, stopMachine } from './vm/machine.js';
 
-const VERSIONS = { msb: 'msb 0.6.18', sbx: 'sbx version: v0.38.0' };
-
 function find({ state, backend }, name) {
   if (!name) throw new Failure('a sandbox name is needed');
   const parent = state.machines(backend);
@@ -19,13 +17,14 @@ function find({ state, backend }, name) {
 }
 
 function version({ state, backend }) {
+  const versions = { msb: `msb ${state.options.msbVersion}`, sbx: 'sbx version: v0.38.0' };
   const installed = state.options.installed.includes(backend);
   console.log(`acq
   script:      ${join(state.dir, 'acq')}
   clone dir:   ${state.dir}
   git:         main@0ff0b27
   backend:     ${backend}
-  backend ver: ${installed ? VERSIONS[backend] : `(${backend} version unknown)`}`);
+  backend ver: ${installed ? versions[backend] : `(${backend} version unknown)`}`);
 }
 
 async function exec(context) {

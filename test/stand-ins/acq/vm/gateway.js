@@ -68,7 +68,11 @@ export function createGateway(spec) {
       return;
     }
     dialHost(spec, port).then(
-      (host) => splice(client, host),
+      (host) => {
+        if (spec.dropsPlaceholders)
+          client.on('data', (chunk) => chunk.includes('$MSB_') && host.destroy(new Error('dropped')));
+        splice(client, host);
+      },
       () => client.destroy(),
     );
   });

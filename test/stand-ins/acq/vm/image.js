@@ -1,9 +1,18 @@
-import { copyFileSync, existsSync, lstatSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 
 export const GATEWAY = '127.77.0.1';
 export const SSH_AGENT_SOCKET = '/home/agent/.acq/ssh-agent.sock';
-const GUEST_PATH = '/opt/image/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin';
+const GUEST_PATH = '/opt/image/first:/opt/image/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin';
 const HOST_ETC = ['alternatives', 'ld.so.cache', 'ssl/certs', 'ssl/openssl.cnf'];
 const HOST_ALIASES = {
   msb: `${GATEWAY} host.microsandbox.internal`,
@@ -29,7 +38,7 @@ function put(path, text, mode) {
   writeFileSync(path, text, { mode });
 }
 
-export function layOutImage(folder, { backend }) {
+export function layOutImage(folder, { backend, nodeVersion }) {
   const root = join(folder, 'root');
   const etc = join(folder, 'etc');
   for (const path of ['home/agent', 'root', 'tmp', 'run', 'var/tmp', 'var/lib/acq', 'var/etc/sudoers.d']) {
@@ -40,7 +49,8 @@ export function layOutImage(folder, { backend }) {
   put(join(etc, 'group'), 'root:x:0:\nagent:x:1000:\n');
   put(join(etc, 'hosts'), `127.0.0.1 localhost guest\n::1 localhost\n${HOST_ALIASES[backend]}\n`);
   put(join(etc, 'nsswitch.conf'), 'passwd: files\ngroup: files\nhosts: files\n');
-  // /etc is read-only, but kits write these two.
+  const node = `#!/bin/sh\n[ "$1" != --version ] || exec echo v${nodeVersion}\nexec /opt/image/bin/node "$@"\n`;
+  if (nodeVersion) put(join(root, 'opt/image/first/node'), node, 0o755);
   for (const name of ['gitconfig', 'sudoers.d']) symlinkSync(`/var/etc/${name}`, join(etc, name));
   put(join(folder, 'shared/package.json'), '{"type":"module"}');
   for (const name of ['init.js', 'guest-session.js', 'wire.js']) {
@@ -61,16 +71,20 @@ function workspaceArguments({ mounts, rootUnmounts }) {
     .flatMap(({ path, readOnly }) => [readOnly ? '--ro-bind' : '--bind', path, path]);
 }
 
+export const agentIds = (folder) =>
+  /^agent:x:(\d+):(\d+)/m.exec(readFileSync(join(folder, 'etc/passwd'), 'utf8')).slice(1);
+
 export function jailArguments(folder, spec) {
+  const [uid, gid] = agentIds(folder);
   const links = ['/bin', '/sbin', '/lib', '/lib64'].filter((path) => !isLinked(join(folder, 'root', path)));
   return [
-    ['--unshare-all', '--unshare-user', '--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL', '--hostname', 'guest'],
+    ['--unshare-all', '--unshare-user', '--uid', uid, '--gid', gid, '--cap-drop', 'ALL', '--hostname', 'guest'],
     ['--die-with-parent', '--new-session', '--clearenv', '--setenv', 'PATH', GUEST_PATH, '--chdir', '/'],
     ['--bind', join(folder, 'root'), '/', '--ro-bind', '/usr', '/usr', '--proc', '/proc', '--dev', '/dev'],
     links.flatMap(systemFolder),
     ['--bind', join(folder, 'etc'), '/etc'],
     HOST_ETC.flatMap((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
-    ['--remount-ro', '/etc', '--ro-bind', process.execPath, '/opt/image/bin/node'],
+    ['--ro-bind', process.execPath, '/opt/image/bin/node'],
     ['--bind', join(folder, 'shared'), '/.vm'],
     spec.sshAgent ? ['--bind-try', spec.sshAgent, SSH_AGENT_SOCKET] : [],
     workspaceArguments(spec),

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { layOutImage } from './image.js';
 import { gatewayPorts } from './ports.js';
+import { hideFromHost } from './virtual-stat.js';
 import { dialIn, onMessage, send, sendStream } from './wire.js';
 
 const SUPERVISOR = fileURLToPath(new URL('supervisor.js', import.meta.url));
@@ -50,6 +51,8 @@ async function connect(folder) {
 export async function runInGuest(folder, { input, onOutput = () => {}, ...request }) {
   const spec = readSpec(folder);
   const socket = await connect(folder);
+  // A file's time can lag the clock by a tick.
+  const since = Date.now() - 10;
   const env = { ...spec.env, ...request.env };
   send(socket, { request: { cwd: '/home/agent', ...request, env, ports: gatewayPorts(spec) } });
   if (input?.pipe) {
@@ -64,7 +67,10 @@ export async function runInGuest(folder, { input, onOutput = () => {}, ...reques
       exit ? resolve(exit) : onOutput(channel, Buffer.from(data, 'base64')),
     );
     socket.on('end', lost).on('close', lost);
-  }).finally(() => socket.destroy());
+  }).finally(() => {
+    socket.destroy();
+    hideFromHost(spec, since);
+  });
 }
 
 export async function stopMachine(folder) {

@@ -1,0 +1,66 @@
+import { basename, dirname, join } from 'node:path';
+import { prepareState, stateFolder } from './agent-state.ts';
+import { type Ledger, readLedger, writeLedger } from './ledger.ts';
+import { bookDatabase, clearHandover, stageHandover } from './opencode-database.ts';
+import { conversationIdOf } from './session.ts';
+import { copyImports } from './state-import.ts';
+import { bookTranscripts, bringTranscripts } from './transcripts.ts';
+
+/*
+ * A state folder is one user's, and one sandbox has it at a time. A conversation follows its session from one folder to
+ * the next, by a copy of its transcripts and of nothing else. So no login, setting or database is ever shared.
+ * The caller holds the branch's lock.
+ */
+
+export interface Turn {
+  user: string;
+  worktree: string;
+  sessionId?: string;
+  /** The daemon's row of the session. */
+  session: unknown;
+  /** The session that it was forked from. */
+  parent?: { id: string; session: unknown };
+  usesOpenCode: boolean;
+}
+
+/** The state folder of this session's latest turn, whoever sent it. */
+export function lastFolderOf(stateDir: string, { worktree, user, sessionId }: Turn): string | undefined {
+  const [name] = Object.entries(readLedger(stateDir, worktree).folders).find(([, last]) => last === sessionId) ?? [];
+  return name && join(dirname(stateFolder(stateDir, user, worktree)), name);
+}
+
+/** The user's first folder that no sandbox has. It is their only one until they run two sessions at once. */
+export function freeFolder(stateDir: string, { user, worktree }: Turn, isTaken: (folder: string) => boolean): string {
+  for (let index = 0; ; index++) {
+    const folder = stateFolder(stateDir, user, worktree, index);
+    if (!isTaken(folder)) return folder;
+  }
+}
+
+function release(ledger: Ledger, session: string | undefined): void {
+  for (const [name, last] of Object.entries(ledger.folders)) if (last === session) ledger.folders[name] = null;
+}
+
+/** Readies `folder` for a turn. Returns a command that the guest must run before OpenCode starts, if there is one. */
+export function beginTurn(stateDir: string, folder: string, turn: Turn): string[] | undefined {
+  const { user, worktree, sessionId, session, parent } = turn;
+  const ledger = readLedger(stateDir, worktree);
+  for (const name of Object.keys(ledger.folders)) {
+    bookTranscripts(ledger, join(dirname(folder), name));
+    bookDatabase(ledger, join(dirname(folder), name));
+  }
+  release(ledger, sessionId);
+  ledger.folders[basename(folder)] = null;
+  // Saved before the folder changes, so that what arrives in it is never booked to its last turn.
+  writeLedger(stateDir, ledger);
+
+  prepareState(stateDir, folder, user, worktree);
+  clearHandover(folder);
+  if (copyImports(stateDir, folder)) bookTranscripts(ledger, folder);
+  if (parent) bringTranscripts(ledger, folder, parent.id, conversationIdOf(parent.session));
+  if (sessionId !== undefined) bringTranscripts(ledger, folder, sessionId, conversationIdOf(session));
+  const handover = turn.usesOpenCode && sessionId ? stageHandover(ledger, folder, sessionId, session) : undefined;
+  ledger.folders[basename(folder)] = sessionId ?? null;
+  writeLedger(stateDir, ledger);
+  return handover;
+}
