@@ -1,8 +1,9 @@
-import { type Document, parseDocument } from 'yaml';
-import { Exit, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import type { Document } from 'yaml';
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { readOperatorFile } from '../base/files.ts';
 import type { Invocation, Settings } from '../base/settings.ts';
 import { splitWords } from '../base/shell.ts';
+import { parseYaml } from '../base/yaml.ts';
 import { agorConfigFile } from './locations.ts';
 
 export interface AgorConfig {
@@ -14,17 +15,12 @@ export interface AgorConfig {
 
 export function readAgorConfig({ agorHome }: Settings): AgorConfig {
   const file = agorConfigFile(agorHome);
-  const text = readText(file);
-  const document = parseDocument(text ?? '', { logLevel: 'silent', intAsBigInt: true });
-  const [error] = document.errors;
-  // The parser goes on to quote the file, which holds the daemon's secrets.
-  if (error)
-    throw new Failure(
-      Exit.usage,
-      `Agor's ${file} is not valid YAML: ${error.message.replace(/:\n.*/s, '')}.`,
-      'Correct it.',
-    );
-  return { file, text, document };
+  const text = readOperatorFile("Agor's", file);
+  try {
+    return { file, text, document: parseYaml(text ?? '', { intAsBigInt: true }) };
+  } catch (error) {
+    throw new Failure(Exit.usage, `Agor's ${file} ${errorText(error)}.`, 'Correct it.');
+  }
 }
 
 export interface Template {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Exit, errorText, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import { readOperatorFile } from '../base/files.ts';
 import { field, textField } from '../base/json.ts';
 import { expandPath } from '../base/paths.ts';
 
@@ -9,23 +9,15 @@ export function agorConfigFile(agorHome: string): string {
 }
 
 /** `paths.data_home` from Agor's config.yaml, else Agor's home. YAML is parsed only if the key is there. */
-export async function configuredDataHome(
-  agorHome: string,
-  home: string,
-  parseYaml: (text: string) => Promise<unknown>,
-) {
+export async function configuredDataHome(agorHome: string, home: string): Promise<string> {
   const file = agorConfigFile(agorHome);
+  const text = readOperatorFile("Agor's", file);
+  if (!text?.includes('data_home')) return agorHome;
   try {
-    const text = readText(file);
-    const named = text?.includes('data_home')
-      ? textField(field(await parseYaml(text), 'paths'), 'data_home')
-      : undefined;
+    const { parseYamlText } = await import('../base/yaml.ts');
+    const named = textField(field(parseYamlText(text), 'paths'), 'data_home');
     return named === undefined ? agorHome : expandPath(named, home, agorHome);
   } catch (error) {
-    throw new Failure(
-      Exit.usage,
-      `Agor's ${file} cannot be read: ${errorText(error)}.`,
-      'Correct it, or pass --data-home.',
-    );
+    throw new Failure(Exit.usage, `Agor's ${file} ${errorText(error)}.`, 'Correct it, or pass --data-home.');
   }
 }

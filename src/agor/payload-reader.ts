@@ -1,27 +1,12 @@
 import { readSync } from 'node:fs';
+import { finished } from 'node:stream/promises';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
-import { decodeText } from '../base/files.ts';
-import { sleepSync } from '../base/time.ts';
+import { decodeText, MIB } from '../base/files.ts';
+import { DEEPEST_JSON, nestingTracker } from '../base/json.ts';
+import { sleepSync, within } from '../base/time.ts';
 
-const LARGEST_PAYLOAD = 32 * 1024 * 1024;
-const [QUOTE, BACKSLASH, OPEN, CLOSE] = Buffer.from('"\\{}');
-
-/** Returns a function that says whether the chunks so far close the outermost JSON object. */
-function objectEndFinder(): (chunk: Buffer) => boolean {
-  let depth = 0;
-  let inString = false;
-  let escaped = false;
-  return (chunk) => {
-    for (const byte of chunk) {
-      if (escaped) escaped = false;
-      else if (inString) [escaped, inString] = [byte === BACKSLASH, byte !== QUOTE];
-      else if (byte === QUOTE) inString = true;
-      else if (byte === OPEN) depth++;
-      else if (byte === CLOSE && --depth === 0) return true;
-    }
-    return false;
-  };
-}
+const LARGEST_PAYLOAD = 32 * MIB;
+const DRAIN_MS = 300;
 
 /** Descriptor 0 is read directly: under Agor it is a socket, which /dev/stdin cannot open. */
 function readChunk(buffer: Buffer): number {
@@ -49,35 +34,39 @@ function parse(chunks: Buffer[]): unknown {
   }
 }
 
-/**
- * Reads one JSON document. It returns as soon as a whole one has come, so a pipe left open is no hang. Anything else
- * is read to its end first, because Agor has no handler for a pipe that breaks under it.
- */
-export function readStdinJson(): unknown {
+/** Agor has no handler for a pipe that breaks under it, so the rest is read first, unless it has no end. */
+async function refuse(what: string, fix: string): Promise<never> {
+  await within(
+    DRAIN_MS,
+    finished(process.stdin.resume()).catch(() => {}),
+  );
+  process.stdin.destroy();
+  throw new Failure(Exit.input, what, fix);
+}
+
+/** Reads one JSON document. It returns as soon as a whole one has come, so a pipe left open is no hang. */
+export async function readStdinJson(): Promise<unknown> {
   const buffer = Buffer.allocUnsafe(64 * 1024);
-  let closesObject: ReturnType<typeof objectEndFinder> | undefined = objectEndFinder();
-  let chunks: Buffer[] = [];
+  const track = nestingTracker();
+  const chunks: Buffer[] = [];
   let size = 0;
+  let isBroken = false;
   for (let count = readChunk(buffer); count > 0; count = readChunk(buffer)) {
     size += count;
     if (size > LARGEST_PAYLOAD) {
-      chunks = [];
-      continue;
+      await refuse('the payload is larger than 32 MiB.', 'Put large content in a file, and name that in the prompt.');
     }
     const chunk = Buffer.from(buffer.subarray(0, count));
     chunks.push(chunk);
-    if (closesObject?.(chunk)) {
+    const state = track(chunk);
+    if (state === 'too deep') {
+      await refuse(`the payload is nested deeper than ${DEEPEST_JSON} levels.`, "Send what Agor's daemon sends.");
+    }
+    if (state === 'closed' && !isBroken) {
       const whole = parse(chunks);
       if (!(whole instanceof Failure)) return whole;
-      closesObject = undefined;
+      isBroken = true;
     }
-  }
-  if (size > LARGEST_PAYLOAD) {
-    throw new Failure(
-      Exit.input,
-      'the payload is larger than 32 MiB.',
-      'Put large content in a file, and name that in the prompt.',
-    );
   }
   const value = parse(chunks);
   if (value instanceof Failure) throw value;

@@ -12,6 +12,9 @@ import { formatDuration, sleep } from './time.ts';
  * Lock libraries wait out a stale time instead, which would hold up the teardown after a SIGKILL.
  */
 
+const PATIENCE_MS = 300_000;
+const TEARDOWN_PATIENCE_MS = 20_000;
+
 function tryLock(lock: string, holder: string): boolean {
   const staged = join(dirname(lock), `.${holder}`);
   try {
@@ -43,31 +46,55 @@ function evictDead(lock: string): void {
   for (const holder of listDir(lock)) if (!isHolderAlive(holder)) rmSync(join(lock, holder), { force: true });
 }
 
-/** Runs `work` while no other process holds the lock `name` of this state folder. It is not re-entrant. */
-export async function withLock<T>(
-  stateDir: string,
-  name: string,
-  work: () => T | Promise<T>,
-  patienceMs = 300_000,
-): Promise<T> {
-  const lock = join(stateDir, 'locks', name);
+/** Returns the way to let go, or undefined if another process has held the lock all this time. */
+async function acquire(lock: string, patienceMs: number): Promise<(() => void) | undefined> {
   const holder = `${process.pid}_${identify(process.pid).started}_${randomHex(8)}`;
   const deadline = Date.now() + patienceMs;
   makePrivateDir(dirname(lock));
   for (let pause = 2; !tryLock(lock, holder); pause = Math.min(pause * 2, 50)) {
-    if (Date.now() > deadline) {
-      const what = `process ${listDir(lock)[0]?.split('_')[0]} has held ${lock} for over ${formatDuration(patienceMs)}.`;
-      throw new Failure(Exit.sandbox, what, 'Wait for it, or end it.');
-    }
+    if (Date.now() > deadline) return undefined;
     evictDead(lock);
     await sleep(pause);
+  }
+  return () => {
+    rmSync(join(lock, holder), { force: true });
+    removeIfEmpty(lock);
+  };
+}
+
+/** Runs `work` while no other process holds the lock `name` of this state folder. It is not re-entrant. */
+export async function withLock<T>(stateDir: string, name: string, work: () => T | Promise<T>): Promise<T> {
+  const lock = join(stateDir, 'locks', name);
+  const release = await acquire(lock, PATIENCE_MS);
+  if (!release) {
+    const what = `process ${listDir(lock)[0]?.split('_')[0]} has held ${lock} for over ${formatDuration(PATIENCE_MS)}.`;
+    throw new Failure(Exit.sandbox, what, 'Wait for it, or end it.');
   }
   try {
     return await work();
   } finally {
-    rmSync(join(lock, holder), { force: true });
-    removeIfEmpty(lock);
+    release();
   }
+}
+
+/** For a teardown, which may run twice but must run: it goes ahead on a full disk, and past a holder that is stuck. */
+export async function withLockIfPossible<T>(stateDir: string, name: string, work: () => Promise<T>): Promise<T> {
+  const release = await acquire(join(stateDir, 'locks', name), TEARDOWN_PATIENCE_MS).catch(() => undefined);
+  try {
+    return await work();
+  } finally {
+    release?.();
+  }
+}
+
+export function isLocked(stateDir: string, name: string): boolean {
+  return listDir(join(stateDir, 'locks', name)).some(isHolderAlive);
+}
+
+/** For a process that is exiting in the middle of its work. */
+export function abandonLock(stateDir: string, name: string): void {
+  const lock = join(stateDir, 'locks', name);
+  for (const holder of listDir(lock).filter((each) => each.startsWith(`${process.pid}_`))) rmSync(join(lock, holder));
 }
 
 /** Removes what killed processes left among the locks. */

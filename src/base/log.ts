@@ -1,26 +1,33 @@
 import { openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { makePrivateDir } from './files.ts';
+import { LogTail } from './log-tail.ts';
 import { warn, writeAll } from './output.ts';
 import { Redactor } from './redact.ts';
 
-/** A log keeps this much of the start of the output, and a quarter as much of its end. */
+/** A log keeps this much of the start of each stream. After that it keeps the end of each burst. */
 const HEAD_BYTES = 1024 * 1024;
-const TAIL_BYTES = HEAD_BYTES / 4;
 const LONGEST_LINE = 64 * 1024;
 const MOST_MESSAGES = 1000;
+const OWN_LINE = /^agor-sandbox: .*\n/gm;
+
+interface Stream {
+  recorded: number;
+  /** The end of the output so far, which may stop in the middle of a secret. */
+  unfinished: Buffer;
+  /** The rest of a line that was too long to keep is being left out. */
+  isSkipping?: boolean;
+}
 
 /** One launch's log: private, capped in size, and without secrets. With no file it only writes to stderr. */
 export class Log {
   file: string | undefined;
   readonly secrets = new Redactor();
   #fd: number | undefined;
-  #recorded = 0;
   #messages = 0;
-  #tail: Buffer[] = [];
-  #tailBytes = 0;
-  #dropped = 0;
-  readonly #unfinished = new Map<string, Buffer>();
+  #relayedMessages = 0;
+  readonly #streams = new Map<string, Stream>();
+  readonly #tail = new LogTail((text) => this.#append(text));
 
   constructor(file?: string) {
     this.file = file;
@@ -38,48 +45,50 @@ export class Log {
 
   /** A message to the file alone. */
   note(message: string): void {
-    if (++this.#messages <= MOST_MESSAGES) this.#append(`agor-sandbox: ${message.slice(0, 2000)}\n`);
+    if (++this.#messages <= MOST_MESSAGES)
+      this.#append(`agor-sandbox: ${this.secrets.redact(message).slice(0, 2000)}\n`);
   }
 
   /** Keeps a child's output. Whole lines are redacted, so that a secret split over two chunks is still found. */
-  record(stream: string, chunk: Buffer): void {
-    const pending = this.#unfinished.get(stream);
-    const data = pending?.length ? Buffer.concat([pending, chunk]) : chunk;
-    if (this.#recorded >= HEAD_BYTES) {
-      this.#unfinished.delete(stream);
-      this.#keepInTail(data);
+  record(name: string, chunk: Buffer): void {
+    const stream = this.#streams.get(name) ?? { recorded: 0, unfinished: Buffer.alloc(0) };
+    this.#streams.set(name, stream);
+    const data = stream.unfinished.length > 0 ? Buffer.concat([stream.unfinished, chunk]) : chunk;
+    let end = data.lastIndexOf('\n') + 1;
+    if (stream.recorded >= HEAD_BYTES) {
+      this.#recordLate(stream, data, end);
       return;
     }
-    let end = data.lastIndexOf('\n') + 1;
-    if (data.length - end > LONGEST_LINE) end = data.lastIndexOf(' ') + 1;
-    if (data.length - end > LONGEST_LINE) end = data.length;
-    this.#unfinished.set(stream, data.subarray(end));
-    this.#recorded += end;
+    if (data.length - end > LONGEST_LINE) end += this.secrets.safeCut(data.toString('latin1', end));
+    if (data.length - end > HEAD_BYTES) end = data.length;
+    stream.unfinished = data.subarray(end);
+    stream.recorded += end;
     if (end > 0) this.#append(data.toString('utf8', 0, end));
   }
 
-  /** Writes what was held back: unfinished lines, and the end of an output that passed the cap. */
+  /** Writes what was held back: the end of an output that passed the cap, and unfinished lines. */
   flush(): void {
-    for (const rest of this.#unfinished.values()) if (rest.length > 0) this.#append(`${rest}\n`);
-    this.#unfinished.clear();
-    const tail = Buffer.concat(this.#tail);
-    // A cut falls inside a line, which may hold half a secret.
-    const start = this.#dropped === 0 ? 0 : tail.indexOf('\n') + 1 || tail.length;
-    if (this.#dropped > 0) this.note(`${this.#dropped + start} bytes of output are left out here.`);
-    if (start < tail.length) this.#append(tail.toString('utf8', start).replace(/\n?$/, '\n'));
-    this.#tail = [];
-    this.#tailBytes = 0;
-    this.#dropped = 0;
+    this.#tail.flush();
+    for (const { unfinished } of this.#streams.values()) if (unfinished.length > 0) this.#append(`${unfinished}\n`);
+    this.#streams.clear();
   }
 
-  #keepInTail(data: Buffer): void {
-    this.#tail.push(data);
-    this.#tailBytes += data.length;
-    while (this.#tailBytes > TAIL_BYTES && this.#tail.length > 1) {
-      const oldest = this.#tail.shift()?.length ?? 0;
-      this.#tailBytes -= oldest;
-      this.#dropped += oldest;
+  #recordLate(stream: Stream, data: Buffer, end: number): void {
+    const start = stream.isSkipping ? data.indexOf('\n') + 1 : 0;
+    stream.isSkipping = (stream.isSkipping && end === 0) || data.length - end > LONGEST_LINE;
+    stream.unfinished = data.subarray(stream.isSkipping ? data.length : end);
+    this.#tail.leaveOut(start + data.length - end - stream.unfinished.length);
+    let lines = data.subarray(start, end);
+    // Messages from the guest launcher arrive among the output. The task can imitate them, so they are counted apart.
+    if (this.#relayedMessages < MOST_MESSAGES && lines.includes('agor-sandbox: ')) {
+      const keep = (line: string) => {
+        if (++this.#relayedMessages > MOST_MESSAGES || line.length > 2000) return line;
+        this.#append(line);
+        return '';
+      };
+      lines = Buffer.from(lines.toString().replace(OWN_LINE, keep));
     }
+    this.#tail.add(lines);
   }
 
   #append(text: string): void {

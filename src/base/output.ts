@@ -17,15 +17,21 @@ export function writeAll(fd: number, data: string | Uint8Array, patienceMs = Num
   return true;
 }
 
+/** Writes out the characters that a terminal would act on, other than line ends and tabs. */
+export function printable(text: string): string {
+  return text.replace(/(?![\n\t])\p{Cc}/gu, (code) => `\\x${code.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
 export function print(line: string): void {
   writeAll(1, `${line}\n`);
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, null, 2));
+  // JSON allows the upper control codes as they are.
+  print(JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, (code) => `\\u00${code.charCodeAt(0).toString(16)}`));
 }
 
 /** The wrapper's own messages go to stderr, because stdout belongs to the executor. */
 export function warn(message: string): void {
-  writeAll(2, `agor-sandbox: ${message}\n`, 1000);
+  writeAll(2, `agor-sandbox: ${printable(message)}\n`, 1000);
 }

@@ -74,9 +74,13 @@ export function isAlive(id: ProcessId): boolean {
   return now !== undefined && !now.zombie && isSameProcess(now, id);
 }
 
-/** Whether the process started since the last boot. Without /proc that is unknown, and counts as no. */
-export function isFromThisBoot(id: ProcessId): boolean {
-  return hasProc && id.started.startsWith(thisBoot());
+/** Whether the process was started with this `NAME=value`. Without /proc that is unknown, and counts as no. */
+export function hasVariable(pid: number, entry: string): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, 'latin1').split('\0').includes(entry);
+  } catch {
+    return false;
+  }
 }
 
 /** Sends a signal, to a group if `pid` is negative. False if there is nobody to get it. */

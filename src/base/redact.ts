@@ -1,6 +1,7 @@
 const HIDDEN = '[redacted]';
 /** A shorter value is likelier to be an ordinary word than a secret. */
 const SHORTEST_SECRET = 6;
+const LONGEST_SHAPE = 8192;
 
 /** Secrets that the launcher is never told, such as provider keys that the executor fetches from the daemon. */
 const SECRET_SHAPES = [
@@ -9,6 +10,10 @@ const SECRET_SHAPES = [
   /(?<=\bBearer )[\w.~+/=-]{12,}/g,
   /(?<=:\/\/)[^\s/:@]{1,256}:[^\s/@]{1,512}(?=@)/g,
 ];
+
+function escapeRegExp(text: string): string {
+  return text.replace(/[^\w\s]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
 
 export class Redactor {
   #secrets: string[] = [];
@@ -20,6 +25,18 @@ export class Redactor {
     );
     const all = new Set([...this.#secrets, ...forms.filter((form) => form.length >= SHORTEST_SECRET)]);
     this.#secrets = [...all].sort((a, b) => b.length - a.length);
+  }
+
+  /** Where a text that is still growing can be cut with no secret across the cut, whatever follows. */
+  safeCut(text: string): number {
+    const known = this.#secrets.map((secret) => new RegExp(escapeRegExp(secret), 'g'));
+    const found = [...known, ...SECRET_SHAPES].flatMap((pattern) => [...text.matchAll(pattern)]);
+    let cut = Math.max(0, text.length - Math.max(LONGEST_SHAPE, this.#secrets[0]?.length ?? 0));
+    for (const { index, 0: secret } of found.sort((a, b) => b.index - a.index)) {
+      // What comes just before a secret is part of its shape.
+      if (index - 8 < cut && cut < index + secret.length) cut = Math.max(0, index - 8);
+    }
+    return cut;
   }
 
   redact(text: string): string {

@@ -129,6 +129,9 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
 
 export interface RunOptions extends Omit<StartOptions, 'stdout' | 'stderr'> {
   timeoutMs: number;
+  encoding?: 'utf8' | 'latin1';
+  /** The output is kept whole, however long it is. */
+  keepsAll?: boolean;
   onOutput?: (stream: 'stdout' | 'stderr', chunk: Buffer) => void;
 }
 
@@ -139,8 +142,8 @@ const MOST_CAPTURED = 4 * 1024 * 1024;
 export async function run(argv: readonly string[], options: RunOptions, launch = start): Promise<Result> {
   const text = { stdout: '', stderr: '' };
   const collect = (name: keyof typeof text) => (stream: Readable) => {
-    stream.setEncoding('utf8').on('data', (chunk: string) => {
-      text[name] = (text[name] + chunk).slice(-MOST_CAPTURED);
+    stream.setEncoding(options.encoding ?? 'utf8').on('data', (chunk: string) => {
+      text[name] = options.keepsAll ? text[name] + chunk : (text[name] + chunk).slice(-MOST_CAPTURED);
       options.onOutput?.(name, Buffer.from(chunk));
     });
   };

@@ -6,6 +6,8 @@ import { randomHex } from '../base/ids.ts';
 import { identify, isAlive } from '../base/processes.ts';
 import { readRecord } from '../base/record.ts';
 import { within } from '../base/time.ts';
+import { baselineId, readBaseline } from '../git-guard/baseline.ts';
+import type { HomeFile } from '../guest/job.ts';
 import { LeaseHandle } from '../sandbox/handle.ts';
 import { type JobIo, killJob, startJob } from '../sandbox/job.ts';
 import { planJob } from '../sandbox/job-plan.ts';
@@ -13,6 +15,7 @@ import { guestDir } from '../sandbox/layout.ts';
 import { readLease } from '../sandbox/lease.ts';
 import type { SandboxPlan } from '../sandbox/plan.ts';
 import { readKeyFile } from '../sandbox/usai-key.ts';
+import { beginWriting, endWriting } from '../sandbox/writing.ts';
 
 /** As timeout(1) exits. */
 export const TIMED_OUT = 124;
@@ -21,6 +24,7 @@ export const TIMED_OUT = 124;
 export interface JobSetup {
   version: 1;
   env: Record<string, string>;
+  homeFiles?: HomeFile[];
   /** The tokens of host services. */
   secrets: Record<string, string>;
   keyFile?: string;
@@ -74,13 +78,29 @@ export interface Outcome {
   failure?: Failure;
 }
 
-/** Runs one command to its end. At a time-out or an interruption its whole process tree is killed first. */
-export async function runCommand({ handle, plan, cwd, setup }: Entrance, errand: Errand): Promise<Outcome> {
-  const { command, mergeOutput, timeoutMs, interrupted, onStart, ...io } = errand;
+/** Runs one command to its end, as a writer of the repository: what it plants is undone before this returns. */
+export async function runCommand(entrance: Entrance, errand: Errand): Promise<Outcome> {
+  const { handle, plan } = entrance;
   const { pid, started } = identify(process.pid);
-  const { env, secrets } = setup;
-  const own = { cwd, env, secretsOnStdin: Object.keys(secrets).length > 0, realPipes: true, mergeOutput };
-  const job = planJob(plan, `job_${pid}_${started}_${randomHex(6)}`, command, own);
+  const id = `job_${pid}_${started}_${randomHex(6)}`;
+  const binds = await beginWriting(handle, plan, `${plan.name}.${id}`);
+  const outcome = await runJob(entrance, id, { ...errand, binds });
+  await endCommand(handle, plan, id, errand.say);
+  return outcome;
+}
+
+/** A teardown that has begun does this itself. */
+async function endCommand(handle: LeaseHandle, plan: SandboxPlan, id: string, say: (message: string) => void) {
+  if (!handle.isOpen()) return;
+  await endWriting(handle.stateDir, plan, `${plan.name}.${id}`, say).catch((error) => say(asFailure(error).message));
+}
+
+/** At a time-out or an interruption the command's whole process tree is killed first. */
+async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, errand: Errand): Promise<Outcome> {
+  const { command, mergeOutput, timeoutMs, interrupted, onStart, ...io } = errand;
+  const { env, homeFiles, secrets } = setup;
+  const own = { cwd, env, homeFiles, secretsOnStdin: Object.keys(secrets).length > 0, realPipes: true, mergeOutput };
+  const job = planJob(plan, id, command, own);
   const running = await startJob(handle, plan, job, { ...io, secrets });
   onStart?.();
   const first = Promise.race([running.ended, interrupted.then(() => 'interrupted' as const)]);
@@ -89,18 +109,29 @@ export async function runCommand({ handle, plan, cwd, setup }: Entrance, errand:
     const failure = await running.kill().then(() => undefined, asFailure);
     return { end, code: (await running.ended).code, failure };
   }
-  // A client that died says nothing of the guest's side, so after an error the file stays for killAbandoned.
-  if (end.code === 0) rmSync(job.file, { force: true });
+  // A client that died says nothing of the guest's side.
+  if (end.code === 0 || plan.jail) rmSync(job.file, { force: true });
+  else await killJob(handle, plan, job.file).catch(() => {});
   // As in a shell, 126 and 127 mean that the program could not be run or found.
   const isShellCode = end.failure?.exitCode === Exit.setup && [126, 127].includes(end.code);
   return { end: 'exited', code: isShellCode ? end.code : (end.failure?.exitCode ?? end.code), failure: end.failure };
 }
 
-/** Kills the commands whose `exec` or supervisor has died. A job's file is named for the process that started it. */
-export async function killAbandoned(handle: LeaseHandle, plan: SandboxPlan): Promise<void> {
-  for (const name of listDir(guestDir(plan.runDir))) {
-    const [kind, pid, started = ''] = name.split('_');
+/** Kills the commands whose `exec` or supervisor has died. A job is named for the process that started it. */
+export async function killAbandoned(
+  handle: LeaseHandle,
+  plan: SandboxPlan,
+  say: (message: string) => void,
+): Promise<void> {
+  const holders = Object.keys((plan.guard && readBaseline(handle.stateDir, baselineId(plan.guard))?.holders) ?? {});
+  const writers = holders
+    .filter((holder) => holder.startsWith(`${plan.name}.`))
+    .map((holder) => holder.slice(plan.name.length + 1));
+  const jobs = listDir(guestDir(plan.runDir)).map((name) => name.replace(/\.json$/, ''));
+  for (const id of new Set([...jobs, ...writers])) {
+    const [kind, pid, started = ''] = id.split('_');
     if (kind !== 'job' || isAlive({ pid: Number(pid), started })) continue;
-    await killJob(handle, plan, join(guestDir(plan.runDir), name));
+    await killJob(handle, plan, join(guestDir(plan.runDir), `${id}.json`));
+    await endCommand(handle, plan, id, say);
   }
 }

@@ -75,7 +75,7 @@ export async function addWorktrees(
   // One "git worktree add" fails on the half-written record of another.
   await withLock(stateDir, `worktrees-${digest(source.gitDir)}`, async () => {
     for (const [index, id] of ids.entries()) {
-      const result = await git(addArguments(source, id), '/', CHECKOUT_MS);
+      const result = await git(addArguments(source, id), '/', { timeoutMs: CHECKOUT_MS });
       if (result.code === 0 && goOn()) continue;
       await removeWorktrees(source, ids.slice(0, index + 1));
       if (!goOn()) return;

@@ -9,6 +9,7 @@ import { newLogPath } from '../base/log-files.ts';
 import { expandPath } from '../base/paths.ts';
 import type { Settings } from '../base/settings.ts';
 import { handleStop } from '../launch/stop.ts';
+import { finishAbandoned } from '../sandbox/abandoned.ts';
 import { parseArgs } from './args.ts';
 import { loadServices } from './services.ts';
 import { defaultStateDir, loadSettings } from './settings.ts';
@@ -47,6 +48,7 @@ async function carryOut(payload: Payload, settings: Settings, log: Log): Promise
   if (settings.dryRun) return (await import('../launch/dry-run.ts')).dryRun(payload, settings, services);
   const stop = handleStop(log);
   try {
+    await finishAbandoned(settings.stateDir, (message) => log.say(message));
     if (inSandbox) return await (await import('../launch/launch.ts')).launch(payload, settings, log, stop, services);
     return await (await import('../launch/on-host.ts')).runOnHost(payload, settings, log, stop);
   } finally {

@@ -2,6 +2,7 @@ import { fstatSync } from 'node:fs';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { print, warn, writeAll } from '../base/output.ts';
 import { packageVersion } from '../base/package.ts';
+import { finishAbandoned } from '../sandbox/abandoned.ts';
 import { type Args, commandIn, firstWord, isOn, parseArgs } from './args.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
@@ -29,6 +30,8 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   );
   const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
     (await loadSettings(parseArgs(argv), env)).settings;
+  // gc does the same, and reports it.
+  if (!settings.dryRun && name !== 'gc') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();
   return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor }, () =>
     loadServices(settings),

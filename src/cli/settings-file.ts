@@ -1,29 +1,16 @@
-import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { readOperatorFile } from '../base/files.ts';
 import { nearest } from './nearest.ts';
 import { flagOf, onOff, optionList } from './options.ts';
-import { parsePlainYaml } from './plain-yaml.ts';
-
-export async function parseYaml(text: string): Promise<unknown> {
-  return (await import('./yaml.ts')).parseYaml(text);
-}
 
 async function readMapping(file: string, mustExist: boolean): Promise<object> {
   const fix = 'Write one "flag-name: value" on each line, such as "backend: local".';
-  let text: string | undefined;
-  let mapping: unknown;
+  const text = readOperatorFile('the settings file', file);
+  let mapping: unknown = {};
   try {
-    text = readText(file);
-    mapping = parsePlainYaml(text ?? '') ?? (await parseYaml(text ?? '')) ?? {};
+    if (text) mapping = (await import('../base/yaml.ts')).parseYamlText(text) ?? {};
   } catch (error) {
-    const code = errorCode(error);
-    if (code)
-      throw new Failure(
-        Exit.usage,
-        `the settings file ${file} cannot be read (${code}).`,
-        'Check its path and permissions.',
-      );
-    throw new Failure(Exit.usage, `the settings file ${file} is not valid YAML: ${errorText(error)}.`, fix);
+    throw new Failure(Exit.usage, `the settings file ${file} ${errorText(error)}.`, fix);
   }
   if (text === undefined && mustExist)
     throw new Failure(Exit.usage, `the settings file ${file} does not exist.`, 'Correct --config.');

@@ -8,7 +8,7 @@ import type { Settings } from '../base/settings.ts';
 import type { Args } from './args.ts';
 import { flagOf, type Option, optionList, type ToPath } from './options.ts';
 import { SERVICE_DEFAULTS } from './service-options.ts';
-import { parseYaml, readSettingsFile } from './settings-file.ts';
+import { readSettingsFile } from './settings-file.ts';
 
 /** A setting's text, and how an error should name where it came from. */
 interface Source {
@@ -97,6 +97,6 @@ export async function loadSettings(
     if ((onLine || variable) && key !== 'json' && key !== 'dryRun')
       settingsArgv.push(...asFlags(flag, option, chosen[key]));
   }
-  const dataHome = chosen.dataHome ?? (await configuredDataHome(base.agorHome, home, parseYaml));
+  const dataHome = chosen.dataHome ?? (await configuredDataHome(base.agorHome, home));
   return { settings: { ...base, ...chosen, dataHome } as Settings, settingsArgv };
 }

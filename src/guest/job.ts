@@ -9,6 +9,7 @@ export interface Job {
   links: { path: string; target: string }[];
   /** Text by path, to write before anything starts. */
   files?: Record<string, string>;
+  homeFiles?: HomeFile[];
   forwards: Forward[];
   sidecars: Sidecar[];
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
@@ -17,6 +18,15 @@ export interface Job {
   realPipes?: boolean;
   /** Its stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;
+}
+
+/** A file that is written once for each sandbox, so that what a command changes in it lasts. */
+export interface HomeFile {
+  path: string;
+  text: string;
+  mode?: number;
+  /** If the image has this file, the text goes at its end. */
+  adds?: boolean;
 }
 
 export interface Forward {

@@ -5,7 +5,7 @@ import { Children, stopJob } from './children.ts';
 import { openForward } from './forward.ts';
 import { type Job, NODE_CA_VARIABLE, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
 import { killJob } from './kill.ts';
-import { expandHome, makeFile, makeLink } from './paths.ts';
+import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { startSidecar } from './sidecar.ts';
 import { commandStdio, patiently } from './stdio.ts';
 
@@ -58,6 +58,7 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   const secrets: Record<string, string> = job.secretsOnStdin ? JSON.parse(readStdin(Number(`0x${readStdin(8)}`))) : {};
   for (const { path, target } of job.links) makeLink(expandHome(path), target);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
+  makeHomeFiles(job.homeFiles ?? []);
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
   const env: NodeJS.ProcessEnv = { ...process.env, ...secrets, ...job.env, PATH, PWD: job.cwd ?? process.cwd() };

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import type { HomeFile } from './job.ts';
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=\/)/, () => process.env.HOME ?? '/');
@@ -22,4 +23,14 @@ export function makeLink(path: string, target: string): void {
 export function makeFile(path: string, text: string): void {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text);
+}
+
+export function makeHomeFiles(files: HomeFile[]): void {
+  const done = expandHome('~/.agor-sandbox/has-files');
+  if (files.length === 0 || existsSync(done)) return;
+  for (const { path, text, mode, adds } of files) {
+    mkdirSync(dirname(expandHome(path)), { recursive: true });
+    writeFileSync(expandHome(path), text, { mode, flag: adds ? 'a' : 'w' });
+  }
+  makeFile(done, '');
 }

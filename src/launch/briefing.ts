@@ -4,8 +4,9 @@ import { guestVariables, shellVariables } from '../agor/payload-env.ts';
 import { startsOpenCode } from '../agor/tools.ts';
 import type { Log } from '../base/log.ts';
 import type { Settings } from '../base/settings.ts';
-import { guestGitEnv, readGitFacts } from '../sandbox/guest-git.ts';
+import { guestGit } from '../sandbox/guest-git.ts';
 import type { JobPlan } from '../sandbox/job-plan.ts';
+import type { HostGit } from '../workspace/host-git.ts';
 import type { Facts } from './plan.ts';
 
 /** What the guest is told besides the plan. It comes from git, the daemon and USAi, which a dry run does not ask. */
@@ -19,22 +20,20 @@ export interface Briefing {
 export async function brief(
   payload: Payload,
   settings: Settings,
-  facts: Facts,
+  facts: Facts & { git: HostGit },
   plan: JobPlan,
   tokens: Record<string, string>,
   handover: string[] | undefined,
   log: Log,
 ): Promise<Briefing> {
-  const { backend, workspace, origin, session } = facts;
+  const { backend, workspace, session } = facts;
   const withOpenCode = startsOpenCode(payload);
   const key = withOpenCode && !backend.configuresOpenCode ? backend.key : undefined;
-  const [git, provider] = await Promise.all([
-    readGitFacts(workspace, settings),
-    key === undefined ? {} : usaiProvider(settings, key, session, (message) => log.say(message)),
-  ]);
+  const provider = key === undefined ? {} : await usaiProvider(settings, key, session, (message) => log.say(message));
+  const { homeFiles, env: gitEnv } = guestGit(facts.git, workspace, settings);
   const env = {
     ...plan.job.env,
-    ...guestGitEnv({ ...git, origin }, settings),
+    ...gitEnv,
     ...(withOpenCode && openCodeEnv(provider, plan.job.env.AGOR_SANDBOX_CONTEXT)),
   };
   const check = conversationCheck(session, plan.job.cwd ?? '/', handover);
@@ -42,7 +41,7 @@ export async function brief(
   return {
     job: {
       ...plan,
-      job: { ...plan.job, env, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })) },
+      job: { ...plan.job, env, homeFiles, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })) },
     },
     input: JSON.stringify(payload.env ? { ...payload, env: variables } : payload),
     secrets: { ...(withOpenCode && shellVariables(variables)), ...tokens },

@@ -9,6 +9,7 @@ import type { Mount, Settings } from '../base/settings.ts';
 import { quoteWord, quoteWords } from '../base/shell.ts';
 import type { HostServices } from '../sandbox/attachment.ts';
 import { sandboxName } from '../sandbox/layout.ts';
+import { readHostGit } from '../workspace/host-git.ts';
 import { planLaunch } from './plan.ts';
 import { survey, workspaceOf } from './survey.ts';
 
@@ -30,7 +31,9 @@ interface Preview {
 }
 
 async function previewSandbox(payload: Payload, settings: Settings, services?: HostServices): Promise<Preview> {
-  const facts = { ...(await survey(payload, settings, workspaceOf(payload, settings), {})), services };
+  const workspace = workspaceOf(payload, settings);
+  const git = settings.allow.includes('origin') ? await readHostGit(workspace, settings) : undefined;
+  const facts = { ...(await survey(payload, settings, workspace, {}, git?.origin)), services };
   const state = facts.workspace && stateFolder(settings.stateDir, userOf(payload), facts.workspace.worktree);
   const { sandbox, job } = planLaunch(
     payload,

@@ -5,11 +5,10 @@ import { askDaemon, lookUp, rowsOf } from '../agor/daemon.ts';
 import { type Payload, param } from '../agor/payload.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { field, textField } from '../base/json.ts';
-import { Log } from '../base/log.ts';
+import type { Log } from '../base/log.ts';
 import { ancestors, contains, peek, realPath } from '../base/paths.ts';
 import type { Settings } from '../base/settings.ts';
 import { type Lease, listLeases } from '../sandbox/lease.ts';
-import { guardLive } from '../sandbox/live.ts';
 import { teardown } from '../sandbox/teardown.ts';
 
 /** A link that leads nowhere yet still decides where a write would land. */
@@ -82,13 +81,4 @@ export async function vacate(payload: Payload, { stateDir }: Settings, log: Log,
   return async () => {
     if (await wasDeleted(payload)) markDeleted(stateDir, paths);
   };
-}
-
-/** Undoes what unfinished tasks did to git's metadata. Upkeep often names no path, so all of them are checked. */
-export async function guardAll({ stateDir }: Settings, log: Log): Promise<void> {
-  await guardLive(stateDir, (message, lease) => {
-    log.say(message);
-    // The task's own log is where someone will look for it.
-    new Log(lease.logFile).note(message);
-  });
 }

@@ -3,10 +3,11 @@ import { tellUser } from '../agor/reply.ts';
 import type { Log } from '../base/log.ts';
 import type { Settings } from '../base/settings.ts';
 import type { HostServices } from '../sandbox/attachment.ts';
-import { armGuard, createSandbox } from '../sandbox/create.ts';
+import { createSandbox } from '../sandbox/create.ts';
 import { startJob } from '../sandbox/job.ts';
 import { sandboxName } from '../sandbox/layout.ts';
 import { takeLease } from '../sandbox/owner.ts';
+import { beginWriting } from '../sandbox/writing.ts';
 import { adviser } from './advice.ts';
 import { brief } from './briefing.ts';
 import { tidyInBackground } from './housekeeping.ts';
@@ -54,7 +55,7 @@ export async function launch(
     brief(payload, settings, facts, plan.job, attachment?.secrets ?? {}, handover, log),
     spare ?? createSandbox(lease, sandbox, key, log),
   ]);
-  await armGuard(lease, sandbox);
+  const binds = await beginWriting(lease, sandbox, lease.name);
   refuseIfStopped(payload, settings);
 
   const advice = adviser();
@@ -63,6 +64,7 @@ export async function launch(
     input,
     secrets,
     key,
+    binds,
     stdout,
     stderr,
     say: (message) => log.say(message),

@@ -12,6 +12,7 @@ import type { Settings } from '../base/settings.ts';
 import { allowedHosts } from '../sandbox/allow.ts';
 import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
 import { planSandbox } from '../sandbox/compose.ts';
+import { usesLfs } from '../sandbox/guest-git.ts';
 import { type JobPlan, planJob } from '../sandbox/job-plan.ts';
 import { runDirOf } from '../sandbox/layout.ts';
 import type { Backend, Endpoint, SandboxPlan } from '../sandbox/plan.ts';
@@ -127,7 +128,11 @@ export function planLaunch(
     ],
     links: readOnly.flatMap(linksAlong),
     endpoints: endpointsOf(payload),
-    allow: allowedHosts([...tool.hosts, ...settings.allow], facts.origin),
+    allow: allowedHosts(
+      [...tool.hosts, ...settings.allow],
+      facts.origin,
+      () => workspace !== undefined && usesLfs(workspace),
+    ),
     trusted: [
       ['the executor', executor?.file],
       ["the agent's program", tool.program?.file],

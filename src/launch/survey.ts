@@ -6,8 +6,8 @@ import { namedUploads } from '../agor/uploads.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Settings } from '../base/settings.ts';
 import { openBackend } from '../sandbox/backend.ts';
-import { readGitFacts } from '../sandbox/guest-git.ts';
 import type { Backend } from '../sandbox/plan.ts';
+import type { Remote } from '../workspace/git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../workspace/workspace.ts';
 import { type Facts, workingDirectory } from './plan.ts';
 
@@ -48,6 +48,7 @@ export async function survey(
   settings: Settings,
   workspace: Workspace | undefined,
   session: unknown,
+  origin: Remote | undefined,
 ): Promise<Facts> {
   const backend = await openBackend(settings, { usesUsai: usesUsai(payload) });
   const codex = toolOf(payload) === 'codex' ? replaceCodexSandbox(payload, session) : undefined;
@@ -56,7 +57,6 @@ export async function survey(
   const tool = toolNeeds(payload, settings, executor);
   const problems = [...backend.problems, found, missingKey(payload, settings, backend), tool.problem];
   const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
-  const origin = wantsOrigin ? (await readGitFacts(workspace, settings)).origin : undefined;
   const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {
     backend,

@@ -12,7 +12,7 @@ import { teardown } from '../sandbox/teardown.ts';
 /** Exit 0 promises Agor that the task's work is gone and cannot start later. */
 export async function run({ settings }: Invocation): Promise<number> {
   const { stateDir } = settings;
-  const taskId = isatty(0) ? undefined : textField(readStdinJson(), 'task_id');
+  const taskId = isatty(0) ? undefined : textField(await readStdinJson(), 'task_id');
   if (taskId === undefined) {
     const fix = `Pipe in Agor's request, as in: echo '{"task_id":"ID"}' | agor-sandbox cleanup`;
     throw new Failure(Exit.input, 'the request on stdin names no task_id.', fix);

@@ -9,9 +9,10 @@ import { sweepLocks } from '../base/lock.ts';
 import { listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { peek, realPath } from '../base/paths.ts';
-import { isAlive } from '../base/processes.ts';
+import { isAlive, signal } from '../base/processes.ts';
 import type { Invocation } from '../base/settings.ts';
-import { type Lease, listLeases } from '../sandbox/lease.ts';
+import { releaseOrphans } from '../sandbox/abandoned.ts';
+import { hasLease, type Lease, listLeases } from '../sandbox/lease.ts';
 import { stopMarksDir } from '../sandbox/stop-marks.ts';
 import { teardown } from '../sandbox/teardown.ts';
 
@@ -32,6 +33,19 @@ function oldFiles(stateDir: string, leases: Lease[]): { logs: string[]; marks: s
     logs: logs.filter((path, index) => !inUse.has(path) && (index < logs.length - MOST_LOGS || isOld(path))),
     marks: marks.filter(isOld),
   };
+}
+
+/** What processes left that were killed with their watchdog, or whose lease was deleted. */
+function ownerless(stateDir: string): string[] {
+  const inside = (folder: string) =>
+    listDir(join(stateDir, folder)).map((name) => ({ name, path: join(stateDir, folder, name) }));
+  // A watchdog makes its copies just before the lease is first written.
+  const isSettled = (path: string) => Date.now() - (peek(path)?.mtimeMs ?? 0) > 60_000;
+  return [
+    ...inside('run').filter(({ name }) => !hasLease(stateDir, name)),
+    ...inside('copies').filter(({ name, path }) => !hasLease(stateDir, name.replace(/\.\w+$/, '')) && isSettled(path)),
+    ...inside('traces').filter(({ name }) => !signal(Number(name), 0)),
+  ].map(({ path }) => path);
 }
 
 function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState[] {
@@ -69,6 +83,7 @@ export async function run(invocation: Invocation): Promise<number> {
       return { name, result };
     }),
   );
+  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
   for (const { message } of damaged) warn(message);
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
@@ -79,6 +94,7 @@ export async function run(invocation: Invocation): Promise<number> {
       rmSync(ledgerFile(stateDir, state.worktree), { force: true });
       for (const suffix of ['.stamp', '']) removeTree(importFolder(stateDir, state.worktree) + suffix);
     }
+    for (const path of ownerless(stateDir)) removeTree(path);
     sweepLocks(stateDir);
   }
 

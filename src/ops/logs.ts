@@ -1,8 +1,10 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { StringDecoder } from 'node:string_decoder';
+import { isatty } from 'node:tty';
 import { Exit, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { type LogFile, listLogs } from '../base/log-files.ts';
-import { print, printJson, writeAll } from '../base/output.ts';
+import { print, printable, printJson, writeAll } from '../base/output.ts';
 import { isAlive, signal } from '../base/processes.ts';
 import type { Invocation } from '../base/settings.ts';
 import { sleep } from '../base/time.ts';
@@ -54,11 +56,13 @@ function isRunning(log: LogFile, stateDir: string): boolean {
 async function copy(log: LogFile, keepGoing: () => boolean): Promise<void> {
   const fd = openSync(log.path, 'r');
   const buffer = Buffer.alloc(64 * 1024);
+  const decoder = new StringDecoder();
   try {
     for (let more = true; more; await sleep(more ? 100 : 0)) {
       more = keepGoing();
       for (let count = readSync(fd, buffer); count > 0; count = readSync(fd, buffer)) {
-        if (!writeAll(1, buffer.subarray(0, count))) return;
+        const chunk = buffer.subarray(0, count);
+        if (!writeAll(1, isatty(1) ? printable(decoder.write(chunk)) : chunk)) return;
       }
     }
   } finally {
@@ -82,7 +86,7 @@ export async function run({ settings: { stateDir, json }, flags, words: [wanted]
   const keepGoing = () => flags.follow === true && isRunning(log, stateDir);
   if (json) {
     while (keepGoing()) await sleep(100);
-    printJson({ ...describe(log), text: readText(log.path) });
+    printJson({ ...describe(log), text: readText(log.path, Number.POSITIVE_INFINITY) });
   } else {
     await copy(log, keepGoing);
   }

@@ -14,10 +14,14 @@ export function originAddress({ protocol, host, port }: Remote): Required<HostPo
   return { host, port: port ?? { https: 443, http: 80, git: 9418 }[protocol] };
 }
 
+/** GitHub serves LFS from these. */
+const GITHUB_LFS = ['lfs.github.com', 'github-cloud.githubusercontent.com', 'github-cloud.s3.amazonaws.com'];
+
 /** Turns `--allow` values, which the settings have checked, into hosts. */
-export function allowedHosts(entries: string[], origin: Remote | undefined): HostPort[] {
+export function allowedHosts(entries: string[], origin: Remote | undefined, usesLfs: () => boolean): HostPort[] {
+  const lfs = origin?.host === 'github.com' && usesLfs() ? GITHUB_LFS.map((host) => ({ host, port: 443 })) : [];
   return entries.flatMap((entry) => {
-    if (entry === 'origin') return origin ? [originAddress(origin)] : [];
+    if (entry === 'origin') return origin ? [originAddress(origin), ...lfs] : [];
     return (Object.hasOwn(PRESETS, entry) ? (PRESETS[entry] ?? []) : [entry]).flatMap(
       (host) => parseHostPort(host) ?? [],
     );

@@ -53,7 +53,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const { name, workspace, attachment, readOnly = false, allow = [] } = needs;
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
-  const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], shielded: [], missing: [] };
+  const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };
   const operators = extraMounts(settings.mount).map((mount) => ({ ...mount, readOnly: mount.readOnly || readOnly }));
   const extra = [...(attachment?.mounts ?? []), ...operators];
   const mounts = orderMounts([
@@ -81,7 +81,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     name,
     runDir,
     mounts,
-    shielded: own.shielded,
+    records: own.records,
     endpoints: uniqueBy(endpoints, ({ host, port }) => `${isThisHost(host) ? '' : host}:${port}`),
     allow: uniqueBy(
       allow.filter(({ host }) => !isThisHost(host)),
@@ -106,12 +106,13 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     join(distDir, 'guest', file),
     join(guestDir(runDir), file),
   ]);
-  const seesRecords = !backend.hidesFolders || own.shielded.length === 0;
+  const seesRecords = !backend.hidesFolders || own.records === undefined;
   return {
     ...plan,
     name,
     backend: backend.name,
     runDir,
+    startTimeoutMs: Math.max(settings.createTimeout, 5000),
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },

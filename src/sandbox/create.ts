@@ -5,7 +5,6 @@ import { makePrivateDir } from '../base/files.ts';
 import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
-import { holdGuard } from '../workspace/guard/guard.ts';
 import { requireSameFiles } from './acq/same-files.ts';
 import type { LeaseHandle } from './handle.ts';
 import { backendEnv, inheritedEnv } from './host-env.ts';
@@ -68,9 +67,4 @@ export async function createSandbox(
     }
   }
   if (plan.trialFolder) requireSameFiles(plan.trialFolder);
-}
-
-/** Takes the git guard's baseline. It must come before the first job, and a spare does without until it is claimed. */
-export async function armGuard(handle: LeaseHandle, { guard }: SandboxPlan): Promise<void> {
-  if (guard) await handle.whileOpen(() => holdGuard(handle.stateDir, handle.name, guard));
 }

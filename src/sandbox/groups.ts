@@ -1,14 +1,22 @@
-import { groupMembers, inspectProcess, isAlive, isFromThisBoot, type ProcessInfo, signal } from '../base/processes.ts';
+import { groupMembers, hasVariable, inspectProcess, isAlive, type ProcessInfo, signal } from '../base/processes.ts';
 import { sleep } from '../base/time.ts';
 import type { Group } from './lease.ts';
 
 const DYING_MS = 10_000;
 
-/** The system does not reuse a group's id while any member lives, so members without a leader are still ours. */
-function isOurs(group: Group): boolean {
-  if (!signal(-group.pid, 0)) return false;
-  const leader = inspectProcess(group.pid);
-  return leader ? leader.started === group.started : isFromThisBoot(group);
+export const GROUP_VARIABLE = 'AGOR_SANDBOX_GROUP';
+
+/** Once a group has ended, a stranger's may get its id, and then lose its leader too. */
+function isOurs({ pid, started, mark }: Group): boolean {
+  if (!signal(-pid, 0)) return false;
+  const leader = inspectProcess(pid);
+  if (leader) return leader.started === started;
+  return groupMembers([pid], false).some((member) => hasVariable(member.pid, `${GROUP_VARIABLE}=${mark}`));
+}
+
+/** Needs no new process, so it works when the group has taken the last that this user may have. */
+export function killGroupNow(group: Group): void {
+  for (const { pid } of members(group)) signal(pid, 'SIGKILL');
 }
 
 function members(group: Group): ProcessInfo[] {

@@ -1,63 +1,143 @@
+import { join } from 'node:path';
+import { listDir, readText } from '../base/files.ts';
 import { formatHostPort } from '../base/hosts.ts';
+import { peek } from '../base/paths.ts';
 import type { Settings } from '../base/settings.ts';
-import { parseRemote, type Remote, readConfig } from '../workspace/git.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { quoteWord } from '../base/shell.ts';
+import type { HomeFile } from '../guest/job.ts';
+import type { Remote } from '../workspace/git.ts';
+import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
+import { type Entry, type HostGit, lastValue } from '../workspace/host-git.ts';
+import { readPointer, type Workspace } from '../workspace/workspace.ts';
 import { originAddress } from './allow.ts';
 
-/** What the guest's git is told about the host's. */
-export interface GitFacts {
-  name?: string;
-  email?: string;
-  /** Set only under `--allow origin`. */
-  origin?: Remote;
+/* The guest's git gets the user's own settings as its global ones, so a repository's settings still outrank them. */
+
+export interface GuestGit {
+  env: Record<string, string>;
+  homeFiles: HomeFile[];
 }
 
-export async function readGitFacts(workspace: Workspace | undefined, settings: Settings): Promise<GitFacts> {
-  const config = await readConfig(workspace?.worktree ?? '/', '^(user\\.(name|email)|remote\\.origin\\.url)$');
-  const url = settings.allow.includes('origin') && workspace?.gitDir ? config['remote.origin.url'] : undefined;
-  return { name: config['user.name'], email: config['user.email'], origin: url ? parseRemote(url) : undefined };
-}
+const OWN_FOLDER = '~/.agor-sandbox/git';
 
 /** The token stays in the guest's environment, and is offered to the origin's host alone. */
 const TOKEN_HELPER =
   '!f() { t=$GITHUB_TOKEN; test -n "$t" || t=$GH_TOKEN; test "$1" = get && test -n "$t" && ' +
   'printf "username=x-access-token\\npassword=%s\\n" "$t"; }; f';
 
-function originSettings(origin: Remote): [string, string][] {
+/** The guest cannot see what other worktrees still need, and a detached gc would die with it, holding locks. */
+const NO_PRUNING: Entry[] = [
+  ['gc.pruneexpire', 'never'],
+  ['gc.worktreepruneexpire', 'never'],
+  ['gc.auto', '0'],
+  // Expiring reflogs locks every worktree's HEAD, which fails "git gc" where those are read-only.
+  ['gc.reflogexpire', 'never'],
+  ['gc.reflogexpireunreachable', 'never'],
+  ['maintenance.auto', 'false'],
+];
+
+/** acq's kits force signing, and so may the user. Their keys stay on the host. */
+const UNSIGNED = ['commit', 'tag', 'push'].map((section): Entry => [`${section}.gpgsign`, 'false']);
+
+function originSettings(origin: Remote): Entry[] {
   if (origin.protocol === 'git') return [];
   const address = formatHostPort(originAddress(origin));
   const base = origin.protocol === 'http' ? `http://${address}` : `https://${address.replace(/:443$/, '')}`;
-  const rewrite: [string, string][] = origin.protocol === 'ssh' ? [[`url.${base}/.insteadOf`, origin.prefix]] : [];
+  const rewrite: Entry[] = origin.protocol === 'ssh' ? [[`url.${base}/.insteadof`, origin.prefix]] : [];
   return [[`credential.${base}.helper`, TOKEN_HELPER], ...rewrite];
 }
 
-/** Git settings as variables, which outrank the system config that acq's kits write. */
-export function guestGitEnv(facts: GitFacts, settings: Settings): Record<string, string> {
-  const unsigned: [string, string][] = [
-    ['commit.gpgSign', 'false'],
-    ['tag.gpgSign', 'false'],
+/** A filter or merge driver decides what is committed, so it is tried in the guest, and fails there if it is missing. */
+function passes([key, value]: Entry): boolean {
+  if (/^(filter\..+\.(clean|smudge|process)|merge\..+\.driver)$/.test(key)) return true;
+  if (key.startsWith('alias.')) return !value.startsWith('!');
+  return belongsToGit(key) && isPreference(key, value) && !key.startsWith('remote.');
+}
+
+/** Git goes on without a filter that fails unless it is required, and a required one needs both directions. */
+function requiredFilters({ user, repository }: HostGit): Entry[] {
+  const names = [...user, ...repository].flatMap(
+    ([key]) => /^filter\.(.+)\.(clean|smudge|process)$/.exec(key)?.[1] ?? [],
+  );
+  return [...new Set(names)].flatMap((name): Entry[] => [
+    [`filter.${name}.clean`, 'cat'],
+    [`filter.${name}.smudge`, 'cat'],
+    [`filter.${name}.required`, 'true'],
+  ]);
+}
+
+export function usesLfs({ gitDir, worktree }: Workspace): boolean {
+  const hasObjects = gitDir !== undefined && peek(join(gitDir, 'lfs', 'objects')) !== undefined;
+  return hasObjects || /filter=lfs/.test(readPointer(join(worktree, '.gitattributes')) ?? '');
+}
+
+/**
+ * LFS uploads from a hook that it installs itself, and the repository's hooks are read-only. Where that hook is not
+ * there yet, the guest gets a folder of its own, which passes calls on to the hooks that are.
+ */
+function privateHooks(host: HostGit, workspace: Workspace | undefined): { entries: Entry[]; files: HomeFile[] } {
+  const gitDir = workspace?.gitDir;
+  const hasLfs = lastValue([...host.user, ...host.repository], 'filter.lfs.clean') !== undefined;
+  if (!workspace || !gitDir || !hasLfs || peek(join(gitDir, 'hooks', 'pre-push'))) return { entries: [], files: [] };
+  const hook = (name: string, line: string) => ({
+    path: `${OWN_FOLDER}/hooks/${name}`,
+    text: `#!/bin/sh\n${line}\n`,
+    mode: 0o755,
+  });
+  const hooks = listDir(join(gitDir, 'hooks'))
+    .filter((name) => /^[a-z0-9-]+$/.test(name) && ((peek(join(gitDir, 'hooks', name))?.mode ?? 0) & 0o111) !== 0)
+    .map((name) => hook(name, `exec ${quoteWord(join(gitDir, 'hooks', name))} "$@"`));
+  const pattern = gitDir.replace(/[\\*?[\]]/g, '\\$&');
+  return {
+    entries: [pattern, `${pattern}/worktrees/*`].map((glob) => [
+      `includeif.gitdir:${glob}.path`,
+      `${OWN_FOLDER}/hooks.conf`,
+    ]),
+    files: [
+      { path: `${OWN_FOLDER}/hooks.conf`, text: renderConfig([['core.hookspath', `${OWN_FOLDER}/hooks`]]) },
+      ...hooks,
+      ...(usesLfs(workspace) ? [hook('pre-push', 'git lfs pre-push "$@"')] : []),
+    ],
+  };
+}
+
+export function guestGit(host: HostGit, workspace: Workspace | undefined, settings: Settings): GuestGit {
+  const hooks = privateHooks(host, workspace);
+  const copies = Object.entries(host.files).map(([key, sources]) => ({
+    key,
+    path: `${OWN_FOLDER}/${key}`,
+    text: sources.map((source) => `${readText(source) ?? ''}\n`).join(''),
+  }));
+  // These hold against the repository's own settings too.
+  const binding: Entry[] = [
+    ...NO_PRUNING,
+    ...(settings.sshAgent ? [] : UNSIGNED),
+    ...copies.map(({ key, path }): Entry => [key, path]),
   ];
-  const entries: [string, string][] = [
-    ['user.name', facts.name || 'Agor agent'],
-    ['user.email', facts.email || 'agent@agor.invalid'],
-    // acq's kits force signing, which fails without an agent.
-    ...(settings.sshAgent ? [] : unsigned),
-    // A VM shows the host's files under another user id.
+  const global: Entry[] = [
+    ['user.name', 'Agor agent'],
+    ['user.email', 'agent@agor.invalid'],
+    ...requiredFilters(host),
+    ...host.user.filter(passes),
+    ...host.inPlace.filter(([key]) => lastValue(host.repository, key) === undefined),
+    // A VM can show the host's files under another user id.
     ['safe.directory', '*'],
-    // The guest cannot see what other worktrees still need, and a detached gc would die with it, holding locks.
-    ['gc.pruneExpire', 'never'],
-    ['gc.worktreePruneExpire', 'never'],
-    ['gc.auto', '0'],
-    // Expiring reflogs locks every worktree's HEAD, which fails "git gc" where those are read-only.
-    ['gc.reflogExpire', 'never'],
-    ['gc.reflogExpireUnreachable', 'never'],
-    ['maintenance.auto', 'false'],
-    ['http.proxyAuthMethod', 'basic'],
-    ...(facts.origin ? originSettings(facts.origin) : []),
+    ['http.proxyauthmethod', 'basic'],
+    ...(host.origin ? originSettings(host.origin) : []),
+    ...hooks.entries,
+    ...binding,
   ];
-  const variables = entries.flatMap(([key, value], index) => [
+  const overrides = binding.filter(([key]) => lastValue(host.repository, key) !== undefined);
+  const variables = overrides.flatMap(([key, value], index) => [
     [`GIT_CONFIG_KEY_${index}`, key],
     [`GIT_CONFIG_VALUE_${index}`, value],
   ]);
-  return { GIT_CONFIG_COUNT: String(entries.length), ...Object.fromEntries(variables), GIT_TERMINAL_PROMPT: '0' };
+  return {
+    env: { GIT_CONFIG_COUNT: String(overrides.length), ...Object.fromEntries(variables), GIT_TERMINAL_PROMPT: '0' },
+    homeFiles: [
+      { path: '~/.gitconfig', text: `\n${renderConfig(global)}`, adds: true },
+      ...copies.map(({ path, text }) => ({ path, text })),
+      ...hooks.files,
+    ],
+  };
 }

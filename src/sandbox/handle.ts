@@ -1,7 +1,8 @@
 import { Exit, Failure } from '../base/failure.ts';
+import { randomHex } from '../base/ids.ts';
 import { identify, signal } from '../base/processes.ts';
 import { type Child, type StartOptions, start } from '../base/spawn.ts';
-import { stopGroup } from './groups.ts';
+import { GROUP_VARIABLE, stopGroup } from './groups.ts';
 import { type Group, type Lease, readLease, withLease, writeLease } from './lease.ts';
 
 /** Adds to a lease, for its owner or for any other process that works in that sandbox. */
@@ -40,14 +41,16 @@ export class LeaseHandle {
     how: Pick<Group, 'tree' | 'graceMs'> = {},
   ): Promise<Child> {
     let group: Group | undefined;
+    const mark = randomHex(16);
+    const env = { ...options.env, [GROUP_VARIABLE]: mark };
     const child = await this.whileOpen((lease, save) => {
       const beforeRun = (pid: number) => {
-        group = { ...identify(pid), ...how };
+        group = { ...identify(pid), ...how, mark };
         lease.groups = [...lease.groups.filter((old) => signal(-old.pid, 0)), group];
         save();
       };
       // The teardown gives it its grace, and needs its leader alive to find descendants that left the group.
-      return start(argv, { ...options, beforeRun, isSupervised: how.graceMs !== undefined });
+      return start(argv, { ...options, env, beforeRun, isSupervised: how.graceMs !== undefined });
     });
     const exited = child.exited.then(async (code) => {
       if (group?.tree) await stopGroup({ ...group, graceMs: undefined });

@@ -15,8 +15,9 @@ import type { JobPlan } from './job-plan.ts';
 import { guestLauncher } from './layout.ts';
 import { readLease } from './lease.ts';
 import type { JailOrder } from './local/jail-main.ts';
-import type { SandboxPlan } from './plan.ts';
+import type { Bind, SandboxPlan } from './plan.ts';
 import { statusFilter } from './status-filter.ts';
+import { timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
@@ -28,6 +29,8 @@ export interface JobIo {
   secrets?: Record<string, string>;
   /** The USAi key, which the local backend needs for each job. */
   key?: string;
+  /** What `beginWriting` asked for. */
+  binds?: Bind[];
   stdout: Sink;
   stderr: (stream: Readable) => void;
   say: (message: string) => void;
@@ -98,14 +101,29 @@ export async function startJob(
       if (!hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
-  const order: JailOrder | undefined = jail && { jail, mounts, allow, argv: plan.argv, env: guest.env, key: io.key };
+  const order: JailOrder | undefined = jail && {
+    jail,
+    mounts: [...mounts, ...(io.binds ?? [])],
+    allow,
+    argv: plan.argv,
+    env: guest.env,
+    key: io.key,
+  };
   const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
   const options = { env, input, stdout: io.stdout, stderr, privateInput: order && JSON.stringify(order) };
   // Only a jail is ended as a tree: a daemon that acq's backend started serves other sandboxes too.
   const child = await handle.start(order ? ownProgram('jail') : plan.argv, options, { tree: order !== undefined });
   const client = { ...identify(child.pid), tree: order !== undefined };
 
+  let hasTimedOut = false;
+  const { startTimeoutMs = 600_000 } = sandbox;
+  const timer = setTimeout(() => {
+    hasTimedOut = !hasStarted();
+    if (hasTimedOut) void stopGroup(client);
+  }, startTimeoutMs);
   const ended = child.exited.then(async (code): Promise<JobEnd> => {
+    clearTimeout(timer);
+    if (hasTimedOut) return { code, failure: timedOut(jail ? 'bwrap' : 'acq exec', startTimeoutMs) };
     if (!filter.readableEnded) await new Promise((resolve) => filter.once('end', resolve).end());
     if (code === 0) return { code };
     return { code, failure: handle.isOpen() ? await diagnose(sandbox, { code, statuses, said }) : handle.removed() };

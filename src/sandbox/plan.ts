@@ -2,8 +2,13 @@ import type { Failure } from '../base/failure.ts';
 import type { HostPort } from '../base/hosts.ts';
 import type { Link } from '../base/paths.ts';
 import type { BackendName, Mount } from '../base/settings.ts';
+import type { Territory } from '../git-guard/territory.ts';
 import type { Forward } from '../guest/job.ts';
-import type { GuardTarget } from '../workspace/guard/guard.ts';
+
+/** A mount that may come from another path of the host. */
+export interface Bind extends Mount {
+  source?: string;
+}
 
 /** A server that the guest must be able to dial at this very address, such as the daemon. */
 export interface Endpoint {
@@ -20,7 +25,8 @@ export interface SandboxRequest {
   runDir: string;
   /** Checked, at real paths. A mount may be a single file. */
   mounts: Mount[];
-  shielded: string[];
+  /** The folder of the repository's worktree records, and the git directory and worktree that it is shielded from. */
+  records?: { folder: string; gitDir: string; worktree: string };
   endpoints: Endpoint[];
   allow: HostPort[];
   /** Instructions for the agent, added to the kit's own. */
@@ -91,7 +97,9 @@ export interface SandboxPlan extends BackendPlan {
   keptFolders: string[];
   /** Variables of every job. */
   jobEnv: Record<string, string>;
-  guard?: GuardTarget;
+  guard?: Territory;
+  /** How long a job may take to start. */
+  startTimeoutMs?: number;
 }
 
 /** A backend, with what it found out about this host. */
@@ -109,7 +117,7 @@ export interface Backend {
   needsGlobalKey: boolean;
   /** The backend's own program, which no sandbox may change. */
   program?: string;
-  /** Whether shielded folders are beyond the guest, even one with root. */
+  /** Whether other worktrees' records are beyond the guest, even one with root. */
   hidesFolders: boolean;
   /** Whether acq's kits set up OpenCode for USAi in the guest. */
   configuresOpenCode: boolean;

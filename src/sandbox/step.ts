@@ -10,11 +10,11 @@ export async function runStep(
   launch?: typeof start,
 ): Promise<Result> {
   const result = await run(step.argv, { ...options, timeoutMs: step.timeoutMs }, launch);
-  if (!result.timedOut) return result;
-  const what = `"${step.what}" timed out after ${formatDuration(step.timeoutMs)}.`;
-  throw new Failure(
-    Exit.sandbox,
-    what,
-    'Run "agor-sandbox doctor". If the backend is only slow, raise --create-timeout.',
-  );
+  if (result.timedOut) throw timedOut(step.what, step.timeoutMs);
+  return result;
+}
+
+export function timedOut(step: string, ms: number): Failure {
+  const fix = 'Run "agor-sandbox doctor". If the backend is only slow, raise --create-timeout.';
+  return new Failure(Exit.sandbox, `"${step}" timed out after ${formatDuration(ms)}.`, fix);
 }

@@ -1,14 +1,14 @@
-import { rmSync } from 'node:fs';
 import { asFailure, errorText } from '../base/failure.ts';
-import { discardStaged, removeTree } from '../base/files.ts';
+import { removeTree } from '../base/files.ts';
+import { withLockIfPossible } from '../base/lock.ts';
 import { isSameProcess, type ProcessId } from '../base/processes.ts';
 import { lastWords } from '../base/spawn.ts';
 import { sleep } from '../base/time.ts';
-import { checkGuard, releaseGuard } from '../workspace/guard/guard.ts';
 import { stopGroup } from './groups.ts';
-import { type Lease, leaseFile, withLease, writeLease } from './lease.ts';
+import { dropLease, type Lease, readLease, writeLease } from './lease.ts';
 import type { Removal, Step } from './plan.ts';
 import { runStep } from './step.ts';
+import { endWriting } from './writing.ts';
 
 /** The pauses before each further try at removing a sandbox. */
 const RETRY_MS = [300, 1000, 2000];
@@ -57,11 +57,21 @@ async function removeSandbox({ name, plan, env, created }: Lease): Promise<strin
 async function undo(stateDir: string, lease: Lease, say: (message: string) => void): Promise<void> {
   const stopped = await Promise.all(lease.groups.map(stopGroup));
   const trouble = stopped.includes(false) ? 'one of its processes will not die.' : await removeSandbox(lease);
-  const guard = lease.plan?.guard;
-  if (guard) await (trouble ? checkGuard : releaseGuard)(stateDir, lease.name, guard, say);
+  const { name, plan } = lease;
+  // The guest's own folders go first, since it may have filled the disk with them.
+  for (const folder of trouble ? [] : (plan?.folders ?? [])) removeTree(folder);
+  if (plan) await endWriting(stateDir, plan, name, say, trouble !== undefined);
   if (trouble) throw new Error(trouble);
-  for (const folder of [...(lease.plan?.remove?.leftovers ?? []), ...lease.folders]) removeTree(folder);
-  rmSync(leaseFile(stateDir, lease.name));
+  for (const folder of [...(plan?.remove?.leftovers ?? []), ...lease.folders]) removeTree(folder);
+  dropLease(stateDir, name);
+}
+
+function tryToWrite(stateDir: string, lease: Lease): void {
+  try {
+    writeLease(stateDir, lease);
+  } catch {
+    // A full disk is no reason to leave a sandbox running.
+  }
 }
 
 /**
@@ -69,20 +79,17 @@ async function undo(stateDir: string, lease: Lease, say: (message: string) => vo
  * With `owner`, it does nothing to a lease that has passed to someone else.
  */
 export function teardown(stateDir: string, name: string, owner?: ProcessId): Promise<Outcome> {
-  return withLease(stateDir, name, async (lease): Promise<Outcome> => {
+  return withLockIfPossible(stateDir, `lease-${name}`, async (): Promise<Outcome> => {
     const messages: string[] = [];
-    discardStaged(leaseFile(stateDir, name));
+    const lease = readLease(stateDir, name);
     if (!lease) return { result: 'removed', messages };
     if (owner && !isSameProcess(owner, lease.owner)) return { result: 'not-ours', messages };
-    try {
-      writeLease(stateDir, { ...lease, closing: true });
-    } catch {
-      // A full disk is no reason to leave a sandbox running.
-    }
+    tryToWrite(stateDir, { ...lease, closing: true });
     try {
       await undo(stateDir, lease, (message) => messages.push(message));
       return { result: 'removed', messages };
     } catch (error) {
+      if (readLease(stateDir, name)) tryToWrite(stateDir, { ...lease, closing: true, failedAt: Date.now() });
       const kept = `sandbox ${name} is not fully removed: ${errorText(error)} Run "agor-sandbox gc" to try again.`;
       return { result: 'kept', messages: [...messages, kept] };
     }

@@ -1,27 +1,37 @@
+import { fstatSync, readFileSync } from 'node:fs';
+import { COPY_KINDS, copyFile, writeCopy } from '../base/copies.ts';
 import { asFailure } from '../base/failure.ts';
-import { discardStaged } from '../base/files.ts';
 import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
-import { leaseFile, readLease } from './lease.ts';
+import { peek } from '../base/paths.ts';
+import { dropLease, readLease } from './lease.ts';
 import { teardown } from './teardown.ts';
 
-/* Started by the watchdog of owner.ts when a lease's owner exits: watchdog.cjs STATE_DIR NAME PID STARTED */
+/*
+ * Started by the watchdog of owner.ts when a lease's owner exits: watchdog.cjs STATE_DIR NAME PID STARTED [--copies]
+ * With --copies, descriptors 3 and 4 are the copies of the lease and the baseline.
+ */
 
-async function main([stateDir = '', name = '', pid, started = '']: string[]): Promise<void> {
+/** Puts back the copies that were deleted under a live sandbox. */
+function restoreCopies(stateDir: string, name: string): void {
+  const lost = COPY_KINDS.map((kind, index) => ({ file: copyFile(stateDir, name, kind), fd: 3 + index })).filter(
+    ({ file, fd }) => fstatSync(fd).size > 0 && !peek(file),
+  );
+  for (const { file, fd } of lost) writeCopy(file, readFileSync(fd));
+  if (lost.length > 0)
+    warn(`warning: the state folder ${stateDir} was removed under sandbox ${name}, which is removed now.`);
+}
+
+async function main([stateDir = '', name = '', pid, started = '', flag]: string[]): Promise<void> {
+  if (flag === '--copies') restoreCopies(stateDir, name);
   const lease = readLease(stateDir, name);
-  if (!lease) {
-    discardStaged(leaseFile(stateDir, name));
-    return;
-  }
+  if (!lease) return dropLease(stateDir, name);
   const log = new Log(lease.logFile);
   const { messages } = await teardown(stateDir, name, { pid: Number(pid), started });
   for (const message of messages) log.say(message);
 }
 
-main(process.argv.slice(2)).then(
-  () => process.exit(0),
-  (error) => {
-    warn(asFailure(error).message);
-    process.exit(1);
-  },
-);
+// Only a crash is worth another try, so a failure that is explained exits 0.
+main(process.argv.slice(2))
+  .catch((error) => warn(asFailure(error).message))
+  .finally(() => process.exit(0));

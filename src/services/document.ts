@@ -1,9 +1,10 @@
-import { isNode, LineCounter, parseDocument } from 'yaml';
+import { type Document, isNode, LineCounter } from 'yaml';
 import * as z from 'zod/mini';
 // By name: reaching it as z.core would put all of zod into the chunk that every launch loads.
 import { toDotPath } from 'zod/v4/core';
-import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { readOperatorFile } from '../base/files.ts';
+import { parseYaml, toData } from '../base/yaml.ts';
 
 const SHAPES: Record<string, string> = { array: 'a list', string: 'text', boolean: 'true or false' };
 
@@ -36,23 +37,18 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
 /** Reads a YAML or JSON file of the operator's. An error names the line and the key, and `fix` follows it. */
 export function readDocument<T>(kind: string, file: string, schema: z.ZodMiniType<T>, fix: string): T {
   const failure = (what: string, how = fix) => new Failure(Exit.usage, `the ${kind} ${file} ${what}.`, how);
-  let text: string | undefined;
-  try {
-    text = readText(file);
-  } catch (error) {
-    throw failure(`cannot be read (${errorCode(error)})`, 'Check its path and permissions.');
-  }
+  const text = readOperatorFile(`the ${kind}`, file);
   if (text === undefined) throw failure('does not exist', 'Correct its path.');
 
   const lineCounter = new LineCounter();
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { lineCounter, merge: true, logLevel: 'silent' });
+  let document: Document;
   let data: unknown;
   try {
-    if (document.errors[0]) throw document.errors[0];
-    data = document.toJS();
+    document = parseYaml(text, { lineCounter, merge: true });
+    data = toData(document);
   } catch (error) {
     const hint = SLIPS.find(([pattern]) => pattern.test(text))?.[1] ?? fix;
-    throw failure(`is not valid YAML or JSON: ${errorText(error).replace(/:\n.*/s, '')}`, hint);
+    throw failure(errorText(error).replace('valid YAML', 'valid YAML or JSON'), hint);
   }
   if (data === null) throw failure('is empty');
 

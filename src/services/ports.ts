@@ -20,5 +20,5 @@ export async function freePort(wanted?: number): Promise<number> {
 /** Whether something listens at this port on every interface. Without /proc that is unknown, and counts as no. */
 export function listensEverywhere(port: number): boolean {
   const row = new RegExp(`^ *\\d+: 0+:${port.toString(16).padStart(4, '0')} \\S+ 0A `, 'im');
-  return ['tcp', 'tcp6'].some((table) => row.test(readText(`/proc/net/${table}`) ?? ''));
+  return ['tcp', 'tcp6'].some((table) => row.test(readText(`/proc/net/${table}`, Number.POSITIVE_INFINITY) ?? ''));
 }

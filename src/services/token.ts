@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import { KIB, readText } from '../base/files.ts';
 
 /** The body of a request to the gateway or to one of our servers. */
 export const LARGEST_BODY = 1024 * 1024;
@@ -21,7 +21,7 @@ export function readGitToken(file: string): string {
   let token: string | undefined;
   let trouble: string;
   try {
-    token = readText(file)?.trim();
+    token = readText(file, 16 * KIB)?.trim();
     trouble = token === undefined ? 'does not exist' : 'must hold one word';
   } catch (error) {
     trouble = `cannot be read (${errorCode(error)})`;

@@ -1,22 +1,34 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
+import { KIB, readOperatorFile } from '../base/files.ts';
 import { request } from '../base/http.ts';
 import { textField } from '../base/json.ts';
+import { parseYamlText } from '../base/yaml.ts';
 
 export type Api = (method: string, path: string, body?: unknown) => Promise<unknown>;
 
-/** Reads `email: …` and `password: …` lines, `AGOR_EMAIL=…` lines, or a JSON object. */
+const VARIABLE = /^(?:export )?(?:AGOR_)?(email|password|token)[ \t]*=/im;
+
+/** Reads YAML or JSON with `email` and `password`, or `token`, or the same as `AGOR_EMAIL=…` lines. */
 function readCredentialsFile(file: string): Record<string, unknown> {
-  const text = readText(file);
+  const text = readOperatorFile('the credentials file', file, 16 * KIB);
   if (text === undefined)
     throw new Failure(Exit.usage, `the credentials file ${file} does not exist.`, 'Correct --credentials.');
   try {
-    if (text.trimStart().startsWith('{')) return JSON.parse(text);
-  } catch {
-    throw new Failure(Exit.usage, `the credentials file ${file} is not valid JSON.`, 'Correct it.');
+    const given = VARIABLE.test(text) ? variablesIn(text) : Object.entries(parseYamlText(text) ?? {});
+    return Object.fromEntries(given.map(([key, value]) => [key.toLowerCase().replace(/^agor_/, ''), value]));
+  } catch (error) {
+    const fix = 'Write "email: …" and "password: …" lines, with quotes around a password that has punctuation.';
+    throw new Failure(
+      Exit.usage,
+      `the credentials file ${file} ${errorText(error).replace(/:.*?( at line \d+)?$/s, '$1')}.`,
+      fix,
+    );
   }
-  const lines = text.matchAll(/^(?:export )?(?:AGOR_)?(email|password|token)[ \t]*[:=][ \t]*(["']?)(.*?)\2[ \t]*$/gim);
-  return Object.fromEntries([...lines].map(([, key = '', , value]) => [key.toLowerCase(), value]));
+}
+
+function variablesIn(text: string): [string, unknown][] {
+  const lines = text.matchAll(/^(?:export )?(\w+)[ \t]*=[ \t]*(["']?)(.*?)\2(?:[ \t]+#.*|[ \t]*)$/gm);
+  return [...lines].map(([, key = '', , value]) => [key, value]);
 }
 
 async function call(

@@ -1,22 +1,40 @@
 import { Exit, Failure } from '../base/failure.ts';
 import { which } from '../base/paths.ts';
-import { type Env, type Result, run } from '../base/spawn.ts';
+import { type Env, type Result, type RunOptions, run } from '../base/spawn.ts';
 
 /** Keeps host git from running anything that a repository names, whatever the guard may have missed. */
-const NO_HOOKS = "'core.hooksPath=/dev/null' 'core.fsmonitor=false'";
+export const NO_HOOKS: [key: string, value: string][] = [
+  ['core.hooksPath', '/dev/null'],
+  ['core.fsmonitor', 'false'],
+];
 
-/** Agor overwrites GIT_CONFIG_COUNT for its own calls, so the settings go into the other variable that git reads. */
-export function withoutHooks(env: Env): Env {
-  return { ...env, GIT_CONFIG_PARAMETERS: `${env.GIT_CONFIG_PARAMETERS ?? ''} ${NO_HOOKS}`.trim() };
+/** Agor overwrites GIT_CONFIG_COUNT for its own calls, so settings go into the other variable that git reads. */
+export function withGitSettings(env: Env, settings: [key: string, value: string][]): Env {
+  const quoted = (text: string) => `'${text.replace(/['!]/g, "'\\$&'")}'`;
+  const words = settings.map(([key, value]) => `${quoted(key)}=${quoted(value)}`);
+  return {
+    ...env,
+    GIT_CONFIG_PARAMETERS: [env.GIT_CONFIG_PARAMETERS, ...words].filter(Boolean).join(' ') || undefined,
+  };
 }
 
 /** Runs git on the host, with hooks and fsmonitor off. */
-export function git(args: string[], cwd = '/', timeoutMs = 60_000): Promise<Result> {
+export function git(
+  args: string[],
+  cwd = '/',
+  options: Partial<Omit<RunOptions, 'env' | 'cwd'>> = {},
+): Promise<Result> {
   const program = which('git');
   if (!program) throw new Failure(Exit.setup, 'git is not on PATH.', 'Install it.');
   const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
-  const env = withoutHooks({ PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM });
-  return run([program, ...args], { env, cwd, timeoutMs });
+  const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
+  return run([program, ...args], {
+    env: withGitSettings(env, NO_HOOKS),
+    cwd,
+    timeoutMs: 60_000,
+    keepsAll: true,
+    ...options,
+  });
 }
 
 /** Each key's values in order. A key written with no value is "true". */
@@ -31,12 +49,6 @@ export function parseConfigList(list: string): GitConfig {
     config.set(key, [...(config.get(key) ?? []), value]);
   }
   return config;
-}
-
-/** The effective values of the keys that match `pattern`, as git sees them in `folder`. */
-export async function readConfig(folder: string, pattern: string): Promise<Record<string, string>> {
-  const config = parseConfigList((await git(['config', '-z', '--get-regexp', pattern], folder)).stdout);
-  return Object.fromEntries([...config].map(([key, values]) => [key, values.at(-1) ?? '']));
 }
 
 export interface Remote {

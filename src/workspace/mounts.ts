@@ -6,8 +6,8 @@ import type { Workspace } from './workspace.ts';
 
 export interface WorkspaceMounts {
   mounts: Mount[];
-  /** Folders that the guest must not change, apart from the mounts inside them. Each backend does what it can. */
-  shielded: string[];
+  /** Where the records of all worktrees are. The guest may change only its own, and each backend does what it can. */
+  records?: { folder: string; gitDir: string; worktree: string };
   /** Folders to make first, because only what exists can be mounted. */
   missing: string[];
 }
@@ -16,13 +16,17 @@ export function workspaceMounts(workspace: Workspace, readOnly: boolean): Worksp
   const { worktree, gitDir, record, borrowed } = workspace;
   const own = record && gitDir ? [worktree, gitDir, record] : [worktree];
   const hooks = gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => peek(path)?.isDirectory() ?? true) : [];
+  const folder = join(gitDir ?? '', 'worktrees');
+  // git-lfs looks for its objects beside a borrowed store too.
+  const lfs = borrowed
+    .map((store) => join(store, '..', 'lfs', 'objects'))
+    .filter((path) => peek(path) && realPath(path) === path);
   return {
     mounts: [
       ...own.map((path) => ({ path, readOnly })),
-      ...[...hooks, ...borrowed].map((path) => ({ path, readOnly: true })),
+      ...[...hooks, ...borrowed, ...lfs].map((path) => ({ path, readOnly: true })),
     ],
-    // To a guest the other worktrees look deleted, so its "git worktree prune" would destroy their records.
-    shielded: gitDir ? [join(gitDir, 'worktrees')].filter((path) => peek(path)?.isDirectory()) : [],
+    records: gitDir && !readOnly && peek(folder)?.isDirectory() ? { folder, gitDir, worktree } : undefined,
     missing: hooks.filter((path) => !peek(path)),
   };
 }

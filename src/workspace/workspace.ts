@@ -24,7 +24,7 @@ export type Roots = string[] | 'any';
 const DEEPEST_BORROWING = 6;
 
 /** A task can write these files, so a link, a pipe or a huge file in their place is not opened. */
-function readPointer(path: string): string | undefined {
+export function readPointer(path: string): string | undefined {
   const stats = peek(path);
   return stats?.isFile() && stats.size <= 64 * 1024 ? readFileSync(path, 'utf8').replace(/[\r\n]+$/, '') : undefined;
 }

@@ -79,7 +79,7 @@ t.test('upkeep runs no hook, and nothing that a live task has planted', async (t
   const script = `cd ${world.worktree} && touch inner/.gitattributes && git status --short && git worktree add -q ../new`;
   t.match(await world.launch({ command: 'git.branch.add', params: { script } }), {
     exitCode: 0,
-    stderr: /git guard: reverted "filter.x.clean"/,
+    stderr: /git guard: disarmed "filter.x.clean"/,
   });
   t.notOk(existsSync(mark));
   write(join(world.worktree, 'go'), '');

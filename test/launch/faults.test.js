@@ -1,5 +1,6 @@
 import t from 'tap';
-import { launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import { DISASTERS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import { useSmallDisk } from '../support/users.js';
 import { BACKENDS, makeWorld } from '../support/world.js';
 
 const SEED = 20261225;
@@ -17,3 +18,11 @@ for (const backend of BACKENDS) {
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   });
 }
+
+t.test('both processes are killed, records are cut and the disk fills, at seeded moments', async (t) => {
+  const world = await useSmallDisk(t, await makeWorld(t, { backend: 'msb' }));
+  const launchMs = await timeOneLaunch(world);
+  for (const fault of timedKills(SEED, 9, DISASTERS)) {
+    t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
+  }
+});

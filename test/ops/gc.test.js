@@ -2,21 +2,11 @@ import { existsSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { printed, processesMentioning, until } from '../support/wait.js';
+import { abandon } from '../support/faults.js';
+import { printed, until } from '../support/wait.js';
 import { list, makeWorld, write } from '../support/world.js';
 
 const gc = async (world, ...args) => JSON.parse((await world.cli(['gc', '--json', ...args])).stdout);
-
-/** A task whose launcher and watchdog both died, as in a power cut. */
-async function abandon(world) {
-  const running = world.inGuest('git config core.pager planted; echo running; sleep 600');
-  await printed(running, 'running');
-  const lease = world.leases().find(({ owner }) => owner.pid === running.pid);
-  const watchdog = processesMentioning(lease.name).find(({ argv }) => argv.includes('watchdog.cjs'));
-  for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
-  await running;
-  return lease;
-}
 
 t.test('gc removes abandoned sandboxes, and neither a live one nor one without a lease', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'global' } });
@@ -31,9 +21,9 @@ t.test('gc removes abandoned sandboxes, and neither a live one nor one without a
   t.equal(world.acq.sandboxes().length, 3);
   const report = await gc(world);
   t.same([report.removed, report.failed, report.live.length], [[name], [], 1]);
-  t.notMatch(world.git(world.repo, 'config', '--list'), 'planted');
   write(join(world.worktree, 'go'), '');
   t.equal((await live).exitCode, 0);
+  t.notMatch(world.git(world.repo, 'config', '--list'), 'planted', 'the last writer to leave undoes the plant');
   t.same([world.acq.sandboxes(), world.leases()], [['agor-someone-elses'], []]);
 });
 

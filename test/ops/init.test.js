@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
+import { chownSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
@@ -138,4 +138,14 @@ t.test("a branch's conversations are offered, and reach the guest once imported"
   await world.cli(['init', '--import']);
   await seen();
   t.same(list(join(world.root, 'agor')), ['executor.cjs'], 'the host follows no link in a state folder');
+});
+
+t.test("--write keeps the file's owner, mode and line ends", async (t) => {
+  const world = await makeWorld(t);
+  const file = write(join(world.dataHome, 'config.yaml'), '# mine\rdaemon:\r  port: 4040\r', 0o640);
+  const owner = process.getuid() || 4321;
+  chownSync(file, owner, process.getgid());
+  t.equal((await world.cli(['init', '--write'])).exitCode, 0);
+  t.match(statSync(file), { uid: owner, mode: 0o100640 });
+  t.match(read(file), /^# mine\rdaemon:\r {2}port: 4040\rexecution:\r/);
 });

@@ -1,8 +1,9 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import t from 'tap';
 import { printed } from '../support/wait.js';
-import { list, makeWorld, write } from '../support/world.js';
+import { BIN, list, makeWorld, WITHOUT_TAP, write } from '../support/world.js';
 
 t.test('logs finds a task by its id or a part of it, and the last one by default', async (t) => {
   const world = await makeWorld(t);
@@ -48,4 +49,35 @@ t.test('a log is private, capped, and free of secrets, while stdout is whole', a
     (await world.cli(['logs'])).stdout,
     /^a \[redacted\] \[redacted\]\n1\n.*bytes of output are left out.*\n3000000\nlast \[redacted\]$/ms,
   );
+});
+
+t.test('a secret is redacted wherever a long line is cut', async (t) => {
+  const world = await makeWorld(t);
+  const parts = [
+    ['my secret ', 'with spaces'],
+    ['sk-ant-0123', '456789abcdefghij'],
+  ];
+  const script = parts.map(([a, b]) => `printf '%070000d=${a}' 0; sleep 0.2; echo '${b}'`).join(';');
+  await world.launch(world.payload({ script }, { env: { MY_TOKEN: 'my secret with spaces' } }));
+  t.match((await world.cli(['logs'])).stdout.replaceAll('0', ''), '\n=[redacted]\n=[redacted]\n');
+});
+
+t.test('control codes are shown as text on a terminal, and kept in a pipe', async (t) => {
+  const world = await makeWorld(t);
+  await world.inGuest("printf '\\033]0;title\\007\\302\\233x\\n'");
+  t.match((await world.cli(['logs'])).stdout, '\x1b]0;title\x07');
+  const command = [...WITHOUT_TAP, process.execPath, BIN, 'logs'].join(' ');
+  const { stdout } = await execa('script', ['-qec', command, '/dev/null'], { env: world.env, stdin: 'ignore' });
+  t.match(stdout, String.raw`\x1b]0;title\x07\x9bx`);
+});
+
+t.test('past the cap, --follow goes on and our own messages stay', async (t) => {
+  const world = await makeWorld(t);
+  const rest = 'echo "agor-sandbox: a message" >&2; seq 500000 >&2';
+  const task = await world.liveTask('seq 500000 >&2; echo after the flood >&2', { rest });
+  const following = world.cli(['logs', '--follow']);
+  await printed(following, 'after the flood');
+  await task.finish();
+  t.match((await following).stdout, /a message\n.*\n500000\n.*exited with code 0/s);
+  t.match(JSON.parse((await world.cli(['logs', '--json'])).stdout).text, 'a message');
 });

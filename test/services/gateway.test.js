@@ -1,5 +1,6 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import t from 'tap';
 import { parse } from 'yaml';
 import { printed, processesMentioning } from '../support/wait.js';
@@ -53,6 +54,8 @@ t.test('a Python service gets the request that was judged, and a token of its ow
   t.match(await send(url, 'GET', '/tools.json', '', {}), { status: 401, body: { detail: /has no token/ } });
   t.match(await send(url, 'GET', '/notes/1'), { status: 401, body: { detail: /token is wrong/ } });
   t.match(await call('POST', '/notes', 'x'.repeat(1024 * 1024 + 1)), { status: 413, body: { detail: /1 MB/ } });
+  const endless = `yes | curl -s -X POST -T - -H 'Authorization: Bearer ${token}' ${url}/notes`;
+  t.match((await execa('sh', ['-c', endless], { env: world.env, reject: false })).stdout, 'body_too_large');
   t.equal((await call('POST', '/notes', 'x'.repeat(1024 * 1024))).status, 200);
   t.match(await call('DELETE', '/notes/1'), { status: 403, body: { detail: 'no rule allows DELETE /notes/1' } });
   t.match(await call('GET', 'x/notes/1'), { status: 403, body: { detail: /one of: \/echo/ } });

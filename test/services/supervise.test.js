@@ -24,7 +24,7 @@ for (const signal of ['SIGTERM', 'SIGKILL']) {
     const world = await worldWith(t, { command: [need('python3'), 'echo server.py', '--stubborn'] });
     const running = world.inGuest('echo ready; sleep 601');
     await printed(running, 'ready');
-    t.match(world.leftovers().join('\n'), /--stubborn.*sleep 600/s);
+    for (const running of ['--stubborn', 'sleep 600']) t.match(world.leftovers().join('\n'), running);
     running.kill(signal);
     t.notMatch((await running).stderr, 'died');
     t.same(signal === 'SIGKILL' ? await world.untilClean() : world.leftovers(), []);

@@ -1,17 +1,23 @@
+import { rmSync, statSync, truncateSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
 import fc from 'fast-check';
-import { until } from './wait.js';
+import { printed, processesMentioning, until } from './wait.js';
+import { list } from './world.js';
 
 const STEPS = ['version', 'secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'];
-const KILLS = ['SIGKILL', 'group SIGKILL', 'SIGTERM'];
+export const KILLS = ['SIGKILL', 'group SIGKILL', 'SIGTERM'];
+/** After the first two nobody is left to tear down, so one more command is run. The last needs `useSmallDisk`. */
+export const DISASTERS = ['both killed', 'both killed, records cut', 'disk full'];
 const REMOVING = ['rm', 'secret rm', 'ls'];
 
 /** Each step of an msb launch, with each way of failing it and of killing the launcher during it. */
 export const STEP_FAULTS = STEPS.flatMap((step) => ['fail', 'fail-late', ...KILLS].map((how) => ({ step, how })));
 
 /** Kills at a moment that the seed picks, as a share of the time that an undisturbed launch takes. */
-export function timedKills(seed, count) {
-  return fc.sample(fc.record({ how: fc.constantFrom(...KILLS), share: fc.noBias(fc.integer({ min: 0, max: 1000 })) }), {
+export function timedKills(seed, count, kills = KILLS) {
+  return fc.sample(fc.record({ how: fc.constantFrom(...kills), share: fc.noBias(fc.integer({ min: 0, max: 1000 })) }), {
     seed,
     numRuns: count,
   });
@@ -23,6 +29,39 @@ function kill(running, how) {
   } catch {
     // The launch was already over.
   }
+}
+
+function killBoth(world, running) {
+  kill(running, 'SIGSTOP');
+  const watchdogs = processesMentioning(world.root).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  for (const victim of [...watchdogs, running]) kill(victim, 'SIGKILL');
+}
+
+function cutRecords(world, share) {
+  for (const folder of ['leases', 'guard'].map((name) => join(world.stateDir, name))) {
+    for (const file of list(folder)) truncateSync(join(folder, file), share % 2 === 0 ? 0 : 100);
+  }
+}
+
+async function strike(world, running, { how, share }) {
+  if (KILLS.includes(how)) return kill(running, how);
+  if (how === 'disk full') {
+    await execa('dd', ['if=/dev/zero', `of=${filler(world)}`, 'bs=1M'], { reject: false });
+    return kill(running, KILLS[share % KILLS.length]);
+  }
+  killBoth(world, running);
+  await running;
+  if (how.endsWith('records cut')) cutRecords(world, share);
+  await world.upkeep('true');
+  // A kill just before the lease is written leaves two empty files, which gc removes once they are a minute old.
+  const copies = list(join(world.stateDir, 'copies')).map((name) => join(world.stateDir, 'copies', name));
+  if (copies.length === 0 || copies.some((file) => statSync(file).size > 0)) return;
+  for (const file of copies) utimesSync(file, 1, 1);
+  await world.cli(['gc']);
+}
+
+function filler(world) {
+  return join(world.stateDir, '..', 'filler');
 }
 
 function start(world) {
@@ -40,7 +79,7 @@ export async function timeOneLaunch(world) {
   return performance.now() - started;
 }
 
-/** Runs one launch under one fault. Returns what it left behind once nothing more happens, with no further command. */
+/** Runs one launch under one fault. Returns what it left behind once nothing more happens. */
 export async function launchWithFault(world, { step, how, share }, launchMs) {
   // A removal is only held up: one that hung for good could not be finished by anybody.
   const holdUp = REMOVING.includes(step)
@@ -48,13 +87,31 @@ export async function launchWithFault(world, { step, how, share }, launchMs) {
     : { mode: step === 'create' ? 'hang-late' : 'hang' };
   if (step) world.acq.fault({ step, times: 1, ...(KILLS.includes(how) ? holdUp : { mode: how }) });
   const running = start(world);
-  if (KILLS.includes(how)) {
+  if ([...KILLS, ...DISASTERS].includes(how)) {
     await (step ? world.acq.reached(step) : sleep((launchMs * share) / 1000));
-    kill(running, how);
+    await strike(world, running, { how, share });
   }
   await running;
+  if (how === 'disk full') {
+    await until('all has ended', () => processesMentioning(world.root).length === 0, 30_000).catch(() => {});
+    rmSync(filler(world), { force: true });
+  }
   world.acq?.clearFaults();
   await until('nothing is left', () => world.leftovers().length === 0, 30_000).catch(() => {});
   const planted = world.git(world.repo, 'config', '--list').includes('planted');
   return [...world.leftovers(), ...(planted ? ["the task's git setting"] : [])];
+}
+
+export function watchdogOf({ name }) {
+  return processesMentioning(name).find(({ argv }) => argv.includes('watchdog.cjs'));
+}
+
+/** A task whose launcher and watchdog both died, as in a power cut. Returns its lease. */
+export async function abandon(world, script = 'git config core.pager planted') {
+  const running = world.inGuest(`${script}; echo running; sleep 600`);
+  await printed(running, 'running');
+  const lease = world.leases().find(({ owner }) => owner.pid === running.pid);
+  for (const pid of [watchdogOf(lease).pid, running.pid]) process.kill(pid, 'SIGKILL');
+  await running;
+  return lease;
 }

@@ -16,7 +16,7 @@ import { execa, execaSync } from 'execa';
 import { stringify } from 'yaml';
 import { installAcq } from '../stand-ins/acq/index.js';
 import { startDaemon } from '../stand-ins/daemon.js';
-import { processesMentioning, until } from './wait.js';
+import { printed, processesMentioning, until } from './wait.js';
 
 export const PROJECT = join(import.meta.dirname, '..', '..');
 export const BIN = join(PROJECT, 'bin', 'agor-sandbox.cjs');
@@ -74,6 +74,9 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   const [program, ...prefix] = WITHOUT_TAP;
   const world = {
     ...{ root, home, dataHome, stateDir, repo, env, acq, backend },
+    bin: BIN,
+    /** Programs that each command runs under. */
+    wrappers: [],
     gitDir: join(repo, '.git'),
     executor: write(join(root, 'agor', 'executor.cjs'), ''),
     keyFile: write(join(home, 'usai-key'), `${KEY}\n`),
@@ -117,7 +120,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
 
     /** Runs the built command. Options are execa's, with `env` added to the world's. */
     cli: (args, { nodeArgs = [], ...options } = {}) =>
-      execa(program, [...prefix, process.execPath, ...nodeArgs, BIN, ...args], {
+      execa(program, [...prefix, ...world.wrappers, process.execPath, ...nodeArgs, world.bin, ...args], {
         ...{ cwd: root, reject: false, extendEnv: false },
         ...('input' in options || 'stdin' in options || 'inputFile' in options ? {} : { stdin: 'ignore' }),
         ...options,
@@ -129,6 +132,23 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     /** Runs a shell script as a prompt's agent. */
     inGuest: (script, params = {}, args = []) => world.launch(world.payload({ script, ...params }), args),
 
+    /** Runs a shell script as one of Agor's upkeep commands, on the host. */
+    upkeep: (script, cwd = world.worktree, command = 'git.branch.add') =>
+      world.launch({ command, params: { repoPath: cwd, script: `cd '${cwd}' && ${script}` } }),
+
+    /** Starts a task that runs `script`, waits for `finish()`, and then runs `rest`. */
+    async liveTask(script = 'true', { rest = 'true', pollSeconds = 0.05, args, ...params } = {}) {
+      const go = join(world.gitDir, `go-${randomUUID()}`);
+      const paused = `set -e; ${script}; echo running; until test -e ${go}; do sleep ${pollSeconds}; done; ${rest}`;
+      const running = world.inGuest(paused, params, args);
+      await printed(running, 'running');
+      const finish = () => {
+        write(go, '');
+        return running;
+      };
+      return { pid: running.pid, finish };
+    },
+
     async plan(payload = world.payload(), args = [], options = {}) {
       const result = await world.launch(payload, ['--dry-run', '--json', ...args], options);
       if (result.exitCode !== 0) throw new Error(`the dry run failed: ${result.stderr}`);
@@ -136,16 +156,16 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     },
 
     leases: () =>
-      list(join(stateDir, 'leases'))
+      list(join(world.stateDir, 'leases'))
         .filter((name) => name.endsWith('.json'))
-        .map((name) => JSON.parse(read(join(stateDir, 'leases', name)))),
+        .map((name) => JSON.parse(read(join(world.stateDir, 'leases', name)))),
 
     /** Whatever launches have left behind. */
     leftovers: () => [
       ...(acq?.sandboxes() ?? []).map((name) => `sandbox ${name}`),
       ...(acq?.secrets() ?? []).map((secret) => `secret ${JSON.stringify(secret)}`),
-      ...['leases', 'run', 'guard'].flatMap((folder) =>
-        list(join(stateDir, folder)).map((name) => `${folder}/${name}`),
+      ...['leases', 'run', 'guard', 'copies', 'traces'].flatMap((folder) =>
+        list(join(world.stateDir, folder)).map((name) => `${folder}/${name}`),
       ),
       ...['locks', 'creation-locks'].flatMap((folder) => list(join(home, '.microsandbox/run', folder))),
       ...processesMentioning(root).map(({ argv }) => `process ${argv}`),

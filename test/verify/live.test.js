@@ -74,7 +74,10 @@ t.test('verify --agor passes in a scratch branch, which it removes', async (t) =
   const world = await makeWorld(t);
   await startUsai(t, world, KEY);
   const agor = await startAgor(t, world);
-  const credentials = write(join(world.home, 'login'), '\uFEFFemail: admin@example.test\r\npassword: "p: a#ss"\r\n');
+  const credentials = write(
+    join(world.home, 'login'),
+    '\uFEFFemail: admin@example.test  # work\r\npassword: "p: a#ss"\r\n',
+  );
   const result = await verify(world, agor, ['--credentials', credentials]);
   t.has(result, { exitCode: 0, statuses: 'PASS PASS PASS PASS PASS PASS' }, 'all pass', result.stages);
   t.same([agor.repo, agor.branches].filter(existsSync), []);
@@ -100,6 +103,17 @@ t.test('a task that fails is a FAIL with its reason, and the branch still goes',
     stages: { 1: { observed: /\/no\/such\/folder does not exist/ } },
   });
   t.same(list(dirname(agor.repo)), []);
+});
+
+t.test('a credentials file has limits, and an error does not quote it', async (t) => {
+  const world = await makeWorld(t);
+  const agor = await startAgor(t, world);
+  const refusal = async (file) => (await verify(world, agor, ['--credentials', file])).stages[0].observed;
+  t.match(await refusal('/dev/zero'), /larger than the limit of 16 KiB/);
+  t.match(
+    await refusal(write(join(world.home, 'login'), 'email: a\npassword: *hunter2')),
+    /login is not valid YAML\. /,
+  );
 });
 
 t.test('missing or wrong credentials are BLOCKED', async (t) => {

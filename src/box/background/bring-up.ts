@@ -3,8 +3,8 @@ import { Exit, Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
 import type { Settings } from '../../base/settings.ts';
 import type { HostServices } from '../../sandbox/attachment.ts';
-import { armGuard, createSandbox } from '../../sandbox/create.ts';
-import { guestGitEnv } from '../../sandbox/guest-git.ts';
+import { createSandbox } from '../../sandbox/create.ts';
+import { guestGit } from '../../sandbox/guest-git.ts';
 import { takeLease } from '../../sandbox/owner.ts';
 import { type Entrance, enter, runCommand, writeJobSetup } from '../job.ts';
 import { attachmentRequest, planBox, survey } from '../prepare.ts';
@@ -27,9 +27,8 @@ export async function bringUp(settings: Settings, box: Box, log: Log, services?:
   log.secrets.hide(...Object.values(secrets));
   const plan = attachment ? planBox(site, name, attachment) : preview;
   await createSandbox(handle, plan, site.backend.key, log);
-  await armGuard(handle, plan);
-  const env = guestGitEnv(site.git, settings);
-  await handle.whileOpen(() => writeJobSetup(plan, { version: 1, env, secrets, keyFile: usaiKeyFile }));
+  const git = guestGit(site.git, site.workspace, settings);
+  await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...git, secrets, keyFile: usaiKeyFile }));
   return enter(stateDir, name);
 }
 

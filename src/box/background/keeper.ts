@@ -31,7 +31,9 @@ const REMOVED: Ending = {
 
 async function sweep({ handle, plan }: Entrance, log: Log): Promise<void> {
   for (; ; await sleep(SWEEP_MS))
-    await killAbandoned(handle, plan).catch((error) => log.note(asFailure(error).message));
+    await killAbandoned(handle, plan, (message) => log.note(message)).catch((error) =>
+      log.note(asFailure(error).message),
+    );
 }
 
 async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log): Promise<Ending> {

@@ -3,29 +3,28 @@ import { printJson, warn } from '../../base/output.ts';
 import type { Settings } from '../../base/settings.ts';
 import { signalExitCode } from '../../base/spawn.ts';
 import { formatDuration } from '../../base/time.ts';
-import { guestGitEnv, readGitFacts } from '../../sandbox/guest-git.ts';
 import { type Call, durationFlag } from '../call.ts';
 import { type Entry, findEntry, requireRunning } from '../find.ts';
 import { type Entrance, enter, keyFor, runCommand, TIMED_OUT } from '../job.ts';
 import { capture, passOn } from '../streams.ts';
 import { onStopSignal } from '../wait.ts';
 
-async function entranceOf(settings: Settings, { id, isTask, backend, sandbox, directory }: Entry): Promise<Entrance> {
+function entranceOf(settings: Settings, { id, isTask, backend, sandbox, directory }: Entry): Entrance {
   if (!isTask) return enter(settings.stateDir, sandbox);
   if (backend === 'local') {
     const what = `${id} is an Agor task on the local backend, where a jail holds one command and cannot be entered.`;
     const fix = `Its files are in ${directory || 'no folder of the host'}, and "agor-sandbox logs" has its output.`;
     throw new Failure(Exit.refused, what, fix);
   }
-  const env = guestGitEnv(await readGitFacts(undefined, settings), settings);
-  return enter(settings.stateDir, sandbox, { version: 1, env, secrets: {} });
+  // The task has already set git up in the guest's home.
+  return enter(settings.stateDir, sandbox, { version: 1, env: { GIT_TERMINAL_PROMPT: '0' }, secrets: {} });
 }
 
 export async function exec(call: Call): Promise<number> {
   const { settings, words, rest: command } = call;
   const timeoutMs = durationFlag(call, 'timeout');
   const box = await requireRunning(settings.stateDir, findEntry(settings.stateDir, words[0] ?? ''));
-  const entrance = await entranceOf(settings, box);
+  const entrance = entranceOf(settings, box);
   const key = keyFor(entrance, warn);
 
   const signalled = new Promise<NodeJS.Signals>(onStopSignal);

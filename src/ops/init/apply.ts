@@ -1,4 +1,4 @@
-import { constants, copyFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Document, isMap, isScalar } from 'yaml';
 import type { AgorConfig } from '../../agor/config.ts';
@@ -43,12 +43,9 @@ export function applySettings(
   const target = realPath(file);
   const backup = text === undefined ? undefined : `${target}.${new Date().toISOString().replace(/\D/g, '')}.bak`;
   makePrivateDir(dirname(target));
-  if (backup) copyFileSync(target, backup, constants.COPYFILE_EXCL);
+  const stats = peek(target);
+  if (backup) writeAtomic(backup, readFileSync(target), stats);
   const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
-  writeAtomic(
-    target,
-    text?.includes('\r\n') ? written.replace(/\r?\n/g, '\r\n') : written,
-    (peek(target)?.mode ?? 0o600) & 0o777,
-  );
+  writeAtomic(target, written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n'), stats);
   return { backup };
 }

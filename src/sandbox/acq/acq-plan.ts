@@ -5,6 +5,7 @@ import { packageFile } from '../../base/package.ts';
 import { contains, peek } from '../../base/paths.ts';
 import type { Mount, Settings } from '../../base/settings.ts';
 import { orderMounts } from '../../workspace/mounts.ts';
+import { nestedRecords } from '../../workspace/records.ts';
 import { guestDir } from '../layout.ts';
 import type { BackendPlan, SandboxRequest, Step } from '../plan.ts';
 import type { Flavour } from './flavour.ts';
@@ -62,12 +63,19 @@ function withoutPreferences(): Record<string, string> {
   return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
 }
 
+/** acq can mount a folder only at its own path, so there is no private one, and the guest can add no worktree. */
+function recordMounts({ records }: SandboxRequest): Mount[] {
+  if (!records) return [];
+  const nested = nestedRecords(records.gitDir, records.worktree);
+  return [{ path: records.folder, readOnly: true }, ...nested.map((path) => ({ path, readOnly: false }))];
+}
+
 export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   const { name, runDir, endpoints } = request;
   const { acq, flavour, settings, ownKey } = host;
   const { folders, copies } = separateFiles(request.mounts, runDir);
   const scratch = { path: join(runDir, 'scratch'), readOnly: false };
-  const asked = orderMounts([...folders, ...request.shielded.map((path) => ({ path, readOnly: true }))]);
+  const asked = orderMounts([...folders, ...recordMounts(request)]);
   // sbx refuses a first mount that is read-only.
   const mounts = asked[0]?.readOnly ? [scratch, ...asked] : [...asked, scratch];
   const onHost = endpoints.filter((endpoint) => isThisHost(endpoint.host));

@@ -1,9 +1,9 @@
 import { ancestors, contains, peek } from '../../base/paths.ts';
-import type { Mount } from '../../base/settings.ts';
-import type { JailPlan } from '../plan.ts';
+import type { Bind, JailPlan } from '../plan.ts';
 
 interface Layer {
   path: string;
+  source?: string;
   kind: 'writable' | 'readOnly' | 'hidden';
 }
 
@@ -27,18 +27,18 @@ function outermostFirst(layers: Layer[]): Layer[] {
  * globs, so that `w[1]` is silently left out; it makes a writable folder under a read-only one read-only; and it
  * shares the host's /tmp/claude among all sandboxes.
  */
-export function mountOptions(mounts: Mount[], { hidden, tmp }: Pick<JailPlan, 'hidden' | 'tmp'>): string[] {
+export function mountOptions(mounts: Bind[], { hidden, tmp }: Pick<JailPlan, 'hidden' | 'tmp'>): string[] {
   const planned = outermostFirst([
     ...hidden.filter(peek).map((path): Layer => ({ path, kind: 'hidden' })),
-    ...mounts.map(({ path, readOnly }): Layer => ({ path, kind: readOnly ? 'readOnly' : 'writable' })),
+    ...mounts.map(({ path, source, readOnly }): Layer => ({ path, source, kind: readOnly ? 'readOnly' : 'writable' })),
   ]);
   // Mount points under /tmp are made in memory, not in the guest's /tmp, where it could swap them for links.
   const underTmp = new Set(planned.flatMap(({ path }) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []));
   return [
     ...['--bind', tmp, '/tmp'],
     ...[...underTmp].flatMap((path) => ['--tmpfs', path]),
-    ...outermostFirst([...planned, ...pins(planned)]).flatMap(({ path, kind }) => {
-      if (kind !== 'hidden') return [kind === 'readOnly' ? '--ro-bind' : '--bind', path, path];
+    ...outermostFirst([...planned, ...pins(planned)]).flatMap(({ path, source = path, kind }) => {
+      if (kind !== 'hidden') return [kind === 'readOnly' ? '--ro-bind' : '--bind', source, path];
       return peek(path)?.isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
     }),
   ];

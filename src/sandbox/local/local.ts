@@ -55,7 +55,7 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
   const jail: JailPlan = {
     programs,
     system: SYSTEM_PATHS,
-    hidden: [...new Set([...secrets.filter(isSystem), ...request.shielded])],
+    hidden: [...new Set([...secrets.filter(isSystem)])],
     tmp,
     socketDir: `/tmp/agor-sandbox-${name.slice(-10)}`,
     caDir: join(dirname(dirname(runDir)), 'ca'),

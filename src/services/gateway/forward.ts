@@ -7,6 +7,7 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encodin
 /** With these, some frameworks act on another method or path than the one that was judged. */
 const OVERRIDES = /^(x.(http.)?method(.override)?|x.(original|rewrite).ur[il]|x.forwarded.*|forwarded)$/;
 const REPLACED = /^(host|authorization|content-length|expect)$/;
+const DRAIN_MS = 800;
 
 /** An idle connection is dropped before a server would drop it, which could fail a request on its way. */
 const agent = new Agent({ keepAlive: true, timeout: 1000 });
@@ -15,15 +16,19 @@ function without(headers: IncomingHttpHeaders, ...patterns: RegExp[]): IncomingH
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !patterns.some((each) => each.test(name))));
 }
 
-/** The whole body, or undefined if it is too large. The excess is read and dropped, so that the caller hears why. */
+/** The whole body, or undefined if it is too large. The excess is dropped for a moment, so that the caller hears why. */
 export async function readBody(incoming: IncomingMessage): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of incoming) {
+  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size <= LARGEST_BODY) chunks.push(chunk);
+    if (size > LARGEST_BODY) break;
+    chunks.push(chunk);
   }
-  return size <= LARGEST_BODY ? Buffer.concat(chunks) : undefined;
+  if (size <= LARGEST_BODY) return Buffer.concat(chunks);
+  const hangUp = setTimeout(() => incoming.destroy(), DRAIN_MS);
+  incoming.once('end', () => clearTimeout(hangUp)).resume();
+  return undefined;
 }
 
 /** Sends a request on with the service's own token, and streams the answer back. Rejects if none begins. */

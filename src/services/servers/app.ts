@@ -3,6 +3,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { errorText } from '../../base/failure.ts';
+import { DEEPEST_JSON, nestingTracker } from '../../base/json.ts';
 import { warn } from '../../base/output.ts';
 import { packageVersion } from '../../base/package.ts';
 import { toolsFromOpenApi } from '../gateway/tools.ts';
@@ -23,8 +24,12 @@ function healthCheck(): (c: Context) => Response {
 }
 
 /** Every body is JSON, and `curl -d` labels it as a form unless it is told otherwise. */
-const readAsJson: MiddlewareHandler = (c, next) => {
-  if (c.req.method === 'POST') c.req.raw.headers.set('content-type', 'application/json');
+const readAsJson: MiddlewareHandler = async (c, next) => {
+  if (c.req.method !== 'POST') return next();
+  c.req.raw.headers.set('content-type', 'application/json');
+  if (nestingTracker()(Buffer.from(await c.req.text())) === 'too deep') {
+    throw invalid(`The body is nested deeper than ${DEEPEST_JSON} levels.`);
+  }
   return next();
 };
 

@@ -1,18 +1,19 @@
 import { spawnSync } from 'node:child_process';
 import { appendFileSync, chmodSync, mkdirSync, renameSync, symlinkSync, unlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { errorCode } from '../../base/failure.ts';
-import { makePrivateDir } from '../../base/files.ts';
-import { randomHex } from '../../base/ids.ts';
-import { peek } from '../../base/paths.ts';
+import { errorCode } from '../base/failure.ts';
+import { makePrivateDir } from '../base/files.ts';
+import { randomHex } from '../base/ids.ts';
+import { peek } from '../base/paths.ts';
 import { raw, resolveBytes, toBytes, toText } from './bytes.ts';
 import type { Content } from './scan.ts';
 
 /** Makes `folder` a real, writable folder. It refuses to go through a link, which could lead anywhere on the host. */
 function claimFolder(folder: string): void {
+  // A folder above it may lack search permission.
+  if (!peek(raw(folder)) && dirname(folder) !== folder) claimFolder(dirname(folder));
   const stats = peek(raw(folder));
   if (!stats) {
-    claimFolder(dirname(folder));
     mkdirSync(raw(folder));
   } else if (!stats.isDirectory() || resolveBytes(folder) !== folder) {
     throw new Error('a link or a file is in the way');
@@ -39,6 +40,10 @@ export class Quarantine {
     this.folder = join(stateDir, 'quarantine', `${new Date().toISOString().replaceAll(':', '')}-${randomHex(6)}`);
   }
 
+  get isUsed(): boolean {
+    return peek(this.folder) !== undefined;
+  }
+
   #placeFor(path: string): string {
     makePrivateDir(this.folder);
     const name = `${++this.#count}-${basename(path)
@@ -48,7 +53,7 @@ export class Quarantine {
     return join(this.folder, name);
   }
 
-  #move(path: string): void {
+  #move(path: string): string {
     const place = this.#placeFor(path);
     if (peek(raw(path))?.isDirectory()) claimFolder(path);
     try {
@@ -63,25 +68,31 @@ export class Quarantine {
       unlinkSync(handle);
       if (status !== 0) throw new Error(`it could not be moved to ${this.folder}`);
     }
+    return place;
   }
 
-  #copy(path: string, content: Content): void {
+  #copy(path: string, content: Content): string | undefined {
     try {
-      create(toBytes(this.#placeFor(path)), content.type === 'file' ? { ...content, mode: 0o600 } : content);
+      const place = this.#placeFor(path);
+      create(toBytes(place), content);
+      return place;
     } catch {
       // A task that fills the disk must not keep its hook by that.
+      return undefined;
     }
   }
 
-  /** Puts `wanted` in the place of `found`. A file is swapped in one step, since git may be reading it. */
-  replace(path: string, found: Content | undefined, wanted: Content | undefined): void {
+  /** Puts `wanted` in the place of `found`, and returns where that is saved. */
+  replace(path: string, found: Content | undefined, wanted: Content | undefined): string | undefined {
     claimFolder(dirname(path));
-    if (found?.type === 'other') this.#move(path);
-    else if (found) this.#copy(path, found);
-    if (!wanted || wanted.type === 'other') {
-      if (found && found.type !== 'other') unlinkSync(raw(path));
-      return;
-    }
+    const saved = found && (found.type === 'other' ? this.#move(path) : this.#copy(path, found));
+    if (wanted && wanted.type !== 'other') this.#swapIn(path, wanted, found !== undefined && found.type !== 'other');
+    else if (found && found.type !== 'other') unlinkSync(raw(path));
+    return saved;
+  }
+
+  /** In one step, since git may be reading the file. */
+  #swapIn(path: string, wanted: Content, found: boolean): void {
     const staged = `${path}.${randomHex(8)}`;
     try {
       create(staged, wanted);
@@ -93,11 +104,5 @@ export class Quarantine {
       create(staged, wanted);
     }
     renameSync(raw(staged), raw(path));
-  }
-
-  /** Moves a folder back to `path`, where the task left only a pointer to it. */
-  moveBack(folder: string, path: string, pointer: Content): void {
-    this.replace(path, pointer, undefined);
-    renameSync(raw(folder), raw(path));
   }
 }

@@ -43,7 +43,7 @@ const PLANTS = {
   'a nested repository with its git directory elsewhere': `${nested('inner')}; mv inner/.git $COMMON/stash-here; echo "gitdir: $COMMON/stash-here" > inner/.git`,
   'a reflog that is a link to a host file': 'ln -sf "$(echo $RUN | sed "s/touch //; s/;//")" $OWN/logs/HEAD',
   'objects moved behind a link': 'mv $COMMON/objects $COMMON/elsewhere; ln -s elsewhere $COMMON/objects',
-  "the main checkout's HEAD": 'echo "ref: refs/heads/feature" > $COMMON/HEAD',
+  "the main checkout's HEAD as a link": 'ln -sf ../../../../agor.db $COMMON/HEAD',
   'alternates that name another repository': 'echo $COMMON/../../secret/.git/objects > $COMMON/objects/info/alternates',
   'a new origin': 'git remote add origin https://elsewhere.example.test/x.git',
 };
@@ -91,7 +91,10 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
         return JSON.stringify([mounts, allow]).replaceAll(name, '');
       };
       const before = await reach();
-      const { exitCode, stderr } = await world.inGuest(withTools(world, script));
+      const { finish } = await world.liveTask(withTools(world, script));
+      const touchAll = 'find . -name .gitattributes -exec touch {} +; git status; git add --update --dry-run; true';
+      t.match((await world.upkeep(touchAll)).exitCode, /^[05]$/, 'upkeep is disarmed or refused');
+      const { exitCode, stderr } = await finish();
       t.equal(exitCode, 0, stderr);
       t.same(await workOnHost(world, [world.worktree, other, world.repo]), []);
       t.notOk(existsSync(join(world.root, 'ran')), 'host git ran none of it');
@@ -132,6 +135,15 @@ t.test('msb: records that a guest with sudo pruned or changed are put back', asy
   t.equal(world.git(pruned, 'status', '--short'), '');
   t.same(await workOnHost(world, [pruned, changed]), []);
   t.notOk(existsSync(join(world.root, 'ran')));
+});
+
+t.test("msb: a neighbour's index that a guest with sudo damaged is reported and rebuilt", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const other = world.addWorktree('other');
+  write(join(other, 'README.md'), 'edited\n');
+  const { stderr } = await world.inGuest(withTools(world, 'echo junk > $COMMON/worktrees/other/index'));
+  t.match(stderr, /rebuilt the damaged .*other\/index/);
+  t.equal(world.git(other, 'status', '--short'), ' M README.md');
 });
 
 t.test("msb: a clone's git directory that was moved aside comes back with its commits", async (t) => {
@@ -181,16 +193,6 @@ t.test("harmless settings and the user's own stay, and what is taken out is save
     ),
     'planted',
   );
-});
-
-t.test('the user may switch the main checkout while a task runs', async (t) => {
-  const world = await makeWorld(t);
-  const running = world.inGuest('echo running; until test -e go; do sleep 0.05; done');
-  await printed(running, 'running');
-  world.git(world.repo, 'switch', '-qc', 'mine');
-  write(join(world.worktree, 'go'), '');
-  await running;
-  t.equal(world.git(world.repo, 'branch', '--show-current'), 'mine');
 });
 
 t.test("a second task does not take the first one's changes for the baseline", async (t) => {

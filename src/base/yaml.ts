@@ -1,0 +1,48 @@
+import {
+  type Document,
+  type DocumentOptions,
+  Lexer,
+  type ParseOptions,
+  Parser,
+  parseDocument,
+  type SchemaOptions,
+} from 'yaml';
+import { errorText } from './failure.ts';
+
+type YamlOptions = ParseOptions & DocumentOptions & SchemaOptions;
+
+const DEEPEST = 64;
+
+function isTooDeep(text: string): boolean {
+  const parser = new Parser();
+  for (const token of new Lexer().lex(text)) {
+    Array.from(parser.next(token));
+    if (parser.stack.length > DEEPEST) return true;
+  }
+  return false;
+}
+
+/** Its errors are worded to follow the file's name. They never quote the file, which may hold secrets. */
+export function parseYaml(text: string, options: YamlOptions = {}): Document {
+  // The library takes a lone CR for text, so a comment would swallow the rest of the file.
+  const source = text.replace(/\r\n?/g, '\n');
+  if (isTooDeep(source)) throw new Error(`is nested deeper than the limit of ${DEEPEST} levels`);
+  const document = parseDocument(source, { logLevel: 'silent', prettyErrors: false, ...options });
+  const [error] = document.errors;
+  if (!error) return document;
+  throw new Error(`is not valid YAML: ${error.message} at line ${source.slice(0, error.pos[0]).split('\n').length}`);
+}
+
+/** This is where an alias that is unknown, or that multiplies, is refused. */
+export function toData(document: Document): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw new Error(`is not valid YAML: ${errorText(error)}`);
+  }
+}
+
+/** Every scalar stays text, so that `prefix: 007` is not a number. */
+export function parseYamlText(text: string): unknown {
+  return toData(parseYaml(text, { schema: 'failsafe' }));
+}

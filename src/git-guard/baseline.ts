@@ -1,0 +1,100 @@
+import { rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
+import { asFailure, Failure } from '../base/failure.ts';
+import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
+import { digest } from '../base/ids.ts';
+import { warn } from '../base/output.ts';
+import { isDamage, readRecord } from '../base/record.ts';
+import type { Snapshot } from './scan.ts';
+import type { Territory } from './territory.ts';
+
+/** One for each repository. It lives from the start of the first writer to the end of the last. */
+export interface Baseline {
+  version: 2;
+  id: string;
+  /** By sandbox name, which for one command of a box is followed by a dot and that command's id. */
+  holders: Record<string, Territory>;
+  files: Snapshot;
+}
+
+interface FirstFormat {
+  version: 1;
+  holders: Record<string, Territory>;
+  snapshots: Record<string, Snapshot>;
+}
+
+export function baselineId({ gitDir, worktree }: Pick<Territory, 'gitDir' | 'worktree'>): string {
+  return digest(gitDir ?? worktree);
+}
+
+export function sandboxOf(holder: string): string {
+  return holder.replace(/\..*/s, '');
+}
+
+function baselineFile(stateDir: string, id: string): string {
+  return join(stateDir, 'guard', `${id}.json`);
+}
+
+function readFrom(file: string, id: string): Baseline | undefined {
+  const isWhole = (record: Partial<Baseline | FirstFormat>) =>
+    Boolean(record.holders && ('files' in record || 'snapshots' in record));
+  const stored = readRecord<Baseline | FirstFormat>(file, 2, isWhole);
+  if (stored?.version !== 1) return stored;
+  return { version: 2, id, holders: stored.holders, files: Object.assign({}, ...Object.values(stored.snapshots)) };
+}
+
+function readCopy(stateDir: string, id: string): Baseline | undefined {
+  for (const name of copiesOf(stateDir, 'baseline')) {
+    try {
+      const copy = readFrom(copyFile(stateDir, name, 'baseline'), id);
+      if (copy?.id === id) return copy;
+    } catch {
+      // That of a sandbox which is not writing is empty.
+    }
+  }
+  return undefined;
+}
+
+export function readBaseline(stateDir: string, id: string): Baseline | undefined {
+  try {
+    return readFrom(baselineFile(stateDir, id), id) ?? readCopy(stateDir, id);
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    const copy = readCopy(stateDir, id);
+    const fix = "Check that repository's git config and hooks for what a task left, then delete this file.";
+    if (!copy) throw new Failure(error.exitCode, `the git guard's baseline ${error.what}`, fix);
+    warn(`${error.what} Its copy is used.`);
+    return copy;
+  }
+}
+
+/** One that cannot be read is listed with the reason. */
+export function listBaselines(stateDir: string): Map<string, Baseline | Failure> {
+  const baselines = new Map<string, Baseline | Failure>();
+  for (const id of listDir(join(stateDir, 'guard')).flatMap((name) => /^(\w+)\.json$/.exec(name)?.[1] ?? [])) {
+    try {
+      const baseline = readBaseline(stateDir, id);
+      if (baseline) baselines.set(id, baseline);
+    } catch (error) {
+      baselines.set(id, asFailure(error));
+    }
+  }
+  return baselines;
+}
+
+/** `leaving` is a sandbox that may have no holder any more. The caller holds the baseline's lock. */
+export function writeBaseline(stateDir: string, baseline: Baseline, leaving?: string): void {
+  const file = baselineFile(stateDir, baseline.id);
+  const sandboxes = new Set(Object.keys(baseline.holders).map(sandboxOf));
+  if (leaving !== undefined && !sandboxes.has(leaving)) dropCopy(copyFile(stateDir, leaving, 'baseline'), false);
+  discardStaged(file);
+  if (sandboxes.size === 0) {
+    rmSync(file, { force: true });
+    return;
+  }
+  const text = JSON.stringify(baseline);
+  makePrivateDir(dirname(file));
+  writeAtomic(file, text);
+  for (const name of sandboxes) writeCopy(copyFile(stateDir, name, 'baseline'), text);
+}

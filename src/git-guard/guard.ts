@@ -1,0 +1,101 @@
+import { Exit, errorCode, Failure } from '../base/failure.ts';
+import { withLock, withLockIfPossible } from '../base/lock.ts';
+import { contains } from '../base/paths.ts';
+import { type Baseline, baselineId, readBaseline, sandboxOf, writeBaseline } from './baseline.ts';
+import { toBytes } from './bytes.ts';
+import { repair, type Say } from './repair.ts';
+import { fileBytes, type Snapshot, scan, type Watched } from './scan.ts';
+import { identityOf, locate, reachOf, scopesOf, type Territory } from './territory.ts';
+
+/** The files that make a folder a worktree's record. None of them can make git run anything. */
+function isPlainRecordFile({ role, content }: Watched): boolean {
+  if (role === 'commondir') return fileBytes(content)?.trimEnd() === '../..';
+  return role === 'index' || ((role === 'head' || role === 'backlink') && content.type === 'file');
+}
+
+/** Starts guarding for a writer. `target` has ordinary strings for paths. */
+export function holdGuard(stateDir: string, holder: string, target: Territory): Promise<void> {
+  const id = baselineId(target);
+  const worktree = toBytes(target.worktree);
+  const territory: Territory = {
+    worktree,
+    gitDir: target.gitDir && toBytes(target.gitDir),
+    record: target.record && toBytes(target.record),
+    seesRecords: target.seesRecords,
+    nested: target.nested?.map(toBytes),
+    identity: identityOf(worktree),
+  };
+  return withLock(stateDir, `guard-${id}`, () => {
+    const baseline = readBaseline(stateDir, id) ?? { version: 2, id, holders: {}, files: {} };
+    // Where a live writer can reach, what is on disk may be its work, so there the earlier baseline counts.
+    const isReached = reachOf(Object.values(baseline.holders));
+    for (const [path, about] of scopesOf(territory).flatMap((scope) => Object.entries(scan(scope)))) {
+      if (!isReached(path) || isPlainRecordFile(about)) baseline.files[path] ??= about;
+    }
+    baseline.holders[holder] = territory;
+    writeBaseline(stateDir, baseline);
+  });
+}
+
+/** The baseline's files as they would be named had the worktree been at `now` all along. */
+function movedTo(files: Snapshot, worktree: string, now: string): Snapshot {
+  const move = (path: string) => (contains(worktree, path) ? now + path.slice(worktree.length) : path);
+  const entries = Object.entries(files).map(([path, about]) => [
+    move(path),
+    { ...about, gitDir: about.gitDir && move(about.gitDir) },
+  ]);
+  return Object.fromEntries(entries);
+}
+
+function repairAfter(stateDir: string, territory: Territory, baseline: Baseline, say: Say): Promise<string[]> {
+  const now = locate(territory);
+  const files = now && now !== territory.worktree ? movedTo(baseline.files, territory.worktree, now) : baseline.files;
+  const context = { territory: { ...territory, worktree: now ?? territory.worktree }, baseline: files };
+  // What is at the path of a worktree that the host removed is none of this writer's work.
+  const isGone = (root: string) =>
+    now === undefined && (contains(territory.worktree, root) || root === territory.record);
+  const scopes = scopesOf(context.territory).filter(({ root }) => !isGone(root));
+  const isInUse = reachOf(Object.values(baseline.holders));
+  return repair(stateDir, context, scopes, (path) => !isInUse(path), say);
+}
+
+export interface Release {
+  id: string;
+  /** One holder, or a sandbox's name for all of its holders. */
+  holder: string;
+  /** Records that the writer made, as ordinary strings. */
+  adopted?: string[];
+  /** The sandbox could not be removed, so it is repaired after again. */
+  mayReturn?: boolean;
+}
+
+/** Undoes a writer's plants, but for those where another writer is still at work. The last to leave undoes the rest. */
+export async function releaseGuard(stateDir: string, release: Release, say: Say): Promise<void> {
+  const { id, holder, adopted = [], mayReturn } = release;
+  const leaversOf = (baseline: Baseline | undefined) =>
+    Object.entries(baseline?.holders ?? {}).filter(([name]) => name === holder || sandboxOf(name) === holder);
+  if (leaversOf(readBaseline(stateDir, id)).length === 0) return;
+  await withLockIfPossible(stateDir, `guard-${id}`, async () => {
+    const baseline = readBaseline(stateDir, id);
+    if (!baseline) return;
+    const failed: string[] = [];
+    for (const [name, territory] of leaversOf(baseline)) {
+      delete baseline.holders[name];
+      const nested = [...(territory.nested ?? []), ...adopted.map(toBytes)];
+      failed.push(...(await repairAfter(stateDir, { ...territory, nested }, baseline, say)));
+    }
+    if (failed.length > 0) {
+      const fix = 'Run no git command there until you have put that right, then run "agor-sandbox gc".';
+      throw new Failure(Exit.refused, `git guard: ${failed.slice(0, 3).join('; ')}.`, fix);
+    }
+    if (mayReturn) return;
+    const isReached = reachOf(Object.values(baseline.holders));
+    baseline.files = Object.fromEntries(Object.entries(baseline.files).filter(([path]) => isReached(path)));
+    try {
+      writeBaseline(stateDir, baseline, sandboxOf(holder));
+    } catch (error) {
+      // The next command that has room lets go of a holder without a lease.
+      if (errorCode(error) !== 'ENOSPC') throw error;
+    }
+  });
+}

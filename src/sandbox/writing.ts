@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import { errorText } from '../base/failure.ts';
+import { listDir } from '../base/files.ts';
+import { baselineId } from '../git-guard/baseline.ts';
+import { holdGuard, releaseGuard } from '../git-guard/guard.ts';
+import { adoptRecords, makePrivateRecords, nestedRecords } from '../workspace/records.ts';
+import type { LeaseHandle } from './handle.ts';
+import type { Bind, SandboxPlan } from './plan.ts';
+
+/* A writer is a task, or one command of a box. The git guard watches a repository for as long as it has one. */
+
+const GIT_VIEW = '/run/agor-sandbox/git';
+
+function recordsFolder({ runDir }: SandboxPlan, holder = ''): string {
+  return join(runDir, 'records', holder);
+}
+
+/** Takes the guard's baseline. Returns what the backend must mount for this writer, besides the plan. */
+export async function beginWriting(handle: LeaseHandle, plan: SandboxPlan, holder: string): Promise<Bind[]> {
+  const { guard } = plan;
+  if (!guard) return [];
+  const { gitDir, worktree, record, seesRecords } = guard;
+  const nested = gitDir ? nestedRecords(gitDir, worktree) : [];
+  await holdGuard(handle.stateDir, holder, { ...guard, nested });
+  // A teardown marks the lease and then reads the baseline, so whichever of us comes second sees the other.
+  if (!handle.isOpen()) {
+    await releaseGuard(handle.stateDir, { id: baselineId(guard), holder }, () => {});
+    throw handle.removed();
+  }
+  if (gitDir === undefined || seesRecords) return [];
+  const own = [...(record ? [record] : []), ...nested];
+  makePrivateRecords(recordsFolder(plan, holder), gitDir, own, GIT_VIEW);
+  return [
+    { source: gitDir, path: GIT_VIEW, readOnly: true },
+    { source: recordsFolder(plan, holder), path: join(gitDir, 'worktrees'), readOnly: false },
+    ...nested.map((path) => ({ path, readOnly: false })),
+  ];
+}
+
+/** For a writer whose processes are gone. A sandbox's name stands for all of its writers. */
+export async function endWriting(
+  stateDir: string,
+  plan: SandboxPlan,
+  holder: string,
+  say: (message: string) => void,
+  mayReturn = false,
+): Promise<void> {
+  const { guard } = plan;
+  if (!guard) return;
+  const { gitDir, worktree } = guard;
+  const adopt = (name: string) => {
+    try {
+      return gitDir ? adoptRecords(recordsFolder(plan, name), gitDir, worktree) : [];
+    } catch (error) {
+      say(
+        `a worktree that was made in the sandbox has lost its record (${errorText(error)}). Its files and branch stay.`,
+      );
+      return [];
+    }
+  };
+  const adopted = (holder === plan.name ? listDir(recordsFolder(plan)) : [holder]).flatMap(adopt);
+  await releaseGuard(stateDir, { id: baselineId(guard), holder, adopted, mayReturn }, say);
+}
