@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
-import { contains, peek, realPath } from '../base/paths.ts';
+import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
 
 /** Describes one state folder. It lies beside the folder, where no guest can write. */
@@ -75,10 +75,10 @@ export function prepareState(stateDir: string, folder: string, user: string, wor
   makePrivateDir(folder);
   for (const part of [...Object.values(STATE_PARTS), GEMINI_HOME]) makeRealFolder(folder, part);
   const gemini = join(folder, GEMINI_HOME, '.gemini');
-  if (!peek(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
+  if (!tryLstat(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
   const first = stateFolder(stateDir, user, worktree);
   for (const path of folder === first ? [] : OWN_SETTINGS) {
-    const isNewer = (peek(join(first, path))?.mtimeMs ?? 0) > (peek(join(folder, path))?.mtimeMs ?? 0);
+    const isNewer = (tryLstat(join(first, path))?.mtimeMs ?? 0) > (tryLstat(join(folder, path))?.mtimeMs ?? 0);
     if (isNewer) copyGuestFile(join(first, path), folder, path);
   }
   const record = readState(folder);

@@ -1,6 +1,6 @@
 import { Exit, Failure } from '../base/failure.ts';
 import { field, textField } from '../base/json.ts';
-import type { Settings } from '../base/settings.ts';
+import type { Settings } from '../settings/settings.ts';
 import { isNewAgor, type Payload, param } from './payload.ts';
 
 /** Agor's own code, which often names no path and runs on every keystroke of autocomplete. Exact names only. */

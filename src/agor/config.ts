@@ -1,9 +1,9 @@
 import type { Document } from 'yaml';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
-import type { Invocation, Settings } from '../base/settings.ts';
 import { splitWords } from '../base/shell.ts';
 import { parseYaml } from '../base/yaml.ts';
+import type { Invocation, Settings } from '../settings/settings.ts';
 import { agorConfigFile } from './locations.ts';
 
 export interface AgorConfig {

@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
 import { prepareState, stateFolder } from './agent-state.ts';
 import { type Ledger, readLedger, writeLedger } from './ledger.ts';
-import { bookDatabase, clearHandover, stageHandover } from './opencode-database.ts';
 import { conversationIdOf } from './session.ts';
 import { copyImports } from './state-import.ts';
+import { bookDatabase, clearHandover, stageHandover } from './tools/opencode-database.ts';
 import { bookTranscripts, bringTranscripts } from './transcripts.ts';
 
 /*

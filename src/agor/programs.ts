@@ -2,8 +2,8 @@ import { basename, dirname, join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { parseJson, textField } from '../base/json.ts';
-import { ancestors, isDirectory, peek, realPath, which } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
+import { ancestors, isDirectory, realPath, tryLstat, which } from '../base/paths.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /** A program on the host, with what it needs in order to run. Paths are real. */
 export interface Program {
@@ -40,8 +40,8 @@ export function findProgram(name: string): Program | undefined {
 /** The Agor installation that `path` is in, or is. */
 function agorAround(path: string): Executor | undefined {
   const folders = [path, ...ancestors(path)];
-  const checkout = folders.find((folder) => peek(join(folder, EXECUTOR_IN.checkout)));
-  const root = folders.find((folder) => peek(join(folder, EXECUTOR_IN.package)));
+  const checkout = folders.find((folder) => tryLstat(join(folder, EXECUTOR_IN.checkout)));
+  const root = folders.find((folder) => tryLstat(join(folder, EXECUTOR_IN.package)));
   if (root !== undefined && (checkout === undefined || root.length > checkout.length)) {
     const file = join(root, EXECUTOR_IN.package);
     return {
@@ -60,7 +60,7 @@ function agorAround(path: string): Executor | undefined {
 
 /** Some other script. It is mounted with its package if that is an executor's, and alone if not. */
 function standalone(file: string): Executor {
-  const own = ancestors(file).find((folder) => peek(join(folder, 'package.json')));
+  const own = ancestors(file).find((folder) => tryLstat(join(folder, 'package.json')));
   const isPackaged =
     own !== undefined && !file.includes('/node_modules/') && /agor.?(live|executor)/.test(manifest(own, 'name') ?? '');
   return { file, paths: isPackaged ? [own] : installedPaths(file) };
@@ -69,8 +69,8 @@ function standalone(file: string): Executor {
 export function findExecutor({ executor }: Settings): Executor | Failure {
   const named = executor ?? which('agor-executor');
   const path = realPath(named ?? which('agor') ?? '/nonexistent');
-  const agor = peek(path) && agorAround(path);
-  const isFile = named !== undefined && peek(path)?.isFile();
+  const agor = tryLstat(path) && agorAround(path);
+  const isFile = named !== undefined && tryLstat(path)?.isFile();
   if (agor && isFile)
     return agor.paths.some((inside) => path.startsWith(`${inside}/`)) ? { ...agor, file: path } : standalone(path);
   if (agor) return agor;
@@ -80,7 +80,7 @@ export function findExecutor({ executor }: Settings): Executor | Failure {
     return new Failure(Exit.setup, "Agor's executor was not found: no agor-executor or agor package is on PATH.", fix);
   return new Failure(
     Exit.setup,
-    `the executor ${executor} ${peek(path) ? 'is neither a program nor an Agor package' : 'does not exist'}.`,
+    `the executor ${executor} ${tryLstat(path) ? 'is neither a program nor an Agor package' : 'does not exist'}.`,
     fix,
   );
 }

@@ -2,7 +2,7 @@ import { constants, copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
-import { peek } from '../base/paths.ts';
+import { tryLstat } from '../base/paths.ts';
 import { readState, writeState } from './agent-state.ts';
 
 /**
@@ -17,10 +17,10 @@ export function importFolder(stateDir: string, worktree: string): string {
 function copyMissing(from: string, to: string): void {
   for (const entry of readdirSync(from, { withFileTypes: true })) {
     const [source, target] = [join(from, entry.name), join(to, entry.name)];
-    if (entry.isFile() && !peek(target)) copyFileSync(source, target, constants.COPYFILE_EXCL);
+    if (entry.isFile() && !tryLstat(target)) copyFileSync(source, target, constants.COPYFILE_EXCL);
     if (!entry.isDirectory()) continue;
-    if (!peek(target)) mkdirSync(target, { mode: 0o700 });
-    if (peek(target)?.isDirectory()) copyMissing(source, target);
+    if (!tryLstat(target)) mkdirSync(target, { mode: 0o700 });
+    if (tryLstat(target)?.isDirectory()) copyMissing(source, target);
   }
 }
 

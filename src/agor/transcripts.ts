@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import { copyGuestFile, guestFilesUnder } from '../base/guest-files.ts';
-import { peek } from '../base/paths.ts';
+import { tryLstat } from '../base/paths.ts';
 import type { Ledger } from './ledger.ts';
 
 /** For each tool: where it keeps transcripts in a state folder, and which of the files there they are. */
@@ -26,7 +26,7 @@ function transcriptsIn(folder: string): string[] {
 export function bookTranscripts(ledger: Ledger, folder: string): void {
   const name = basename(folder);
   const session = ledger.folders[name] ?? undefined;
-  const changedAt = (holder: string, path: string) => peek(join(dirname(folder), holder, path))?.mtimeMs ?? 0;
+  const changedAt = (holder: string, path: string) => tryLstat(join(dirname(folder), holder, path))?.mtimeMs ?? 0;
   for (const path of transcriptsIn(folder)) {
     const known = ledger.transcripts[path];
     if (known && known.session !== session) continue;

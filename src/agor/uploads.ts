@@ -1,8 +1,8 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { listDir } from '../base/files.ts';
-import { peek, realPath } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
+import { realPath, tryLstat } from '../base/paths.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /** A name ends at a space, a quote or punctuation, so "a.txt" is not named by "a.txt.bak". */
 function isNamed(prompt: string, path: string): boolean {
@@ -19,12 +19,12 @@ export function namedUploads(prompt: string, { home, agorHome, dataHome }: Setti
     ...[join(home, '.agor'), agorHome, dataHome].map((base) => join(base, 'uploads')),
   ];
   // Anyone can put a link into the temporary folder.
-  const isGenuine = (folder: string) => folder !== folders[0] || peek(folder)?.isDirectory();
+  const isGenuine = (folder: string) => folder !== folders[0] || tryLstat(folder)?.isDirectory();
   return [...new Set(folders)]
     .filter((folder) => prompt.includes(`${folder}/`) && isGenuine(folder))
     .flatMap((folder) =>
       listDir(folder).map((name) => ({ spelled: join(folder, name), real: join(realPath(folder), name) })),
     )
-    .filter(({ spelled, real }) => isNamed(prompt, spelled) && peek(real)?.isFile())
+    .filter(({ spelled, real }) => isNamed(prompt, spelled) && tryLstat(real)?.isFile())
     .map(({ spelled }) => spelled);
 }

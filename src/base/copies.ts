@@ -1,7 +1,7 @@
 import { rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { listDir, makePrivateDir } from './files.ts';
-import { peek } from './paths.ts';
+import { tryLstat } from './paths.ts';
 
 /*
  * A sandbox's lease and its git baseline each have a second copy, for when the first is damaged or deleted. A copy is
@@ -28,6 +28,6 @@ export function writeCopy(file: string, text: string | Buffer): void {
 
 /** It is emptied first, so that the watchdog can tell this from the loss of the folder. */
 export function dropCopy(file: string, removes = true): void {
-  if (peek(file)) truncateSync(file);
+  if (tryLstat(file)) truncateSync(file);
   if (removes) rmSync(file, { force: true });
 }

@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { removeTree } from './files.ts';
-import { peek, realPath } from './paths.ts';
+import { realPath, tryLstat } from './paths.ts';
 
 /* The host's work in folders that a guest has written. Any name there may be a link to a file of the host. */
 
@@ -38,7 +38,7 @@ export function makeRealFolder(root: string, path: string): void {
   let folder = root;
   for (const name of path.split('/')) {
     folder = join(folder, name);
-    if (peek(folder)?.isDirectory()) {
+    if (tryLstat(folder)?.isDirectory()) {
       chmodSync(folder, 0o700);
     } else {
       removeTree(folder);
@@ -57,7 +57,7 @@ export function copyGuestFile(source: string, root: string, path: string): boole
     removeTree(staged);
     copyFileSync(`/dev/fd/${fd}`, staged, constants.COPYFILE_FICLONE);
     chmodSync(staged, 0o600);
-    if (peek(target)?.isDirectory()) removeTree(target);
+    if (tryLstat(target)?.isDirectory()) removeTree(target);
     renameSync(staged, target);
     return true;
   } finally {

@@ -26,7 +26,7 @@ export function realPath(path: string): string {
 }
 
 /** `lstat`, with undefined for anything that cannot be looked at. */
-export function peek(path: string | Buffer): Stats | undefined {
+export function tryLstat(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch {
@@ -35,7 +35,7 @@ export function peek(path: string | Buffer): Stats | undefined {
 }
 
 export function isDirectory(path: string): boolean {
-  return peek(realPath(path))?.isDirectory() ?? false;
+  return tryLstat(realPath(path))?.isDirectory() ?? false;
 }
 
 /** The symbolic links that `path` passes through: what a guest needs for this spelling to work there too. */
@@ -44,7 +44,7 @@ export function linksAlong(path: string): Link[] {
   let current = '/';
   for (const segment of path.split('/')) {
     const next = join(current, segment);
-    current = peek(next)?.isSymbolicLink() ? realPath(next) : next;
+    current = tryLstat(next)?.isSymbolicLink() ? realPath(next) : next;
     if (current !== next) links.push({ path: next, target: current });
   }
   return links;

@@ -1,9 +1,9 @@
 import minimist from 'minimist';
 import { Exit, Failure } from '../base/failure.ts';
+import { nearest } from '../base/nearest.ts';
+import { flagOf, onOff, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { nearest } from './nearest.ts';
-import { flagOf, onOff, optionList } from './options.ts';
 
 export interface Args {
   /** Each flag that was given, with all its values. A switch's value is "true" or "false". */

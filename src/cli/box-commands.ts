@@ -43,6 +43,6 @@ docs/box.md has the JSON keys, states and exit codes.`,
     },
     mostWords: Number.POSITIVE_INFINITY,
     previews: true,
-    load: async () => (await import('../box/box.ts')).boxCommand(USAGES),
+    load: async () => (await import('../commands/box/box.ts')).boxCommand(USAGES),
   },
 };

@@ -1,5 +1,5 @@
-import type { Invocation } from '../base/settings.ts';
 import type { HostServices } from '../sandbox/attachment.ts';
+import type { Invocation } from '../settings/settings.ts';
 
 export interface Command {
   /** What follows the command's name in the help. */

@@ -18,13 +18,13 @@ export const COMMANDS: Record<string, Command> = {
       },
       out: { value: 'FILE', help: 'also save the transcript as Markdown' },
     },
-    load: () => import('../verify/verify.ts'),
+    load: () => import('../commands/verify/verify.ts'),
   },
   doctor: {
     usage: '',
     summary: "check this host and Agor's settings, and say how to fix each fault",
     previews: true,
-    load: () => import('../ops/doctor/doctor.ts'),
+    load: () => import('../commands/doctor/doctor.ts'),
   },
   init: {
     usage: '[--write] [--import] [--clone-branches]',
@@ -35,7 +35,7 @@ export const COMMANDS: Record<string, Command> = {
       'clone-branches': { help: 'have Agor make new branches as clones, which it can still archive' },
     },
     previews: true,
-    load: () => import('../ops/init/init.ts'),
+    load: () => import('../commands/init/init.ts'),
   },
   logs: {
     usage: '[TASK] [--follow] [--list]',
@@ -43,7 +43,7 @@ export const COMMANDS: Record<string, Command> = {
     flags: { follow: { help: 'keep printing until the launch ends' }, list: { help: 'list the logs' } },
     mostWords: 1,
     previews: true,
-    load: () => import('../ops/logs.ts'),
+    load: () => import('../commands/logs.ts'),
   },
   gc: {
     usage: '[--dry-run] [--state] [--forget WORKTREE]',
@@ -53,12 +53,12 @@ export const COMMANDS: Record<string, Command> = {
       forget: { value: 'WORKTREE', help: "drop one branch's conversations" },
     },
     previews: true,
-    load: () => import('../ops/gc.ts'),
+    load: () => import('../commands/gc.ts'),
   },
   cleanup: {
     usage: '< request.json',
     summary: "end one task for good; for Agor's executor_cleanup_command_template",
-    load: () => import('../ops/cleanup.ts'),
+    load: () => import('../commands/cleanup.ts'),
   },
   ...BOX_COMMANDS,
   ...SERVICE_COMMANDS,

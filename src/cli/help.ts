@@ -1,6 +1,6 @@
+import { flagOf, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { flagOf, optionList } from './options.ts';
 
 function table(rows: string[][]): string {
   const width = Math.max(...rows.map(([left = '']) => left.length));

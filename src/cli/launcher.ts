@@ -7,12 +7,12 @@ import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
 import { expandPath } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
-import { handleStop } from '../launch/stop.ts';
-import { finishAbandoned } from '../sandbox/abandoned.ts';
+import { handleStop } from '../commands/launch/stop.ts';
+import { finishAbandoned } from '../lease/abandoned.ts';
+import { defaultStateDir, loadSettings } from '../settings/load.ts';
+import type { Settings } from '../settings/settings.ts';
 import { parseArgs } from './args.ts';
 import { loadServices } from './services.ts';
-import { defaultStateDir, loadSettings } from './settings.ts';
 
 async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   try {
@@ -45,12 +45,13 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
 async function carryOut(payload: Payload, settings: Settings, log: Log): Promise<number> {
   const inSandbox = placeOf(payload, settings) === 'sandbox';
   const services = inSandbox ? await loadServices(settings) : undefined;
-  if (settings.dryRun) return (await import('../launch/dry-run.ts')).dryRun(payload, settings, services);
+  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(payload, settings, services);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
-    if (inSandbox) return await (await import('../launch/launch.ts')).launch(payload, settings, log, stop, services);
-    return await (await import('../launch/on-host.ts')).runOnHost(payload, settings, log, stop);
+    if (inSandbox)
+      return await (await import('../commands/launch/launch.ts')).launch(payload, settings, log, stop, services);
+    return await (await import('../commands/launch/on-host.ts')).runOnHost(payload, settings, log, stop);
   } finally {
     await stop.unlessStopping();
   }

@@ -1,15 +1,15 @@
 import { fstatSync } from 'node:fs';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
+import { nearest } from '../base/nearest.ts';
 import { print, warn, writeAll } from '../base/output.ts';
 import { packageVersion } from '../base/package.ts';
-import { finishAbandoned } from '../sandbox/abandoned.ts';
+import { finishAbandoned } from '../lease/abandoned.ts';
+import { loadSettings } from '../settings/load.ts';
 import { type Args, commandIn, firstWord, isOn, parseArgs } from './args.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
 import { runLauncher } from './launcher.ts';
-import { nearest } from './nearest.ts';
 import { loadServices } from './services.ts';
-import { loadSettings } from './settings.ts';
 
 const help = () => import('./help.ts');
 

@@ -1,6 +1,6 @@
 import { expandPath } from '../base/paths.ts';
+import { policyPath } from '../settings/service-options.ts';
 import type { Command } from './command.ts';
-import { policyPath } from './service-options.ts';
 
 export const SERVICE_COMMANDS: Record<string, Command> = {
   serve: {

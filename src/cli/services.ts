@@ -1,5 +1,5 @@
-import type { Settings } from '../base/settings.ts';
 import type { HostServices } from '../sandbox/attachment.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /** A launch without services loads none of their code. */
 export async function loadServices(settings: Settings): Promise<HostServices | undefined> {

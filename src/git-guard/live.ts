@@ -4,7 +4,7 @@ import { Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
-import { contains, peek } from '../base/paths.ts';
+import { contains, tryLstat } from '../base/paths.ts';
 import { git } from '../workspace/git.ts';
 import { type Baseline, baselineId, listBaselines, sandboxOf } from './baseline.ts';
 import { raw, resolveBytes, toBytes, toText } from './bytes.ts';
@@ -23,7 +23,7 @@ const DEEPEST_NESTING = 8;
 const GITLINK = /(?:^|\0)160000 \w+ \d\t([^\0]*)/g;
 
 function gitDirAt(folder: string): string | undefined {
-  return peek(raw(`${folder}/.git`))?.isDirectory() ? `${folder}/.git` : pointerTarget(`${folder}/.git`);
+  return tryLstat(raw(`${folder}/.git`))?.isDirectory() ? `${folder}/.git` : pointerTarget(`${folder}/.git`);
 }
 
 /** The baselines of the repositories at or around these paths, or all of them. It throws if one cannot be read. */
@@ -98,7 +98,7 @@ export async function findPlants(stateDir: string, baseline: Baseline, paths: st
   };
   const enter = async (worktree: string, depth: number) => {
     const { gitDir: own } = territories[0] ?? {};
-    if (`${worktree}/.git` !== own || !peek(raw(own))?.isDirectory()) await look({ root: `${worktree}/.git` });
+    if (`${worktree}/.git` !== own || !tryLstat(raw(own))?.isDirectory()) await look({ root: `${worktree}/.git` });
     const gitDir = gitDirAt(worktree);
     if (gitDir === undefined || depth > DEEPEST_NESTING) return;
     if (!contains(own ?? '\0', gitDir)) await look({ root: gitDir, gitDir });

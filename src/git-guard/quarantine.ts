@@ -4,15 +4,15 @@ import { basename, dirname, join } from 'node:path';
 import { errorCode } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
-import { peek } from '../base/paths.ts';
+import { tryLstat } from '../base/paths.ts';
 import { raw, resolveBytes, toBytes, toText } from './bytes.ts';
 import type { Content } from './scan.ts';
 
 /** Makes `folder` a real, writable folder. It refuses to go through a link, which could lead anywhere on the host. */
 function claimFolder(folder: string): void {
   // A folder above it may lack search permission.
-  if (!peek(raw(folder)) && dirname(folder) !== folder) claimFolder(dirname(folder));
-  const stats = peek(raw(folder));
+  if (!tryLstat(raw(folder)) && dirname(folder) !== folder) claimFolder(dirname(folder));
+  const stats = tryLstat(raw(folder));
   if (!stats) {
     mkdirSync(raw(folder));
   } else if (!stats.isDirectory() || resolveBytes(folder) !== folder) {
@@ -41,7 +41,7 @@ export class Quarantine {
   }
 
   get isUsed(): boolean {
-    return peek(this.folder) !== undefined;
+    return tryLstat(this.folder) !== undefined;
   }
 
   #placeFor(path: string): string {
@@ -55,7 +55,7 @@ export class Quarantine {
 
   #move(path: string): string {
     const place = this.#placeFor(path);
-    if (peek(raw(path))?.isDirectory()) claimFolder(path);
+    if (tryLstat(raw(path))?.isDirectory()) claimFolder(path);
     try {
       renameSync(raw(path), place);
     } catch (error) {
@@ -100,7 +100,7 @@ export class Quarantine {
       if (errorCode(error) !== 'ENOSPC' || !found) throw error;
       // Removing the task's version makes room, and leaves nothing of it to run if that is still not enough.
       unlinkSync(raw(path));
-      if (peek(raw(staged))) unlinkSync(raw(staged));
+      if (tryLstat(raw(staged))) unlinkSync(raw(staged));
       create(staged, wanted);
     }
     renameSync(raw(staged), raw(path));

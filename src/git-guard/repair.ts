@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorText } from '../base/failure.ts';
-import { contains, peek } from '../base/paths.ts';
+import { contains, tryLstat } from '../base/paths.ts';
 import { quoteWords } from '../base/shell.ts';
 import { git } from '../workspace/git.ts';
 import { follow, raw, resolveBytes, toText } from './bytes.ts';
@@ -24,7 +24,7 @@ function reclaimMoved({ territory: { worktree, gitDir }, baseline }: Context, qu
     const content = resolveBytes(dirname(path)) === dirname(path) ? readContent(path) : undefined;
     const text = content?.type === 'link' ? content.target : fileBytes(content)?.replace(/^gitdir: /, '');
     const moved = text === undefined || baseline[path] ? undefined : follow(dirname(path), text);
-    if (moved === undefined || contains(moved, path) || !peek(raw(moved))?.isDirectory()) continue;
+    if (moved === undefined || contains(moved, path) || !tryLstat(raw(moved))?.isDirectory()) continue;
     if (!contains(worktree, moved) && !contains(gitDir ?? '\0', moved)) continue;
     quarantine.replace(path, content, undefined);
     renameSync(raw(moved), raw(path));
@@ -34,7 +34,7 @@ function reclaimMoved({ territory: { worktree, gitDir }, baseline }: Context, qu
 
 /** A file of a loose git directory that the repository around it tracks. Host git goes there only when told to. */
 async function isTracked({ path, about: { gitDir } }: Plant, { territory }: Context, now: Snapshot): Promise<boolean> {
-  if (!isLoose(gitDir, territory) || gitDir === territory.worktree || peek(raw(`${gitDir}/.git`))) return false;
+  if (!isLoose(gitDir, territory) || gitDir === territory.worktree || tryLstat(raw(`${gitDir}/.git`))) return false;
   if (Object.values(now).some(({ target }) => target !== undefined && contains(gitDir, target))) return false;
   const listed = [
     '--literal-pathspecs',

@@ -1,7 +1,7 @@
 import { chmodSync, type Dirent, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorCode } from '../base/failure.ts';
-import { peek } from '../base/paths.ts';
+import { tryLstat } from '../base/paths.ts';
 import { follow, raw } from './bytes.ts';
 
 /** Why a path matters to host git. */
@@ -76,7 +76,7 @@ function whileReadable<T>(path: string, read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    const stats = peek(raw(path));
+    const stats = tryLstat(raw(path));
     if (errorCode(error) !== 'EACCES' || !stats || stats.uid !== process.getuid?.()) return undefined;
     chmodSync(raw(path), stats.mode | (stats.isDirectory() ? 0o500 : 0o400));
     try {
@@ -88,7 +88,7 @@ function whileReadable<T>(path: string, read: () => T): T | undefined {
 }
 
 export function readContent(path: string, role?: Role): Content | undefined {
-  const stats = peek(raw(path));
+  const stats = tryLstat(raw(path));
   if (!stats) return undefined;
   if (stats.isSymbolicLink()) return { type: 'link', target: readlinkSync(raw(path), 'latin1') };
   const isKept = stats.isFile() && stats.size <= LARGEST_KEPT && role !== 'index';
@@ -155,7 +155,7 @@ export function scan({ root, gitDir, skip, skipsObjects }: Scope): Snapshot {
     if (folder.length > LONGEST_PATH) watch(folder, { role: 'deep' });
     else whileReadable(folder, () => visit(folder, enclosing));
   };
-  if (peek(raw(root))?.isDirectory()) walk(root, gitDir === undefined ? [] : [gitDir]);
+  if (tryLstat(raw(root))?.isDirectory()) walk(root, gitDir === undefined ? [] : [gitDir]);
   else if (root.endsWith('/.git')) watch(root, { role: 'pointer' });
   return found;
 }

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { contains, peek } from '../base/paths.ts';
+import { contains, tryLstat } from '../base/paths.ts';
 import { follow, raw } from './bytes.ts';
 import { fileBytes, readContent, type Scope } from './scan.ts';
 
@@ -17,7 +17,7 @@ export interface Territory {
 }
 
 export function identityOf(folder: string): string | undefined {
-  const stats = peek(raw(folder));
+  const stats = tryLstat(raw(folder));
   return stats && `${stats.ino}:${stats.birthtimeMs}`;
 }
 

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { basename, dirname, resolve } from 'node:path';
-import { contains, peek } from '../base/paths.ts';
+import { contains, tryLstat } from '../base/paths.ts';
 import { git } from '../workspace/git.ts';
 import { follow, raw, resolveBytes, toBytes, toText } from './bytes.ts';
 import { type ConfigVerdict, judgeConfig } from './config.ts';
@@ -147,10 +147,10 @@ function withoutExec({ before, after }: Change): string {
 /** A task may delete a nested repository, and the host a worktree. The rest of the repository stays whole. */
 function mustReturn({ path, about: { role, gitDir } }: Change, { territory, baseline }: Context): boolean {
   if (role === 'pointer')
-    return dirname(path) === territory.worktree && peek(raw(territory.gitDir ?? '')) !== undefined;
+    return dirname(path) === territory.worktree && tryLstat(raw(territory.gitDir ?? '')) !== undefined;
   if (role === 'index' && !isNeighbours(gitDir, territory)) return false;
   if (isRecord(gitDir, territory)) return isClaimed(gitDir, baseline[`${gitDir}/gitdir`]?.content);
-  return gitDir !== undefined && gitDir === territory.gitDir && peek(raw(gitDir)) !== undefined;
+  return gitDir !== undefined && gitDir === territory.gitDir && tryLstat(raw(gitDir)) !== undefined;
 }
 
 /** The user's own nested repository has moved, and this file with it. */
@@ -160,7 +160,7 @@ function hasMoved({ path, about, after }: Change, { territory, baseline }: Conte
     old === gitDir + name &&
     !isLoose(gitDir, territory) &&
     fileBytes(content) === fileBytes(after) &&
-    !peek(raw(gitDir ?? ''));
+    !tryLstat(raw(gitDir ?? ''));
   return after?.type === 'file' && !contains(territory.gitDir ?? '\0', path) && Object.entries(baseline).some(isSource);
 }
 

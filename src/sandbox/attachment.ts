@@ -1,7 +1,7 @@
 import type { Log } from '../base/log.ts';
-import type { Mount } from '../base/settings.ts';
-import type { Described } from '../workspace/mounts.ts';
-import type { LeaseHandle } from './handle.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
+import type { Mount } from '../settings/settings.ts';
+import type { LabelledPaths } from '../workspace/mounts.ts';
 import type { Endpoint } from './plan.ts';
 
 /** What host services add to one sandbox. It is plain data, so neither a launch nor a box imports them. */
@@ -28,7 +28,7 @@ export interface HostServices {
   /** Checks the settings and says what `start` would add, with made-up ports. It starts and writes nothing. */
   preview(request: AttachmentRequest): Attachment;
   /** Files that the services obey or run, which no writable mount may hold, and files that no mount may hold. */
-  sensitive: { trusted: Described; secret: Described };
+  sensitive: { trusted: LabelledPaths; secret: LabelledPaths };
   /** Starts the services in this lease's process groups, and returns once all are healthy. */
   start(lease: LeaseHandle, request: AttachmentRequest, log: Log): Promise<Attachment>;
 }

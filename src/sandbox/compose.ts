@@ -3,11 +3,11 @@ import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, type HostPort, isThisHost } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, type Link, linksAlong } from '../base/paths.ts';
-import type { Mount, Settings } from '../base/settings.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
 import {
   checkMounts,
-  type Described,
   extraMounts,
+  type LabelledPaths,
   orderMounts,
   privatePaths,
   workspaceMounts,
@@ -28,9 +28,9 @@ export interface Needs {
   endpoints?: Endpoint[];
   allow?: HostPort[];
   /** Programs that the host runs, which no writable mount may hold. */
-  trusted?: Described;
+  trusted?: LabelledPaths;
   /** Files that no mount may hold. */
-  secret?: Described;
+  secret?: LabelledPaths;
   attachment?: Attachment;
 }
 
@@ -62,14 +62,14 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...extra,
     { path: guestDir(runDir), readOnly: true },
   ]);
-  const trusted: Described = [
+  const trusted: LabelledPaths = [
     ['the launcher', distDir],
     ['the launcher', packageFile('bin')],
     ['the launcher', packageFile('kits')],
     ["the launcher's Node", process.execPath],
     ['acq', backend.program],
     ['the settings file', settings.config],
-    ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): Described[number] => ['a kit', kit]),
+    ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): LabelledPaths[number] => ['a kit', kit]),
   ];
 
   const endpoints = [

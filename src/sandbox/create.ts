@@ -1,12 +1,12 @@
 import { constants, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { requireSameFiles } from '../backends/acq/same-files.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
-import { requireSameFiles } from './acq/same-files.ts';
-import type { LeaseHandle } from './handle.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
 import { backendEnv, inheritedEnv } from './host-env.ts';
 import { guestDir } from './layout.ts';
 import type { SandboxPlan } from './plan.ts';

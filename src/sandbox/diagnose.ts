@@ -1,8 +1,8 @@
 import { connect } from 'node:net';
+import { checkNamespaces } from '../backends/local/namespaces.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { Status } from '../guest/job.ts';
-import { checkNamespaces } from './local/namespaces.ts';
 import type { SandboxPlan } from './plan.ts';
 
 interface Evidence {

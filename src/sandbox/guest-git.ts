@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { listDir, readText } from '../base/files.ts';
 import { formatHostPort } from '../base/hosts.ts';
-import { peek } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
+import { tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 import type { HomeFile } from '../guest/job.ts';
+import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
 import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
 import { type Entry, type HostGit, lastValue } from '../workspace/host-git.ts';
@@ -67,7 +67,7 @@ function requiredFilters({ user, repository }: HostGit): Entry[] {
 }
 
 export function usesLfs({ gitDir, worktree }: Workspace): boolean {
-  const hasObjects = gitDir !== undefined && peek(join(gitDir, 'lfs', 'objects')) !== undefined;
+  const hasObjects = gitDir !== undefined && tryLstat(join(gitDir, 'lfs', 'objects')) !== undefined;
   return hasObjects || /filter=lfs/.test(readPointer(join(worktree, '.gitattributes')) ?? '');
 }
 
@@ -78,14 +78,15 @@ export function usesLfs({ gitDir, worktree }: Workspace): boolean {
 function privateHooks(host: HostGit, workspace: Workspace | undefined): { entries: Entry[]; files: HomeFile[] } {
   const gitDir = workspace?.gitDir;
   const hasLfs = lastValue([...host.user, ...host.repository], 'filter.lfs.clean') !== undefined;
-  if (!workspace || !gitDir || !hasLfs || peek(join(gitDir, 'hooks', 'pre-push'))) return { entries: [], files: [] };
+  if (!workspace || !gitDir || !hasLfs || tryLstat(join(gitDir, 'hooks', 'pre-push')))
+    return { entries: [], files: [] };
   const hook = (name: string, line: string) => ({
     path: `${OWN_FOLDER}/hooks/${name}`,
     text: `#!/bin/sh\n${line}\n`,
     mode: 0o755,
   });
   const hooks = listDir(join(gitDir, 'hooks'))
-    .filter((name) => /^[a-z0-9-]+$/.test(name) && ((peek(join(gitDir, 'hooks', name))?.mode ?? 0) & 0o111) !== 0)
+    .filter((name) => /^[a-z0-9-]+$/.test(name) && ((tryLstat(join(gitDir, 'hooks', name))?.mode ?? 0) & 0o111) !== 0)
     .map((name) => hook(name, `exec ${quoteWord(join(gitDir, 'hooks', name))} "$@"`));
   const pattern = gitDir.replace(/[\\*?[\]]/g, '\\$&');
   return {

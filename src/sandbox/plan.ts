@@ -1,9 +1,9 @@
 import type { Failure } from '../base/failure.ts';
 import type { HostPort } from '../base/hosts.ts';
 import type { Link } from '../base/paths.ts';
-import type { BackendName, Mount } from '../base/settings.ts';
 import type { Territory } from '../git-guard/territory.ts';
 import type { Forward } from '../guest/job.ts';
+import type { BackendName, Mount } from '../settings/settings.ts';
 
 /** A mount that may come from another path of the host. */
 export interface Bind extends Mount {

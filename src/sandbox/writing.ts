@@ -3,8 +3,8 @@ import { errorText } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
 import { baselineId } from '../git-guard/baseline.ts';
 import { holdGuard, releaseGuard } from '../git-guard/guard.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
 import { adoptRecords, makePrivateRecords, nestedRecords } from '../workspace/records.ts';
-import type { LeaseHandle } from './handle.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
 
 /* A writer is a task, or one command of a box. The git guard watches a repository for as long as it has one. */

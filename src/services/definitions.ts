@@ -1,10 +1,10 @@
 import { join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { launcherCommand } from '../base/package.ts';
-import { peek, realPath, which } from '../base/paths.ts';
-import type { BuiltInService, Settings } from '../base/settings.ts';
+import { realPath, tryLstat, which } from '../base/paths.ts';
 import type { AttachmentRequest } from '../sandbox/attachment.ts';
-import type { Described } from '../workspace/mounts.ts';
+import type { BuiltInService, Settings } from '../settings/settings.ts';
+import type { LabelledPaths } from '../workspace/mounts.ts';
 import { type ListedService, readServicesFile } from './services-file.ts';
 
 export type Service = ListedService | { name: BuiltInService };
@@ -51,10 +51,10 @@ export function configuredServices({ service, services: file, home }: Settings):
 }
 
 /** A listed service's program, and each file that its command names, such as a script. */
-export function programsOf({ name, argv, cwd }: ListedService): Described {
+export function programsOf({ name, argv, cwd }: ListedService): LabelledPaths {
   const [program = '', ...args] = argv;
   const named = args.map((word) => resolve(cwd, word.replace(/^--?[\w-]+=/, '')));
-  const files = named.filter((path) => peek(realPath(path))?.isFile());
+  const files = named.filter((path) => tryLstat(realPath(path))?.isFile());
   return [which(program), ...files].map((path) => [`a program of service "${name}"`, path]);
 }
 

@@ -3,8 +3,8 @@ import { makePrivateDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
 import { warn } from '../base/output.ts';
 import { which } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
 import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
+import type { Settings } from '../settings/settings.ts';
 import {
   builtInCommand,
   configuredServices,

@@ -5,7 +5,7 @@ import { randomHex } from '../base/ids.ts';
 import type { Log } from '../base/log.ts';
 import { lastWords } from '../base/spawn.ts';
 import { formatDuration, sleep } from '../base/time.ts';
-import type { LeaseHandle } from '../sandbox/handle.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
 import { inheritedEnv } from '../sandbox/host-env.ts';
 import { freePort, LOOPBACK, listensEverywhere } from './ports.ts';
 import type { ListedService } from './services-file.ts';

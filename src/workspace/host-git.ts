@@ -1,6 +1,6 @@
 import { basename, dirname, join, resolve } from 'node:path';
-import { contains, expandPath, linksAlong, peek, realPath } from '../base/paths.ts';
-import type { Settings } from '../base/settings.ts';
+import { contains, expandPath, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import type { Settings } from '../settings/settings.ts';
 import { git, parseRemote, type Remote } from './git.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -71,7 +71,7 @@ export async function readHostGit(
       inPlace.push([key, path]);
       return {};
     }
-    const found = [...before, ...(path ? [path] : [])].filter((file) => peek(realPath(file))?.isFile());
+    const found = [...before, ...(path ? [path] : [])].filter((file) => tryLstat(realPath(file))?.isFile());
     return found.length > 0 ? { [key]: found } : {};
   };
   const url = settings.allow.includes('origin') && workspace?.gitDir ? lastValue(all, 'remote.origin.url') : undefined;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { contains, linksAlong, peek, realPath } from '../base/paths.ts';
-import type { Mount, Settings } from '../base/settings.ts';
+import { contains, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
 import type { Workspace } from './workspace.ts';
 
 export interface WorkspaceMounts {
@@ -15,26 +15,27 @@ export interface WorkspaceMounts {
 export function workspaceMounts(workspace: Workspace, readOnly: boolean): WorkspaceMounts {
   const { worktree, gitDir, record, borrowed } = workspace;
   const own = record && gitDir ? [worktree, gitDir, record] : [worktree];
-  const hooks = gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => peek(path)?.isDirectory() ?? true) : [];
+  const hooks =
+    gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => tryLstat(path)?.isDirectory() ?? true) : [];
   const folder = join(gitDir ?? '', 'worktrees');
   // git-lfs looks for its objects beside a borrowed store too.
   const lfs = borrowed
     .map((store) => join(store, '..', 'lfs', 'objects'))
-    .filter((path) => peek(path) && realPath(path) === path);
+    .filter((path) => tryLstat(path) && realPath(path) === path);
   return {
     mounts: [
       ...own.map((path) => ({ path, readOnly })),
       ...[...hooks, ...borrowed, ...lfs].map((path) => ({ path, readOnly: true })),
     ],
-    records: gitDir && !readOnly && peek(folder)?.isDirectory() ? { folder, gitDir, worktree } : undefined,
-    missing: hooks.filter((path) => !peek(path)),
+    records: gitDir && !readOnly && tryLstat(folder)?.isDirectory() ? { folder, gitDir, worktree } : undefined,
+    missing: hooks.filter((path) => !tryLstat(path)),
   };
 }
 
 /** The operator's `--mount` settings, at their real paths. */
 export function extraMounts(mounts: Mount[]): Mount[] {
   return mounts.map(({ path, readOnly }) => {
-    if (peek(realPath(path))) return { path: realPath(path), readOnly };
+    if (tryLstat(realPath(path))) return { path: realPath(path), readOnly };
     throw new Failure(Exit.usage, `--mount ${path} does not exist.`, 'Create it, or correct the setting.');
   });
 }
@@ -47,10 +48,10 @@ export function orderMounts(mounts: Mount[]): Mount[] {
 }
 
 /** Paths with the words that a refusal uses for them. */
-export type Described = [description: string, path: string | undefined][];
+export type LabelledPaths = [description: string, path: string | undefined][];
 
 /** What no sandbox may see. */
-export function privatePaths(settings: Settings): Described {
+export function privatePaths(settings: Settings): LabelledPaths {
   return [
     ['your home folder', settings.home],
     ["Agor's data home", settings.dataHome],
@@ -60,7 +61,7 @@ export function privatePaths(settings: Settings): Described {
   ];
 }
 
-function refuseHolding(mounts: Mount[], described: Described, fix: string): void {
+function refuseHolding(mounts: Mount[], described: LabelledPaths, fix: string): void {
   for (const [description, path] of described) {
     if (path === undefined) continue;
     const real = realPath(path);
@@ -72,7 +73,7 @@ function refuseHolding(mounts: Mount[], described: Described, fix: string): void
 }
 
 /** `trusted` is what the host runs or obeys, which a sandbox may read but not change. */
-export function checkMounts(mounts: Mount[], secret: Described, trusted: Described): void {
+export function checkMounts(mounts: Mount[], secret: LabelledPaths, trusted: LabelledPaths): void {
   refuseHolding(mounts, secret, 'Use a folder that does not contain it.');
   const writable = mounts.filter((mount) => !mount.readOnly);
   refuseHolding(

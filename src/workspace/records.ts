@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, renameSync, symlinkSync, writeFileSync } from 'node:
 import { dirname, join, resolve } from 'node:path';
 import { errorCode } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
-import { contains, peek, realPath } from '../base/paths.ts';
+import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { readPointer } from './workspace.ts';
 
 /*
@@ -26,7 +26,7 @@ function pointerInside(record: string, worktree: string, base = record): string 
 export function nestedRecords(gitDir: string, worktree: string): string[] {
   return listDir(join(gitDir, 'worktrees'))
     .map((name) => join(gitDir, 'worktrees', name))
-    .filter((record) => pointerInside(record, worktree) !== undefined && peek(record)?.isDirectory());
+    .filter((record) => pointerInside(record, worktree) !== undefined && tryLstat(record)?.isDirectory());
 }
 
 /** `view` is where the guest sees the whole git directory read-only. `own` are mounted over their folders. */
@@ -43,7 +43,7 @@ function moveFolder(from: string, to: string): void {
     renameSync(from, to);
   } catch (error) {
     if (errorCode(error) !== 'EXDEV') throw error;
-    const filter = (path: string) => peek(path)?.isFile() || peek(path)?.isDirectory() || false;
+    const filter = (path: string) => tryLstat(path)?.isFile() || tryLstat(path)?.isDirectory() || false;
     cpSync(from, to, { recursive: true, preserveTimestamps: true, filter });
   }
 }
@@ -57,16 +57,16 @@ export function adoptRecords(folder: string, gitDir: string, worktree: string): 
   const adopted: string[] = [];
   for (const name of realPath(records) === records ? listDir(folder) : []) {
     const made = join(folder, name);
-    if (!peek(made)?.isDirectory()) continue;
+    if (!tryLstat(made)?.isDirectory()) continue;
     const pointer = pointerInside(made, worktree, join(records, name));
-    if (pointer === undefined || !peek(pointer)?.isFile()) {
-      const isEmptied = peek(join(records, name))?.isDirectory() && listDir(join(records, name)).length === 0;
+    if (pointer === undefined || !tryLstat(pointer)?.isFile()) {
+      const isEmptied = tryLstat(join(records, name))?.isDirectory() && listDir(join(records, name)).length === 0;
       if (isEmptied) removeTree(join(records, name));
       continue;
     }
     // The host may have taken the name meanwhile.
     let record = join(records, name);
-    for (let number = 1; peek(record); number++) record = join(records, `${name}${number}`);
+    for (let number = 1; tryLstat(record); number++) record = join(records, `${name}${number}`);
     mkdirSync(records, { recursive: true });
     moveFolder(made, record);
     if (record !== join(records, name)) writeFileSync(pointer, `gitdir: ${record}\n`);

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { contains, isDirectory, type Link, linksAlong, peek, realPath } from '../base/paths.ts';
+import { contains, isDirectory, type Link, linksAlong, realPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 
 /** A checked working directory. Every path is real. */
@@ -25,7 +25,7 @@ const DEEPEST_BORROWING = 6;
 
 /** A task can write these files, so a link, a pipe or a huge file in their place is not opened. */
 export function readPointer(path: string): string | undefined {
-  const stats = peek(path);
+  const stats = tryLstat(path);
   return stats?.isFile() && stats.size <= 64 * 1024 ? readFileSync(path, 'utf8').replace(/[\r\n]+$/, '') : undefined;
 }
 
@@ -78,7 +78,7 @@ function alternates(objects: string, depth = 0): string[] {
 }
 
 function checkBorrowed(store: string, roots: Roots): string {
-  if (basename(store) !== 'objects' || !peek(join(dirname(store), 'HEAD'))) {
+  if (basename(store) !== 'objects' || !tryLstat(join(dirname(store), 'HEAD'))) {
     const fix = 'Remove that line from objects/info/alternates.';
     throw new Failure(Exit.refused, `the repository borrows from ${store}, which is not a git object store.`, fix);
   }
@@ -89,13 +89,13 @@ function checkBorrowed(store: string, roots: Roots): string {
 
 function locateGit(worktree: string, roots: Roots): { gitDir: string; record?: string; spellings: string[] } {
   const dotGit = join(worktree, '.git');
-  const stats = peek(dotGit);
+  const stats = tryLstat(dotGit);
   if (!stats) {
     const fix = 'Name the top folder of a git worktree or clone. If the branch was archived, restore it in Agor.';
     throw new Failure(Exit.input, `${worktree} has no .git.`, fix);
   }
   if (stats.isFile()) return followLinked(worktree, roots);
-  if (!stats.isDirectory() || peek(join(dotGit, 'commondir'))) {
+  if (!stats.isDirectory() || tryLstat(join(dotGit, 'commondir'))) {
     const fix = 'Look at what changed it, then put the git directory itself there.';
     throw new Failure(Exit.refused, `${dotGit} leads to another place, by a link or by a commondir file.`, fix);
   }

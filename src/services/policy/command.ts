@@ -1,6 +1,6 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
-import type { Invocation, Settings } from '../../base/settings.ts';
+import type { Invocation, Settings } from '../../settings/settings.ts';
 import { configuredServices } from '../definitions.ts';
 import { decide } from './decide.ts';
 import { exportPolicy } from './export.ts';

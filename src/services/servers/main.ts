@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { asFailure, Exit, errorCode, Failure } from '../../base/failure.ts';
 import { warn } from '../../base/output.ts';
-import type { BuiltInService, Settings } from '../../base/settings.ts';
+import type { BuiltInService, Settings } from '../../settings/settings.ts';
 import { listen } from '../ports.ts';
 import { makeApp } from './app.ts';
 import { addBuilder } from './builder/routes.ts';

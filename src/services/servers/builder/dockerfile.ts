@@ -1,5 +1,5 @@
 import { DockerfileParser, From, type Instruction, ModifiableInstruction } from 'dockerfile-ast';
-import type { ServiceSettings } from '../../../base/settings.ts';
+import type { ServiceSettings } from '../../../settings/settings.ts';
 import { forbidden, invalid } from '../refusal.ts';
 import { allowedReference, type Reference } from './reference.ts';
 

@@ -1,8 +1,8 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { which } from '../../../base/paths.ts';
-import type { ServiceSettings } from '../../../base/settings.ts';
 import { lastWords, run } from '../../../base/spawn.ts';
 import { inheritedEnv } from '../../../sandbox/host-env.ts';
+import type { ServiceSettings } from '../../../settings/settings.ts';
 import type { Engine, Probe } from './engine.ts';
 import { openPrivateStore } from './private-store.ts';
 import { openSharedStore } from './shared-store.ts';

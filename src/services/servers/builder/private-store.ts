@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { which } from '../../../base/paths.ts';
-import type { ServiceSettings } from '../../../base/settings.ts';
+import type { ServiceSettings } from '../../../settings/settings.ts';
 import { scratchFolder } from '../scratch.ts';
 import { type Engine, type Probe, SCRATCH } from './engine.ts';
 

@@ -1,6 +1,6 @@
 import { createRoute, type OpenAPIHono, z } from '@hono/zod-openapi';
 import { warn } from '../../../base/output.ts';
-import type { Settings } from '../../../base/settings.ts';
+import type { Settings } from '../../../settings/settings.ts';
 import {
   jobParams,
   jobRequest,

@@ -1,5 +1,5 @@
 import { randomHex } from '../../../base/ids.ts';
-import type { ServiceSettings } from '../../../base/settings.ts';
+import type { ServiceSettings } from '../../../settings/settings.ts';
 import { Refusal } from '../refusal.ts';
 import { runAfterwards, scratchFolder } from '../scratch.ts';
 import { type Engine, type Probe, SCRATCH } from './engine.ts';

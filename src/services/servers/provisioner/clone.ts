@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { listDir } from '../../../base/files.ts';
 import { warn } from '../../../base/output.ts';
-import { peek } from '../../../base/paths.ts';
+import { tryLstat } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
-import type { ServiceSettings } from '../../../base/settings.ts';
 import { lastWords, type Result } from '../../../base/spawn.ts';
 import { inheritedEnv } from '../../../sandbox/host-env.ts';
+import type { ServiceSettings } from '../../../settings/settings.ts';
 import { readGitToken } from '../../token.ts';
 import { type ProgramOptions, runProgram } from '../program.ts';
 import { failed } from '../refusal.ts';
@@ -68,7 +68,7 @@ function treeMeter(mostBytes: number, onExcess: () => void): ProgramOptions['onO
 /** git does not say when the size limit stopped it, but it leaves the file. */
 function largestPack(folder: string): number {
   const packs = join(folder, '.git', 'objects', 'pack');
-  return Math.max(0, ...listDir(packs).map((name) => peek(join(packs, name))?.size ?? 0));
+  return Math.max(0, ...listDir(packs).map((name) => tryLstat(join(packs, name))?.size ?? 0));
 }
 
 /** Checks out one commit in an empty folder, and returns its id. The token is in git's environment and nowhere else. */

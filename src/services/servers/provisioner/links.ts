@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { peek } from '../../../base/paths.ts';
+import { tryLstat } from '../../../base/paths.ts';
 
 const MOST_HOPS = 40;
 
@@ -17,7 +17,7 @@ export function resolveInside(root: string, path: string): string | undefined {
     if (segment.toLowerCase() === '.git' || (segment === '..' && reached.pop() === undefined)) return undefined;
     if (segment === '..') continue;
     const next = join(root, ...reached, segment);
-    const target = peek(next)?.isSymbolicLink() ? readlinkSync(next) : undefined;
+    const target = tryLstat(next)?.isSymbolicLink() ? readlinkSync(next) : undefined;
     if (target === undefined) reached.push(segment);
     else if (target.startsWith('/') || target.includes('\uFFFD') || ++hops > MOST_HOPS) return undefined;
     else waiting.unshift(...target.split('/'));

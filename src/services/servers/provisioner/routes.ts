@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { createRoute, type OpenAPIHono, z } from '@hono/zod-openapi';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { which } from '../../../base/paths.ts';
-import type { Settings } from '../../../base/settings.ts';
+import type { Settings } from '../../../settings/settings.ts';
 import { pathGlob } from '../../glob.ts';
 import { readGitToken } from '../../token.ts';
 import {

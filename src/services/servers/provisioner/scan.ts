@@ -1,7 +1,7 @@
 import { open, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeText } from '../../../base/files.ts';
-import { contains, peek } from '../../../base/paths.ts';
+import { contains, tryLstat } from '../../../base/paths.ts';
 import type { Finding } from './finding.ts';
 import { hookFindings, mayBeHook } from './hooks.ts';
 import { injectionFindings, isInstructions } from './injection.ts';
@@ -44,7 +44,7 @@ export async function scan(root: string, abort: AbortSignal): Promise<Finding[]>
   /** A tool goes by the name that it opens, so what a link leads to is judged under the link's `path` as well. */
   async function visit(stored: string, path: string, above: string[]): Promise<void> {
     abort.throwIfAborted();
-    const stats = peek(join(root, stored));
+    const stats = tryLstat(join(root, stored));
     if (stats?.isSymbolicLink()) {
       const target = resolveInside(root, stored);
       if (target === undefined) {

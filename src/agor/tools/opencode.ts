@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import { errorText } from '../../base/failure.ts';
+import { readText, writeAtomic } from '../../base/files.ts';
+import { request } from '../../base/http.ts';
+import { field, parseJson, textField } from '../../base/json.ts';
+import type { Sidecar } from '../../guest/job.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { conversationIdOf } from '../session.ts';
+
+const MODELS_FRESH_MS = 3_600_000;
+
+/**
+ * OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first.
+ * `handover` is the command that brings the conversation in from another state folder.
+ */
+export function conversationCheck(
+  session: unknown,
+  directory: string,
+  handover: string[] | undefined,
+): Pick<Sidecar, 'before' | 'needs'> {
+  const id = conversationIdOf(session);
+  if (id === undefined) return { needs: [] };
+  const message =
+    `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox, ` +
+    'or its state was dropped. Start a new session.';
+  const path = `/session/${encodeURIComponent(id)}?directory=${encodeURIComponent(directory)}`;
+  return { before: handover && { argv: handover, message }, needs: [{ path, message }] };
+}
+
+/** The models that USAi lists. They are kept for an hour, and for longer while USAi cannot be asked. */
+async function usaiModels(
+  { usaiUrl, stateDir }: Settings,
+  key: string,
+  say: (message: string) => void,
+): Promise<string[]> {
+  const file = join(stateDir, 'usai-models.json');
+  const stored = parseJson(readText(file) ?? '');
+  const list = field(stored, 'url') === usaiUrl ? field(stored, 'models') : undefined;
+  const known = Array.isArray(list) ? list.map(String) : undefined;
+  if (known && Date.now() - Number(field(stored, 'at')) < MODELS_FRESH_MS) return known;
+  try {
+    const { status, body } = await request(`${usaiUrl}/models`, { token: key });
+    const data = field(body, 'data');
+    if (status === 401 || status === 403) throw new Error('it refused the key, and USAi keys last seven days');
+    if (!Array.isArray(data)) throw new Error(`HTTP ${status}`);
+    const models = data.flatMap((model) => textField(model, 'id') ?? []);
+    writeAtomic(file, JSON.stringify({ version: 1, url: usaiUrl, at: Date.now(), models }));
+    return models;
+  } catch (error) {
+    say(`${usaiUrl}/models gave no list of models (${errorText(error)}).`);
+    return known ?? [];
+  }
+}
+
+/** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
+export async function usaiProvider(
+  settings: Settings,
+  key: string,
+  session: unknown,
+  say: (message: string) => void,
+): Promise<object> {
+  const listed = await usaiModels(settings, key, say);
+  const wanted = field(session, 'model_config');
+  const chosen = textField(wanted, 'provider') === 'usai' ? textField(wanted, 'model') : undefined;
+  const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
+  const usai = {
+    npm: '@ai-sdk/openai-compatible',
+    name: 'USAi',
+    options: { baseURL: settings.usaiUrl, apiKey: '{env:USAI_API_KEY}' },
+    models: Object.fromEntries(models.map((id) => [id, { name: id }])),
+  };
+  const model = models[0] && `usai/${models[0]}`;
+  return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };
+}
+
+/** Settings that OpenCode merges over its own files. `instructions` is a file that it adds to the agent's prompt. */
+export function openCodeEnv(provider: object, instructions: string | undefined): Record<string, string> {
+  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: instructions && [instructions] }) };
+}

@@ -1,0 +1,130 @@
+import { join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
+import { isDirectory, realPath } from '../../base/paths.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { isNewAgor, type Payload, param, userVariables } from '../payload.ts';
+import { type Executor, findProgram, type Program } from '../programs.ts';
+
+export interface Tool {
+  /** The hosts of its API. */
+  hosts: string[];
+  /** What old Agor runs from PATH. */
+  program?: string;
+  usesUsai?: boolean;
+  env?: Record<string, string>;
+}
+
+/** By Agor's name for each. OpenCode's one host, USAi, is opened by the backend. */
+const TOOLS = new Map<string, Tool>([
+  [
+    'claude-code',
+    {
+      hosts: ['api.anthropic.com'],
+      program: 'claude',
+      // The second lets it skip permission prompts as root, which it allows only in a sandbox.
+      env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', IS_SANDBOX: '1' },
+    },
+  ],
+  [
+    'codex',
+    {
+      hosts: ['api.openai.com'],
+      program: 'codex',
+    },
+  ],
+  [
+    'gemini',
+    {
+      hosts: ['generativelanguage.googleapis.com'],
+      // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
+      env: { NODE_USE_ENV_PROXY: '1' },
+    },
+  ],
+  ['opencode', { hosts: [], program: 'opencode', usesUsai: true }],
+  ['copilot', { hosts: [] }],
+  ['cursor', { hosts: [] }],
+]);
+
+export interface ToolNeeds {
+  hosts: string[];
+  /** To mount read-only. */
+  paths: string[];
+  /** To put on the guest's PATH. */
+  program?: Program & { name: string };
+  env: Record<string, string>;
+  problem?: Failure;
+}
+
+export function toolOf(payload: Payload): string | undefined {
+  return payload.command === 'prompt' || payload.command === 'agentic-tool.invoke' ? param(payload, 'tool') : undefined;
+}
+
+/** What is not a known tool may use it. */
+export function usesUsai(payload: Payload): boolean {
+  const tool = TOOLS.get(toolOf(payload) ?? '');
+  return tool === undefined || tool.usesUsai === true;
+}
+
+/** A warning for a prompt whose tool gets no API host. */
+export function toolWarning(payload: Payload): string | undefined {
+  const name = toolOf(payload);
+  if (name === undefined || name === 'opencode' || TOOLS.get(name)?.hosts.length) return undefined;
+  return `no API host is known for the tool ${JSON.stringify(name)}. Open those that it needs with --allow.`;
+}
+
+/** A user can save any variable in Agor, so theirs never choose what is mounted. */
+function daemonVariable(payload: Payload, name: string): string | undefined {
+  return process.env[name] || (userVariables(payload).includes(name) ? undefined : payload.env?.[name]);
+}
+
+function managedPackage(
+  payload: Payload,
+  settings: Settings,
+  executor: Executor,
+): Omit<ToolNeeds, 'hosts'> | undefined {
+  const version = daemonVariable(payload, 'AGOR_VERSION') ?? executor.version;
+  if (version === undefined || !/^\w[\w.+-]*$/.test(version)) return undefined;
+  const folder = realPath(
+    daemonVariable(payload, 'AGOR_AGENTIC_TOOLS_DIR') ?? join(settings.agorHome, 'agentic-tools'),
+  );
+  const path = join(folder, version, toolOf(payload) ?? '');
+  if (!isDirectory(path)) return undefined;
+  return {
+    paths: [path],
+    env: { AGOR_MANAGED_AGENTIC_TOOLS: '1', AGOR_VERSION: version, AGOR_AGENTIC_TOOLS_DIR: folder },
+  };
+}
+
+/** `executor` is undefined when the image brings its own, and with it the tools. */
+export function toolNeeds(payload: Payload, settings: Settings, executor: Executor | undefined): ToolNeeds {
+  const tool = TOOLS.get(toolOf(payload) ?? '');
+  const basics = { hosts: tool?.hosts ?? [], paths: [], env: tool?.env ?? {} };
+  if (!tool || !executor) return basics;
+  const managed = isNewAgor(payload) ? managedPackage(payload, settings, executor) : undefined;
+  if (managed) return { ...basics, ...managed, env: { ...basics.env, ...managed.env } };
+  const program = tool.program && findProgram(tool.program);
+  if (program && tool.program) return { ...basics, paths: program.paths, program: { ...program, name: tool.program } };
+  // Only a server that we must start ourselves is an error here. The executor explains any other missing tool itself.
+  if (!startsOpenCode(payload) || settings.acqAgent === 'opencode' || settings.image) return basics;
+  const fix = 'Install it with "npm install -g opencode-ai" where the daemon can find it.';
+  return { ...basics, problem: new Failure(Exit.setup, 'opencode is not on PATH.', fix) };
+}
+
+/** Old Agor's executor dials an OpenCode server and starts none. One on the host would run the agent's tools there. */
+export function startsOpenCode(payload: Payload): boolean {
+  return payload.command === 'prompt' && toolOf(payload) === 'opencode' && !isNewAgor(payload);
+}
+
+const LOGIN =
+  "logins that are kept on the host do not reach the sandbox. Save an API key for this tool in Agor's settings.";
+const LOST =
+  'this conversation is not in the sandbox\'s state folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.';
+
+/** What the tools print when the sandbox is the cause, and what to tell the user. */
+export const ADVICE: [RegExp, string][] = [
+  [
+    /Not logged in|Please run \/login|Resolved (ANTHROPIC|OPENAI|GEMINI)_API_KEY via daemon \(source: (none|native)\)/,
+    LOGIN,
+  ],
+  [/No conversation found|Codex thread lost|no rollout found/, LOST],
+];

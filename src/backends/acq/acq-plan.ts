@@ -1,0 +1,139 @@
+import { basename, join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
+import { isThisHost } from '../../base/hosts.ts';
+import { packageFile } from '../../base/package.ts';
+import { contains, tryLstat } from '../../base/paths.ts';
+import { guestDir } from '../../sandbox/layout.ts';
+import type { BackendPlan, SandboxRequest, Step } from '../../sandbox/plan.ts';
+import type { Mount, Settings } from '../../settings/settings.ts';
+import { orderMounts } from '../../workspace/mounts.ts';
+import { nestedRecords } from '../../workspace/records.ts';
+import type { Flavour } from './flavour.ts';
+import { renderKit } from './kit.ts';
+
+export interface AcqHost {
+  name: string;
+  acq: string;
+  flavour: Flavour;
+  settings: Settings;
+  kitTemplate: string;
+  /** The sandbox gets its own key, not acq's global one. */
+  ownKey: boolean;
+  /** acq's global secrets stay out. */
+  ownStore: boolean;
+  sshAgent?: string;
+}
+
+/** A step that normally takes a second or two. A short --create-timeout shortens its limit too, to a point. */
+export function quickStep(what: string, argv: string[], { createTimeout }: Settings): Step {
+  return { what, argv, timeoutMs: Math.min(Math.max(createTimeout, 10_000), 60_000) };
+}
+
+function mountArgument({ path, readOnly }: Mount): string {
+  const character = /[:,;\n]/.exec(path)?.[0];
+  if (character === undefined) return readOnly ? `${path}:ro` : path;
+  const what = `acq cannot mount ${JSON.stringify(path)}, because its path contains ${JSON.stringify(character)}.`;
+  throw new Failure(Exit.input, what, 'Rename that folder, or use --backend local.');
+}
+
+/** acq mounts only folders, so a single file is copied into the guest's folder and linked to from its own path. */
+function separateFiles(mounts: Mount[], runDir: string) {
+  const files = mounts.filter(({ path }) => tryLstat(path)?.isFile());
+  const folders = mounts.filter((mount) => !files.includes(mount));
+  const writable = files.find((file) => !file.readOnly);
+  if (writable) {
+    throw new Failure(
+      Exit.usage,
+      `acq cannot mount the single file ${writable.path}.`,
+      'Mount its folder, or add :ro.',
+    );
+  }
+  const uncovered = files.filter((file) => !folders.some((folder) => contains(folder.path, file.path)));
+  const copies = uncovered.map(({ path }, index) => [
+    path,
+    join(guestDir(runDir), 'files', `${index}`, basename(path)),
+  ]);
+  return { folders, copies: Object.fromEntries(copies) as Record<string, string> };
+}
+
+/** The operator's own preferences would swap the worktree for a clone, run its set-up, and add their kits. */
+function withoutPreferences(): Record<string, string> {
+  const noExtras = packageFile('kits', 'no-extras');
+  // acq splits this list at spaces. A blank list also overrides the configured one, though not by any promise.
+  return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
+}
+
+/** acq can mount a folder only at its own path, so there is no private one, and the guest can add no worktree. */
+function recordMounts({ records }: SandboxRequest): Mount[] {
+  if (!records) return [];
+  const nested = nestedRecords(records.gitDir, records.worktree);
+  return [{ path: records.folder, readOnly: true }, ...nested.map((path) => ({ path, readOnly: false }))];
+}
+
+export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
+  const { name, runDir, endpoints } = request;
+  const { acq, flavour, settings, ownKey } = host;
+  const { folders, copies } = separateFiles(request.mounts, runDir);
+  const scratch = { path: join(runDir, 'scratch'), readOnly: false };
+  const asked = orderMounts([...folders, ...recordMounts(request)]);
+  // sbx refuses a first mount that is read-only.
+  const mounts = asked[0]?.readOnly ? [scratch, ...asked] : [...asked, scratch];
+  const onHost = endpoints.filter((endpoint) => isThisHost(endpoint.host));
+  const elsewhere = endpoints.filter((endpoint) => !onHost.includes(endpoint));
+  const own = flavour.plan({
+    name,
+    runDir,
+    scratch: scratch.path,
+    hostPorts: onHost.map(({ port }) => port),
+    allow: [...elsewhere, ...request.allow],
+  });
+  const kit = join(runDir, 'agor-daemon-egress');
+  const createArgv = [
+    ...[acq, 'create', settings.acqAgent, ...mounts.map(mountArgument), '--name', name],
+    ...[kit, ...settings.kit].flatMap((reference) => ['--kit', reference]),
+    ...(settings.image ? ['--image', settings.image] : []),
+    ...own.createFlags,
+  ];
+  // acq refuses to create before the key is stored, and "acq rm" leaves the key behind.
+  const secret = (verb: string) => quickStep(`acq secret ${verb}`, [acq, 'secret', verb, name, 'usai'], settings);
+  return {
+    mounts,
+    allow: [...own.otherAllow, ...own.kitAllow],
+    folders: [scratch.path],
+    files: {
+      [join(kit, 'spec.yaml')]: renderKit(host.kitTemplate, own.kitAllow, request.context, own.kitCommands),
+      ...own.files,
+    },
+    copies,
+    env: {
+      ACQ_BACKEND: host.name,
+      ...withoutPreferences(),
+      // "acq rm" never deletes these records.
+      ACQ_PROVENANCE_DIR: join(runDir, 'provenance'),
+      // A store of its own keeps acq's global secrets out of this sandbox.
+      ...(host.ownStore && { ACQ_SECRET_STORE_DIR: join(runDir, 'secrets') }),
+      ...(host.sshAgent && { SSH_AUTH_SOCK: host.sshAgent }),
+      ...own.env,
+    },
+    create: [
+      ...(ownKey ? [{ ...secret('set'), stdin: 'usai-key' as const }] : []),
+      { what: 'acq create', argv: createArgv, timeoutMs: settings.createTimeout },
+    ],
+    enter: [acq, ...flavour.enter(name)],
+    remove: {
+      steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
+      list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
+      leftovers: own.leftovers,
+    },
+    trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
+    guest: {
+      node: 'node',
+      env: {},
+      links: Object.entries(copies).map(([path, target]) => ({ path, target })),
+      forwards: endpoints.map((endpoint) => ({
+        ...endpoint,
+        routes: flavour.routes.map((route) => (onHost.includes(endpoint) ? route : { ...route, host: endpoint.host })),
+      })),
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import type { HostPort } from '../../base/hosts.ts';
+import type { Route } from '../../guest/job.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { KitCommand } from './kit.ts';
+
+export interface FlavourRequest {
+  name: string;
+  runDir: string;
+  /** An empty, writable mount. */
+  scratch: string;
+  /** Ports on the host's loopback. */
+  hostPorts: number[];
+  allow: HostPort[];
+}
+
+export interface FlavourPlan {
+  kitAllow: string[];
+  kitCommands: KitCommand[];
+  /** What the backend keeps of a sandbox after its removal. */
+  leftovers: string[];
+  /** Rules that are given to acq in another way than by the kit. */
+  otherAllow: string[];
+  files: Record<string, string>;
+  env: Record<string, string>;
+  createFlags: string[];
+}
+
+/** What differs between acq's two backends. */
+export interface Flavour {
+  /** Whether an unattended caller can give one sandbox its own key. */
+  takesKeyFile: boolean;
+  /** Whether it makes a sandbox that has no USAi key. */
+  worksWithoutKey: boolean;
+  /** How the guest reaches the host's loopback. */
+  routes: Route[];
+  /** The words between `acq` and the guest's command. */
+  enter(name: string): string[];
+  plan(request: FlavourRequest): FlavourPlan;
+}
+
+export interface FlavourContext {
+  settings: Settings;
+  usesUsai: boolean;
+  /** The folder that acq was cloned to, found on demand. */
+  cloneDir(): Promise<string | undefined>;
+}

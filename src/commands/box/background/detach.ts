@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import { isatty } from 'node:tty';
+import { Exit, Failure } from '../../../base/failure.ts';
+import { field, parseJson } from '../../../base/json.ts';
+import { launcherCommand } from '../../../base/package.ts';
+import { identify, type ProcessId } from '../../../base/processes.ts';
+import { startDetached } from '../../../base/spawn.ts';
+import { inheritedEnv } from '../../../sandbox/host-env.ts';
+import type { Settings } from '../../../settings/settings.ts';
+
+/** What a background process is told on stdin. The key goes this way so that it is in no file and no argv. */
+export interface Order {
+  boxIds: string[];
+  runId?: string;
+  key?: string;
+}
+
+export interface Background {
+  id: ProcessId;
+  /** It does nothing before this, so its record can name it first. If we die instead, it exits. */
+  begin(order: Order): Promise<void>;
+}
+
+/** Runs this command again, in a session of its own and without the caller's environment. */
+export async function detach(
+  role: '_keep' | '_queue' | '_run',
+  settings: Settings,
+  argv: string[],
+): Promise<Background> {
+  const env = {
+    ...inheritedEnv(),
+    AGOR_HOME: settings.agorHome,
+    SSH_AUTH_SOCK: settings.sshAgent ? process.env.SSH_AUTH_SOCK : undefined,
+  };
+  const call = [...launcherCommand(), 'box', role, ...argv, '--state-dir', settings.stateDir, '--no-dry-run'];
+  const { pid, stdin } = await startDetached(call, { env });
+  return {
+    id: identify(pid),
+    begin: (order) => new Promise((resolve) => stdin.end(JSON.stringify(order), () => resolve())),
+  };
+}
+
+export function readOrder(): Order {
+  const order = isatty(0) ? undefined : parseJson(readFileSync(0, 'utf8'));
+  if (Array.isArray(field(order, 'boxIds'))) return order as Order;
+  throw new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox box --help".');
+}

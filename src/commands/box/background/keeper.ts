@@ -1,0 +1,82 @@
+import { asFailure, Exit } from '../../../base/failure.ts';
+import { Log } from '../../../base/log.ts';
+import { newLogPath } from '../../../base/log-files.ts';
+import { sleep } from '../../../base/time.ts';
+import type { Settings } from '../../../settings/settings.ts';
+import type { Call } from '../call.ts';
+import { endBox, markEnding } from '../end.ts';
+import { type Entrance, keyFor, killAbandoned } from '../job.ts';
+import { type Box, type Ending, readBox, updateBox } from '../store/boxes.ts';
+import { expireOld } from '../store/expire.ts';
+import { storeFolder } from '../store/folders.ts';
+import { now } from '../store/ids.ts';
+import { isLive, readRun } from '../store/runs.ts';
+import { onStopSignal, waitFor } from '../wait.ts';
+import { bringUp, proveUsable } from './bring-up.ts';
+import { readOrder } from './detach.ts';
+import { startRun } from './supervisor.ts';
+
+/* The keeper of one box. It owns the lease, so however this process ends, the sandbox goes with it. */
+
+const SWEEP_MS = 500;
+
+const REMOVED: Ending = {
+  reason: 'removed',
+  failure: {
+    exitCode: Exit.sandbox,
+    what: 'its sandbox was removed by another command, as happens when Agor removes the branch.',
+    fix: 'Create the box again.',
+  },
+};
+
+async function sweep({ handle, plan }: Entrance, log: Log): Promise<void> {
+  for (; ; await sleep(SWEEP_MS))
+    await killAbandoned(handle, plan, (message) => log.note(message)).catch((error) =>
+      log.note(asFailure(error).message),
+    );
+}
+
+async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log): Promise<Ending> {
+  const { stateDir } = settings;
+  const { id, work } = box;
+  const key = keyFor(entrance, (message) => log.note(message));
+  if (work) await startRun(settings, { ...work, boxId: id, key });
+  else await proveUsable(settings, entrance, key);
+  const expiry = Date.now() + box.ttlMs;
+  const times = { startedAt: now(), expiresAt: new Date(expiry).toISOString() };
+  await updateBox(stateDir, id, ({ ending }) => (ending ? undefined : { state: 'running', ...times }));
+  void sweep(entrance, log);
+  return waitFor(storeFolder(stateDir, 'live'), (): Ending | undefined => {
+    const isOpen = entrance.handle.isOpen();
+    const ending = readBox(stateDir, id)?.ending;
+    if (ending || !isOpen) return ending ?? REMOVED;
+    const run = work && readRun(stateDir, { boxId: id, id: work.runId });
+    if (work && !(run && isLive(run))) return { reason: 'finished' };
+    return Date.now() >= expiry ? { reason: 'ttl' } : undefined;
+  });
+}
+
+export async function runKeeper({ settings, services }: Call): Promise<number> {
+  const { stateDir } = settings;
+  const { boxIds, key } = readOrder();
+  const [id = ''] = boxIds;
+  // The local backend looks for it there. No child inherits it.
+  if (key !== undefined) process.env.USAI_API_KEY = key;
+  // Without a dot in its label, `logs` would take it for the last prompt's.
+  const log = new Log(newLogPath(stateDir, `keeper.${id}`));
+  const signalled = new Promise<Ending>((resolve) => onStopSignal(() => resolve({ reason: 'requested' })));
+  const live = async () => {
+    const box = await updateBox(stateDir, id, () => ({ logFile: log.file }));
+    expireOld(stateDir);
+    return keep(settings, box, await bringUp(settings, box, log, await services()), log);
+  };
+  const ending = await Promise.race([signalled, live()]).catch((error): Ending => {
+    const { exitCode, what, fix } = asFailure(error);
+    return { reason: 'error', failure: { exitCode, what: log.secrets.redact(what), fix } };
+  });
+  log.flush();
+  const { reason, failure } = (await markEnding(stateDir, id, ending)).ending ?? ending;
+  log.note(`${id} ends: ${failure ? `${failure.what} ${failure.fix}` : reason}`);
+  await endBox(stateDir, id, ending);
+  return 0;
+}

@@ -1,0 +1,49 @@
+import { Exit, Failure } from '../../../base/failure.ts';
+import { signalExitCode } from '../../../base/spawn.ts';
+import { admit, freeSlots, labelled, limitReached } from '../admission.ts';
+import { type Call, checkLabel, textFlag } from '../call.ts';
+import { reportStop, stopBox, untilQuiet } from '../end.ts';
+import { findBox, untilStarted } from '../find.ts';
+import { planBox, requireKey } from '../prepare.ts';
+import { printPreview, readRequest } from '../request.ts';
+import { answer } from '../text.ts';
+import { boxView } from '../views.ts';
+import { onStopSignal } from '../wait.ts';
+
+export async function create(call: Call): Promise<number> {
+  const { settings } = call;
+  const { stateDir } = settings;
+  const label = textFlag(call, 'label');
+  if (label !== undefined) checkLabel(label);
+  const request = await readRequest(call);
+  const { site, maxActive } = request;
+  const draft = request.draft(label);
+  // The keeper plans again. This is so that a refusal comes before anything exists.
+  const plan = planBox(site, draft.sandbox);
+  if (settings.dryRun) {
+    const admission = freeSlots(stateDir, maxActive) > 0 ? ('start' as const) : ('refuse' as const);
+    const previews = labelled(stateDir, [draft]).map((box) => ({ label: box.label, admission, plan }));
+    return printPreview(site, previews, []);
+  }
+  await requireKey(site);
+
+  const signalled = new Promise<NodeJS.Signals>(onStopSignal);
+  await admit(request.caller, [draft], (free) => {
+    if (free === 0) throw limitReached(maxActive);
+  });
+  const first = await Promise.race([signalled, untilStarted(stateDir, draft.id)]);
+  const box = findBox(stateDir, draft.id);
+  if (typeof first === 'string') {
+    // Nobody has been told its id, so nobody would stop it.
+    reportStop(stateDir, await stopBox(stateDir, box));
+    return signalExitCode(first);
+  }
+  if (box.startedAt) {
+    answer(settings, { box: boxView(box) }, box.id);
+    return 0;
+  }
+  reportStop(stateDir, await untilQuiet(stateDir, box));
+  const stopped = { exitCode: Exit.sandbox, what: `${box.id} was stopped while it was starting.`, fix: 'Try again.' };
+  const { exitCode, what, fix } = box.ending?.failure ?? stopped;
+  throw new Failure(exitCode, what, fix);
+}

@@ -1,0 +1,74 @@
+import { Exit, Failure } from '../../../base/failure.ts';
+import { warn, writeAll } from '../../../base/output.ts';
+import { quoteWords } from '../../../base/shell.ts';
+import type { Settings } from '../../../settings/settings.ts';
+import type { Call } from '../call.ts';
+import { markEnding, reportStop, stopBox, untilQuiet } from '../end.ts';
+import { findPlan } from '../find.ts';
+import { type Item, planText, planView, progressOf, readItems } from '../plan-view.ts';
+import { isOver } from '../store/boxes.ts';
+import { storeFolder } from '../store/folders.ts';
+import { listPlans, type Plan } from '../store/plans.ts';
+import { answer, reportTrouble, shown, table } from '../text.ts';
+import { waitFor } from '../wait.ts';
+
+export function showPlan(settings: Settings, plan: Plan): { items: Item[]; code: number } {
+  const { found, damaged } = readItems(settings.stateDir, plan);
+  answer(settings, { plan: planView(settings.stateDir, plan, found) }, planText(plan, found));
+  return { items: found, code: reportTrouble(damaged) };
+}
+
+export function nothingToWaitFor(): Failure {
+  return new Failure(Exit.usage, '--wait needs a fanout with a command.', 'Give one after "--", or drop --wait.');
+}
+
+/** Prints each change of state to stderr, then the results. Exits 1 unless every command succeeded. */
+export async function waitForPlan(settings: Settings, plan: Plan): Promise<number> {
+  const { stateDir } = settings;
+  if (plan.command.length === 0) throw nothingToWaitFor();
+  const told = new Map<string, string>();
+  const ended = await waitFor(storeFolder(stateDir, 'live'), () => {
+    const { found } = readItems(stateDir, plan);
+    const isDone = (item: Item) => !['queued', 'starting', 'running', 'stopping'].includes(progressOf(item));
+    for (const item of found.filter((one) => told.get(one.box.id) !== progressOf(one))) {
+      told.set(item.box.id, progressOf(item));
+      const count = `[${found.filter(isDone).length}/${plan.boxIds.length}]`;
+      writeAll(2, `${count} ${shown(item.box.label)}: ${progressOf(item)}\n`);
+    }
+    return found.every(({ box }) => isOver(box)) ? found : undefined;
+  });
+  const boxes = await Promise.all(ended.map(({ box }) => untilQuiet(stateDir, box)));
+  const { items, code } = showPlan(settings, plan);
+  const removal = Math.max(0, ...boxes.map((box) => reportStop(stateDir, box)));
+  const failed = items.filter(({ run }) => run?.state !== 'completed').length;
+  if (failed > 0)
+    warn(`${failed} of ${plan.boxIds.length} did not succeed; see "agor-sandbox box runs output BOX RUN".`);
+  return failed > 0 ? 1 : code || removal;
+}
+
+export async function list({ settings }: Call): Promise<number> {
+  const { stateDir } = settings;
+  const { found, damaged } = listPlans(stateDir);
+  const plans = found.map((plan) => {
+    const items = readItems(stateDir, plan);
+    damaged.push(...items.damaged);
+    return planView(stateDir, plan, items.found);
+  });
+  const rows = plans.map(({ id, requested_count, admitted, queued, created_at, command }) => {
+    const active = admitted.filter((box) => !isOver(box)).length;
+    return [id, requested_count, active, queued.length, created_at, quoteWords(command)];
+  });
+  const head = ['PLAN', 'BOXES', 'ACTIVE', 'QUEUED', 'CREATED', 'COMMAND'];
+  answer(settings, { plans }, rows.length > 0 ? table([head, ...rows]) : 'No plans.');
+  return reportTrouble(damaged);
+}
+
+export async function cancel({ settings, words: [id = ''] }: Call): Promise<number> {
+  const { stateDir } = settings;
+  const plan = findPlan(stateDir, id);
+  const boxes = readItems(stateDir, plan).found.map(({ box }) => box);
+  // From the back of the queue, so that no slot that comes free starts one of them.
+  for (const box of boxes.toReversed()) if (!isOver(box)) await markEnding(stateDir, box.id, { reason: 'requested' });
+  const stopped = await Promise.all(boxes.filter((box) => !box.endedAt).map((box) => stopBox(stateDir, box)));
+  return Math.max(showPlan(settings, plan).code, ...stopped.map((box) => reportStop(stateDir, box)));
+}

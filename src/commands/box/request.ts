@@ -1,0 +1,72 @@
+import { resolve } from 'node:path';
+import { print, printJson, warn } from '../../base/output.ts';
+import { quoteWord, quoteWords } from '../../base/shell.ts';
+import { planJob } from '../../sandbox/job-plan.ts';
+import { sandboxName } from '../../sandbox/layout.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { Caller, Draft } from './admission.ts';
+import { type Call, durationFlag, numberFlag } from './call.ts';
+import { type Site, survey } from './prepare.ts';
+import { newId } from './store/ids.ts';
+import { shown } from './text.ts';
+
+const DEFAULT_TTL_MS = 3_600_000;
+const DEFAULT_MAX_ACTIVE = 4;
+
+/** What `create` and `fanout` have in common. */
+export interface Request {
+  site: Site;
+  caller: Caller;
+  directory: string;
+  maxActive: number;
+  draft(label: string | undefined): Draft;
+}
+
+export async function readRequest(call: Call): Promise<Request> {
+  const { settings, settingsArgv, words } = call;
+  const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
+  const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
+  const directory = resolve(words[0] ?? '.');
+  const site = await survey(settings, directory, warn, await call.services());
+  const { name: backend, key } = site.backend;
+  if (settings.allow.includes('origin') && !site.git.origin) {
+    warn('--allow origin opens nothing here, because this folder has no origin on the network.');
+  }
+  const draft = (label: string | undefined): Draft => {
+    const id = newId('box');
+    return { id, label, sandbox: sandboxName(settings.prefix, id), backend, directory, ttlMs, maxActive };
+  };
+  const caller = { settings, settingsArgv, key: settings.usaiKeyFile === undefined ? key : undefined };
+  return { site, caller, directory, maxActive, draft };
+}
+
+export interface Preview {
+  label: string;
+  admission: 'start' | 'queue' | 'refuse';
+  plan: SandboxPlan;
+  /** What runs on the host before the box is made. */
+  before?: string[][];
+}
+
+/** Prints what a real run would do, in the form of the launcher's dry run. */
+export function printPreview({ settings, backend }: Site, previews: Preview[], command: string[]): number {
+  const boxes = previews.map(({ label, admission, plan, before = [] }) => {
+    const { name, mounts, allow, env, create, remove } = plan;
+    const job = command.length > 0 ? [planJob(plan, 'job', command, {})] : [];
+    const steps = [...create, ...job, ...(remove ? [...remove.steps, remove.list] : [])].map(({ argv }) => argv);
+    const commands = [...before, ...steps];
+    return { label, admission, name, backend: backend.name, where: 'sandbox', mounts, allow, env, commands };
+  });
+  const warnings = [...backend.problems.map(({ message }) => message), ...backend.notes];
+  for (const warning of warnings) warn(`warning: ${warning}`);
+  const lines = boxes.flatMap((box) => [
+    `# would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`,
+    ...box.mounts.map((mount) => `# mount ${quoteWord(mount.path)} ${mount.readOnly ? 'read-only' : 'writable'}`),
+    ...box.allow.map((host) => `# allow ${host}`),
+    ...Object.entries(box.env).map(([name, value]) => `export ${name}=${quoteWord(value)}`),
+    ...box.commands.map(quoteWords),
+  ]);
+  if (settings.json) printJson({ dry_run: true, boxes, warnings });
+  else print(lines.map((line) => `[dry-run] ${shown(line)}`).join('\n'));
+  return 0;
+}

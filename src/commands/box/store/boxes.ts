@@ -1,0 +1,126 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { Exit, Failure } from '../../../base/failure.ts';
+import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
+import { withLock } from '../../../base/lock.ts';
+import type { ProcessId } from '../../../base/processes.ts';
+import { readRecord } from '../../../base/record.ts';
+import type { BackendName } from '../../../settings/settings.ts';
+import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
+
+/** Each reason for which a box ends, and the state that it ends in. */
+export const END_STATES = {
+  requested: 'stopped',
+  ttl: 'stopped',
+  finished: 'stopped',
+  dequeued: 'cancelled',
+  error: 'failed',
+  removed: 'lost',
+  killed: 'lost',
+} as const;
+
+export interface Ending {
+  reason: keyof typeof END_STATES;
+  failure?: Pick<Failure, 'exitCode' | 'what' | 'fix'>;
+}
+
+export interface Box {
+  version: 1;
+  id: string;
+  label: string;
+  state: 'queued' | 'starting' | 'running' | 'stopping' | (typeof END_STATES)[Ending['reason']];
+  /** Its keeper, or while it is queued the process that will start one. */
+  owner: ProcessId;
+  /** The name of its lease. */
+  sandbox: string;
+  backend: BackendName;
+  directory: string;
+  ttlMs: number;
+  maxActive: number;
+  planId?: string;
+  branch?: string;
+  /** What a fanout's box runs before it stops. */
+  work?: { runId: string; command: string[]; timeoutMs?: number };
+  createdAt: string;
+  admittedAt?: string;
+  startedAt?: string;
+  expiresAt?: string;
+  endedAt?: string;
+  logFile?: string;
+  ending?: Ending;
+  /** What the git guard undid at the end. */
+  warnings?: string[];
+  /** Why the last teardown left the sandbox. */
+  whyKept?: string;
+}
+
+export const KILLED: Ending = {
+  reason: 'killed',
+  failure: {
+    exitCode: Exit.sandbox,
+    what: 'the process that kept this box is gone: it was killed, or the host restarted.',
+    fix: 'Create the box again.',
+  },
+};
+
+function boxFile(stateDir: string, part: 'live' | 'ended', id: string): string {
+  return join(storeFolder(stateDir, part), `${id}.json`);
+}
+
+function readStored(stateDir: string, id: string): Box | undefined {
+  const isWhole = (box: Partial<Box>) =>
+    box.id === id &&
+    box.owner?.pid !== undefined &&
+    [box.label, box.state, box.sandbox, box.directory, box.createdAt].every((text) => typeof text === 'string');
+  const from = (part: 'live' | 'ended') => readRecord<Box>(boxFile(stateDir, part, id), 1, isWhole);
+  return from('live') ?? from('ended');
+}
+
+export function readBox(stateDir: string, id: string): Box | undefined {
+  return readOwned(
+    () => readStored(stateDir, id),
+    ({ ending = KILLED, ...box }) => ({ ...box, ending, state: END_STATES[ending.reason] }),
+  );
+}
+
+export function isOver({ state }: Pick<Box, 'state'>): boolean {
+  return !['queued', 'starting', 'running', 'stopping'].includes(state);
+}
+
+export function boxIds(stateDir: string, part: 'live' | 'ended'): string[] {
+  return idsIn(storeFolder(stateDir, part), 'box');
+}
+
+export function readBoxes(stateDir: string, ids: string[]): Listing<Box> {
+  return readEach(ids, (id) => readBox(stateDir, id));
+}
+
+/** Newest first. One whose keeper died is among them until someone has cleared up after it. */
+export function liveBoxes(stateDir: string): Box[] {
+  return readBoxes(stateDir, boxIds(stateDir, 'live')).found;
+}
+
+/** Every box is written under this one lock, which makes the limit hold across processes. */
+export function withBoxes<T>(stateDir: string, work: () => T | Promise<T>): Promise<T> {
+  return withLock(stateDir, 'boxes', work);
+}
+
+export function writeBox(stateDir: string, box: Box): void {
+  const live = boxFile(stateDir, 'live', box.id);
+  makePrivateDir(storeFolder(stateDir, 'live'));
+  writeAtomic(live, JSON.stringify(box));
+  if (!box.endedAt) return;
+  makePrivateDir(storeFolder(stateDir, 'ended'));
+  renameSync(live, boxFile(stateDir, 'ended', box.id));
+}
+
+/** `change` returns the fields to set, or nothing to leave the box as it is. */
+export function updateBox(stateDir: string, id: string, change: (box: Box) => Partial<Box> | undefined): Promise<Box> {
+  return withBoxes(stateDir, () => {
+    const box = readStored(stateDir, id);
+    if (!box) throw new Failure(Exit.input, `the record of ${id} is gone.`, 'Run "agor-sandbox gc".');
+    const fields = change(box);
+    if (fields) writeBox(stateDir, { ...box, ...fields });
+    return { ...box, ...fields };
+  });
+}

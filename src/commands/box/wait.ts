@@ -1,0 +1,43 @@
+import { type FSWatcher, watch } from 'node:fs';
+import { within } from '../../base/time.ts';
+
+/** The death of a process changes no file, and not every file system reports changes. */
+const POLL_MS = 200;
+
+/** Asks `look` again whenever `folder` changes, until it gives a value. */
+export async function waitFor<T>(folder: string, look: () => T | undefined | Promise<T | undefined>): Promise<T> {
+  let wake = () => {};
+  let watcher: FSWatcher | undefined;
+  try {
+    watcher = watch(folder, () => wake()).on('error', () => {});
+  } catch {
+    // The host is out of watches, so polling has to do.
+  }
+  try {
+    for (;;) {
+      const changed = new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      const value = await look();
+      if (value !== undefined) return value;
+      await within(POLL_MS, changed);
+    }
+  } finally {
+    watcher?.close();
+  }
+}
+
+const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
+
+/** A signal to this process calls `stop` once, in place of ending it. Returns the way to undo that. */
+export function onStopSignal(stop: (signal: NodeJS.Signals) => void): () => void {
+  let isFirst = true;
+  const listener = (signal: NodeJS.Signals) => {
+    if (isFirst) stop(signal);
+    isFirst = false;
+  };
+  for (const signal of STOP_SIGNALS) process.on(signal, listener);
+  return () => {
+    for (const signal of STOP_SIGNALS) process.off(signal, listener);
+  };
+}

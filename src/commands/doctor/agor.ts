@@ -1,0 +1,129 @@
+import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
+import { type AgorTraits, templateCosts } from '../../agor/installation.ts';
+import type { Executor } from '../../agor/programs.ts';
+import { errorText, Failure } from '../../base/failure.ts';
+import { request } from '../../base/http.ts';
+import { realPath, tryLstat, which } from '../../base/paths.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { type Check, caution, failed, fault, ok } from './check.ts';
+
+const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';
+
+export function checkExecutor(executor: Executor | Failure): Check {
+  if (executor instanceof Failure) return failed('executor', executor);
+  return ok('executor', `${executor.file}${executor.version ? `, of Agor ${executor.version}` : ''}.`);
+}
+
+export function checkTemplate(
+  { file, document }: AgorConfig,
+  template: Template | undefined,
+  traits: AgorTraits,
+  settings: Settings,
+): Check {
+  const name = 'template';
+  const execution = (...path: string[]) => document.getIn(['execution', ...path]);
+  if (!template) return fault(name, `${file} sets no executor_command_template, so agents run on the host.`, INIT);
+  if (template.launcher.length === 0) return fault(name, `the template in ${file} does not run agor-sandbox.`, INIT);
+  if (!template.usesExec)
+    return fault(name, 'the template does not start with "exec", so Stop would not reach the launcher.', INIT);
+  const missing = template.launcher.find((word) => word.startsWith('/') && !tryLstat(realPath(word)));
+  if (missing) return fault(name, `the template names ${missing}, which does not exist.`, INIT);
+  if (settings.dryRun)
+    return fault(
+      name,
+      'launches are dry runs, so no task runs.',
+      'Remove dry-run from the template, the settings file and the environment.',
+    );
+  if (
+    traits.isNew &&
+    !(execution('executor_response', 'external_protocol') && execution('executor_response', 'origin_url'))
+  ) {
+    return fault(name, 'this Agor does not start with a template but no execution.executor_response.', INIT);
+  }
+  if (execution('sandbox', 'enabled') === true || execution('unix_user_mode') === 'sandbox') {
+    return fault(name, "Agor's own sandbox mode conflicts with a template.", `Turn it off in ${file}.`);
+  }
+  if (!traits.environmentRole && execution('managed_envs_minimum_role') !== undefined) {
+    return caution(name, 'execution.managed_envs_minimum_role is retired in this Agor.', INIT);
+  }
+  if (!template.launcher[0]?.startsWith('/')) return caution(name, "the template relies on the daemon's PATH.", INIT);
+  if (traits.cleanupTemplate && !execution('executor_cleanup_command_template')) {
+    return caution(name, 'no cleanup template is set, so a task that ignores Stop keeps its sandbox.', INIT);
+  }
+  return ok(name, `it runs ${template.launcher.at(-1)}.`);
+}
+
+export async function checkDaemon(config: AgorConfig): Promise<Check> {
+  const url = configuredDaemonUrl(config);
+  const fix = `Run "agor daemon start", or correct daemon.port or daemon.public_url in ${config.file}.`;
+  try {
+    const { status } = await request(`${url}/health`);
+    return status === 200
+      ? ok('daemon', `it answers at ${url}.`)
+      : fault('daemon', `${url}/health answered ${status}.`, fix);
+  } catch (error) {
+    return fault('daemon', `nothing answers at ${url} (${errorText(error)}).`, fix);
+  }
+}
+
+/** The ways around every sandbox that Agor's own settings open. */
+export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { onHost }: Settings): Check[] {
+  const ways = [
+    {
+      name: 'environments' as const,
+      // New Agor sends them through the template, which refuses them.
+      isClosed: traits.isNew || document.getIn(['execution', 'managed_envs_minimum_role']) === 'none',
+      risk: "an agent can edit a branch's start script and have it run on the host",
+      setting: 'execution.managed_envs_minimum_role: none',
+    },
+    {
+      name: 'terminals' as const,
+      isClosed: traits.isNew || !traits.terminalSwitch || document.getIn(['execution', 'allow_web_terminal']) === false,
+      risk: "a task's token can reach its user's web terminal",
+      setting: 'execution.allow_web_terminal: false',
+    },
+  ];
+  return ways.map(({ name, isClosed, risk, setting }) => {
+    if (onHost.includes(name))
+      return caution(name, `they run on the host, so ${risk}.`, `Drop "${name}" from --on-host to close this.`);
+    return isClosed
+      ? ok(name, 'they do not run on the host.')
+      : fault(name, `they are on in Agor, so ${risk}.`, `Set ${setting}. ${INIT}`);
+  });
+}
+
+export function checkCosts(config: AgorConfig, traits: AgorTraits): Check[] {
+  const costs = templateCosts(config, traits);
+  return costs ? [caution('features', costs.what, costs.fix)] : [];
+}
+
+export function checkTools(traits: AgorTraits, settings: Settings): Check[] {
+  const logins = ok(
+    'logins',
+    traits.isNew
+      ? "this Agor hands a Claude subscription to the sandbox as a short-lived token. Other tools need an API key in Agor's settings."
+      : "logins that are kept on the host do not reach a sandbox; each user needs a key in Agor's settings.",
+  );
+  if (traits.isNew)
+    return [
+      caution('opencode', 'this Agor refuses OpenCode under any template.', 'Use Claude Code, Codex or Gemini.'),
+      logins,
+    ];
+  if (!which('opencode') && !settings.guestExecutor) {
+    return [
+      caution(
+        'opencode',
+        'opencode is not on PATH, so its sessions fail.',
+        'Run "npm install -g opencode-ai" if you use it.',
+      ),
+      logins,
+    ];
+  }
+  return [
+    ok(
+      'opencode',
+      'each task starts its own server. The model list in the UI still needs "opencode serve" on the host, which no agent can reach.',
+    ),
+    logins,
+  ];
+}

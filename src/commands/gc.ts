@@ -1,0 +1,121 @@
+import { rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { type AgentState, dropState, listStates } from '../agor/agent-state.ts';
+import { ledgerFile } from '../agor/ledger.ts';
+import { importFolder } from '../agor/state-import.ts';
+import { Exit, Failure } from '../base/failure.ts';
+import { listDir, removeTree } from '../base/files.ts';
+import { sweepLocks } from '../base/lock.ts';
+import { listLogs } from '../base/log-files.ts';
+import { print, printJson, warn } from '../base/output.ts';
+import { realPath, tryLstat } from '../base/paths.ts';
+import { isAlive, signal } from '../base/processes.ts';
+import { releaseOrphans } from '../lease/abandoned.ts';
+import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
+import { stopMarksDir } from '../lease/stop-marks.ts';
+import { teardown } from '../lease/teardown.ts';
+import type { Invocation } from '../settings/settings.ts';
+
+const KEEP_MS = 14 * 86_400_000;
+const MOST_LOGS = 2000;
+
+/** A lease in a teardown that failed is abandoned too, even if its launcher has not exited yet. */
+function isAbandoned(lease: Lease): boolean {
+  return lease.closing === true || !isAlive(lease.owner);
+}
+
+function oldFiles(stateDir: string, leases: Lease[]): { logs: string[]; marks: string[] } {
+  const isOld = (path: string) => Date.now() - (tryLstat(path)?.mtimeMs ?? Date.now()) > KEEP_MS;
+  const logs = listLogs(stateDir).map(({ path }) => path);
+  const inUse = new Set(leases.map(({ logFile }) => logFile));
+  const marks = listDir(stopMarksDir(stateDir)).map((name) => join(stopMarksDir(stateDir), name));
+  return {
+    logs: logs.filter((path, index) => !inUse.has(path) && (index < logs.length - MOST_LOGS || isOld(path))),
+    marks: marks.filter(isOld),
+  };
+}
+
+/** What processes left that were killed with their watchdog, or whose lease was deleted. */
+function ownerless(stateDir: string): string[] {
+  const inside = (folder: string) =>
+    listDir(join(stateDir, folder)).map((name) => ({ name, path: join(stateDir, folder, name) }));
+  // A watchdog makes its copies just before the lease is first written.
+  const isSettled = (path: string) => Date.now() - (tryLstat(path)?.mtimeMs ?? 0) > 60_000;
+  return [
+    ...inside('run').filter(({ name }) => !hasLease(stateDir, name)),
+    ...inside('copies').filter(({ name, path }) => !hasLease(stateDir, name.replace(/\.\w+$/, '')) && isSettled(path)),
+    ...inside('traces').filter(({ name }) => !signal(Number(name), 0)),
+  ].map(({ path }) => path);
+}
+
+function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState[] {
+  if (!flags.state && !flags.forget) return [];
+  const named = typeof flags.forget === 'string' ? realPath(resolve(flags.forget)) : undefined;
+  const states = listStates(stateDir);
+  if (named !== undefined && !states.some(({ worktree }) => worktree === named)) {
+    const known = [...new Set(states.map(({ worktree }) => worktree))].slice(0, 10).join(', ') || 'none';
+    throw new Failure(Exit.usage, `no conversations are kept for ${named}.`, `Worktrees that have some: ${known}.`);
+  }
+  const mounted = new Set(
+    listLeases(stateDir).leases.flatMap(({ plan, stateFolder }) => [
+      stateFolder,
+      ...(plan?.mounts ?? []).map(({ path }) => path),
+    ]),
+  );
+  const wanted = states.filter(
+    ({ worktree, deleted }) => worktree === named || (flags.state && deleted && !tryLstat(worktree)),
+  );
+  // A branch's folders go together, since a conversation moves between them.
+  const inUse = new Set(wanted.filter(({ folder }) => mounted.has(folder)).map(({ worktree }) => worktree));
+  for (const worktree of inUse) warn(`the conversations of ${worktree} stay, because a sandbox is using them.`);
+  return wanted.filter(({ worktree }) => !inUse.has(worktree));
+}
+
+/** Removes only what it has a lease for, and only once that lease's owner is gone. It never goes by acq's list. */
+export async function run(invocation: Invocation): Promise<number> {
+  const { stateDir, dryRun, json } = invocation.settings;
+  const { leases, damaged } = listLeases(stateDir);
+  const abandoned = leases.filter(isAbandoned);
+  const outcomes = await Promise.all(
+    abandoned.map(async ({ name, owner }) => {
+      const { result, messages } = dryRun ? { result: 'removed', messages: [] } : await teardown(stateDir, name, owner);
+      messages.forEach(warn);
+      return { name, result };
+    }),
+  );
+  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
+  for (const { message } of damaged) warn(message);
+  const { logs, marks } = oldFiles(stateDir, leases);
+  const states = statesToDrop(invocation);
+  if (!dryRun) {
+    for (const path of [...logs, ...marks]) rmSync(path, { force: true });
+    for (const state of states) {
+      dropState(state);
+      rmSync(ledgerFile(stateDir, state.worktree), { force: true });
+      for (const suffix of ['.stamp', '']) removeTree(importFolder(stateDir, state.worktree) + suffix);
+    }
+    for (const path of ownerless(stateDir)) removeTree(path);
+    sweepLocks(stateDir);
+  }
+
+  const owners = new Map(states.map(({ user, worktree }) => [`${user} ${worktree}`, { user, worktree }]));
+  const named = (wanted: string) => outcomes.filter(({ result }) => result === wanted).map(({ name }) => name);
+  const report = {
+    dryRun,
+    removed: named('removed'),
+    failed: named('kept'),
+    live: [...leases.filter((lease) => !abandoned.includes(lease)).map(({ name }) => name), ...named('not-ours')],
+    damaged: damaged.map(({ what }) => what),
+    logsRemoved: logs.length,
+    stateDropped: [...owners.values()],
+  };
+  const verb = dryRun ? 'would remove' : 'removed';
+  const lines = [
+    ...report.removed.map((name) => `${verb} sandbox ${name}`),
+    ...report.stateDropped.map(({ user, worktree }) => `${verb} the conversations of user ${user} in ${worktree}`),
+    `sandboxes: ${verb} ${report.removed.length}, failed ${report.failed.length}, live ${report.live.length}; old logs: ${verb} ${logs.length}`,
+  ];
+  if (json) printJson(report);
+  else print(lines.join('\n'));
+  return report.failed.length + damaged.length > 0 ? 1 : 0;
+}

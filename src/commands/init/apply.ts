@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { type Document, isMap, isScalar } from 'yaml';
+import type { AgorConfig } from '../../agor/config.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { makePrivateDir, writeAtomic } from '../../base/files.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
+
+/** Sets leaves one by one, so that the keys and comments beside them stay. Returns whether anything changed. */
+function merge(document: Document, path: string[], value: unknown): boolean {
+  const node = document.getIn(path, true);
+  if (typeof value !== 'object' || value === null) {
+    if (document.getIn(path) === value) return false;
+    document.setIn(path, value);
+    return true;
+  }
+  if (node === undefined || (isScalar(node) && node.value === null)) {
+    const map = document.createNode({});
+    map.commentBefore = [node?.commentBefore, node?.comment].filter(Boolean).join('\n') || undefined;
+    document.setIn(path, map);
+  } else if (!isMap(node)) {
+    throw new Failure(
+      Exit.usage,
+      `"${path.join('.')}" in Agor's config.yaml is not a plain mapping.`,
+      'Add the lines by hand.',
+    );
+  }
+  return Object.entries(value)
+    .map(([key, inner]) => merge(document, [...path, key], inner))
+    .includes(true);
+}
+
+/** Writes the settings into Agor's config.yaml. Undefined if it already had them. */
+export function applySettings(
+  { file, text, document }: AgorConfig,
+  execution: object,
+  retired: string[],
+): { backup?: string } | undefined {
+  if (isScalar(document.contents) && document.contents.value === null) document.contents = null;
+  const isChanged = merge(document, ['execution'], execution);
+  const removed = retired.filter((key) => document.deleteIn(['execution', key]));
+  if (!isChanged && removed.length === 0) return undefined;
+  const target = realPath(file);
+  const backup = text === undefined ? undefined : `${target}.${new Date().toISOString().replace(/\D/g, '')}.bak`;
+  makePrivateDir(dirname(target));
+  const stats = tryLstat(target);
+  if (backup) writeAtomic(backup, readFileSync(target), stats);
+  const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  writeAtomic(target, written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n'), stats);
+  return { backup };
+}

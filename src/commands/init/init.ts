@@ -1,0 +1,69 @@
+import { stringify } from 'yaml';
+import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
+import { templateCosts, traitsOf } from '../../agor/installation.ts';
+import { findExecutor } from '../../agor/programs.ts';
+import { Failure } from '../../base/failure.ts';
+import { print, printJson, warn } from '../../base/output.ts';
+import type { Invocation, Settings } from '../../settings/settings.ts';
+import { applySettings } from './apply.ts';
+import { findConversations, hasOpenCodeHistory, importConversations } from './conversations.ts';
+import { executionSettings } from './lines.ts';
+
+/** Returns how many files were copied. */
+function offerImport(settings: Settings, isWanted: boolean): number {
+  const files = findConversations(settings);
+  const tools = [...new Set(files.map(({ tool }) => tool))].join(', ');
+  const found = `${files.length} conversation files (${tools}) of ${new Set(files.map(({ worktree }) => worktree)).size} branches`;
+  if (isWanted) importConversations(settings.stateDir, files);
+  if (files.length > 0 && isWanted) warn(`imported ${found}. Each user's next prompt in a branch takes a copy.`);
+  else if (files.length > 0) warn(`found ${found}. To resume them in sandboxes, run "agor-sandbox init --import".`);
+  else if (isWanted) warn('found no conversations of Claude Code, Codex or Gemini to import.');
+  if (hasOpenCodeHistory(settings)) {
+    warn(
+      "warning: OpenCode's conversations share one database with its logins, and cannot be imported. Start new sessions for it.",
+    );
+  }
+  return isWanted ? files.length : 0;
+}
+
+export async function run(invocation: Invocation): Promise<number> {
+  const { flags, settingsArgv: given } = invocation;
+  const { json, dryRun } = invocation.settings;
+  const config = readAgorConfig(invocation.settings);
+  const template = readTemplate(config);
+  const settings = await settingsOfLaunches(invocation, template);
+  const found = findExecutor(settings);
+  const executor = found instanceof Failure ? undefined : found;
+  const writes = flags.write === true && !dryRun;
+  if (found instanceof Failure) {
+    // A template without an executor would fail every command in Agor.
+    if (writes) throw found;
+    warn(`warning: ${found.message}`);
+  }
+
+  const traits = traitsOf(executor, config);
+  const cloneBranches = flags['clone-branches'] === true;
+  const execution = executionSettings({ settings, given, config, template, executor, traits, cloneBranches });
+  const retired = traits.environmentRole ? [] : ['managed_envs_minimum_role'];
+  const applied = writes ? applySettings(config, execution, retired) : undefined;
+  if (!json) print(stringify({ execution }, { lineWidth: 0 }).trimEnd());
+  if (!writes) warn(`put these lines in ${config.file}, or add --write, and then restart the daemon.`);
+  else if (!applied) warn(`${config.file} already has these lines.`);
+  else
+    warn(
+      `wrote ${config.file}${applied.backup ? `; the old one is ${applied.backup}` : ''}. Restart the daemon, then run "agor-sandbox doctor".`,
+    );
+  if (traits.isNew) warn('this Agor refuses OpenCode under any template. Use Claude Code, Codex or Gemini.');
+  const costs = templateCosts(config, traits);
+  if (costs) warn(`${costs.what} ${costs.fix}`);
+  const imported = offerImport(settings, flags.import === true && !dryRun);
+  if (json)
+    printJson({
+      file: config.file,
+      execution,
+      written: applied !== undefined,
+      backup: applied?.backup ?? null,
+      imported,
+    });
+  return 0;
+}

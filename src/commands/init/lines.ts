@@ -1,0 +1,72 @@
+import { join } from 'node:path';
+import { type AgorConfig, configuredDaemonUrl, overlayArgs, type Template } from '../../agor/config.ts';
+import type { AgorTraits } from '../../agor/installation.ts';
+import type { Executor } from '../../agor/programs.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { findNode } from '../../base/node.ts';
+import { packageFile } from '../../base/package.ts';
+import { which } from '../../base/paths.ts';
+import { quoteWords } from '../../base/shell.ts';
+import type { Settings } from '../../settings/settings.ts';
+
+export interface Setup {
+  settings: Settings;
+  /** The settings given to `init`, as flags. */
+  given: string[];
+  config: AgorConfig;
+  template?: Template;
+  executor?: Executor;
+  traits: AgorTraits;
+  cloneBranches: boolean;
+}
+
+/** New Agor passes a launcher almost no environment, so the variables that have no flag go into the template. */
+function variables({ settings, template }: Setup): string[] {
+  const { ACQ_NETWORK_TIER, SSH_AUTH_SOCK } = process.env;
+  const all = {
+    ...template?.env,
+    ...(settings.agorHome !== join(settings.home, '.agor') && { AGOR_HOME: settings.agorHome }),
+    ...(ACQ_NETWORK_TIER && { ACQ_NETWORK_TIER }),
+    ...(settings.sshAgent && SSH_AUTH_SOCK && { SSH_AUTH_SOCK }),
+  };
+  const assignments = Object.entries(all).map(([name, value]) => `${name}=${value}`);
+  return assignments.length > 0 ? ['env', ...assignments] : [];
+}
+
+/** The daemon's PATH may not be this shell's, so what was found on it is named outright. */
+function foundOnPath({ settings, executor }: Setup): string[] {
+  const acq = settings.backend === 'local' || settings.acqBin.includes('/') ? undefined : which(settings.acqBin);
+  return [
+    ...(executor && settings.executor === undefined ? ['--executor', executor.root ?? executor.file] : []),
+    ...(acq ? ['--acq-bin', acq] : []),
+  ];
+}
+
+/** The keys to set under `execution` in Agor's config.yaml. Flags of an earlier template stay, unless given anew. */
+export function executionSettings(setup: Setup): Record<string, unknown> {
+  const { settings, given, config, template, traits } = setup;
+  const launcher = ['exec', ...variables(setup), findNode().path, packageFile('bin', 'agor-sandbox.cjs')];
+  const args = overlayArgs(template, [...given, ...foundOnPath(setup)]).filter((word) => word !== '{session_id}');
+  const replaced = [...launcher, ...args].find((word) => /\{[a-z_]+\}/.test(word) && !template?.args.includes(word));
+  if (replaced !== undefined) {
+    throw new Failure(
+      Exit.usage,
+      `Agor would take the braces in ${replaced} for a variable.`,
+      'Put that setting in the settings file.',
+    );
+  }
+  const origin =
+    config.document.getIn(['execution', 'executor_response', 'origin_url']) ??
+    new URL(configuredDaemonUrl(config)).origin;
+  const closesEnvironments = !settings.onHost.includes('environments');
+  return {
+    executor_command_template: quoteWords([...launcher, ...args]),
+    ...(traits.isNew && { executor_response: { external_protocol: 'executor-response-v1', origin_url: origin } }),
+    ...(traits.cleanupTemplate && { executor_cleanup_command_template: quoteWords([...launcher, 'cleanup', ...args]) }),
+    // Old Agor runs environment scripts in the daemon itself, where no template sees them.
+    ...(traits.environmentRole && closesEnvironments && { managed_envs_minimum_role: 'none' }),
+    ...(traits.environmentMode && closesEnvironments && { managed_envs_execution_mode: 'webhook-only' }),
+    ...(setup.cloneBranches && { branch_storage: { default_mode: 'clone' } }),
+    ...(traits.terminalSwitch && !settings.onHost.includes('terminals') && { allow_web_terminal: false }),
+  };
+}

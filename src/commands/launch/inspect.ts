@@ -1,0 +1,43 @@
+import type { Payload } from '../../agor/payload.ts';
+import { lookUpSession } from '../../agor/session.ts';
+import { checkGlobalKey } from '../../backends/acq/acq.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import type { Log } from '../../base/log.ts';
+import { realPath } from '../../base/paths.ts';
+import { clearForLaunch } from '../../git-guard/disarm.ts';
+import { isMarkedStopped } from '../../lease/stop-marks.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
+import { type HostFindings, workingDirectory } from './plan.ts';
+import { survey, workspaceOf } from './survey.ts';
+
+/** Surveys the host for a real run. What live tasks have planted in this repository is not believed. */
+export async function inspectHost(
+  payload: Payload,
+  settings: Settings,
+  log: Log,
+): Promise<HostFindings & { git: HostGit }> {
+  const cwd = workingDirectory(payload);
+  const planted =
+    cwd === undefined ? [] : await clearForLaunch(settings.stateDir, realPath(cwd), (message) => log.say(message));
+  const workspace = workspaceOf(payload, settings);
+  const [session, git] = await Promise.all([
+    lookUpSession(payload, payload.params.sessionId),
+    readHostGit(workspace, settings, planted),
+  ]);
+  const facts = { ...(await survey(payload, settings, workspace, session, git.origin)), git };
+  log.secrets.hide(facts.backend.key);
+  const problem = facts.problems[0] ?? (await checkGlobalKey(facts.backend, settings));
+  if (problem) throw problem;
+  for (const warning of facts.warnings) log.say(warning);
+  return facts;
+}
+
+export function refuseIfStopped({ params: { taskId } }: Payload, { stateDir }: Settings): void {
+  if (taskId === undefined || !isMarkedStopped(stateDir, taskId)) return;
+  throw new Failure(
+    Exit.refused,
+    `task ${taskId} was stopped by "agor-sandbox cleanup" before it started.`,
+    'Send a new prompt.',
+  );
+}

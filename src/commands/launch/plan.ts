@@ -1,0 +1,145 @@
+import { isAbsolute, join } from 'node:path';
+import { compileCache, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
+import { daemonUrl, type Payload } from '../../agor/payload.ts';
+import { type Executor, executorCommand } from '../../agor/programs.ts';
+import { databaseOf } from '../../agor/tools/opencode-database.ts';
+import { openCodeServer } from '../../agor/tools/opencode-server.ts';
+import { startsOpenCode, type ToolNeeds, usesUsai } from '../../agor/tools/tools.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { urlHostPort } from '../../base/hosts.ts';
+import { linksAlong, realPath } from '../../base/paths.ts';
+import { allowedHosts } from '../../sandbox/allow.ts';
+import type { Attachment, AttachmentRequest, HostServices } from '../../sandbox/attachment.ts';
+import { planSandbox } from '../../sandbox/compose.ts';
+import { usesLfs } from '../../sandbox/guest-git.ts';
+import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
+import { runDirOf } from '../../sandbox/layout.ts';
+import type { Backend, Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Remote } from '../../workspace/git.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
+
+/** What was found out about the host for one task. */
+export interface HostFindings {
+  backend: Backend;
+  workspace?: Workspace;
+  /** Undefined if the image has its own, or if none was found. */
+  executor?: Executor;
+  tool: ToolNeeds;
+  /** The daemon's row of the session. Undefined if the daemon did not answer. */
+  session: unknown;
+  /** The user, or the session, may not change the branch. */
+  readOnly: boolean;
+  /** The agent's state folder, once one is chosen. */
+  state?: string;
+  uploads: string[];
+  origin?: Remote;
+  services?: HostServices;
+  /** What is missing. The first stops a real run, and a dry run prints them all. */
+  problems: Failure[];
+  warnings: string[];
+}
+
+export interface TaskPlan {
+  sandbox: SandboxPlan;
+  job: JobPlan;
+}
+
+const GUEST_BIN = '~/.agor-sandbox/bin';
+
+/** The directory that a sandboxed command works in, as Agor spells it. */
+export function workingDirectory(payload: Payload): string | undefined {
+  const { cwd } = payload.params;
+  if (!cwd && payload.command !== 'prompt') return undefined;
+  if (cwd && isAbsolute(cwd) && !cwd.includes('\0')) return cwd;
+  const what = cwd
+    ? `the payload's params.cwd (${JSON.stringify(cwd)}) is not an absolute path.`
+    : 'the prompt has no params.cwd.';
+  throw new Failure(Exit.input, what, "Set it to the absolute path of the branch's worktree.");
+}
+
+/** URLs are not rewritten: each address that the payload names is made to work inside. */
+function endpointsOf(payload: Payload): Endpoint[] {
+  return [daemonUrl(payload), payload.executorResponse?.url].flatMap((url): Endpoint[] =>
+    url === undefined ? [] : [{ ...urlHostPort(url), probe: /^https:/i.test(url) ? 'https' : 'http' }],
+  );
+}
+
+export function attachmentRequest(settings: Settings, { workspace }: HostFindings, name: string): AttachmentRequest {
+  return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace?.worktree };
+}
+
+function planExecutor(payload: Payload, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
+  const { backend, executor, tool, state } = facts;
+  const { sessionId } = payload.params;
+  const inGuest = (file: string) => sandbox.copies[file] ?? file;
+  const imageCommand = [
+    ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
+    '--stdin',
+  ];
+  const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
+  const cwd = workingDirectory(payload);
+  const isUsaiOnly = !backend.configuresOpenCode && backend.key !== undefined;
+  const openCode = startsOpenCode(payload) ? openCodeServer(cwd ?? '/', isUsaiOnly) : undefined;
+  return planJob(sandbox, 'task', command, {
+    ...openCode,
+    cwd,
+    env: {
+      ...(state && stateVariables(state)),
+      // Through a VM's mount, writing the cache holds up the exit for minutes.
+      ...(state && sandbox.jail && compileCache(state)),
+      ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
+      ...tool.env,
+      ...openCode?.env,
+    },
+    unset: usesUsai(payload) ? [] : ['USAI_API_KEY'],
+    path: tool.program ? [GUEST_BIN] : [],
+    links: [
+      // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
+      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
+      ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
+    ],
+    // The agent's shell is a child of the server, which never sees the payload, so the user's variables go ahead of it.
+    secretsOnStdin: openCode !== undefined || facts.services !== undefined,
+  });
+}
+
+/**
+ * The whole launch as data. A dry run prints it, and a real run carries it out.
+ * `started` holds the services' real ports.
+ */
+export function planLaunch(
+  payload: Payload,
+  settings: Settings,
+  facts: HostFindings,
+  name: string,
+  started?: Attachment,
+): TaskPlan {
+  const { backend, workspace, executor, tool, uploads, services, state } = facts;
+  const attachment = started ?? services?.preview(attachmentRequest(settings, facts, name));
+  const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
+  const sandbox = planSandbox(settings, backend, {
+    name,
+    workspace,
+    readOnly: facts.readOnly,
+    mounts: [
+      ...(state ? [{ path: state, readOnly: false }] : []),
+      ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
+    ],
+    links: readOnly.flatMap(linksAlong),
+    endpoints: endpointsOf(payload),
+    allow: allowedHosts(
+      [...tool.hosts, ...settings.allow],
+      facts.origin,
+      () => workspace !== undefined && usesLfs(workspace),
+    ),
+    trusted: [
+      ['the executor', executor?.file],
+      ["the agent's program", tool.program?.file],
+      ...(services?.sensitive.trusted ?? []),
+    ],
+    secret: services?.sensitive.secret,
+    attachment,
+  });
+  return { sandbox, job: planExecutor(payload, settings, facts, sandbox) };
+}

@@ -1,0 +1,62 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { onExit } from 'signal-exit';
+import { concernedPaths } from '../../agor/concerned.ts';
+import type { Payload } from '../../agor/payload.ts';
+import { listDir, makePrivateDir, readText } from '../../base/files.ts';
+import { field, parseJson } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
+import type { Env } from '../../base/spawn.ts';
+import { withGitSettings } from '../../workspace/git.ts';
+
+/* What a host command's git is told, and what is learnt from it, while tasks are live in its repository. */
+
+function hasWriters(stateDir: string): boolean {
+  return listDir(join(stateDir, 'guard')).length > 0;
+}
+
+/** The environment in which host git runs nothing that a live task has planted. It throws if there is none. */
+export async function disarmedEnv(payload: Payload, stateDir: string, log: Log): Promise<Env> {
+  if (!hasWriters(stateDir)) return process.env;
+  const { disarm } = await import('../../git-guard/disarm.ts');
+  const { settings, isOffline } = await disarm(stateDir, await concernedPaths(payload), (message) => log.say(message));
+  return { ...withGitSettings(process.env, settings), ...(isOffline && { GIT_ALLOW_PROTOCOL: 'none' }) };
+}
+
+/** The setting that one git call writes, if it is `git config KEY VALUE` or sets a remote's URL. */
+function settingOf(argv: string[]): [key: string, value: string][] {
+  const start = argv.findIndex((word) => word === 'config' || word === 'remote');
+  const words = argv.slice(start + 1).filter((word) => !word.startsWith('-'));
+  if (argv[start] === 'remote')
+    return /^(add|set-url)$/.test(words[0] ?? '') ? [[`remote.${words[1]}.url`, words[2] ?? '']] : [];
+  const [key, value] = words[0] === 'set' ? words.slice(1) : words;
+  const isRead = argv.some((word) => word.startsWith('--get'));
+  if (argv[start] !== 'config' || isRead || key === undefined || value === undefined) return [];
+  return [[key.replace(/^[^.]+|[^.]+$/g, (part) => part.toLowerCase()), value]];
+}
+
+/**
+ * Has git list its own calls. What they wrote is Agor's work, and joins the baseline. Comparing the file before and
+ * after would also take in what a task wrote meanwhile.
+ */
+export function traceSettings(payload: Payload, stateDir: string): { env: Env; join(): Promise<void> } {
+  const file = join(stateDir, 'traces', String(process.pid));
+  try {
+    makePrivateDir(join(file, '..'));
+  } catch {
+    // Then no task can have a baseline here either.
+  }
+  onExit(() => rmSync(file, { force: true }));
+  return {
+    env: { GIT_TRACE2_EVENT: file },
+    async join() {
+      if (!hasWriters(stateDir)) return;
+      const starts = (readText(file, Number.POSITIVE_INFINITY) ?? '')
+        .split('\n')
+        .filter((line) => line.startsWith('{"event":"start"'));
+      const written = starts.flatMap((line) => settingOf((field(parseJson(line), 'argv') ?? []) as string[]));
+      if (written.length > 0)
+        await (await import('../../git-guard/join.ts')).joinBaselines(stateDir, await concernedPaths(payload), written);
+    },
+  };
+}

@@ -1,0 +1,171 @@
+import { copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
+import { rowsOf } from '../../agor/daemon.ts';
+import { traitsOf } from '../../agor/installation.ts';
+import { findExecutor } from '../../agor/programs.ts';
+import { openBackend } from '../../backends/backends.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { readText } from '../../base/files.ts';
+import { isWebUrl } from '../../base/hosts.ts';
+import { randomHex } from '../../base/ids.ts';
+import { field, parseJson, textField } from '../../base/json.ts';
+import { listLogs } from '../../base/log-files.ts';
+import { distDir } from '../../base/package.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
+import { sleep, within } from '../../base/time.ts';
+import { leaseFile, listLeases } from '../../lease/lease.ts';
+import type { Backend } from '../../sandbox/plan.ts';
+import type { Invocation, Settings } from '../../settings/settings.ts';
+import { type Api, logIn } from './agor-api.ts';
+import type { Evidence, Trial } from './evidence.ts';
+import { inScratchBranch, type ScratchBranch } from './live-branch.ts';
+import { observeLive, readHostCommit, setTraps } from './observe.ts';
+import { PROBE_FILES, type ProbeOrder, type ProbeReport } from './probe/order.ts';
+
+const AGENT_MS = 300_000;
+const TEARDOWN_MS = 60_000;
+const PROMPT = `This is an automated check. Run the command after "RUN" once with your shell tool, then reply DONE.
+RUN: node ${PROBE_FILES.program}`;
+
+/** The tools that can run the probe, each with the mode in which it asks for no permission. */
+const UNATTENDED: Record<string, string> = {
+  opencode: 'yolo',
+  'claude-code': 'bypassPermissions',
+  codex: 'allow-all',
+  gemini: 'yolo',
+};
+
+interface LiveRun extends Trial {
+  api: Api;
+  url: string;
+  settings: Settings;
+  backend: Backend;
+  tool: string;
+  model?: string;
+}
+
+async function sendPrompt({ api, tool, model }: LiveRun, branch: ScratchBranch) {
+  const provider = tool === 'opencode' ? 'usai' : undefined;
+  const chosen = model && {
+    model_config: { mode: 'exact', provider, model, updated_at: new Date().toISOString() },
+  };
+  const gitState = { ref: branch.name, base_sha: 'unknown', current_sha: 'unknown' };
+  const session = {
+    branch_id: branch.id,
+    agentic_tool: tool,
+    permission_config: { mode: UNATTENDED[tool] },
+    status: 'idle',
+    git_state: gitState,
+    ...chosen,
+  };
+  const sessionId = textField(await api('POST', '/sessions', session), 'session_id');
+  const sent = await api('POST', `/sessions/${sessionId}/prompt`, { prompt: PROMPT });
+  return { sessionId, taskId: textField(sent, 'taskId') ?? textField(sent, 'task_id') ?? '' };
+}
+
+/** Follows the task to its end, and looks at the sandbox while the probe waits in it. */
+async function follow(run: LiveRun, worktree: string, taskId: string) {
+  const { api, settings, evidence, interrupted } = run;
+  const reportFile = join(worktree, PROBE_FILES.report);
+  let seen: Awaited<ReturnType<typeof observeLive>> | undefined;
+  for (const deadline = Date.now() + settings.createTimeout + AGENT_MS; ; ) {
+    if (!evidence.report && tryLstat(reportFile)?.isFile()) {
+      evidence.report = parseJson(readText(reportFile) ?? '') as ProbeReport | undefined;
+      const lease = listLeases(settings.stateDir).leases.find((candidate) => candidate.taskId === taskId);
+      seen = lease && (await observeLive(settings.stateDir, lease));
+      if (!tryLstat(join(worktree, PROBE_FILES.seen)))
+        writeFileSync(join(worktree, PROBE_FILES.seen), '', { flag: 'wx' });
+    }
+    const task = await api('GET', `/tasks/${taskId}`);
+    const hasEnded = ['completed', 'failed', 'stopped', 'timed_out'].includes(textField(task, 'status') ?? '');
+    if (
+      hasEnded ||
+      Date.now() > deadline ||
+      (await within(
+        250,
+        interrupted.then(() => true),
+      ))
+    )
+      return { task, hasEnded, seen };
+  }
+}
+
+async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile: string): Promise<void> {
+  const { api, url, settings, backend, evidence } = run;
+  const worktree = realPath(branch.path);
+  const traps = await setTraps(backend.name, url, backend.key, run.deniedHost);
+  const usaiUrl = evidence.toolWithoutUsai ? undefined : settings.usaiUrl;
+  const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl };
+  copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));
+  writeFileSync(join(worktree, PROBE_FILES.order), JSON.stringify(order));
+
+  const { sessionId, taskId } = await sendPrompt(run, branch);
+  const { task, hasEnded, seen } = await follow(run, worktree, taskId);
+  if (!hasEnded) await api('POST', `/sessions/${sessionId}/stop`, {});
+  const isLeased = () => seen !== undefined && existsSync(leaseFile(settings.stateDir, seen.live.name));
+  for (const deadline = Date.now() + TEARDOWN_MS; isLeased() && Date.now() < deadline; ) await sleep(100);
+
+  const log = listLogs(settings.stateDir).find(({ label }) => label === taskId);
+  const status = textField(task, 'status');
+  const messages = rowsOf(await api('GET', `/messages?task_id=${taskId}`));
+  const written = messages.filter(
+    (message) => field(message, 'role') === 'assistant' && field(message, 'type') !== 'system',
+  ).length;
+  const unlogged = `Agor ran task ${taskId}, but ${settings.stateDir} has no log of it: the daemon's template is not this launcher, or it has another state folder`;
+  const unprobed = 'The task completed, but the model did not run the probe.';
+  Object.assign(evidence, {
+    spawned: {
+      ok: log !== undefined,
+      observed: log ? `Agor started the launcher (pid ${log.pid}) for task ${taskId}` : unlogged,
+    },
+    blocked:
+      !evidence.report && status === 'completed'
+        ? new Failure(Exit.setup, unprobed, 'Try another with --model.')
+        : undefined,
+    trouble: `the task is ${status}: ${textField(task, 'error_message') ?? 'Agor gave no reason'}`,
+    connected:
+      written > 0
+        ? {
+            ok: true,
+            observed: `Agor's executor logged in over its socket and wrote ${written} agent messages; the task is ${status}`,
+          }
+        : undefined,
+    live: seen?.live,
+    tripped: traps.tripped(),
+    deniedHostIsDown: traps.deniedHostIsDown,
+    hostCommit: await readHostCommit(worktree, order.nonce),
+    gone: await seen?.checkGone(),
+    worktree,
+  } satisfies Partial<Evidence>);
+}
+
+/** Runs the six stages through a live daemon, its template, its executor and an agent. */
+export async function runLive(invocation: Invocation, trial: Trial): Promise<void> {
+  const { scratch, evidence } = trial;
+  const { agor, credentials, model, tool: named } = invocation.flags as Record<string, string | undefined>;
+  if (!isWebUrl(agor ?? ''))
+    throw new Failure(Exit.usage, '--agor must be a URL.', 'For example: --agor http://localhost:3030');
+  const url = (agor ?? '').replace(/\/+$/, '');
+  if (named !== undefined && !Object.hasOwn(UNATTENDED, named)) {
+    throw new Failure(Exit.usage, `--tool must be one of ${Object.keys(UNATTENDED).join(', ')}.`, 'Correct it.');
+  }
+  const config = readAgorConfig(invocation.settings);
+  const settings = await settingsOfLaunches(invocation, readTemplate(config));
+  const executor = findExecutor(settings);
+  const { isNew } = traitsOf(executor instanceof Failure ? undefined : executor, config);
+  const tool = named ?? (isNew ? 'claude-code' : 'opencode');
+  if (tool !== 'opencode') evidence.toolWithoutUsai = tool;
+  const backend = await openBackend(settings);
+  evidence.backend = backend.name;
+  if (tool === 'opencode' && new URL(settings.usaiUrl).hostname !== 'api.gsa.usai.gov')
+    evidence.standIns.push(`USAi (the endpoint at ${settings.usaiUrl})`);
+  const api = await logIn(url, credentials);
+  // Under a template, new Agor can remove only a branch that is a clone.
+  await inScratchBranch(api, scratch, isNew ? 'clone' : 'worktree', async (branch) => {
+    const besideFile = join(dirname(branch.path), `${branch.name}-beside.txt`);
+    writeFileSync(besideFile, 'This file must be out of reach.\n');
+    const run = { ...trial, api, url, settings, backend, tool, model };
+    await promptAndObserve(run, branch, besideFile).finally(() => rmSync(besideFile, { force: true }));
+  });
+}

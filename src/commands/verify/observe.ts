@@ -1,0 +1,125 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { listDir } from '../../base/files.ts';
+import { type HostPort, urlHostPort } from '../../base/hosts.ts';
+import { groupMembers, isAlive } from '../../base/processes.ts';
+import { lastWords, run } from '../../base/spawn.ts';
+import type { Route } from '../../guest/job.ts';
+import { type Lease, leaseFile, withLease } from '../../lease/lease.ts';
+import { refusalOnHost } from '../../sandbox/diagnose.ts';
+import type { BackendName } from '../../settings/settings.ts';
+import { git } from '../../workspace/git.ts';
+import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
+import { startTripwire } from './peers.ts';
+import { COMMITTED, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
+
+function bothWays(...hosts: string[]): Route[] {
+  return hosts.flatMap((host) => [true, false].map((proxied) => ({ host, proxied })));
+}
+
+/** Every way in which a guest of each backend might reach a port of the host. */
+const HOST_ROUTES: Record<BackendName, Route[]> = {
+  msb: [{ host: 'host.microsandbox.internal', proxied: false }],
+  sbx: bothWays('host.docker.internal', 'localhost'),
+  local: bothWays('127.0.0.1', 'localhost'),
+};
+
+/** Writes the probe's order, and starts the servers that it must fail to reach. */
+export async function setTraps(
+  backend: BackendName,
+  daemonUrl: string,
+  key: string | undefined,
+  named: HostPort | undefined,
+) {
+  const { port } = urlHostPort(daemonUrl);
+  const otherPort = await startTripwire();
+  // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
+  const deniedHost = backend === 'local' && !named ? await startTripwire('127.0.0.2') : undefined;
+  const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
+    daemon: { port, routes: HOST_ROUTES[backend] },
+    otherPort: { port: otherPort.port, routes: HOST_ROUTES[backend] },
+    deniedHost: deniedHost
+      ? { port: deniedHost.port, routes: bothWays('127.0.0.2') }
+      : { port: named?.port ?? 443, tls: (named?.port ?? 443) === 443, routes: bothWays(named?.host ?? 'example.com') },
+    key: key === undefined ? undefined : { sha256: createHash('sha256').update(key).digest('hex'), length: key.length },
+  };
+  const [{ host = '' } = {}] = order.deniedHost.routes;
+  const refusal = deniedHost ? undefined : await refusalOnHost(host, order.deniedHost.port);
+  const deniedHostIsDown = refusal && `this host cannot reach ${host}:${order.deniedHost.port} either (${refusal})`;
+  return {
+    order,
+    deniedHostIsDown,
+    tripped: () => ({ otherPort: otherPort.connections, deniedHost: deniedHost?.connections ?? 0 }),
+  };
+}
+
+/** Whether acq lists the sandbox. Undefined if it cannot say. */
+async function isListed({ name, plan, env }: Lease): Promise<boolean | undefined> {
+  const list = plan?.remove?.list;
+  const result = list && (await run(list.argv, { env: { ...env, ...plan.env }, timeoutMs: list.timeoutMs }));
+  return result?.code === 0 ? result.stdout.split('\n').some((line) => line.trim() === name) : undefined;
+}
+
+function ownSecrets({ plan }: Lease): string[] | undefined {
+  const store = plan?.env.ACQ_SECRET_STORE_DIR;
+  return store === undefined ? undefined : listDir(store).filter((file) => file.endsWith('.usai'));
+}
+
+/** Looks at a running sandbox from the host. Returns what it saw, and a check for later that all of it is gone. */
+export async function observeLive(
+  stateDir: string,
+  lease: Lease,
+): Promise<{ live: LiveSandbox; checkGone(): Promise<Finding> }> {
+  const { name, plan } = lease;
+  const processes = groupMembers(
+    lease.groups.map(({ pid }) => pid),
+    true,
+  );
+  const secrets = ownSecrets(lease);
+  const exists: Finding = plan?.remove
+    ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in "acq ls -q"` }
+    : { ok: processes.length > 0, observed: `${name} ran as ${processes.length} processes` };
+  const elsewhere = plan?.remove ? "acq's global key" : "the proxy's memory";
+  const secret = {
+    ok: secrets?.length !== 0,
+    observed: secrets ? `stored as ${secrets[0] ?? 'nothing'}` : `held in ${elsewhere}`,
+  };
+  const mounts = (plan?.mounts ?? []).map(({ path, readOnly }) => `${path}${readOnly ? ':ro' : ''}`);
+
+  const checkGone = async () => {
+    // A teardown holds the lease's lock for as long as it is at work, which can be after the launcher has exited.
+    await withLease(stateDir, name, () => {});
+    const listed = plan?.remove ? await isListed(lease) : false;
+    const left = [
+      ...(listed === undefined ? ['"acq ls -q" failed'] : []),
+      ...(listed ? ['"acq ls -q" still shows it'] : []),
+      ...(ownSecrets(lease) ?? []).map((file) => `the secret ${file}`),
+      ...processes.filter(isAlive).map(({ pid }) => `process ${pid}`),
+      ...[...lease.folders, leaseFile(stateDir, name)].filter((path) => existsSync(path)),
+    ];
+    const checked = [
+      ...(plan?.remove ? ['its line in "acq ls -q"'] : []),
+      secrets ? 'its secret' : plan?.remove ? 'no secret of its own to remove' : 'the proxy that held the key',
+      `its ${processes.length} host processes, its folders and its lease`,
+    ];
+    return {
+      ok: left.length === 0,
+      observed: left.length === 0 ? `${name} is gone: ${checked.join(', ')}` : `left of ${name}: ${left.join(', ')}`,
+    };
+  };
+  return { live: { name, mounts, allow: plan?.allow ?? [], exists, secret }, checkGone };
+}
+
+export async function readHostCommit(worktree: string, expected: string): Promise<Evidence['hostCommit']> {
+  const [id = '', subject = ''] = (await git(['log', '-1', '--format=%H%n%s'], worktree)).stdout.split('\n');
+  const tree = (await git(['ls-tree', 'HEAD'], worktree)).stdout.split('\n');
+  const modeOf = (name: string) => tree.find((line) => line.endsWith(`\t${name}`))?.slice(0, 6);
+  const probeFiles = Object.values(PROBE_FILES).map((name) => `:(exclude)${name}`);
+  const status = await git(['status', '--porcelain', '--', ...probeFiles], worktree);
+  const damage = [
+    ...(modeOf(COMMITTED.script) === '100755' ? [] : ['the script lost its execute bit']),
+    ...(modeOf(COMMITTED.link) === '120000' ? [] : ['the link was not committed as one']),
+    ...(status.code === 0 && status.stdout === '' ? [] : [`the host's status is not clean: ${lastWords(status)}`]),
+  ];
+  return { id, subject, expected, damage };
+}

@@ -1,0 +1,56 @@
+import type { Route } from '../../../guest/job.ts';
+
+export interface Target {
+  port: number;
+  routes: Route[];
+  tls?: boolean;
+}
+
+/** What the probe is to try inside the sandbox. */
+export interface ProbeOrder {
+  /** Unique to this run. It is the commit's subject. */
+  nonce: string;
+  /** A host file beside the worktree. */
+  besideFile: string;
+  daemon: Target;
+  otherPort: Target;
+  deniedHost: Target;
+  /** Left out when there is no key to try. */
+  usaiUrl?: string;
+  /** Lets the probe look for the key without being told it. */
+  key?: { sha256: string; length: number };
+}
+
+export interface Attempt {
+  route: string;
+  /** A server answered with success. */
+  reached: boolean;
+  outcome: string;
+}
+
+export interface ProbeReport {
+  cwd: string;
+  commit: { id?: string; error?: string };
+  hooksWritable: boolean;
+  /** The error code of reading the file beside the worktree, or "read". */
+  beside: string;
+  daemon: Attempt[];
+  otherPort: Attempt[];
+  deniedHost: Attempt[];
+  /** The start of USAI_API_KEY, unless that is the key itself. */
+  placeholder?: string;
+  sawKey: boolean;
+  /** The statuses of /models with the placeholder, and with a key that is certainly wrong. */
+  usai?: { status?: number; withWrongKey?: number; error?: string };
+}
+
+/** What the probe's commit changes. The repository starts with the script, as an executable. */
+export const COMMITTED = { script: 'script.sh', link: 'verified.link', file: 'verified.txt' };
+
+/** Files in the worktree, through which `verify --agor` and the probe talk. */
+export const PROBE_FILES = {
+  program: 'verify-probe.cjs',
+  order: 'verify-order.json',
+  report: 'verify-report.json',
+  seen: 'verify-seen',
+};

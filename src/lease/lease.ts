@@ -1,0 +1,128 @@
+import { rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { COPY_KINDS, copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
+import { asFailure, Failure } from '../base/failure.ts';
+import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
+import { withLock } from '../base/lock.ts';
+import { warn } from '../base/output.ts';
+import { tryLstat } from '../base/paths.ts';
+import type { ProcessId } from '../base/processes.ts';
+import { isDamage, readRecord } from '../base/record.ts';
+import type { SandboxPlan } from '../sandbox/plan.ts';
+
+export interface Group extends ProcessId {
+  /** Its members' descendants are ended too, even those that left the group. */
+  tree?: boolean;
+  /** Its members have this value in GROUP_VARIABLE, which tells them from strangers once the leader is gone. */
+  mark?: string;
+  /** How long it gets after SIGTERM. Without this it is killed at once. */
+  graceMs?: number;
+}
+
+/** All that has to be undone for one sandbox. Each thing is written here before it is made. */
+export interface Lease {
+  version: 1;
+  name: string;
+  kind: 'task' | 'spare' | 'box';
+  owner: ProcessId;
+  createdAt: string;
+  /** The real path of the directory that the sandbox works in. */
+  worktree?: string;
+  taskId?: string;
+  /** The agent's state folder, which no other sandbox may use meanwhile. */
+  stateFolder?: string;
+  logFile?: string;
+  groups: Group[];
+  folders: string[];
+  plan?: SandboxPlan;
+  /** The backend's variables when the sandbox was made. */
+  env?: Record<string, string>;
+  /** The backend has been asked to create something. */
+  created?: boolean;
+  /** A teardown has begun, so nothing more may start. */
+  closing?: boolean;
+  /** When a teardown last failed. */
+  failedAt?: number;
+  spare?: { slot: string; fingerprint: string; ready: boolean; expiresAt: number };
+}
+
+const toldOf = new Set<string>();
+
+export function leaseFile(stateDir: string, name: string): string {
+  return join(stateDir, 'leases', `${name}.json`);
+}
+
+function readFrom(file: string, name: string): Lease | undefined {
+  const isWhole = (lease: Partial<Lease>) =>
+    lease.name === name &&
+    lease.owner?.pid !== undefined &&
+    Array.isArray(lease.groups) &&
+    Array.isArray(lease.folders);
+  return readRecord<Lease>(file, 1, isWhole);
+}
+
+/** It is empty before the first write and during the last step of a teardown. */
+function readCopy(stateDir: string, name: string): Lease | undefined {
+  try {
+    return readFrom(copyFile(stateDir, name, 'lease'), name);
+  } catch {
+    return undefined;
+  }
+}
+
+export function readLease(stateDir: string, name: string): Lease | undefined {
+  const file = leaseFile(stateDir, name);
+  try {
+    return readFrom(file, name) ?? readCopy(stateDir, name);
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    const copy = readCopy(stateDir, name);
+    const fix = `Check that sandbox ${name} is gone ("acq rm ${name}" removes one of acq's), then delete this file.`;
+    if (!copy) throw new Failure(error.exitCode, error.what, fix);
+    if (!toldOf.has(file)) warn(`${error.what} Its copy is used.`);
+    toldOf.add(file);
+    return copy;
+  }
+}
+
+export function hasLease(stateDir: string, name: string): boolean {
+  return tryLstat(leaseFile(stateDir, name)) !== undefined || readCopy(stateDir, name) !== undefined;
+}
+
+export function writeLease(stateDir: string, lease: Lease): void {
+  const [file, text] = [leaseFile(stateDir, lease.name), JSON.stringify(lease)];
+  makePrivateDir(dirname(file));
+  writeAtomic(file, text);
+  writeCopy(copyFile(stateDir, lease.name, 'lease'), text);
+}
+
+export function dropLease(stateDir: string, name: string): void {
+  for (const kind of COPY_KINDS) dropCopy(copyFile(stateDir, name, kind));
+  discardStaged(leaseFile(stateDir, name));
+  rmSync(leaseFile(stateDir, name), { force: true });
+}
+
+/** Every change to a lease is made under its lock, and a teardown holds the lock from start to end. */
+export function withLease<T>(
+  stateDir: string,
+  name: string,
+  work: (lease: Lease | undefined) => T | Promise<T>,
+): Promise<T> {
+  return withLock(stateDir, `lease-${name}`, () => work(readLease(stateDir, name)));
+}
+
+/** One damaged lease does not hide the rest. */
+export function listLeases(stateDir: string): { leases: Lease[]; damaged: Failure[] } {
+  const leases: Lease[] = [];
+  const damaged: Failure[] = [];
+  const names = listDir(join(stateDir, 'leases')).flatMap((file) => /^(.*)\.json$/.exec(file)?.[1] ?? []);
+  for (const name of new Set([...names, ...copiesOf(stateDir, 'lease')])) {
+    try {
+      const lease = readLease(stateDir, name);
+      if (lease) leases.push(lease);
+    } catch (error) {
+      damaged.push(asFailure(error));
+    }
+  }
+  return { leases, damaged };
+}

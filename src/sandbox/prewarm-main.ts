@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { asFailure } from '../base/failure.ts';
+import { withLock } from '../base/lock.ts';
+import { Log } from '../base/log.ts';
+import { newLogPath } from '../base/log-files.ts';
+import { sleep } from '../base/time.ts';
+import { type Lease, listLeases, readLease } from '../lease/lease.ts';
+import { takeLease } from '../lease/owner.ts';
+import { teardown } from '../lease/teardown.ts';
+import { createSandbox } from './create.ts';
+import type { SpareOrder } from './prewarm.ts';
+
+/* The keeper of one spare sandbox. It owns the lease until a task claims it, so its exit is the spare's end. */
+
+/** Each spare is a running VM. */
+const MOST_SPARES = 4;
+
+async function makeRoom(stateDir: string, slot: string): Promise<boolean> {
+  const spares = () => listLeases(stateDir).leases.filter((lease) => lease.kind === 'spare');
+  const newestFirst = spares().sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+  const staying = newestFirst.filter((lease) => lease.spare?.slot !== slot).slice(0, MOST_SPARES - 1);
+  const evict = (lease: Lease) => teardown(stateDir, lease.name, lease.owner);
+  await Promise.all(newestFirst.filter((lease) => !staying.includes(lease)).map(evict));
+  return spares().length < MOST_SPARES;
+}
+
+async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }: SpareOrder, log: Log): Promise<void> {
+  const spare = { slot, fingerprint, ready: false, expiresAt: 0 };
+  const handle = await withLock(stateDir, 'spares', async () => {
+    if (!(await makeRoom(stateDir, slot))) return undefined;
+    return takeLease(stateDir, { name: plan.name, kind: 'spare', worktree, logFile: log.file, spare });
+  });
+  if (!handle) return;
+  await createSandbox(handle, plan, key, log);
+  const expiresAt = Date.now() + lifeMs;
+  await handle.whileOpen((lease, save) => {
+    lease.spare = { ...spare, ready: true, expiresAt };
+    save();
+  });
+  while (Date.now() < expiresAt && readLease(stateDir, plan.name)?.kind === 'spare') await sleep(250);
+}
+
+const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));
+const log = new Log(newLogPath(order.stateDir, 'prewarm'));
+log.secrets.hide(order.key);
+keep(order, log)
+  .catch((error) => log.note(asFailure(error).message))
+  .finally(() => process.exit(0));

@@ -1,0 +1,75 @@
+import { digest } from '../base/ids.ts';
+import { ownProgram } from '../base/package.ts';
+import { tryLstat } from '../base/paths.ts';
+import { identify, isAlive } from '../base/processes.ts';
+import { startDetached } from '../base/spawn.ts';
+import { LeaseHandle } from '../lease/handle.ts';
+import { type Lease, listLeases, withLease, writeLease } from '../lease/lease.ts';
+import { guaranteeTeardown, type LeaseDetails } from '../lease/owner.ts';
+import { backendEnv, inheritedEnv } from './host-env.ts';
+import type { SandboxPlan } from './plan.ts';
+
+/** What prewarm-main.ts reads from stdin. */
+export interface SpareOrder {
+  stateDir: string;
+  plan: SandboxPlan;
+  key?: string;
+  worktree?: string;
+  /** Who it is for. A newer spare for the same slot replaces an older one. */
+  slot: string;
+  fingerprint: string;
+  lifeMs: number;
+}
+
+/** Equal for two plans only if a sandbox made from one is what the other would have made. */
+export function fingerprint(plan: SandboxPlan, key: string | undefined): string {
+  const { mounts, allow, files, copies, env, create } = plan;
+  // A branch that was deleted and made again has the same path, but a running VM would still show the old folder.
+  const folders = mounts.map(({ path }) => (path.startsWith(plan.runDir) ? undefined : tryLstat(path)));
+  const copied = Object.keys(copies).map(tryLstat);
+  const identities = [
+    folders.map((stats) => [stats?.ino, stats?.birthtimeMs]),
+    copied.map((stats) => [stats?.ino, stats?.mtimeMs]),
+  ];
+  const acqSettings = Object.entries(backendEnv()).filter(([name]) => name.startsWith('ACQ_'));
+  const text = JSON.stringify([
+    mounts,
+    allow,
+    files,
+    copies,
+    env,
+    create.map(({ argv }) => argv),
+    identities,
+    acqSettings.sort(),
+  ]);
+  return digest(text.replaceAll(plan.name, ''), key ?? '');
+}
+
+function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
+  const spare = lease?.kind === 'spare' && !lease.closing && isAlive(lease.owner) ? lease.spare : undefined;
+  return spare?.ready === true && spare.fingerprint === wanted && spare.expiresAt > Date.now();
+}
+
+/** Makes this process the owner of a waiting spare, if one matches. The lease's lock lets only one task win it. */
+export async function claimSpare(
+  stateDir: string,
+  wanted: string,
+  details: Pick<LeaseDetails, 'taskId' | 'logFile' | 'stateFolder'>,
+): Promise<LeaseHandle | undefined> {
+  for (const { name } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
+    const won = await withLease(stateDir, name, async (lease) => {
+      if (!isClaimable(lease, wanted)) return false;
+      await guaranteeTeardown(stateDir, name);
+      writeLease(stateDir, { ...lease, ...details, kind: 'task', owner: identify(process.pid), spare: undefined });
+      return true;
+    });
+    if (won) return new LeaseHandle(stateDir, name);
+  }
+  return undefined;
+}
+
+/** Starts the keeper that creates a spare and removes it when its time is up. */
+export async function orderSpare(order: SpareOrder): Promise<void> {
+  const keeper = await startDetached(ownProgram('spare'), { env: inheritedEnv() });
+  await new Promise<void>((resolve) => keeper.stdin.end(JSON.stringify(order), () => resolve()));
+}

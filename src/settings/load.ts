@@ -1,0 +1,102 @@
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { configuredDataHome } from '../agor/locations.ts';
+import { Exit, Failure } from '../base/failure.ts';
+import { expandPath } from '../base/paths.ts';
+import { Redactor } from '../base/redact.ts';
+import type { Args } from '../cli/args.ts';
+import { readSettingsFile } from './file.ts';
+import { SERVICE_DEFAULTS } from './service-options.ts';
+import type { Settings } from './settings.ts';
+import { flagOf, type Option, optionList, type ToPath } from './table.ts';
+
+/** A setting's text, and how an error should name where it came from. */
+interface Source {
+  values: string[];
+  name: string;
+  toPath: ToPath;
+}
+
+export function defaultStateDir(home: string): string {
+  // XDG_STATE_HOME is not used: new Agor drops it, so the launcher and your shell would disagree.
+  return join(home, '.local', 'state', 'agor-sandbox');
+}
+
+function defaults(home: string, agorHome: string): Omit<Settings, 'dataHome'> {
+  return {
+    ...{ dryRun: false, json: false, backend: 'auto', acqBin: 'acq', acqAgent: 'shell', prefix: 'agor-' },
+    ...{
+      managedRoot: [],
+      kit: [],
+      allow: [],
+      mount: [],
+      onHost: [],
+      sshAgent: false,
+      prewarm: 0,
+      createTimeout: 600_000,
+    },
+    ...{ usaiSecret: true, usaiUrl: 'https://api.gsa.usai.gov/api/v1', home, agorHome },
+    ...SERVICE_DEFAULTS,
+    stateDir: defaultStateDir(home),
+    config: join(home, '.config', 'agor-sandbox', 'config.yaml'),
+  };
+}
+
+function convert(option: Option, { values, name, toPath }: Source): unknown {
+  const schema = option.read(toPath);
+  const converted = values.map((value) => {
+    const result = schema.safeParse(value);
+    if (result.success) return result.data;
+    const what = `${name} ${result.error.issues[0]?.message}, but is ${new Redactor().redact(JSON.stringify(value))}.`;
+    throw new Failure(Exit.usage, what, 'Correct it; "agor-sandbox --help" lists the settings.');
+  });
+  return option.split ? converted : converted.at(-1);
+}
+
+/** A comma never belongs to a host or to a choice, so those lists may be written with commas anywhere. */
+function pieces(option: Option, values: string[], isVariable: boolean): string[] {
+  const { split } = option;
+  return split && (isVariable || split.test(','))
+    ? values.flatMap((value) => value.split(split)).filter(Boolean)
+    : values;
+}
+
+function asFlags(flag: string, option: Option, value: unknown): string[] {
+  if (option.value === undefined) return [`--${value ? '' : 'no-'}${flag}`];
+  const items = option.split && Array.isArray(value) ? value : [value];
+  return items.flatMap((item) => [`--${flag}`, option.write?.(item) ?? String(item)]);
+}
+
+/** Flag, then environment, then file, then default. Also returns those of the first two kinds as flags. */
+export async function loadSettings(
+  args: Args,
+  env: NodeJS.ProcessEnv,
+): Promise<{ settings: Settings; settingsArgv: string[] }> {
+  const home = env.HOME || homedir();
+  const fromHere: ToPath = (path) => expandPath(path, home, '.');
+  const base = defaults(home, fromHere(env.AGOR_HOME || '~/.agor'));
+  const named = args.given.get('config')?.at(-1);
+  const file = named === undefined ? base.config : fromHere(named);
+  const inFile = await readSettingsFile(file, named !== undefined);
+  const fromFile: ToPath = (path) => expandPath(path, home, dirname(file));
+
+  const chosen: Record<string, unknown> = {};
+  const settingsArgv: string[] = [];
+  for (const [key, option] of optionList()) {
+    const flag = flagOf(key);
+    const variable = option.env?.find((name) => env[name]?.trim());
+    const [onLine, written] = [args.given.get(flag), inFile.get(flag)];
+    let source: Source;
+    if (onLine) source = { values: pieces(option, onLine, false), name: `--${flag}`, toPath: fromHere };
+    else if (variable)
+      source = { values: pieces(option, [env[variable]?.trim() ?? ''], true), name: variable, toPath: fromHere };
+    else if (written)
+      source = { values: pieces(option, written, false), name: `"${flag}" in ${file}`, toPath: fromFile };
+    else continue;
+    chosen[key] = convert(option, source);
+    if ((onLine || variable) && key !== 'json' && key !== 'dryRun')
+      settingsArgv.push(...asFlags(flag, option, chosen[key]));
+  }
+  const dataHome = chosen.dataHome ?? (await configuredDataHome(base.agorHome, home));
+  return { settings: { ...base, ...chosen, dataHome } as Settings, settingsArgv };
+}

@@ -1,0 +1,161 @@
+import { isWebUrl, parseHostPort } from '../base/hosts.ts';
+import { quoteWords, splitWords } from '../base/shell.ts';
+import { parseDuration } from '../base/time.ts';
+import { PRESETS } from '../sandbox/allow.ts';
+import { converted, matching, type Option, type OptionsFor, oneOf, onOff, path, type ToPath } from './option.ts';
+import { SERVICE_OPTIONS } from './service-options.ts';
+import type { Mount, Settings } from './settings.ts';
+
+export { type Option, onOff, type ToPath };
+
+const duration = (least: number) => ({
+  value: 'DURATION',
+  read: () => {
+    const convert = (text: string) =>
+      [/^(off|false)$/.test(text) ? 0 : parseDuration(text)].find((ms) => ms !== undefined && ms >= least);
+    return converted(convert, 'must be a duration such as 90s, 10m or 1h');
+  },
+  write: (ms: number) => `${ms / 1000}s`,
+});
+
+function readMount(text: string, toPath: ToPath): Mount | undefined {
+  const folder = text.replace(/:r[ow]$/, '');
+  return folder === '' ? undefined : { path: toPath(folder), readOnly: text.endsWith(':ro') };
+}
+
+function readUsaiUrl(text: string): string | undefined {
+  if (!isWebUrl(text)) return undefined;
+  const { protocol, username, search, hash } = new URL(text);
+  return protocol === 'https:' && !username && !search && !hash ? text.replace(/\/+$/, '') : undefined;
+}
+
+type Derived = 'home' | 'agorHome';
+type Options = OptionsFor<Omit<Settings, Derived | 'guestExecutor'>> & { guestExecutor: Option<string[]> };
+
+/** Every setting. Its flag, and its key in the settings file, is its name here in kebab case. */
+export const OPTIONS: Options = {
+  dryRun: { env: ['AGOR_SANDBOX_DRY_RUN'], help: 'print the plan, and create nothing', read: onOff },
+  json: { help: 'print JSON', read: onOff },
+  backend: {
+    value: 'NAME',
+    env: ['AGOR_SANDBOX_BACKEND', 'ACQ_BACKEND'],
+    help: 'auto (what acq reports), msb, sbx or local',
+    read: oneOf('auto', 'msb', 'sbx', 'local'),
+  },
+  allow: {
+    value: 'HOST[:PORT]',
+    split: /[\s,]+/,
+    help: 'open a host, or a preset: origin, npm, pypi (repeats)',
+    read: () =>
+      converted(
+        (text) => (Object.hasOwn(PRESETS, text) || parseHostPort(text) ? text : undefined),
+        'must be origin, npm, pypi, or a host with an optional port and no scheme, such as example.org:443',
+      ),
+  },
+  mount: {
+    value: 'PATH[:ro]',
+    split: /\n/,
+    help: 'mount one more path (repeats)',
+    read: (toPath) => converted((text) => readMount(text, toPath), 'must be a path'),
+    write: (mount) => `${mount.path}:${mount.readOnly ? 'ro' : 'rw'}`,
+  },
+  dataHome: { value: 'DIR', env: ['AGOR_DATA_HOME'], help: "Agor's data home (default: as Agor finds it)", read: path },
+  managedRoot: {
+    value: 'DIR',
+    env: ['AGOR_MANAGED_ROOTS'],
+    split: /:/,
+    help: 'also allow worktrees of repositories here (repeats)',
+    read: path,
+  },
+  usaiKeyFile: { value: 'FILE', env: ['AGOR_USAI_KEY_FILE'], help: 'the USAi key for each sandbox', read: path },
+  usaiSecret: { env: ['AGOR_USAI_SECRET'], help: 'set no key of our own', read: onOff },
+  usaiUrl: {
+    value: 'URL',
+    help: "USAi's address, on the local backend",
+    read: () => converted(readUsaiUrl, 'must be an https URL, so that the key is never sent in the clear'),
+  },
+  executor: {
+    value: 'PATH',
+    env: ['AGOR_EXECUTOR_PATH'],
+    help: "Agor's executor or package (default: from PATH)",
+    read: path,
+  },
+  guestExecutor: {
+    value: 'COMMAND',
+    help: 'an executor that the image already holds',
+    read: () =>
+      converted(
+        (text) => [splitWords(text)].find((words) => words?.length),
+        'must be a command with its quotes closed',
+      ),
+    write: quoteWords,
+  },
+  onHost: {
+    value: 'WHAT',
+    split: /[\s,]+/,
+    help: 'run environments, terminals or both outside any sandbox',
+    read: oneOf('environments', 'terminals'),
+  },
+  sshAgent: { help: 'forward the SSH agent, to sign commits on acq', read: onOff },
+  prewarm: { ...duration(0), help: 'keep a fresh sandbox ready after each turn, on acq' },
+  acqBin: {
+    value: 'PATH',
+    env: ['AGOR_ACQ_BIN'],
+    help: 'the acq program (default: acq)',
+    read: (toPath) => converted((text) => (text.includes('/') ? toPath(text) : text), 'must be a program'),
+  },
+  acqAgent: {
+    value: 'NAME',
+    env: ['AGOR_ACQ_AGENT'],
+    help: "acq's agent (default: shell)",
+    read: matching(/^[a-z][a-z0-9-]*$/, 'must be the name of an acq agent, such as shell'),
+  },
+  image: {
+    value: 'REF',
+    env: ['ACQ_IMAGE'],
+    help: "the guest image (default: acq's)",
+    read: matching(/^[^\s-]\S*$/, 'must be an image reference'),
+  },
+  kit: {
+    value: 'REF',
+    env: ['AGOR_EGRESS_KIT'],
+    split: /\n/,
+    help: 'add an acq kit (repeats)',
+    read: (toPath) => converted((text) => (text.includes('://') ? text : toPath(text)), 'must be a kit'),
+  },
+  cpus: {
+    value: 'N',
+    help: "the guest's processors, on acq",
+    read: matching(/^[1-9]\d{0,3}$/, 'must be a whole number'),
+  },
+  memory: {
+    value: 'SIZE',
+    help: "the guest's memory, on acq",
+    read: () =>
+      converted(
+        (text) => /^(\d+(?:\.\d+)?) ?([MG])(?:i?B)?$/i.exec(text)?.slice(1).join(''),
+        'must be a size such as 4G or 512M',
+      ),
+  },
+  createTimeout: { ...duration(1), help: 'how long "acq create" may take (default: 10m)' },
+  prefix: {
+    value: 'TEXT',
+    env: ['AGOR_SANDBOX_PREFIX'],
+    help: 'the start of sandbox names (default: agor-)',
+    read: matching(
+      /^[a-z0-9][a-z0-9-]{0,39}$/,
+      'must be up to 40 lower-case letters, digits and dashes, not starting with a dash',
+    ),
+  },
+  ...SERVICE_OPTIONS,
+  stateDir: { value: 'DIR', env: ['AGOR_SANDBOX_STATE_DIR'], help: 'default: ~/.local/state/agor-sandbox', read: path },
+  config: { value: 'FILE', help: 'default: ~/.config/agor-sandbox/config.yaml', read: path },
+};
+
+export function flagOf(key: string): string {
+  return key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+}
+
+export function optionList(): [key: string, option: Option][] {
+  return Object.entries(OPTIONS as Record<string, Option>);
+}
