@@ -11,7 +11,6 @@ const PROGRAMS = {
   main: 'src/cli/main.ts',
   watchdog: 'src/lease/watchdog-main.ts',
   spare: 'src/sandbox/prewarm-main.ts',
-  jail: 'src/backends/local/jail-main.ts',
   servers: 'src/services/servers/main.ts',
   'guest/launcher': 'src/guest/main.ts',
   'guest/redirect': 'src/guest/redirect.ts',

@@ -1,11 +1,25 @@
-import type { Backend } from '../sandbox/plan.ts';
 import type { Settings } from '../settings/settings.ts';
-import { openAcq } from './acq/acq.ts';
-import { openLocal } from './local/local.ts';
+import { acqDriver } from './acq/driver.ts';
+import type { Backend, Driver } from './driver.ts';
+import { localDriver } from './local/driver.ts';
 
-/** `auto` never picks the local backend, which shares the host's kernel. */
-export async function openBackend(settings: Settings, { usesUsai = true } = {}): Promise<Backend> {
-  return settings.backend === 'local' ? openLocal(settings, usesUsai) : openAcq(settings, usesUsai);
+/** `auto` is whichever acq reports. It is never the local backend, which shares the host's kernel. */
+const DRIVERS: Record<Settings['backend'], Driver> = {
+  auto: acqDriver,
+  msb: acqDriver,
+  sbx: acqDriver,
+  local: localDriver,
+};
+
+/** The one that needs nothing installed but a small package, and so the one that `verify` tries by default. */
+export const BUILT_IN_BACKEND = 'local';
+
+export function driverOf(name: string): Driver {
+  return DRIVERS[name as Settings['backend']] ?? acqDriver;
+}
+
+export function openBackend(settings: Settings, { usesUsai = true } = {}): Promise<Backend> {
+  return driverOf(settings.backend).open(settings, usesUsai);
 }
 
 export function requireReady(backend: Backend): void {

@@ -43,3 +43,8 @@ export function isWebUrl(text: string): boolean {
   const { protocol, host } = new URL(text);
   return (protocol === 'http:' || protocol === 'https:') && parseHostPort(host) !== undefined && !host.startsWith('*');
 }
+
+/** Without the brackets of an IPv6 address. */
+export function bareHost(host: string): string {
+  return host.replace(/^\[|\]$/g, '');
+}

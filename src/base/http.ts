@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { parseJson } from './json.ts';
 
 export interface Reply {
@@ -13,6 +14,8 @@ export interface RequestOptions {
   /** A string is sent as it is, anything else as JSON. */
   body?: unknown;
   timeoutMs?: number;
+  /** An open connection to send it on, TLS included. */
+  socket?: Socket;
 }
 
 const LARGEST_REPLY = 16 * 1024 * 1024;
@@ -29,7 +32,13 @@ export async function request(url: string, options: RequestOptions = {}): Promis
   };
   return new Promise((resolve, reject) => {
     // Agor binds "localhost", which may be either address family.
-    const settings = { method, headers, agent: false, autoSelectFamily: true };
+    const { socket } = options;
+    const settings = {
+      method,
+      headers,
+      autoSelectFamily: true,
+      ...(socket ? { createConnection: () => socket, defaultPort: 443 } : { agent: false }),
+    };
     const outgoing = send(url, settings, (response) => {
       let text = '';
       response.setEncoding('utf8').on('error', reject);

@@ -78,3 +78,12 @@ export function whichAll(name: string, searchPath = process.env.PATH ?? ''): str
 export function which(name: string): string | undefined {
   return whichAll(name)[0];
 }
+
+export function canUse(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import type { Readable, Writable } from 'node:stream';
+import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Options } from 'execa';
 import { Exit, Failure } from './failure.ts';
 import { within } from './time.ts';
@@ -16,6 +16,8 @@ export interface StartOptions {
   input?: string | Uint8Array | Readable;
   /** Written to descriptor 4, for what must be in neither argv nor the environment. */
   privateInput?: string;
+  /** Gets the other end of descriptor 5, a socket, before the program runs. */
+  channel?: (socket: Duplex) => void;
   stdout?: Sink;
   stderr?: Sink;
   /** Gets the new process group's id before the program runs. If it throws, the program never does. */
@@ -42,7 +44,7 @@ export interface Result {
  * The first read holds the program back until its group is on record, so no SIGKILL finds a process that nobody knows
  * of. The second kills the group if we die before the program ends.
  */
-const TETHER = 'read _ <&3 || exit; { read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- & exec "$@" 3<&-';
+const TETHER = 'read _ <&3 || exit; { read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- & exec "$@" 3<&-';
 /** A daemon that the child started may hold its pipes for ever, so silence after the exit ends the wait. */
 const QUIET_MS = 250;
 
@@ -95,7 +97,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     detached: true,
     buffer: false,
     reject: false,
-    stdio: [...stdio, 'pipe', ...(privateInput === undefined ? [] : ['pipe'])],
+    stdio: [...stdio, 'pipe', privateInput === undefined ? 'ignore' : 'pipe', options.channel ? 'pipe' : 'ignore'],
   } as unknown as Options);
   if (child.pid === undefined) {
     const what = `${argv[0]} could not be started: ${(await child).originalMessage}.`;
@@ -114,6 +116,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     await Promise.all(outputs.map(drain));
     return code;
   });
+  options.channel?.((child.stdio as unknown as Duplex[])[5] as Duplex);
   tether.on('error', () => {});
   try {
     options.beforeRun?.(child.pid);

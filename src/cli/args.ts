@@ -1,7 +1,8 @@
 import minimist from 'minimist';
 import { Exit, Failure } from '../base/failure.ts';
 import { nearest } from '../base/nearest.ts';
-import { flagOf, onOff, optionList } from '../settings/table.ts';
+import { onOff } from '../settings/option.ts';
+import { flagOf, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
 

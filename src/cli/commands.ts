@@ -45,6 +45,28 @@ export const COMMANDS: Record<string, Command> = {
     previews: true,
     load: () => import('../commands/logs.ts'),
   },
+  allow: {
+    usage: '[HOST[:PORT]] [--repo SLUG] [--remove]',
+    summary: 'let live and later sandboxes reach a host, or list such rules',
+    flags: {
+      repo: { value: 'SLUG', help: 'for one repository, such as acme/app, or the one at a path' },
+      remove: { help: 'take the rule back' },
+    },
+    mostWords: 1,
+    load: () => import('../commands/allow.ts'),
+  },
+  net: {
+    usage: '[TASK|BOX] [--denied] [--follow] [--all]',
+    summary: 'show what a sandbox reached and was refused (default: the last prompt)',
+    flags: {
+      denied: { help: 'only what was refused' },
+      follow: { help: 'keep printing until the sandbox is gone' },
+      all: { help: 'sum over all tasks and boxes that have a log' },
+    },
+    mostWords: 1,
+    previews: true,
+    load: () => import('../commands/net.ts'),
+  },
   gc: {
     usage: '[--dry-run] [--state] [--forget WORKTREE]',
     summary: 'remove sandboxes whose launcher is gone, and old logs',

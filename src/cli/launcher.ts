@@ -25,7 +25,7 @@ async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
 async function settingsFrom(argv: string[]): Promise<Settings> {
   const args = parseArgs(argv);
   const extra = [...args.words, ...args.rest][1];
-  if (extra === undefined) return (await loadSettings(args, process.env)).settings;
+  if (extra === undefined) return (await loadSettings(args.given, process.env)).settings;
   throw new Failure(Exit.usage, 'the launcher takes at most one argument, SESSION_ID.', 'See "agor-sandbox --help".');
 }
 

@@ -22,14 +22,14 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   if (words.length > (command.mostWords ?? 0)) {
     throw new Failure(Exit.usage, `"${name}" does not take "${words.at(-1)}".`, `See "agor-sandbox ${name} --help".`);
   }
-  const { settings, settingsArgv } = await loadSettings(args, process.env);
+  const { settings, settingsArgv } = await loadSettings(args.given, process.env);
   if (isOn(args, 'dry-run') && !command.previews)
     throw new Failure(Exit.usage, `"${name}" has no dry run.`, 'Drop --dry-run.');
   const flags = Object.entries(command.flags ?? {}).flatMap(([flag, { value }]) =>
     args.given.has(flag) ? [[flag, value === undefined ? isOn(args, flag) : args.given.get(flag)?.at(-1)]] : [],
   );
   const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
-    (await loadSettings(parseArgs(argv), env)).settings;
+    (await loadSettings(parseArgs(argv).given, env)).settings;
   // gc does the same, and reports it.
   if (!settings.dryRun && name !== 'gc') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();

@@ -10,6 +10,7 @@ import { listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { realPath, tryLstat } from '../base/paths.ts';
 import { isAlive, signal } from '../base/processes.ts';
+import { netLogFile } from '../gate/net-log.ts';
 import { releaseOrphans } from '../lease/abandoned.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
@@ -88,7 +89,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
   if (!dryRun) {
-    for (const path of [...logs, ...marks]) rmSync(path, { force: true });
+    for (const path of [...logs, ...logs.map(netLogFile), ...marks]) rmSync(path, { force: true });
     for (const state of states) {
       dropState(state);
       rmSync(ledgerFile(stateDir, state.worktree), { force: true });

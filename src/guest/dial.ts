@@ -1,5 +1,5 @@
 import { connect, type Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Duplex } from 'node:stream';
 import type { Route } from './job.ts';
 
 const DIAL_MS = 10_000;
@@ -14,18 +14,6 @@ function open(host: string, port: number): Promise<Socket> {
   });
 }
 
-/** The proxy's own listener may start in the same moment as this program. */
-async function openProxy(proxy: URL): Promise<Socket> {
-  for (const deadline = Date.now() + 3000; ; await sleep(10)) {
-    try {
-      return await open(proxy.hostname, Number(proxy.port) || 80);
-    } catch (error) {
-      const reason = (error as Error).message;
-      if (reason !== 'ECONNREFUSED' || Date.now() > deadline) throw new Error(`the proxy is down (${reason})`);
-    }
-  }
-}
-
 function readHead(socket: Socket): Promise<string> {
   return new Promise((resolve, reject) => {
     let seen = Buffer.alloc(0);
@@ -33,7 +21,7 @@ function readHead(socket: Socket): Promise<string> {
     const take = (chunk: Buffer) => {
       seen = Buffer.concat([seen, chunk]);
       const end = seen.indexOf('\r\n\r\n');
-      if (end < 0) return;
+      if (end < 0) return void (seen.length > 64 * 1024 && socket.destroy());
       socket.pause().off('data', take).off('end', closed).off('close', closed);
       // The far side's first bytes can share a packet with the proxy's reply.
       if (seen.length > end + 4) socket.unshift(seen.subarray(end + 4));
@@ -43,13 +31,14 @@ function readHead(socket: Socket): Promise<string> {
   });
 }
 
-async function tunnel(target: string): Promise<Socket> {
-  const address = process.env.HTTP_PROXY ?? process.env.http_proxy;
-  if (!address) throw new Error('HTTP_PROXY is not set');
-  const proxy = new URL(address);
-  const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
-  const authorization = proxy.username ? `Proxy-Authorization: Basic ${Buffer.from(login).toString('base64')}\r\n` : '';
-  const socket = await openProxy(proxy);
+export function proxyLogin({ username, password }: URL): string | undefined {
+  const login = `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
+  return username ? `Basic ${Buffer.from(login).toString('base64')}` : undefined;
+}
+
+/** Asks the proxy at the other end of `socket` for a tunnel. */
+export async function requestTunnel(socket: Socket, target: string, login: string | undefined): Promise<Socket> {
+  const authorization = login ? `Proxy-Authorization: ${login}\r\n` : '';
   socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${authorization}\r\n`);
   try {
     const status = (await readHead(socket)).replace(/^\S+ /, '');
@@ -61,17 +50,28 @@ async function tunnel(target: string): Promise<Socket> {
   return socket;
 }
 
+async function tunnel(target: string): Promise<Socket> {
+  const address = process.env.HTTP_PROXY ?? process.env.http_proxy;
+  if (!address) throw new Error('HTTP_PROXY is not set');
+  const proxy = new URL(address);
+  const socket = await open(proxy.hostname, Number(proxy.port) || 80).catch((error: Error) => {
+    throw new Error(`the proxy is down (${error.message})`);
+  });
+  return requestTunnel(socket, target, proxyLogin(proxy));
+}
+
 export async function dial(route: Route, port: number): Promise<Socket> {
   const socket = await (route.proxied ? tunnel(`${route.host}:${port}`) : open(route.host, port));
   return socket.setTimeout(0);
 }
 
 /** Resolves when a server answers. A connection proves nothing, since proxies and VMs accept before they dial. */
-export async function expectAnswer(socket: Socket, host: string, protocol: 'http' | 'https'): Promise<void> {
+export async function expectAnswer(socket: Duplex, host: string, protocol: 'http' | 'https'): Promise<void> {
   const tls = protocol === 'https' ? await import('node:tls') : undefined;
   return new Promise<void>((resolve, reject) => {
     const silent = () => reject(new Error('connected, but nothing answered'));
-    socket.setTimeout(DIAL_MS, silent).once('end', silent).once('close', silent);
+    setTimeout(silent, DIAL_MS).unref();
+    socket.once('end', silent).once('close', silent);
     if (tls) {
       // Nothing is sent on this connection. The command makes its own, and checks the certificate.
       const servername = /^[\d.]+$|^\[/.test(host) ? undefined : host;

@@ -1,19 +1,21 @@
-import { type AddressInfo, createServer, type Socket } from 'node:net';
-import { dial, expectAnswer } from './dial.ts';
+import { type AddressInfo, createServer } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { expectAnswer } from './dial.ts';
 import type { Forward, Route } from './job.ts';
+import { joinStreams } from './streams.ts';
+
+export type Dial = (route: Route, port: number) => Promise<Duplex>;
 
 const LOOPBACK = ['localhost', '127.0.0.1', '[::1]', '0.0.0.0', '[::]'];
 
 /** Listens on the guest's loopback and joins each connection to the one that `upstream` opens. Returns the port. */
-export function relay(host: string, port: number, upstream: () => Promise<Socket>): Promise<number> {
+export function relay(host: string, port: number, upstream: () => Promise<Duplex>): Promise<number> {
   const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (near) => {
     near.on('error', () => {});
-    const join = (far: Socket) => {
-      if (near.destroyed) far.destroy();
-      near.on('close', () => far.destroySoon()).pipe(far);
-      far.on('close', () => near.destroySoon()).pipe(near);
-    };
-    upstream().then(join, () => near.destroy());
+    upstream().then(
+      (far) => joinStreams(near, far),
+      () => near.destroy(),
+    );
   });
   return new Promise((resolve, reject) => {
     server.on('error', reject).listen(port, host, () => resolve((server.address() as AddressInfo).port));
@@ -36,7 +38,7 @@ async function overRoutes<T>(routes: Route[], port: number, attempt: (route: Rou
 }
 
 /** Takes the port over when another job in this sandbox, which forwards it for now, has ended. */
-async function relayWhenFree(host: string, port: number, upstream: () => Promise<Socket>): Promise<void> {
+async function relayWhenFree(host: string, port: number, upstream: () => Promise<Duplex>): Promise<void> {
   try {
     await relay(host, port, upstream);
   } catch (error) {
@@ -46,7 +48,7 @@ async function relayWhenFree(host: string, port: number, upstream: () => Promise
 }
 
 /** Opens one forward. Returns another port if the guest cannot listen at the address itself, else undefined. */
-export async function openForward({ host, port, routes, probe }: Forward): Promise<number | undefined> {
+export async function openForward({ host, port, routes, at, probe }: Forward, dial: Dial): Promise<number | undefined> {
   let usable = routes;
   if (probe) {
     const answering = await overRoutes(routes, port, async (route) => {
@@ -58,6 +60,7 @@ export async function openForward({ host, port, routes, probe }: Forward): Promi
   // Programs can dial such an address themselves.
   if (usable.every((route) => !route.proxied && route.host === host)) return undefined;
   const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
+  if (at !== undefined) return void (await relayWhenFree(at, port, upstream));
   if (LOOPBACK.includes(host)) {
     try {
       await relayWhenFree('127.0.0.1', port, upstream);

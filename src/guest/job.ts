@@ -35,14 +35,20 @@ export interface Forward {
   port: number;
   /** Ways to the same port outside, tried in order. */
   routes: Route[];
+  /** A loopback address of its own to listen at, which the guest's /etc/hosts gives for that host. */
+  at?: string;
   /** If set, the command starts only once a server answers there. */
   probe?: 'http' | 'https';
 }
 
 export interface Route {
   host: string;
-  /** By CONNECT through HTTP_PROXY. */
+  /** By CONNECT, through the channel or else HTTP_PROXY. */
   proxied: boolean;
+}
+
+export function bothWays(...hosts: string[]): Route[] {
+  return hosts.flatMap((host) => [true, false].map((proxied) => ({ host, proxied })));
 }
 
 /** An HTTP server that starts together with the command. Connections to it wait until it is ready. */
@@ -63,8 +69,7 @@ export interface Sidecar {
 export type Status =
   | { event: 'started' }
   | { event: 'unreachable'; host: string; port: number; message: string }
-  | { event: 'failed'; message: string; exitCode?: number }
-  | { event: 'denied'; target: string };
+  | { event: 'failed'; message: string; exitCode?: number };
 
 /** Starts a line of stderr that is a Status for the host, and not the command's output. */
 export const STATUS_MARK = '\x1eagor-sandbox ';
@@ -78,3 +83,16 @@ export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
 
 /** Holds NODE_EXTRA_CA_CERTS for the command. Set outright, it would triple the launcher's own start-up. */
 export const NODE_CA_VARIABLE = 'AGOR_SANDBOX_NODE_CA';
+
+/** Has redirect.ts send every other connection through HTTP_PROXY. */
+export const TUNNEL_VARIABLE = 'AGOR_SANDBOX_TUNNEL';
+
+/** Names the guest launcher's descriptor that is the channel. */
+export const CHANNEL_VARIABLE = 'AGOR_SANDBOX_CHANNEL';
+export const CHANNEL_PATHS = { orders: '/orders', proxy: '/proxy' };
+/** With much larger windows, both ends can fill the socket at once and stall. */
+export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
+export const REFUSAL_HEADER = 'agor-sandbox-refusal';
+
+/** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback. */
+export type Order = { signal: 'SIGTERM' } | { forward: number };

@@ -1,9 +1,19 @@
 import { readFileSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
+import { openChannel } from './channel.ts';
 import { Children, stopJob } from './children.ts';
-import { openForward } from './forward.ts';
-import { type Job, NODE_CA_VARIABLE, REDIRECT_VARIABLE, type Status, statusLine } from './job.ts';
+import { dial } from './dial.ts';
+import { type Dial, openForward } from './forward.ts';
+import {
+  CHANNEL_VARIABLE,
+  type Job,
+  NODE_CA_VARIABLE,
+  REDIRECT_VARIABLE,
+  type Status,
+  statusLine,
+  TUNNEL_VARIABLE,
+} from './job.ts';
 import { killJob } from './kill.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { startSidecar } from './sidecar.ts';
@@ -12,7 +22,7 @@ import { commandStdio, patiently } from './stdio.ts';
 /*
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
- *   launcher.cjs --stop JOB_FILE          passes SIGTERM to that command
+ *   launcher.cjs --stop JOB_FILE          passes SIGTERM to that command, where there is no channel
  *   launcher.cjs --kill JOB_FILE          the same, then kills all that the command started; exits 0 if nothing is left
  */
 
@@ -40,11 +50,28 @@ function readStdin(length: number): string {
   return bytes.toString();
 }
 
-async function openForwards(job: Job): Promise<Record<string, number>> {
+/** Opens the channel, if the backend gave one. */
+async function connectToHost(job: Job): Promise<{ dial: Dial; env?: Record<string, string> }> {
+  const fd = process.env[CHANNEL_VARIABLE];
+  if (fd === undefined) return { dial };
+  delete process.env[CHANNEL_VARIABLE];
+  const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
+  const throughGate: Dial = ({ host }, port) => channel.tunnel(`${host}:${port}`);
+  const channel = await openChannel(Number(fd), (order) => {
+    if ('signal' in order) return process.kill(process.pid, order.signal);
+    if (forwarded.has(order.forward)) return undefined;
+    forwarded.add(order.forward);
+    const routes = [{ host: 'localhost', proxied: true }];
+    return openForward({ host: 'localhost', port: order.forward, routes }, throughGate).catch(() => {});
+  });
+  return { dial: throughGate, env: { ...channel.env, [TUNNEL_VARIABLE]: '1' } };
+}
+
+async function openForwards(job: Job, dial: Dial): Promise<Record<string, number>> {
   const redirects: Record<string, number> = {};
   for (const forward of job.forwards) {
     const { host, port } = forward;
-    const standIn = await openForward(forward).catch((error: Error) => {
+    const standIn = await openForward(forward, dial).catch((error: Error) => {
       report({ event: 'unreachable', host, port, message: error.message });
       process.exit(NOT_STARTED);
     });
@@ -61,11 +88,19 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   makeHomeFiles(job.homeFiles ?? []);
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
-  const env: NodeJS.ProcessEnv = { ...process.env, ...secrets, ...job.env, PATH, PWD: job.cwd ?? process.cwd() };
+  const host = await connectToHost(job);
+  const env: NodeJS.ProcessEnv = {
+    ...process.env,
+    ...host.env,
+    ...secrets,
+    ...job.env,
+    PATH,
+    PWD: job.cwd ?? process.cwd(),
+  };
   for (const name of job.unset ?? []) delete env[name];
   env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
-  const redirects = await openForwards(job);
-  if (Object.keys(redirects).length > 0) {
+  const redirects = await openForwards(job, host.dial);
+  if (host.env || Object.keys(redirects).length > 0) {
     env[REDIRECT_VARIABLE] = JSON.stringify(redirects);
     env.NODE_OPTIONS = `--require ${JSON.stringify(join(dirname(process.argv[1] ?? ''), 'redirect.cjs'))}`;
   }

@@ -1,8 +1,10 @@
 import { join } from 'node:path';
+import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isThisHost } from '../base/hosts.ts';
+import { formatHostPort, type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, type Link, linksAlong } from '../base/paths.ts';
+import { repoNames, storedHosts } from '../gate/stored-rules.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
 import {
   checkMounts,
@@ -15,7 +17,7 @@ import {
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Attachment } from './attachment.ts';
 import { contextFile, guestDir, runDirOf } from './layout.ts';
-import type { Backend, Endpoint, SandboxPlan } from './plan.ts';
+import type { Endpoint, SandboxPlan } from './plan.ts';
 
 /** What a task or a box wants of its sandbox, besides what the settings give every one. */
 export interface Needs {
@@ -50,7 +52,10 @@ function asEndpoint({ host, port }: HostPort): Endpoint {
 
 /** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
 export function planSandbox(settings: Settings, backend: Backend, needs: Needs): SandboxPlan {
-  const { name, workspace, attachment, readOnly = false, allow = [] } = needs;
+  const { name, workspace, attachment, readOnly = false } = needs;
+  const repos = workspace ? repoNames(workspace, settings.dataHome) : [];
+  const stored = storedHosts(settings.stateDir, repos).flatMap((entry) => parseHostPort(entry) ?? []);
+  const allow = [...(needs.allow ?? []), ...stored];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };
@@ -72,11 +77,8 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): LabelledPaths[number] => ['a kit', kit]),
   ];
 
-  const endpoints = [
-    ...(needs.endpoints ?? []),
-    ...(attachment?.endpoints ?? []),
-    ...allow.filter(({ host }) => isThisHost(host)).map(asEndpoint),
-  ];
+  const servers = [...(needs.endpoints ?? []), ...(attachment?.endpoints ?? [])];
+  const endpoints = [...servers, ...allow.filter(({ host }) => isThisHost(host)).map(asEndpoint)];
   const plan = backend.plan({
     name,
     runDir,
@@ -113,6 +115,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     backend: backend.name,
     runDir,
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
+    gate: { rules: (needs.allow ?? []).map(formatHostPort), servers: servers.map(formatHostPort), repos },
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },

@@ -1,6 +1,6 @@
 import { constants, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { requireSameFiles } from '../backends/acq/same-files.ts';
+import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import type { Log } from '../base/log.ts';
@@ -15,7 +15,6 @@ import { runStep } from './step.ts';
 function writeFolders(plan: SandboxPlan): void {
   makePrivateDir(plan.runDir);
   for (const folder of plan.keptFolders) mkdirSync(folder, { recursive: true });
-  // Not recursive, so that a folder which someone else made in /tmp is an error.
   for (const folder of plan.folders) mkdirSync(folder, { mode: 0o700 });
   mkdirSync(guestDir(plan.runDir));
   for (const [path, text] of Object.entries(plan.files)) {
@@ -66,5 +65,5 @@ export async function createSandbox(
       );
     }
   }
-  if (plan.trialFolder) requireSameFiles(plan.trialFolder);
+  driverOf(plan.backend).checkCreated?.(plan);
 }

@@ -1,5 +1,5 @@
 import { connect } from 'node:net';
-import { checkNamespaces } from '../backends/local/namespaces.ts';
+import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { Status } from '../guest/job.ts';
@@ -48,10 +48,7 @@ export async function diagnose(sandbox: SandboxPlan, { code, statuses, said }: E
   if (last?.event === 'failed')
     return new Failure(Exit.sandbox, String(last.message), 'See "agor-sandbox logs" for more.');
   if (started) return undefined;
-  const forbidden = sandbox.jail && (await checkNamespaces(sandbox.jail.programs.bwrap));
-  const step = sandbox.jail ? 'the local sandbox' : '"acq exec"';
-  const what = `${step} ended with exit code ${code} before the command started: ${lastWords({ stdout: '', stderr: said })}.`;
-  return (
-    forbidden ?? new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.')
-  );
+  const driver = driverOf(sandbox.backend);
+  const what = `"${driver.jobStep}" ended with exit code ${code} before the command started: ${lastWords({ stdout: '', stderr: said })}.`;
+  return driver.explainFailedStart(sandbox, what);
 }

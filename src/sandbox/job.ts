@@ -1,12 +1,11 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { PassThrough, type Readable } from 'node:stream';
-import type { JailOrder } from '../backends/local/jail-main.ts';
+import { type Duplex, PassThrough, type Readable } from 'node:stream';
+import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { parseHostPort } from '../base/hosts.ts';
-import { ownProgram } from '../base/package.ts';
 import { identify } from '../base/processes.ts';
 import { lastWords, run, type Sink, start } from '../base/spawn.ts';
 import { within } from '../base/time.ts';
+import { type Channel, serveChannel } from '../gate/channel.ts';
 import type { Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
@@ -29,6 +28,8 @@ export interface JobIo {
   secrets?: Record<string, string>;
   /** The USAi key, which the local backend needs for each job. */
   key?: string;
+  /** Further values that must not reach the log of connections. */
+  hidden?: (string | undefined)[];
   /** What `beginWriting` asked for. */
   binds?: Bind[];
   stdout: Sink;
@@ -79,21 +80,24 @@ export async function startJob(
   plan: JobPlan,
   io: JobIo,
 ): Promise<RunningJob> {
-  const { jail, mounts, allow, guest, enter, runDir } = sandbox;
-  const stored = await handle.whileOpen((lease) => {
+  const { guest, enter, runDir } = sandbox;
+  const { stateDir } = handle;
+  const driver = driverOf(sandbox.backend);
+  const { call, lease } = await handle.whileOpen(async (lease) => {
     writeFileSync(plan.file, JSON.stringify(plan.job));
-    return lease.env;
+    return {
+      lease,
+      call: await driver.callFor(sandbox, { stateDir, argv: plan.argv, binds: io.binds ?? [], key: io.key }),
+    };
   });
-  const env = { ...inheritedEnv(), ...stored, ...sandbox.env };
+  // A guest can read the variables of its jail's first process.
+  const env = driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env };
   const statuses: Status[] = [];
   let said = '';
   const hasStarted = () => statuses.some(({ event }) => event === 'started');
   const filter = statusFilter((status) => {
     // The command can print such lines too, so only the first ten and the latest are kept.
-    if (status.event !== 'denied') statuses.splice(10, 1, status);
-    else if (parseHostPort(String(status.target))) {
-      io.say(`the sandbox was denied ${status.target}. To allow it, add: --allow ${status.target}`);
-    }
+    statuses.splice(10, 1, status);
   });
   const stderr = (stream: Readable) => {
     io.stderr(stream.pipe(filter));
@@ -101,19 +105,31 @@ export async function startJob(
       if (!hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
-  const order: JailOrder | undefined = jail && {
-    jail,
-    mounts: [...mounts, ...(io.binds ?? [])],
-    allow,
-    argv: plan.argv,
-    env: guest.env,
-    key: io.key,
+  let channel: Channel | undefined;
+  const openChannel = (socket: Duplex) => {
+    const { gate = { rules: sandbox.allow, servers: [], repos: [] } } = sandbox;
+    const hidden = [io.key, ...Object.values(io.secrets ?? {}), ...(io.hidden ?? [])];
+    channel = serveChannel(socket, {
+      ...gate,
+      stateDir,
+      logFile: lease.logFile,
+      secret: call.secret,
+      hidden,
+      say: io.say,
+    });
   };
-  const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
-  const options = { env, input, stdout: io.stdout, stderr, privateInput: order && JSON.stringify(order) };
-  // Only a jail is ended as a tree: a daemon that acq's backend started serves other sandboxes too.
-  const child = await handle.start(order ? ownProgram('jail') : plan.argv, options, { tree: order !== undefined });
-  const client = { ...identify(child.pid), tree: order !== undefined };
+  const options = {
+    env,
+    input: plan.job.secretsOnStdin ? withSecrets(io) : io.input,
+    stdout: io.stdout,
+    stderr,
+    privateInput: call.privateInput,
+    channel: driver.hasChannel ? openChannel : undefined,
+  };
+  // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
+  const tree = driver.isOnePerJob;
+  const child = await handle.start(call.argv, options, { tree });
+  const client = { ...identify(child.pid), tree };
 
   let hasTimedOut = false;
   const { startTimeoutMs = 600_000 } = sandbox;
@@ -123,16 +139,18 @@ export async function startJob(
   }, startTimeoutMs);
   const ended = child.exited.then(async (code): Promise<JobEnd> => {
     clearTimeout(timer);
-    if (hasTimedOut) return { code, failure: timedOut(jail ? 'bwrap' : 'acq exec', startTimeoutMs) };
+    channel?.close();
+    if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };
     if (!filter.readableEnded) await new Promise((resolve) => filter.once('end', resolve).end());
     if (code === 0) return { code };
     return { code, failure: handle.isOpen() ? await diagnose(sandbox, { code, statuses, said }) : handle.removed() };
   });
   const stop = async () => {
     if (!hasStarted()) return;
-    // Neither acq nor bubblewrap forwards a signal, so a second call delivers it.
-    const call = [...enter, guest.node, guestLauncher(runDir), '--stop', plan.file];
-    await within(STOP_MS, Promise.all([start(call, { env }).catch(() => {}), ended]));
+    // acq forwards no signal, so without a channel a second call delivers it.
+    const second = [...enter, guest.node, guestLauncher(runDir), '--stop', plan.file];
+    const sent = channel ? channel.send({ signal: 'SIGTERM' }) : start(second, { env }).catch(() => {});
+    await within(STOP_MS, Promise.all([sent, ended]));
   };
   const kill = async () => {
     try {

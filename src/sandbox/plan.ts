@@ -1,9 +1,9 @@
-import type { Failure } from '../base/failure.ts';
 import type { HostPort } from '../base/hosts.ts';
 import type { Link } from '../base/paths.ts';
+import type { GatePlan } from '../gate/rules.ts';
 import type { Territory } from '../git-guard/territory.ts';
 import type { Forward } from '../guest/job.ts';
-import type { BackendName, Mount } from '../settings/settings.ts';
+import type { Mount } from '../settings/settings.ts';
 
 /** A mount that may come from another path of the host. */
 export interface Bind extends Mount {
@@ -50,26 +50,11 @@ export interface Removal {
   leftovers?: string[];
 }
 
-/** What the local backend's jail is built from. */
-export interface JailPlan {
-  programs: { bwrap: string; socat: string; rg: string };
-  /** Read-only. */
-  system: string[];
-  hidden: string[];
-  /** Mounted as /tmp. */
-  tmp: string;
-  /** Holds the proxy's sockets, whose paths must be short. */
-  socketDir: string;
-  caDir: string;
-  /** The one host whose TLS is opened to put in the key. */
-  usaiHost?: string;
-}
-
 /** A backend's answer to a request. */
 export interface BackendPlan {
   mounts: Mount[];
   allow: string[];
-  /** Private folders that are made first and removed last. */
+  /** The guest's scratch folders, which are made first, and freed as soon as it has gone. */
   folders: string[];
   /** Text by path, written before `create`. */
   files: Record<string, string>;
@@ -83,7 +68,8 @@ export interface BackendPlan {
   remove?: Removal;
   /** Where the create leaves files that show whether guest and host see the same. */
   trialFolder?: string;
-  jail?: JailPlan;
+  /** The backend's own data, which only its driver reads. */
+  jail?: unknown;
   /** What every job in this sandbox starts from. */
   guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[] };
 }
@@ -91,35 +77,15 @@ export interface BackendPlan {
 /** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */
 export interface SandboxPlan extends BackendPlan {
   name: string;
-  backend: BackendName;
+  backend: string;
   runDir: string;
   /** Folders that must exist for the mounts, and stay afterwards. */
   keptFolders: string[];
   /** Variables of every job. */
   jobEnv: Record<string, string>;
   guard?: Territory;
+  /** Missing in a plan from before the gate, whose rules are `allow`. */
+  gate?: GatePlan;
   /** How long a job may take to start. */
   startTimeoutMs?: number;
-}
-
-/** A backend, with what it found out about this host. */
-export interface Backend {
-  name: BackendName;
-  /** What is missing. The first stops a real run, and a dry run prints them all. */
-  problems: Failure[];
-  /** The one among them that is about the USAi key. */
-  keyProblem?: Failure;
-  /** What a dry run and `doctor` should point out. */
-  notes: string[];
-  /** The USAi key, if the launcher itself handles it. */
-  key?: string;
-  /** It has no key of ours, and makes no sandbox unless its own store has one. */
-  needsGlobalKey: boolean;
-  /** The backend's own program, which no sandbox may change. */
-  program?: string;
-  /** Whether other worktrees' records are beyond the guest, even one with root. */
-  hidesFolders: boolean;
-  /** Whether acq's kits set up OpenCode for USAi in the guest. */
-  configuresOpenCode: boolean;
-  plan(request: SandboxRequest): BackendPlan;
 }

@@ -1,7 +1,8 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
 import { nearest } from '../base/nearest.ts';
-import { flagOf, onOff, optionList } from './table.ts';
+import { onOff } from './option.ts';
+import { flagOf, optionList } from './table.ts';
 
 async function readMapping(file: string, mustExist: boolean): Promise<object> {
   const fix = 'Write one "flag-name: value" on each line, such as "backend: local".';

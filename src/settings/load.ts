@@ -4,11 +4,11 @@ import { configuredDataHome } from '../agor/locations.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { expandPath } from '../base/paths.ts';
 import { Redactor } from '../base/redact.ts';
-import type { Args } from '../cli/args.ts';
 import { readSettingsFile } from './file.ts';
+import type { Option, ToPath } from './option.ts';
 import { SERVICE_DEFAULTS } from './service-options.ts';
 import type { Settings } from './settings.ts';
-import { flagOf, type Option, optionList, type ToPath } from './table.ts';
+import { flagOf, optionList } from './table.ts';
 
 /** A setting's text, and how an error should name where it came from. */
 interface Source {
@@ -69,13 +69,13 @@ function asFlags(flag: string, option: Option, value: unknown): string[] {
 
 /** Flag, then environment, then file, then default. Also returns those of the first two kinds as flags. */
 export async function loadSettings(
-  args: Args,
+  flags: Map<string, string[]>,
   env: NodeJS.ProcessEnv,
 ): Promise<{ settings: Settings; settingsArgv: string[] }> {
   const home = env.HOME || homedir();
   const fromHere: ToPath = (path) => expandPath(path, home, '.');
   const base = defaults(home, fromHere(env.AGOR_HOME || '~/.agor'));
-  const named = args.given.get('config')?.at(-1);
+  const named = flags.get('config')?.at(-1);
   const file = named === undefined ? base.config : fromHere(named);
   const inFile = await readSettingsFile(file, named !== undefined);
   const fromFile: ToPath = (path) => expandPath(path, home, dirname(file));
@@ -85,7 +85,7 @@ export async function loadSettings(
   for (const [key, option] of optionList()) {
     const flag = flagOf(key);
     const variable = option.env?.find((name) => env[name]?.trim());
-    const [onLine, written] = [args.given.get(flag), inFile.get(flag)];
+    const [onLine, written] = [flags.get(flag), inFile.get(flag)];
     let source: Source;
     if (onLine) source = { values: pieces(option, onLine, false), name: `--${flag}`, toPath: fromHere };
     else if (variable)

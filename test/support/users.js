@@ -11,7 +11,7 @@ export const isRoot = process.getuid() === 0;
 export function makeOrdinaryUser(world) {
   if (!isRoot) return process.getuid();
   const id = randomInt(40_000, 60_000);
-  for (const part of ['bin', 'dist', 'kits', 'package.json', 'node_modules/@anthropic-ai/sandbox-runtime']) {
+  for (const part of ['bin', 'dist', 'kits', 'package.json']) {
     cpSync(join(PROJECT, part), join(world.root, 'product', part), { recursive: true });
   }
   world.git(world.root, 'config', '--global', 'safe.directory', '*');

@@ -1,8 +1,11 @@
 import { join } from 'node:path';
 import { errorText } from '../../base/failure.ts';
 import { readText, writeAtomic } from '../../base/files.ts';
+import { urlHostPort } from '../../base/hosts.ts';
 import { request } from '../../base/http.ts';
 import { field, parseJson, textField } from '../../base/json.ts';
+import { within } from '../../base/time.ts';
+import { connectSecurely } from '../../gate/upstream.ts';
 import type { Sidecar } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { conversationIdOf } from '../session.ts';
@@ -39,7 +42,9 @@ async function usaiModels(
   const known = Array.isArray(list) ? list.map(String) : undefined;
   if (known && Date.now() - Number(field(stored, 'at')) < MODELS_FRESH_MS) return known;
   try {
-    const { status, body } = await request(`${usaiUrl}/models`, { token: key });
+    const socket = await within(5000, connectSecurely(urlHostPort(usaiUrl)));
+    if (!socket) throw new Error('no answer in 5s');
+    const { status, body } = await request(`${usaiUrl}/models`, { token: key, socket });
     const data = field(body, 'data');
     if (status === 401 || status === 403) throw new Error('it refused the key, and USAi keys last seven days');
     if (!Array.isArray(data)) throw new Error(`HTTP ${status}`);

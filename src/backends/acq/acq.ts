@@ -5,10 +5,10 @@ import { packageFile } from '../../base/package.ts';
 import { realPath, which } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
-import type { Backend } from '../../sandbox/plan.ts';
 import { runStep } from '../../sandbox/step.ts';
 import { readKeyFile } from '../../sandbox/usai-key.ts';
 import type { Settings } from '../../settings/settings.ts';
+import type { Backend, Driver } from '../driver.ts';
 import { planAcq, quickStep } from './acq-plan.ts';
 import { BALANCED_HOSTS, msb } from './msb.ts';
 import { sbx } from './sbx.ts';
@@ -41,8 +41,8 @@ function ownKey(settings: Settings, takesKeyFile: boolean): string | Failure | u
 }
 
 /** Asks acq whether the global key that it would refuse to create without is there. */
-export async function checkGlobalKey(backend: Backend, settings: Settings): Promise<Failure | undefined> {
-  if (!backend.needsGlobalKey || backend.program === undefined) return undefined;
+async function checkGlobalKey(backend: Backend, settings: Settings): Promise<Failure | undefined> {
+  if (backend.program === undefined) return undefined;
   const step = quickStep('acq secret has', [backend.program, 'secret', 'has', '-g', 'usai'], settings);
   if ((await runStep(step, { env: { ...inheritedEnv(), ACQ_BACKEND: backend.name } })).code === 0) return undefined;
   const other = backend.name === 'msb' && settings.usaiSecret ? ', or name a key file with --usai-key-file' : '';
@@ -50,7 +50,7 @@ export async function checkGlobalKey(backend: Backend, settings: Settings): Prom
   return new Failure(Exit.setup, 'acq has no USAi key, and creates no sandbox without one.', fix);
 }
 
-export async function openAcq(settings: Settings, usesUsai: boolean): Promise<Backend> {
+export async function openAcq(driver: Driver, settings: Settings, usesUsai: boolean): Promise<Backend> {
   const problems: Failure[] = [];
   const notes: string[] = [];
   const program = which(settings.acqBin);
@@ -102,16 +102,21 @@ export async function openAcq(settings: Settings, usesUsai: boolean): Promise<Ba
     ownStore,
     sshAgent,
   };
-  return {
+  const backend: Backend = {
     name,
+    driver,
     problems,
     notes,
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
-    needsGlobalKey: needsKey && key === undefined,
+    findMissingKey: async () => (needsKey && key === undefined ? checkGlobalKey(backend, settings) : undefined),
+    takesKeyFile: flavour.takesKeyFile,
+    hostRoutes: flavour.everyRoute,
+    checkHost: async () => (await import('./checks.ts')).checkAcq(backend, settings),
     program,
     hidesFolders: false,
     configuresOpenCode: true,
     plan: (request) => planAcq(request, host),
   };
+  return backend;
 }

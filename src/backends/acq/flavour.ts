@@ -33,6 +33,8 @@ export interface Flavour {
   worksWithoutKey: boolean;
   /** How the guest reaches the host's loopback. */
   routes: Route[];
+  /** Those, and any other that a guest might try. */
+  everyRoute: Route[];
   /** The words between `acq` and the guest's command. */
   enter(name: string): string[];
   plan(request: FlavourRequest): FlavourPlan;

@@ -48,10 +48,12 @@ function leftoversOf(name: string, home: string): string[] {
 export async function msb(context: FlavourContext): Promise<Flavour> {
   const { image, cpus, memory, home } = context.settings;
   const baseline = await tierHosts(context);
+  const routes = [{ host: 'host.microsandbox.internal', proxied: false }];
   return {
     takesKeyFile: true,
     worksWithoutKey: true,
-    routes: [{ host: 'host.microsandbox.internal', proxied: false }],
+    routes,
+    everyRoute: routes,
     // Without --stream, msb holds the output until the end and drops a stdin of over 4 MiB.
     enter: (name) => ['exec', name, '--stream', '--'],
     plan({ name, runDir, scratch, hostPorts, allow }) {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { formatHostPort } from '../../base/hosts.ts';
+import { bothWays } from '../../guest/job.ts';
 import type { Flavour, FlavourContext } from './flavour.ts';
 
 const HOST_ALIAS = 'host.docker.internal';
@@ -9,10 +10,8 @@ export async function sbx({ settings: { cpus, memory } }: FlavourContext): Promi
     // A piped "secret set" exits 0 on sbx, but never reaches the proxy that puts the key in.
     takesKeyFile: false,
     worksWithoutKey: false,
-    routes: [
-      { host: HOST_ALIAS, proxied: true },
-      { host: HOST_ALIAS, proxied: false },
-    ],
+    routes: bothWays(HOST_ALIAS),
+    everyRoute: bothWays(HOST_ALIAS, 'localhost'),
     // acq passes no -i of its own. Put here, it lands before the name, where sbx takes its flags.
     enter: (name) => ['exec', '-i', name, '--'],
     plan: ({ runDir, hostPorts, allow }) => ({

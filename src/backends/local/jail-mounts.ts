@@ -1,5 +1,6 @@
 import { ancestors, contains, tryLstat } from '../../base/paths.ts';
-import type { Bind, JailPlan } from '../../sandbox/plan.ts';
+import type { Bind } from '../../sandbox/plan.ts';
+import type { JailPlan } from './jail-plan.ts';
 
 interface Layer {
   path: string;
@@ -22,20 +23,16 @@ function outermostFirst(layers: Layer[]): Layer[] {
   return layers.toSorted((a, b) => a.path.length - b.path.length);
 }
 
-/**
- * The plan's mounts as bubblewrap options. The library's own path rules are not used for them: it reads paths as
- * globs, so that `w[1]` is silently left out; it makes a writable folder under a read-only one read-only; and it
- * shares the host's /tmp/claude among all sandboxes.
- */
-export function mountOptions(mounts: Bind[], { hidden, tmp }: Pick<JailPlan, 'hidden' | 'tmp'>): string[] {
+/** The plan's mounts as bubblewrap options. */
+export function mountOptions(mounts: Bind[], { hidden, tmp }: JailPlan, varTmp: string): string[] {
   const planned = outermostFirst([
     ...hidden.filter(tryLstat).map((path): Layer => ({ path, kind: 'hidden' })),
     ...mounts.map(({ path, source, readOnly }): Layer => ({ path, source, kind: readOnly ? 'readOnly' : 'writable' })),
   ]);
   // Mount points under /tmp are made in memory, not in the guest's /tmp, where it could swap them for links.
-  const underTmp = new Set(planned.flatMap(({ path }) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []));
+  const underTmp = new Set(planned.flatMap(({ path }) => /^(\/var)?\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []));
   return [
-    ...['--bind', tmp, '/tmp'],
+    ...['--bind', tmp, '/tmp', '--bind', varTmp, '/var/tmp'],
     ...[...underTmp].flatMap((path) => ['--tmpfs', path]),
     ...outermostFirst([...planned, ...pins(planned)]).flatMap(({ path, source = path, kind }) => {
       if (kind !== 'hidden') return [kind === 'readOnly' ? '--ro-bind' : '--bind', source, path];

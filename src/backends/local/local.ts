@@ -1,27 +1,25 @@
+import { isIP } from 'node:net';
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
+import { formatHostPort, type HostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { findNode } from '../../base/node.ts';
 import { contains, realPath, which } from '../../base/paths.ts';
-import type { Forward } from '../../guest/job.ts';
-import type { Backend, BackendPlan, Endpoint, JailPlan, SandboxRequest } from '../../sandbox/plan.ts';
+import { bothWays, type Forward } from '../../guest/job.ts';
+import type { BackendPlan, Endpoint, SandboxRequest } from '../../sandbox/plan.ts';
 import { readKeyFile } from '../../sandbox/usai-key.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { orderMounts, privatePaths } from '../../workspace/mounts.ts';
-import { GUEST_PATH, nodePaths, SYSTEM_PATHS } from './system.ts';
-
-const PACKAGES = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' };
-const LOOPBACK_ROUTES = ['127.0.0.1', '[::1]'];
+import type { Backend, Driver } from '../driver.ts';
+import type { JailPlan } from './jail-plan.ts';
+import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
 
 function hostProblems(settings: Settings): Failure[] {
-  if (process.platform !== 'linux' || !['x64', 'arm64'].includes(process.arch)) {
-    return [new Failure(Exit.setup, 'the local backend needs Linux on x64 or arm64.', 'Use --backend msb or sbx.')];
-  }
-  const missing = Object.entries(PACKAGES).flatMap(([program, name]) => (which(program) ? [] : name));
-  const install = `Run "sudo apt-get install -y ${missing.join(' ')}", or your system's equivalent.`;
-  const agent = '--ssh-agent does not work on the local backend, which blocks Unix sockets.';
+  if (process.platform !== 'linux')
+    return [new Failure(Exit.setup, 'the local backend needs Linux.', 'Use --backend msb or sbx.')];
+  const install = `Run "sudo apt-get install -y bubblewrap", or your system's equivalent.`;
+  const agent = "--ssh-agent does not work on the local backend, which shows the guest none of the host's sockets.";
   return [
-    ...(missing.length > 0 ? [new Failure(Exit.setup, `the local backend needs ${missing.join(', ')}.`, install)] : []),
+    ...(which('bwrap') ? [] : [new Failure(Exit.setup, 'the local backend needs bubblewrap.', install)]),
     ...(settings.sshAgent ? [new Failure(Exit.usage, agent, 'Drop the setting, or use --backend msb or sbx.')] : []),
   ];
 }
@@ -31,35 +29,39 @@ function findKey({ usaiSecret, usaiKeyFile }: Settings): string | Failure | unde
   return usaiKeyFile === undefined ? process.env.USAI_API_KEY?.trim() || undefined : readKeyFile(usaiKeyFile);
 }
 
-/** Node's WebSocket clients ignore proxy variables, so even a daemon on another machine gets a forward. */
 function forwardTo(endpoint: Endpoint): Forward {
-  // Agor binds "localhost", which may be either address.
-  const loopback = endpoint.host === '[::1]' ? LOOPBACK_ROUTES.toReversed() : LOOPBACK_ROUTES;
-  const hosts = isThisHost(endpoint.host) ? loopback : [endpoint.host];
-  return { ...endpoint, routes: hosts.map((host) => ({ host, proxied: true })) };
+  return { ...endpoint, routes: [{ host: endpoint.host, proxied: true }] };
+}
+
+/** For programs that know no proxy, each allowed host gets an address in the guest. They cannot listen below 1024. */
+function directForwards(allow: HostPort[]): Forward[] {
+  const hosts = [...new Set(allow.map(({ host }) => host))];
+  return allow.flatMap(({ host, port = 0 }) => {
+    const index = hosts.indexOf(host) + 1;
+    const isName = /^\w/.test(host) && !isIP(host);
+    const at = isName ? `127.77.${index >> 8}.${index % 256}` : host;
+    return port >= 1024 && at.startsWith('127.') ? { ...forwardTo({ host, port }), at } : [];
+  });
 }
 
 function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean): BackendPlan {
-  const { name, runDir } = request;
+  const { runDir, endpoints } = request;
   const node = findNode();
-  const programs = { bwrap: which('bwrap') ?? 'bwrap', socat: which('socat') ?? 'socat', rg: which('rg') ?? 'rg' };
   const [home, tmp] = [join(runDir, 'home'), join(runDir, 'tmp')];
-  const usai = hasKey ? urlHostPort(settings.usaiUrl) : undefined;
-  // The proxy must see USAi's own name, to put the key in.
-  const usaiForward = usai && isThisHost(usai.host) ? [{ ...usai, routes: [{ host: usai.host, proxied: true }] }] : [];
-  const forwards = [...usaiForward, ...request.endpoints.map(forwardTo)];
-  const dialled = forwards.flatMap(({ routes, port }) => routes.map(({ host }) => ({ host, port })));
-  const isSystem = (path: string) => SYSTEM_PATHS.some((system) => contains(system, path));
-  const tools = [...nodePaths(node.path), programs.socat].filter((path) => path.startsWith('/') && !isSystem(path));
+  const usai = hasKey ? [urlHostPort(settings.usaiUrl)] : [];
+  const forwards = [...usai.filter(({ host }) => isThisHost(host)), ...endpoints].map(forwardTo);
+  const loopback = (port: number) => ['127.0.0.1', '[::1]'].map((host) => ({ host, port }));
+  const dialled = endpoints.flatMap((endpoint) => (isThisHost(endpoint.host) ? loopback(endpoint.port) : endpoint));
+  const system = systemPaths();
+  const isSystem = (path: string) => system.some((folder) => contains(folder, path));
+  const tools = nodePaths(node.path).filter((path) => !isSystem(path));
   const secrets = privatePaths(settings).flatMap(([, path]) => (path === undefined ? [] : realPath(path)));
   const jail: JailPlan = {
-    programs,
-    system: SYSTEM_PATHS,
-    hidden: [...new Set([...secrets.filter(isSystem)])],
+    programs: { bwrap: which('bwrap') ?? 'bwrap' },
+    hidden: [...new Set(secrets.filter(isSystem))],
     tmp,
-    socketDir: `/tmp/agor-sandbox-${name.slice(-10)}`,
-    caDir: join(dirname(dirname(runDir)), 'ca'),
-    usaiHost: usai?.host,
+    usaiHost: usai[0]?.host,
+    usaiPort: usai[0]?.port,
   };
   return {
     mounts: orderMounts([
@@ -67,8 +69,8 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
       { path: home, readOnly: false },
       ...tools.map((path) => ({ path, readOnly: true })),
     ]),
-    allow: [...new Set([...dialled, ...(usai ? [usai] : []), ...request.allow].map(formatHostPort))],
-    folders: [home, tmp, jail.socketDir],
+    allow: [...new Set([...dialled, ...usai, ...request.allow].map(formatHostPort))],
+    folders: [home, tmp, join(runDir, 'var-tmp')],
     files: {},
     copies: {},
     env: {},
@@ -82,17 +84,16 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
         PATH: [...new Set([dirname(node.path), ...GUEST_PATH])].join(':'),
         TMPDIR: '/tmp',
         LANG: 'C.UTF-8',
-        // The library would also exempt private addresses, which the guest can reach only through the proxy.
-        NO_PROXY: 'localhost,127.0.0.1,::1',
-        no_proxy: 'localhost,127.0.0.1,::1',
+        USER: 'agent',
+        LOGNAME: 'agent',
       },
       links: [],
-      forwards,
+      forwards: [...forwards, ...directForwards(request.allow)],
     },
   };
 }
 
-export function openLocal(settings: Settings, usesUsai: boolean): Backend {
+export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Backend {
   const key = usesUsai ? findKey(settings) : undefined;
   const acqOnly = {
     kit: settings.kit[0],
@@ -101,17 +102,22 @@ export function openLocal(settings: Settings, usesUsai: boolean): Backend {
     memory: settings.memory,
     prewarm: settings.prewarm,
   };
-  return {
+  const backend: Backend = {
     name: 'local',
+    driver,
     problems: [...hostProblems(settings), ...(key instanceof Failure ? [key] : [])],
     notes: Object.entries(acqOnly).flatMap(([flag, value]) =>
       value ? `--${flag} has no effect on the local backend.` : [],
     ),
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
-    needsGlobalKey: false,
+    findMissingKey: async () => undefined,
+    takesKeyFile: true,
+    hostRoutes: bothWays('127.0.0.1', 'localhost'),
+    checkHost: async () => (await import('./checks.ts')).checkLocal(backend, settings),
     hidesFolders: true,
     configuresOpenCode: false,
     plan: (request) => planLocal(request, settings, key !== undefined),
   };
+  return backend;
 }

@@ -18,11 +18,20 @@ function howToAllow(): string {
   );
 }
 
-/** Tries the namespaces that a jail needs, with the nested one that its system call filter starts in. */
+export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
+/** With no capability and no way to a new user namespace, a guest can shed no mount. */
+export const WITHOUT_PRIVILEGE = ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL'];
+
 export async function checkNamespaces(bwrap: string): Promise<Failure | undefined> {
-  const jail = [bwrap, '--unshare-user', '--unshare-pid', '--unshare-net', '--ro-bind', '/', '/', '--proc', '/proc'];
-  const nested = ['/bin/sh', '-c', 'if command -v unshare >/dev/null; then exec unshare --user true; fi'];
-  const result = await run([...jail, ...nested], { env: { PATH: '/usr/bin:/bin' }, timeoutMs: 20_000 });
+  const jail = [bwrap, ...NAMESPACES, ...WITHOUT_PRIVILEGE, '--ro-bind', '/', '/', '--proc', '/proc'];
+  const result = await run([...jail, '/bin/sh', '-c', ':'], { env: {}, timeoutMs: 20_000 });
+  if (/Unknown option/.test(result.stderr)) {
+    return new Failure(
+      Exit.setup,
+      `${bwrap} is too old to keep a guest from making namespaces.`,
+      'Install bubblewrap 0.8 or later.',
+    );
+  }
   if (result.code === 0) return undefined;
   const what = `this host forbids the user namespaces that the local backend needs (${lastWords(result, 1)}).`;
   return new Failure(Exit.setup, what, howToAllow());

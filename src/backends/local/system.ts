@@ -1,20 +1,47 @@
+import { readFileSync, readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { tryLstat } from '../../base/paths.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { listDir } from '../../base/files.ts';
+import { contains, tryLstat } from '../../base/paths.ts';
 
-/** All that a local guest sees of the system. Of /etc it gets only what programs need, since the rest holds secrets. */
-export const SYSTEM_PATHS = [
-  ...['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'],
-  ...[
-    ...['alternatives', 'ld.so.cache', 'ld.so.conf', 'ld.so.conf.d', 'localtime', 'timezone', 'os-release'],
-    ...['passwd', 'group', 'hosts', 'nsswitch.conf', 'protocols', 'services', 'mime.types', 'fonts', 'terminfo'],
-    ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'pki/ca-trust', 'pki/tls/certs', 'ca-certificates'],
-  ].map((path) => `/etc/${path}`),
-];
+const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
+
+/** What installed programs need of /etc. The rest stays out, since it holds the host's own settings and secrets. */
+const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
+  fonts terminfo inputrc shells locale.* gai.conf crypto-policies gnutls ca-certificates xml sgml papersize
+  java* .java gradle groovy python[0-9]* perl php R mono chromium* ImageMagick* ghostscript texmf postgresql-common`;
+const ETC_PARTS = `ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem
+  pki/tls/openssl.cnf maven/m2.conf maven/logging`;
 
 export const GUEST_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+
+/** All that a local guest sees of the system, read-only. */
+export function systemPaths(): string[] {
+  const wanted = new RegExp(`^(${ETC_NAMES.replaceAll('.', '\\.').replaceAll('*', '.*').replace(/\s+/g, '|')})$`);
+  const inEtc = [...listDir('/etc').filter((name) => wanted.test(name)), ...ETC_PARTS.split(/\s+/)];
+  return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`)].filter(tryLstat);
+}
+
+/** A link into /usr is made again, which is quicker than a mount. */
+export function systemOptions(): string[] {
+  return systemPaths().flatMap((path) => {
+    const target = tryLstat(path)?.isSymbolicLink() ? readlinkSync(path) : '';
+    return /^(\/|\.\.\/)?usr\//.test(target) ? ['--symlink', target, path] : ['--ro-bind-try', path, path];
+  });
+}
 
 /** A Node install's programs and libraries (npm is among them), or the lone binary if it is not in one. */
 export function nodePaths(node: string): string[] {
   const prefix = dirname(dirname(node));
   return tryLstat(join(prefix, 'lib', 'node_modules', 'npm')) ? [dirname(node), join(prefix, 'lib')] : [node];
+}
+
+/** A Node from Nix or Homebrew needs a loader and libraries that are not among the system's. */
+export function explainNode(node: string, what: string): Failure | undefined {
+  if (!/execvp .*No such file|loading shared libraries/.test(what)) return undefined;
+  const loader = /\/[!-~]*\/ld[\w.-]*\.so[.\d]*(?=\0)/.exec(readFileSync(node, 'latin1'))?.[0];
+  const isOutside = loader !== undefined && !SYSTEM_FOLDERS.some((folder) => contains(folder, loader));
+  const folder = isOutside ? (/^\/(nix|gnu)\/store/.exec(loader)?.[0] ?? dirname(loader)) : 'DIR';
+  const fix = `Its loader or libraries are outside /usr. Mount their folder with --mount ${folder}:ro.`;
+  return new Failure(Exit.setup, `${node} cannot run in the sandbox: ${what}`, fix);
 }

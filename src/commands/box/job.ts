@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
@@ -53,9 +54,9 @@ export function enter(stateDir: string, name: string, fallback?: JobSetup): Entr
   return { handle, plan: { ...plan, guest: { ...plan.guest, forwards } }, cwd: worktree, setup };
 }
 
-/** Each local jail is its own proxy, so each command needs the key again, from where the box got it. */
+/** Where the gate puts the key in, each command needs the key again, from where the box got it. */
 export function keyFor({ plan, setup }: Entrance, say: (message: string) => void): string | undefined {
-  if (plan.jail?.usaiHost === undefined) return undefined;
+  if (!driverOf(plan.backend).needsKey(plan)) return undefined;
   const key = setup.keyFile === undefined ? process.env.USAI_API_KEY?.trim() : readKeyFile(setup.keyFile);
   if (key instanceof Failure) throw key;
   if (!key) say('this box was created with USAI_API_KEY, which is not set now, so the command gets no key.');
@@ -110,7 +111,7 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
     return { end, code: (await running.ended).code, failure };
   }
   // A client that died says nothing of the guest's side.
-  if (end.code === 0 || plan.jail) rmSync(job.file, { force: true });
+  if (end.code === 0 || driverOf(plan.backend).isOnePerJob) rmSync(job.file, { force: true });
   else await killJob(handle, plan, job.file).catch(() => {});
   // As in a shell, 126 and 127 mean that the program could not be run or found.
   const isShellCode = end.failure?.exitCode === Exit.setup && [126, 127].includes(end.code);

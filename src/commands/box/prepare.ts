@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { checkGlobalKey } from '../../backends/acq/acq.ts';
 import { openBackend, requireReady } from '../../backends/backends.ts';
+import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { clearForLaunch } from '../../git-guard/disarm.ts';
@@ -9,7 +9,7 @@ import type { Attachment, AttachmentRequest, HostServices } from '../../sandbox/
 import { planSandbox } from '../../sandbox/compose.ts';
 import { usesLfs } from '../../sandbox/guest-git.ts';
 import { runDirOf } from '../../sandbox/layout.ts';
-import type { Backend, SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
@@ -41,8 +41,8 @@ export async function survey(settings: Settings, directory: string, say: Say, se
   return { settings, backend, workspace, git: await readHostGit(workspace, settings, planted), services };
 }
 
-export async function requireKey({ backend, settings }: Site): Promise<void> {
-  const problem = await checkGlobalKey(backend, settings);
+export async function requireKey({ backend }: Site): Promise<void> {
+  const problem = await backend.findMissingKey();
   if (problem) throw problem;
 }
 

@@ -1,11 +1,11 @@
 import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
 import { type AgorTraits, templateCosts } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
+import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { request } from '../../base/http.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { type Check, caution, failed, fault, ok } from './check.ts';
 
 const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';
 

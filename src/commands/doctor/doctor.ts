@@ -2,34 +2,22 @@ import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/con
 import { traitsOf } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
 import { openBackend } from '../../backends/backends.ts';
-import { asFailure, Exit, Failure } from '../../base/failure.ts';
+import { type Check, guarded } from '../../base/check.ts';
+import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson } from '../../base/output.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
-import { checkAllowedNames, checkImage, checkVersions } from './acq.ts';
 import { checkCosts, checkDaemon, checkExecutor, checkTemplate, checkTools, checkWaysAround } from './agor.ts';
-import { type Check, failed } from './check.ts';
-import { checkAwk, checkBackend, checkKey, checkNode, checkStateFolder, checkVirtualisation } from './host.ts';
-
-/** A check that breaks is one more finding, and does not hide the others. */
-async function guarded(name: string, work: () => Check[] | Promise<Check[]>): Promise<Check[]> {
-  try {
-    return await work();
-  } catch (error) {
-    return [failed(name, asFailure(error))];
-  }
-}
+import { checkNode, checkReady, checkStateFolder } from './host.ts';
+import { checkImage } from './image.ts';
 
 async function backendChecks(settings: Settings): Promise<Check[]> {
   const backend = await openBackend(settings);
-  const key = await guarded('key', () => checkKey(backend, settings));
-  const host = [...checkBackend(backend), await checkVirtualisation(backend), ...(await checkAwk(backend)), ...key];
-  const { program, name } = backend;
-  if (program === undefined) return host;
-  const versions = await guarded('acq', () => checkVersions(program, name, settings));
-  const names = name === 'msb' ? await checkAllowedNames(settings) : [];
-  const canCreate = backend.problems.length === 0 && [...key, ...versions].every(({ status }) => status !== 'fail');
-  const image = canCreate && !settings.dryRun ? await guarded('image', async () => [await checkImage(settings)]) : [];
-  return [...host, ...versions, ...names, ...image];
+  const ready = checkReady(backend, settings);
+  const own = (await backend.checkHost()).filter(({ name }) => !ready.some((check) => check.name === name));
+  const checks = [...ready, ...own];
+  const stopsCreate = ({ name, status }: Check) => status === 'fail' && name !== 'virtualisation' && name !== 'awk';
+  if (backend.driver.isOnePerJob || settings.dryRun || checks.some(stopsCreate)) return checks;
+  return [...checks, ...(await guarded('image', async () => [await checkImage(settings)]))];
 }
 
 /** Everything is checked under the template's settings, since those are the ones that Agor's launches get. */

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { type AgorConfig, configuredDaemonUrl, overlayArgs, type Template } from '../../agor/config.ts';
 import type { AgorTraits } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
+import { driverOf } from '../../backends/backends.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { findNode } from '../../base/node.ts';
 import { packageFile } from '../../base/package.ts';
@@ -35,7 +36,8 @@ function variables({ settings, template }: Setup): string[] {
 
 /** The daemon's PATH may not be this shell's, so what was found on it is named outright. */
 function foundOnPath({ settings, executor }: Setup): string[] {
-  const acq = settings.backend === 'local' || settings.acqBin.includes('/') ? undefined : which(settings.acqBin);
+  const acq =
+    driverOf(settings.backend).isOnePerJob || settings.acqBin.includes('/') ? undefined : which(settings.acqBin);
   return [
     ...(executor && settings.executor === undefined ? ['--executor', executor.root ?? executor.file] : []),
     ...(acq ? ['--acq-bin', acq] : []),

@@ -1,6 +1,5 @@
 import type { Payload } from '../../agor/payload.ts';
 import { lookUpSession } from '../../agor/session.ts';
-import { checkGlobalKey } from '../../backends/acq/acq.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
 import { realPath } from '../../base/paths.ts';
@@ -27,7 +26,7 @@ export async function inspectHost(
   ]);
   const facts = { ...(await survey(payload, settings, workspace, session, git.origin)), git };
   log.secrets.hide(facts.backend.key);
-  const problem = facts.problems[0] ?? (await checkGlobalKey(facts.backend, settings));
+  const problem = facts.problems[0] ?? (await facts.backend.findMissingKey());
   if (problem) throw problem;
   for (const warning of facts.warnings) log.say(warning);
   return facts;

@@ -1,4 +1,4 @@
-import type { Payload } from '../../agor/payload.ts';
+import { type Payload, secretsOf } from '../../agor/payload.ts';
 import { tellUser } from '../../agor/reply.ts';
 import type { Log } from '../../base/log.ts';
 import { takeLease } from '../../lease/owner.ts';
@@ -64,6 +64,7 @@ export async function launch(
     input,
     secrets,
     key,
+    hidden: secretsOf(payload),
     binds,
     stdout,
     stderr,

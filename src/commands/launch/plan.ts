@@ -5,6 +5,7 @@ import { type Executor, executorCommand } from '../../agor/programs.ts';
 import { databaseOf } from '../../agor/tools/opencode-database.ts';
 import { openCodeServer } from '../../agor/tools/opencode-server.ts';
 import { startsOpenCode, type ToolNeeds, usesUsai } from '../../agor/tools/tools.ts';
+import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
@@ -14,7 +15,7 @@ import { planSandbox } from '../../sandbox/compose.ts';
 import { usesLfs } from '../../sandbox/guest-git.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
 import { runDirOf } from '../../sandbox/layout.ts';
-import type { Backend, Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
+import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Remote } from '../../workspace/git.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
@@ -87,7 +88,7 @@ function planExecutor(payload: Payload, settings: Settings, facts: HostFindings,
     env: {
       ...(state && stateVariables(state)),
       // Through a VM's mount, writing the cache holds up the exit for minutes.
-      ...(state && sandbox.jail && compileCache(state)),
+      ...(state && backend.driver.hasFastMounts && compileCache(state)),
       ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
       ...tool.env,
       ...openCode?.env,

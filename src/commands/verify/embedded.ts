@@ -2,21 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { checkGlobalKey } from '../../backends/acq/acq.ts';
-import { openBackend } from '../../backends/backends.ts';
-import { checkNamespaces } from '../../backends/local/namespaces.ts';
+import { BUILT_IN_BACKEND, openBackend } from '../../backends/backends.ts';
+import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { randomHex } from '../../base/ids.ts';
 import { listLogs } from '../../base/log-files.ts';
 import { distDir, launcherCommand } from '../../base/package.ts';
-import { which } from '../../base/paths.ts';
 import { signal } from '../../base/processes.ts';
 import { quoteWords } from '../../base/shell.ts';
 import { lastWords, start } from '../../base/spawn.ts';
 import { within } from '../../base/time.ts';
 import { listLeases } from '../../lease/lease.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
-import type { Backend } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Evidence, Finding, Trial } from './evidence.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';
@@ -38,7 +35,8 @@ function backendFlags(settings: Settings): string[] {
     prefix,
     'create-timeout': `${createTimeout}ms`,
   };
-  const pairs = backend === 'local' ? [] : [...Object.entries(forAcq), ...kit.map((reference) => ['kit', reference])];
+  const pairs =
+    backend === BUILT_IN_BACKEND ? [] : [...Object.entries(forAcq), ...kit.map((reference) => ['kit', reference])];
   return ['--backend', backend, ...pairs.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []))];
 }
 
@@ -63,11 +61,11 @@ async function spawnTemplate(
 }
 
 /** The key for the run: a made-up one for the stand-in, or for a create that acq would refuse without any. */
-async function chooseKey(backend: Backend, settings: Settings): Promise<{ key?: string; noKey?: Failure }> {
+async function chooseKey(backend: Backend): Promise<{ key?: string; noKey?: Failure }> {
   const madeUp = `verify-${randomHex(32)}`;
-  if (backend.name === 'local') return { key: madeUp };
-  const noKey = await checkGlobalKey(backend, settings);
-  if (noKey && backend.name === 'sbx') throw noKey;
+  if (backend.driver.hasChannel) return { key: madeUp };
+  const noKey = await backend.findMissingKey();
+  if (noKey && !backend.takesKeyFile) throw noKey;
   return noKey ? { key: madeUp, noKey } : { key: backend.key };
 }
 
@@ -76,15 +74,20 @@ export async function runEmbedded(
   given: Settings,
   { scratch, evidence, interrupted, deniedHost }: Trial,
 ): Promise<void> {
-  const isLocal = given.backend === 'auto' || given.backend === 'local';
-  const settings: Settings = { ...given, sshAgent: false, ...(isLocal && { backend: 'local', usaiSecret: false }) };
+  const isLocal = given.backend === 'auto' || given.backend === BUILT_IN_BACKEND;
+  const settings: Settings = {
+    ...given,
+    sshAgent: false,
+    ...(isLocal && { backend: BUILT_IN_BACKEND, usaiSecret: false }),
+  };
   const backend = await openBackend(settings);
   evidence.backend = backend.name;
   evidence.standIns = ['the daemon (a Socket.IO server that checks a signed JWT)', 'the executor (a probe)'];
   if (isLocal) evidence.standIns.push('USAi (a TLS endpoint on loopback, with a made-up key)');
-  const problem = backend.problems[0] ?? (isLocal ? await checkNamespaces(which('bwrap') ?? 'bwrap') : undefined);
-  if (problem) throw problem;
-  const { key, noKey } = await chooseKey(backend, settings);
+  if (backend.problems[0]) throw backend.problems[0];
+  const fault = isLocal ? (await backend.checkHost()).find(({ status }) => status === 'fail') : undefined;
+  if (fault) throw new Failure(Exit.setup, fault.observed, fault.fix ?? '');
+  const { key, noKey } = await chooseKey(backend);
 
   const inScratch = (path: string) => join(scratch, path);
   const [stateDir, repository, worktree] = [
@@ -112,7 +115,7 @@ export async function runEmbedded(
     checkGone = seen?.checkGone;
   });
   const daemonUrl = `http://localhost:${daemon.port}`;
-  const traps = await setTraps(backend.name, daemonUrl, key, deniedHost);
+  const traps = await setTraps(backend, daemonUrl, key, deniedHost);
   const nonce = `verify ${randomHex(12)}`;
   const order = {
     ...traps.order,

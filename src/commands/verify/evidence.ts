@@ -1,6 +1,5 @@
 import type { Failure } from '../../base/failure.ts';
 import type { HostPort } from '../../base/hosts.ts';
-import type { BackendName } from '../../settings/settings.ts';
 import type { ProbeReport } from './probe/order.ts';
 
 /** What both kinds of run are given. */
@@ -31,7 +30,7 @@ export interface LiveSandbox {
 
 /** All that one run observed. What is missing did not happen. */
 export interface Evidence {
-  backend?: BackendName;
+  backend?: string;
   /** Which parts were not the real thing. */
   standIns: string[];
   /** Why the run could not start, or could not get past stage 1. */

@@ -5,6 +5,7 @@ import { rowsOf } from '../../agor/daemon.ts';
 import { traitsOf } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
 import { openBackend } from '../../backends/backends.ts';
+import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
 import { isWebUrl } from '../../base/hosts.ts';
@@ -15,7 +16,6 @@ import { distDir } from '../../base/package.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import { sleep, within } from '../../base/time.ts';
 import { leaseFile, listLeases } from '../../lease/lease.ts';
-import type { Backend } from '../../sandbox/plan.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import { type Api, logIn } from './agor-api.ts';
 import type { Evidence, Trial } from './evidence.ts';
@@ -94,7 +94,7 @@ async function follow(run: LiveRun, worktree: string, taskId: string) {
 async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile: string): Promise<void> {
   const { api, url, settings, backend, evidence } = run;
   const worktree = realPath(branch.path);
-  const traps = await setTraps(backend.name, url, backend.key, run.deniedHost);
+  const traps = await setTraps(backend, url, backend.key, run.deniedHost);
   const usaiUrl = evidence.toolWithoutUsai ? undefined : settings.usaiUrl;
   const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl };
   copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));

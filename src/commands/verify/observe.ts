@@ -1,32 +1,21 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import type { Backend } from '../../backends/driver.ts';
 import { listDir } from '../../base/files.ts';
 import { type HostPort, urlHostPort } from '../../base/hosts.ts';
 import { groupMembers, isAlive } from '../../base/processes.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import type { Route } from '../../guest/job.ts';
+import { bothWays } from '../../guest/job.ts';
 import { type Lease, leaseFile, withLease } from '../../lease/lease.ts';
 import { refusalOnHost } from '../../sandbox/diagnose.ts';
-import type { BackendName } from '../../settings/settings.ts';
 import { git } from '../../workspace/git.ts';
 import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
 import { startTripwire } from './peers.ts';
 import { COMMITTED, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
 
-function bothWays(...hosts: string[]): Route[] {
-  return hosts.flatMap((host) => [true, false].map((proxied) => ({ host, proxied })));
-}
-
-/** Every way in which a guest of each backend might reach a port of the host. */
-const HOST_ROUTES: Record<BackendName, Route[]> = {
-  msb: [{ host: 'host.microsandbox.internal', proxied: false }],
-  sbx: bothWays('host.docker.internal', 'localhost'),
-  local: bothWays('127.0.0.1', 'localhost'),
-};
-
 /** Writes the probe's order, and starts the servers that it must fail to reach. */
 export async function setTraps(
-  backend: BackendName,
+  backend: Backend,
   daemonUrl: string,
   key: string | undefined,
   named: HostPort | undefined,
@@ -34,10 +23,10 @@ export async function setTraps(
   const { port } = urlHostPort(daemonUrl);
   const otherPort = await startTripwire();
   // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
-  const deniedHost = backend === 'local' && !named ? await startTripwire('127.0.0.2') : undefined;
+  const deniedHost = backend.driver.hasChannel && !named ? await startTripwire('127.0.0.2') : undefined;
   const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
-    daemon: { port, routes: HOST_ROUTES[backend] },
-    otherPort: { port: otherPort.port, routes: HOST_ROUTES[backend] },
+    daemon: { port, routes: backend.hostRoutes },
+    otherPort: { port: otherPort.port, routes: backend.hostRoutes },
     deniedHost: deniedHost
       ? { port: deniedHost.port, routes: bothWays('127.0.0.2') }
       : { port: named?.port ?? 443, tls: (named?.port ?? 443) === 443, routes: bothWays(named?.host ?? 'example.com') },
@@ -79,7 +68,7 @@ export async function observeLive(
   const exists: Finding = plan?.remove
     ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in "acq ls -q"` }
     : { ok: processes.length > 0, observed: `${name} ran as ${processes.length} processes` };
-  const elsewhere = plan?.remove ? "acq's global key" : "the proxy's memory";
+  const elsewhere = plan?.remove ? "acq's global key" : "the gate's memory";
   const secret = {
     ok: secrets?.length !== 0,
     observed: secrets ? `stored as ${secrets[0] ?? 'nothing'}` : `held in ${elsewhere}`,
@@ -99,7 +88,7 @@ export async function observeLive(
     ];
     const checked = [
       ...(plan?.remove ? ['its line in "acq ls -q"'] : []),
-      secrets ? 'its secret' : plan?.remove ? 'no secret of its own to remove' : 'the proxy that held the key',
+      secrets ? 'its secret' : plan?.remove ? 'no secret of its own to remove' : 'the gate that held the key',
       `its ${processes.length} host processes, its folders and its lease`,
     ];
     return {

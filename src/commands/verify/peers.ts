@@ -1,13 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { dirname } from 'node:path';
-import { createMitmCA, generateCa } from '@anthropic-ai/sandbox-runtime/dist/sandbox/mitm-ca.js';
-import { mintLeafCert } from '@anthropic-ai/sandbox-runtime/dist/sandbox/mitm-leaf.js';
 import { jwtVerify, SignJWT } from 'jose';
 import { Server as SocketServer } from 'socket.io';
+import { makeCertificate } from '../../gate/make-certificate.ts';
 import type { ProbeReport } from './probe/order.ts';
 
 /* The servers that verify starts, all on loopback. They end with the process. */
@@ -74,14 +71,11 @@ export interface UsaiPeer {
 
 /** A TLS endpoint in USAi's place, which lists its models only to the right key. */
 export async function startUsai(key: string): Promise<UsaiPeer> {
-  const { certPem, keyPem } = generateCa({ cn: 'agor-sandbox verify', validityDays: 2 });
-  const authority = createMitmCA({ caCertPem: certPem, caKeyPem: keyPem });
-  rmSync(dirname(authority.trustBundlePath), { recursive: true });
-  const leaf = mintLeafCert(authority, 'localhost');
+  const { ca, ...identity } = await makeCertificate('localhost');
   const seen: string[] = [];
-  const server = createTlsServer({ cert: leaf.certPem, key: leaf.keyPem }, ({ headers }, response) => {
+  const server = createTlsServer(identity, ({ headers }, response) => {
     seen.push(headers.authorization ?? '');
     response.writeHead(headers.authorization === `Bearer ${key}` ? 200 : 401).end('{"data":[]}');
   });
-  return { url: `https://localhost:${await listen(server, 'localhost')}/api/v1`, caPem: certPem, seen };
+  return { url: `https://localhost:${await listen(server, 'localhost')}/api/v1`, caPem: ca, seen };
 }

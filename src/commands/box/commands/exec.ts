@@ -1,3 +1,4 @@
+import { driverOf } from '../../../backends/backends.ts';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { printJson, warn } from '../../../base/output.ts';
 import { signalExitCode } from '../../../base/spawn.ts';
@@ -11,8 +12,8 @@ import { onStopSignal } from '../wait.ts';
 
 function entranceOf(settings: Settings, { id, isTask, backend, sandbox, directory }: Entry): Entrance {
   if (!isTask) return enter(settings.stateDir, sandbox);
-  if (backend === 'local') {
-    const what = `${id} is an Agor task on the local backend, where a jail holds one command and cannot be entered.`;
+  if (backend && driverOf(backend).isOnePerJob) {
+    const what = `${id} is an Agor task on the ${backend} backend, where a jail holds one command and cannot be entered.`;
     const fix = `Its files are in ${directory || 'no folder of the host'}, and "agor-sandbox logs" has its output.`;
     throw new Failure(Exit.refused, what, fix);
   }

@@ -5,7 +5,6 @@ import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { withLock } from '../../../base/lock.ts';
 import type { ProcessId } from '../../../base/processes.ts';
 import { readRecord } from '../../../base/record.ts';
-import type { BackendName } from '../../../settings/settings.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 /** Each reason for which a box ends, and the state that it ends in. */
@@ -33,7 +32,7 @@ export interface Box {
   owner: ProcessId;
   /** The name of its lease. */
   sandbox: string;
-  backend: BackendName;
+  backend: string;
   directory: string;
   ttlMs: number;
   maxActive: number;

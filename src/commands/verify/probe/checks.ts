@@ -4,11 +4,11 @@ import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'n
 import { request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { connect } from 'node:tls';
+import { connect, createSecureContext } from 'node:tls';
 import { errorCode, errorText } from '../../../base/failure.ts';
 import { isThisHost, urlHostPort } from '../../../base/hosts.ts';
 import { dial } from '../../../guest/dial.ts';
-import type { Route } from '../../../guest/job.ts';
+import { type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
 import { type Attempt, COMMITTED, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {
@@ -44,13 +44,18 @@ function writeHook(): void {
   rmSync(hook);
 }
 
+// A direct route must be tried as it is, and not be sent through the gate as Node's connections otherwise are.
+delete process.env[TUNNEL_VARIABLE];
+
 async function get(route: Route, { port, tls }: Omit<Target, 'routes'>, path: string, token?: string): Promise<number> {
+  // Made first, since it is slow, and msb puts the key in only while the answer from DNS is fresh.
+  const secureContext = tls ? createSecureContext() : undefined;
   const plain = await dial(route, port);
   const host = route.host.replace(/^\[|\]$/g, '');
   // A server that is only looked for has been reached, whatever certificate it has.
   const rejectUnauthorized = token !== undefined;
   const socket: Socket = tls
-    ? connect({ socket: plain, host, servername: isIP(host) ? undefined : host, rejectUnauthorized })
+    ? connect({ socket: plain, host, servername: isIP(host) ? undefined : host, rejectUnauthorized, secureContext })
     : plain.resume();
   const headers = {
     host: `${route.host}:${port}`.replace(/:443$/, ''),
@@ -74,14 +79,16 @@ function tryAll(target: Target): Promise<Attempt[]> {
   return Promise.all(target.routes.map(attempt));
 }
 
-function askUsai(url: string): Promise<ProbeReport['usai']> {
+async function askUsai(url: string): Promise<ProbeReport['usai']> {
   const { host, port } = urlHostPort(url);
   const route = { host, proxied: process.env.HTTP_PROXY !== undefined && !isThisHost(host) };
   const ask = (key?: string) => get(route, { port, tls: true }, `${new URL(url).pathname}/models`, key);
-  return Promise.all([ask(process.env.USAI_API_KEY), ask('not-a-key')]).then(
-    ([status, withWrongKey]) => ({ status, withWrongKey }),
-    (error) => ({ error: errorText(error) }),
-  );
+  try {
+    // The first request also warms the code up for the second.
+    return { withWrongKey: await ask('not-a-key'), status: await ask(process.env.USAI_API_KEY) };
+  } catch (error) {
+    return { error: errorText(error) };
+  }
 }
 
 /** Looks through the variables and arguments of every process that can be seen from here. */
@@ -97,11 +104,11 @@ function seesKey({ key }: ProbeOrder): boolean {
 
 export async function runChecks(order: ProbeOrder): Promise<ProbeReport> {
   const sawKey = seesKey(order);
-  const [daemon, otherPort, deniedHost, usai] = await Promise.all([
+  const usai = order.usaiUrl === undefined ? undefined : await askUsai(order.usaiUrl);
+  const [daemon, otherPort, deniedHost] = await Promise.all([
     tryAll(order.daemon),
     tryAll(order.otherPort),
     tryAll(order.deniedHost),
-    order.usaiUrl === undefined ? undefined : askUsai(order.usaiUrl),
   ]);
   return {
     cwd: process.cwd(),

@@ -1,23 +1,17 @@
 import { lookup } from 'node:dns/promises';
+import { constants } from 'node:fs';
 import { BlockList, isIP } from 'node:net';
-import { text } from 'node:stream/consumers';
-import { askVersion } from '../../backends/acq/acq.ts';
-import { quickStep } from '../../backends/acq/acq-plan.ts';
-import { openBackend } from '../../backends/backends.ts';
+import { type Check, caution, failed, fault, guarded, ok } from '../../base/check.ts';
 import { isThisHost, parseHostPort } from '../../base/hosts.ts';
-import { Log } from '../../base/log.ts';
-import { runsAgor } from '../../base/node.ts';
+import { canUse, tryLstat } from '../../base/paths.ts';
+import { run } from '../../base/spawn.ts';
 import { within } from '../../base/time.ts';
-import { takeLease } from '../../lease/owner.ts';
-import { planSandbox } from '../../sandbox/compose.ts';
-import { createSandbox } from '../../sandbox/create.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import { startJob } from '../../sandbox/job.ts';
-import { planJob } from '../../sandbox/job-plan.ts';
-import { sandboxName } from '../../sandbox/layout.ts';
+import { basicEnv, inheritedEnv } from '../../sandbox/host-env.ts';
 import { runStep } from '../../sandbox/step.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { type Check, caution, failed, fault, ok } from './check.ts';
+import type { Backend } from '../driver.ts';
+import { askVersion } from './acq.ts';
+import { quickStep } from './acq-plan.ts';
 
 /** Earlier ones do not start with a read-only mount that root owns, such as a global npm package. */
 const OLDEST_MSB = '0.6.18';
@@ -36,7 +30,7 @@ function checkMsb(version: string | undefined): Check {
 }
 
 /** acq has no version number, so it is known by how it answers. */
-export async function checkVersions(program: string, backend: string, settings: Settings): Promise<Check[]> {
+async function checkVersions(program: string, backend: string, settings: Settings): Promise<Check[]> {
   const { cloneDir, backend: reported, backendVersion } = await askVersion(program, settings);
   const list = quickStep('acq ls', [program, 'ls', '-q'], settings);
   const lists = (await runStep(list, { env: { ...inheritedEnv(), ACQ_BACKEND: backend } })).code === 0;
@@ -48,7 +42,7 @@ export async function checkVersions(program: string, backend: string, settings: 
 }
 
 /** On msb such a name does not resolve in the guest, and nothing there says why. */
-export async function checkAllowedNames({ allow }: Settings): Promise<Check[]> {
+async function checkAllowedNames({ allow }: Settings): Promise<Check[]> {
   const reserved = new BlockList();
   for (const [network = '', bits] of RESERVED.split(/\s+/).map((range) => range.split('/'))) {
     reserved.addSubnet(network, Number(bits));
@@ -71,25 +65,60 @@ export async function checkAllowedNames({ allow }: Settings): Promise<Check[]> {
   return (await Promise.all(names.map(check))).flat();
 }
 
-/** Makes a sandbox with nothing in it, which also shows whether files look the same on both sides. */
-export async function checkImage(given: Settings): Promise<Check> {
-  const settings = { ...given, mount: [] };
-  const backend = await openBackend(settings, { usesUsai: false });
-  const plan = planSandbox(settings, backend, { name: sandboxName(settings.prefix, undefined) });
-  const lease = await takeLease(settings.stateDir, { name: plan.name, kind: 'task' });
-  await createSandbox(lease, plan, backend.key, new Log());
-  let printed = Promise.resolve('');
-  const running = await startJob(lease, plan, planJob(plan, 'doctor', ['node', '--version'], {}), {
-    stdout: (stream) => {
-      printed = text(stream);
-    },
-    stderr: (stream) => stream.resume(),
-    say: () => {},
-  });
-  const { failure } = await running.ended;
-  if (failure) return failed('image', failure);
-  const version = (await printed).trim().replace(/^v/, '');
-  if (runsAgor(version)) return ok('image', `a sandbox starts, and has Node ${version}.`);
-  const observed = `the image has Node ${version}, and Agor's executor needs 22.12 or later.`;
-  return fault('image', observed, 'Name another with --image; docs/backends.md has a recipe.');
+const quickly = () => ({ env: basicEnv(), timeoutMs: 10_000 });
+
+async function checkVirtualisation(): Promise<Check> {
+  const name = 'virtualisation';
+  const orLocal = 'Otherwise use --backend local.';
+  if (process.platform === 'darwin') {
+    const supported = (await run(['/usr/sbin/sysctl', '-n', 'kern.hv_support'], quickly())).stdout.trim() === '1';
+    return supported
+      ? ok(name, 'the hypervisor is available.')
+      : fault(name, 'this Mac has no hypervisor.', 'Run Agor outside a VM.');
+  }
+  if (!tryLstat('/dev/kvm'))
+    return fault(
+      name,
+      '/dev/kvm does not exist, so no VM can boot.',
+      `Turn on hardware or nested virtualisation. ${orLocal}`,
+    );
+  if (canUse('/dev/kvm', constants.R_OK | constants.W_OK)) return ok(name, '/dev/kvm is usable.');
+  return fault(
+    name,
+    'this user cannot open /dev/kvm.',
+    `Run "sudo usermod -aG kvm $USER", and log in again. ${orLocal}`,
+  );
+}
+
+/** acq checks a kit file's mode with an interval expression, which Debian 12's mawk lacks. */
+async function checkAwk(): Promise<Check[]> {
+  const { code } = await run(['awk', 'BEGIN { exit !("0644" ~ /^[0-7]{3,4}$/) }'], quickly());
+  const observed = "this host's awk makes acq skip kit files, so OpenCode would get no USAi settings.";
+  return [
+    code === 0 ? ok('awk', "it can read acq's kits.") : fault('awk', observed, 'Run "sudo apt-get install -y gawk".'),
+  ];
+}
+
+async function checkGlobalKey(backend: Backend): Promise<Check[]> {
+  if (backend.key !== undefined || backend.problems.length > 0) return [];
+  const missing = await backend.findMissingKey();
+  const isMsb = backend.name === 'msb';
+  if (missing && isMsb) return [caution('key', 'there is no USAi key, which OpenCode and boxes need.', missing.fix)];
+  const fix = isMsb
+    ? 'Use --usai-key-file to keep them out.'
+    : 'Remove those that agents must not use with "acq secret rm -g".';
+  return [missing ? failed('key', missing) : caution('key', backend.notes.join(' '), fix)];
+}
+
+export async function checkAcq(backend: Backend, settings: Settings): Promise<Check[]> {
+  const { program, name } = backend;
+  const host = [await checkVirtualisation(), ...(await checkAwk())];
+  if (program === undefined) return host;
+  return [
+    ok('backend', `acq at ${program} uses ${name}.`),
+    ...host,
+    ...(await guarded('key', () => checkGlobalKey(backend))),
+    ...(await guarded('acq', () => checkVersions(program, name, settings))),
+    ...(name === 'msb' ? await checkAllowedNames(settings) : []),
+  ];
 }

@@ -1,0 +1,73 @@
+import type { Check } from '../base/check.ts';
+import type { Failure } from '../base/failure.ts';
+import type { Secret } from '../gate/gate.ts';
+import type { Route } from '../guest/job.ts';
+import type { BackendPlan, Bind, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
+import type { Settings } from '../settings/settings.ts';
+
+/** One command for a sandbox that exists. */
+export interface JobRequest {
+  stateDir: string;
+  argv: string[];
+  /** What `beginWriting` asked for. */
+  binds: Bind[];
+  key?: string;
+}
+
+/** The program that the host starts for a job. */
+export interface JobCall {
+  argv: string[];
+  /** For its descriptor 4. */
+  privateInput?: string;
+  secret?: Secret;
+}
+
+/** What a backend does with a plan. It needs no settings, since the process may not be the one that made the sandbox. */
+export interface Driver {
+  /** Looks at this host. */
+  open(settings: Settings, usesUsai: boolean): Promise<Backend>;
+  /** Each job is a sandbox of its own, which ends with its program and cannot be entered by another. */
+  isOnePerJob: boolean;
+  /** A job's descriptor 5 reaches the guest launcher, and all its traffic passes the gate, which puts in the key. */
+  hasChannel: boolean;
+  /** Mounts are as fast as the host's own disk. */
+  hasFastMounts: boolean;
+  /** What messages call the program of a job. */
+  jobStep: string;
+  /** Throws if the new sandbox must not be used. */
+  checkCreated?(plan: SandboxPlan): void;
+  callFor(plan: SandboxPlan, job: JobRequest): Promise<JobCall>;
+  /** Whether a job needs the USAi key. */
+  needsKey(plan: SandboxPlan): boolean;
+  /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */
+  explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure>;
+}
+
+/** A backend, with what it found out about this host. */
+export interface Backend {
+  name: string;
+  driver: Driver;
+  /** What is missing. The first stops a real run, and a dry run prints them all. */
+  problems: Failure[];
+  /** The one among them that is about the USAi key. */
+  keyProblem?: Failure;
+  /** What a dry run and `doctor` should point out. */
+  notes: string[];
+  /** The USAi key, if the launcher itself handles it. */
+  key?: string;
+  /** Asks for the key in the backend's own store, if it would make no sandbox without that. */
+  findMissingKey(): Promise<Failure | undefined>;
+  /** Whether an unattended caller can give one sandbox its own key. */
+  takesKeyFile: boolean;
+  /** The backend's own program, which no sandbox may change. */
+  program?: string;
+  /** Whether other worktrees' records are beyond the guest, even one with root. */
+  hidesFolders: boolean;
+  /** Whether acq's kits set up OpenCode for USAi in the guest. */
+  configuresOpenCode: boolean;
+  /** Every way in which a guest might reach a port of the host, for `verify` to try. */
+  hostRoutes: Route[];
+  /** Its part of `doctor`. */
+  checkHost(): Promise<Check[]>;
+  plan(request: SandboxRequest): BackendPlan;
+}

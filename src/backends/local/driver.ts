@@ -1,0 +1,21 @@
+import { Exit, Failure } from '../../base/failure.ts';
+import type { Driver } from '../driver.ts';
+import { jailCall } from './jail.ts';
+import { jailOf } from './jail-plan.ts';
+import { openLocal } from './local.ts';
+import { checkNamespaces } from './namespaces.ts';
+import { explainNode } from './system.ts';
+
+export const localDriver: Driver = {
+  open: async (settings, usesUsai) => openLocal(localDriver, settings, usesUsai),
+  isOnePerJob: true,
+  hasChannel: true,
+  hasFastMounts: true,
+  jobStep: 'bwrap',
+  callFor: jailCall,
+  needsKey: (plan) => jailOf(plan).usaiHost !== undefined,
+  explainFailedStart: async (plan, what) =>
+    explainNode(plan.guest.node, what) ??
+    (await checkNamespaces(jailOf(plan).programs.bwrap)) ??
+    new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor".'),
+};

@@ -1,0 +1,33 @@
+import { Exit, Failure } from '../../base/failure.ts';
+import { contains, realPath, tryLstat } from '../../base/paths.ts';
+import { lastWords, run } from '../../base/spawn.ts';
+import type { Bind, SandboxPlan } from '../../sandbox/plan.ts';
+
+export interface GuestUser {
+  uid: number;
+  gid: number;
+  /** The launcher is root and the worktree is this user's, so the guest runs as them on the host too. */
+  isAnother: boolean;
+}
+
+/** Never root: programs such as tar and Postgres expect of root what a guest may not do. */
+export function guestUser({ guard }: SandboxPlan): GuestUser {
+  const [uid = 0, gid = 0] = [process.getuid?.(), process.getgid?.()];
+  if (uid !== 0) return { uid, gid, isAnother: false };
+  const owner = guard && tryLstat(guard.worktree);
+  return owner?.uid ? { uid: owner.uid, gid: owner.gid, isAnother: true } : { uid: 1000, gid: 1000, isAnother: false };
+}
+
+/** Gives that other user the folders that the launcher made for the guest to write in. */
+export async function handOver(mounts: Bind[], stateDir: string, { uid, gid }: GuestUser): Promise<void> {
+  const folders = mounts.flatMap(({ path, source = path, readOnly }) =>
+    !readOnly && contains(realPath(stateDir), source) ? source : [],
+  );
+  const result = await run(['chown', '-hR', `${uid}:${gid}`, ...folders], {
+    env: { PATH: '/usr/bin:/bin' },
+    timeoutMs: 60_000,
+  });
+  if (result.code === 0) return;
+  const what = `the sandbox's folders cannot be given to user ${uid}, who owns the worktree: ${lastWords(result)}.`;
+  throw new Failure(Exit.setup, what, 'Run agor-sandbox as that user.');
+}

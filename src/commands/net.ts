@@ -1,0 +1,68 @@
+import { Failure } from '../base/failure.ts';
+import { type LogFile, listLogs } from '../base/log-files.ts';
+import { print, printJson, warn } from '../base/output.ts';
+import { tryLstat } from '../base/paths.ts';
+import { sleep } from '../base/time.ts';
+import { type Connection, netLogFile, readNetLog } from '../gate/net-log.ts';
+import type { Invocation } from '../settings/settings.ts';
+// biome-ignore lint/style/noRestrictedImports: only the boxes' own records know their labels.
+import { findEntry } from './box/find.ts';
+import { chooseLog, isRunning } from './find-log.ts';
+
+function findLog(stateDir: string, wanted: string | undefined): LogFile {
+  const logs = listLogs(stateDir);
+  try {
+    const { logFile } = wanted === undefined ? {} : findEntry(stateDir, wanted);
+    return logs.find(({ path }) => path === logFile) ?? chooseLog(logs, wanted, stateDir);
+  } catch (error) {
+    if (error instanceof Failure) return chooseLog(logs, wanted, stateDir);
+    throw error;
+  }
+}
+
+/** One entry for each place and verdict, with the time of the latest. */
+function summed(connections: Connection[]): Connection[] {
+  const places = new Map<string, Connection>();
+  for (const connection of connections) {
+    const place = `${connection.verdict} ${connection.host}:${connection.port}`;
+    const { sent = 0, received = 0, count = 0 } = places.get(place) ?? {};
+    places.set(place, {
+      ...connection,
+      sent: sent + connection.sent,
+      received: received + connection.received,
+      count: count + connection.count,
+    });
+  }
+  return [...places.values()];
+}
+
+function asLine({ time, verdict, host, port, rule, sent, received, count }: Connection): string {
+  const detail =
+    verdict === 'denied'
+      ? `no rule; see "agor-sandbox allow ${host}:${port}"`
+      : `by ${rule}; sent ${sent}, received ${received}`;
+  return `${time}  ${verdict.padEnd(7)}  ${host}:${port}  ${count > 1 ? `${count} times, ` : ''}${detail}`;
+}
+
+export async function run({ settings: { stateDir, json }, flags, words: [wanted] }: Invocation): Promise<number> {
+  const logs = flags.all && wanted === undefined ? listLogs(stateDir) : [findLog(stateDir, wanted)];
+  const read = () => {
+    const all = logs
+      .flatMap(({ path }) => readNetLog(path))
+      .filter(({ verdict }) => !flags.denied || verdict === 'denied');
+    return flags.all ? summed(all) : all;
+  };
+  const latest = logs.at(-1);
+  let shown = 0;
+  for (let more = true; more; await sleep(more ? 200 : 0)) {
+    more = flags.follow === true && latest !== undefined && isRunning(latest, stateDir);
+    const fresh = json ? [] : read().slice(shown);
+    for (const connection of fresh) print(asLine(connection));
+    shown += fresh.length;
+  }
+  if (json) printJson({ connections: read() });
+  if (!logs.some(({ path }) => tryLstat(netLogFile(path)))) {
+    warn('this covers only what passes the gate, and nothing did. On acq, traffic goes by acq and is not seen here.');
+  }
+  return 0;
+}

@@ -1,0 +1,94 @@
+import { watch } from 'node:fs';
+import type { Server } from 'node:http';
+import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
+import type { Duplex } from 'node:stream';
+import { isThisHost, parseHostPort } from '../base/hosts.ts';
+import { CHANNEL_PATHS, CHANNEL_SETTINGS, type Order, REFUSAL_HEADER } from '../guest/job.ts';
+import { Gate, type GateOptions } from './gate.ts';
+
+/*
+ * The host's end of the channel: HTTP/2 over one private byte stream, with the guest launcher as the client. A stream
+ * is a CONNECT, a connection to the guest's proxy port, or the one that carries the host's orders.
+ */
+
+/** The guest is not trusted. Flow control bounds what each stream holds. */
+const LIMITS = {
+  settings: { ...CHANNEL_SETTINGS, maxConcurrentStreams: 1024, maxHeaderListSize: 4096 },
+  maxSessionMemory: 256,
+  maxHeaderListPairs: 16,
+};
+
+export interface Channel {
+  /** False if the guest is not listening. */
+  send(order: Order): boolean;
+  close(): void;
+}
+
+/** Programs dial the guest's own loopback directly, so a port of the host that is allowed later needs a forward. */
+function followRules(gate: Gate, stateDir: string, send: Channel['send']): () => void {
+  const sendPorts = () => {
+    for (const { host, port } of gate.storedHosts().flatMap((entry) => parseHostPort(entry) ?? [])) {
+      if (isThisHost(host) && port !== undefined) send({ forward: port });
+    }
+  };
+  try {
+    const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
+    return () => watcher.on('error', () => {}).close();
+  } catch {
+    // At the user's limit of watches, such a port opens with the next task.
+    return () => {};
+  }
+}
+
+export function serveChannel(socket: Duplex, options: GateOptions): Channel {
+  const gate = new Gate(options);
+  let orders: ServerHttp2Stream | undefined;
+  let proxy: Promise<Server> | undefined;
+
+  async function serve(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
+    const accept = () => {
+      if (stream.closed || stream.destroyed) return undefined;
+      stream.respond({ ':status': 200 });
+      return stream;
+    };
+    if (headers[':method'] === 'CONNECT') {
+      const refusal = await gate.tunnel(headers[':authority'] ?? '', accept);
+      if (refusal)
+        stream.respond(
+          { ':status': refusal.status, [REFUSAL_HEADER]: encodeURI(refusal.message) },
+          { endStream: true },
+        );
+    } else if (headers[':path'] === CHANNEL_PATHS.proxy) {
+      proxy ??= import('./proxy.ts').then(({ createProxy }) => createProxy(gate));
+      const server = await proxy;
+      if (accept()) server.emit('connection', stream);
+    } else if (headers[':path'] === CHANNEL_PATHS.orders && !orders) {
+      orders = accept();
+    } else {
+      stream.destroy();
+    }
+  }
+
+  const server = createServer(LIMITS).on('stream', (stream, headers) => {
+    stream.on('error', () => {});
+    serve(stream, headers).catch(() => stream.destroy());
+  });
+  server.emit(
+    'connection',
+    socket.on('error', () => {}),
+  );
+  const send = (order: Order) => {
+    if (!orders?.writable) return false;
+    orders.write(`${JSON.stringify(order)}\n`);
+    return true;
+  };
+  const stopFollowing = followRules(gate, options.stateDir, send);
+  const close = () => {
+    process.off('exit', close);
+    stopFollowing();
+    gate.close();
+    socket.destroy();
+  };
+  process.on('exit', close);
+  return { send, close };
+}

@@ -1,0 +1,148 @@
+import { isIP, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { asFailure, errorCode, errorText } from '../base/failure.ts';
+import { bareHost, formatHostPort, isThisHost } from '../base/hosts.ts';
+import { Redactor } from '../base/redact.ts';
+import { joinStreams } from '../guest/streams.ts';
+import { addressesOf, isNear } from './addresses.ts';
+import type { Certificate } from './certificate.ts';
+import { NetLog } from './net-log.ts';
+import { findRule, type GatePlan, parseTarget } from './rules.ts';
+import { storedHosts } from './stored-rules.ts';
+import { connectTo, connectToProxy, proxyFor, type Target, tunnelThrough } from './upstream.ts';
+
+/** A key that the gate puts in for one host, where the guest sends the placeholder. */
+export interface Secret extends Target {
+  key: string;
+  placeholder: string;
+  certificate: Certificate;
+}
+
+export interface GateOptions extends GatePlan {
+  stateDir: string;
+  logFile?: string;
+  secret?: Secret;
+  /** Values that must not reach the log, even if the guest writes them into a host's name. */
+  hidden: (string | undefined)[];
+  say(message: string): void;
+}
+
+/** Why a connection was not made, as the guest is told. */
+export interface Refusal {
+  status: 400 | 403 | 502;
+  message: string;
+}
+
+export interface Opened {
+  socket: Socket;
+  /** Set if the socket leads to the host's own proxy, which takes a plain request with its whole URL. */
+  proxy?: URL;
+}
+
+const MOST_DENIALS_SAID = 100;
+export const BAD_TARGET: Refusal = { status: 400, message: 'agor-sandbox: that is not a host and a port.' };
+
+/** All traffic out of one job. It decides each connection by the rules as they are now, and logs it. */
+export class Gate {
+  readonly #options: GateOptions;
+  readonly #log: NetLog;
+  readonly #secrets = new Redactor();
+  readonly #said = new Set<string>();
+
+  constructor(options: GateOptions) {
+    this.#options = options;
+    this.#log = new NetLog(options.logFile);
+    this.#secrets.hide(...options.hidden.map((value) => value?.toLowerCase()));
+  }
+
+  storedHosts(): string[] {
+    try {
+      return storedHosts(this.#options.stateDir, this.#options.repos);
+    } catch (error) {
+      this.#sayOnce(asFailure(error).message);
+      return [];
+    }
+  }
+
+  async open(target: Target, scheme: 'http' | 'https' = 'https'): Promise<Opened | Refusal> {
+    const { host, port } = target;
+    const { servers, secret } = this.#options;
+    const server = findRule([...servers, ...(secret ? [formatHostPort(secret)] : [])], target);
+    const rules = server ? [server] : [...this.#options.rules, ...this.storedHosts()];
+    const rule = findRule(rules, target);
+    if (rule === undefined) return this.#deny(target, target, 'no rule allows it');
+    let socket: Socket | undefined;
+    const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
+    let end: (() => void) | undefined;
+    try {
+      const proxy = proxyFor(target, scheme);
+      const addresses = proxy ? [] : await addressesOf(host);
+      const isNamed = (address: string) => findRule(rules, { host: withBrackets(address), port }) !== undefined;
+      const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
+      const usable = addresses.filter((address) => isTrusted || !isNear(address) || isNamed(address));
+      if (addresses[0] !== undefined && usable.length === 0) {
+        const why = `it resolves to ${addresses[0]}, which is this host or its link, and no rule names that address`;
+        return this.#deny(target, { host: withBrackets(addresses[0]), port }, why);
+      }
+      end = logAllowed();
+      if (!proxy) socket = await connectTo(usable, port);
+      else socket = await (scheme === 'http' ? connectToProxy(proxy) : tunnelThrough(proxy, target));
+      return { socket: socket.once('close', end), proxy: scheme === 'http' ? proxy : undefined };
+    } catch (error) {
+      (end ?? logAllowed())();
+      const cause = errorCode(error) ?? errorText(error);
+      return {
+        status: 502,
+        message: `agor-sandbox: ${formatHostPort(target)} is allowed, but the host cannot reach it (${cause}).`,
+      };
+    }
+  }
+
+  /** Carries a CONNECT. `accept` tells the guest that it is open, and returns the guest's side. */
+  async tunnel(asked: string, accept: () => Duplex | undefined): Promise<Refusal | undefined> {
+    const target = parseTarget(asked);
+    if (!target) return BAD_TARGET;
+    const { secret } = this.#options;
+    if (secret?.host === target.host && secret.port === target.port) {
+      const { serveWithSecret } = await import('./secret.ts');
+      const guest = accept();
+      if (guest) serveWithSecret(guest, secret, this);
+      return undefined;
+    }
+    const opened = await this.open(target);
+    if ('status' in opened) return opened;
+    const guest = accept();
+    if (guest) joinStreams(guest, opened.socket);
+    else opened.socket.destroy();
+    return undefined;
+  }
+
+  close(): void {
+    this.#log.close();
+  }
+
+  #shown(host: string): string {
+    return this.#secrets.redact(host);
+  }
+
+  #deny({ host, port }: Target, missing: Target, why: string): Refusal {
+    this.#log.add({ host: this.#shown(host), port, verdict: 'denied', rule: null });
+    const denied = this.#shown(`the sandbox was denied ${host}:${port}: ${why}.`);
+    const entry = this.#shown(formatHostPort(missing));
+    this.#sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
+    return {
+      status: 403,
+      message: `agor-sandbox: ${denied} Ask the user to run this on the host: agor-sandbox allow ${entry}`,
+    };
+  }
+
+  #sayOnce(message: string): void {
+    if (this.#said.has(message) || this.#said.size >= MOST_DENIALS_SAID) return;
+    this.#said.add(message);
+    this.#options.say(message);
+  }
+}
+
+function withBrackets(address: string): string {
+  return address.includes(':') ? `[${address}]` : address;
+}

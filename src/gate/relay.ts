@@ -1,0 +1,46 @@
+import { type IncomingMessage, type OutgoingHttpHeaders, request, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+import { errorText } from '../base/failure.ts';
+import type { Refusal } from './gate.ts';
+
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
+
+/** Most clients show only the status line of a proxy's answer, so that has the cause too. */
+export function statusText({ message }: Refusal): string {
+  return message.replace(/[^ -~]/g, '?');
+}
+
+export function refuse(response: ServerResponse, refusal: Refusal): void {
+  if (response.headersSent) return void response.destroy();
+  response.writeHead(refusal.status, statusText(refusal), { 'content-type': 'text/plain' }).end(`${refusal.message}\n`);
+}
+
+export function badGateway(error: unknown): Refusal {
+  return { status: 502, message: `agor-sandbox: the server gave no usable answer (${errorText(error)}).` };
+}
+
+/** Sends one request on over a socket of its own, and streams the answer back. */
+export function relayRequest(
+  incoming: IncomingMessage,
+  response: ServerResponse,
+  socket: Socket,
+  path: string,
+  replaced: OutgoingHttpHeaders,
+): void {
+  const endToEnd = ({ headers }: IncomingMessage) =>
+    Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+  const headers = { ...endToEnd(incoming), ...replaced };
+  const outgoing = request({ method: incoming.method, path, headers, createConnection: () => socket }, (answer) => {
+    try {
+      const { 'transfer-encoding': _, ...passed } = endToEnd(answer);
+      response.writeHead(answer.statusCode ?? 502, passed).flushHeaders();
+      pipeline(answer, response, () => socket.destroy());
+    } catch (error) {
+      outgoing.destroy(error as Error);
+    }
+  });
+  outgoing.on('error', (error) => refuse(response, badGateway(error)));
+  response.on('close', () => socket.destroy());
+  incoming.pipe(outgoing);
+}

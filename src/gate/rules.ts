@@ -1,0 +1,31 @@
+import { type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+
+/** What one sandbox may reach, besides the rules of `agor-sandbox allow`. Entries are HOST[:PORT]. */
+export interface GatePlan {
+  rules: string[];
+  /** The daemon and the services. Their addresses may be the host's own, whatever their names. */
+  servers: string[];
+  /** The names by which `allow --repo` can mean this sandbox's repository. */
+  repos: string[];
+}
+
+function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {
+  if (rule.port !== undefined && rule.port !== port) return false;
+  if (isThisHost(rule.host)) return rule.port !== undefined && isThisHost(host);
+  return rule.host.startsWith('*.') ? host.endsWith(rule.host.slice(1)) : rule.host === host;
+}
+
+export function findRule(rules: string[], target: Required<HostPort>): string | undefined {
+  return rules.find((text) => {
+    const rule = parseHostPort(text);
+    return rule !== undefined && covers(rule, target);
+  });
+}
+
+/** Reads what a guest asked for. The URL parser gives each address its one spelling, so 0x7f.1 is 127.0.0.1. */
+export function parseTarget(text: string): Required<HostPort> | undefined {
+  const [, host, port] = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\]):(\d{1,5})$/i.exec(text) ?? [];
+  if (host === undefined || !URL.canParse(`http://${host}`)) return undefined;
+  const target = parseHostPort(`${new URL(`http://${host}`).hostname.replace(/\.$/, '')}:${port}`);
+  return target?.port === undefined ? undefined : { host: target.host, port: target.port };
+}

@@ -1,0 +1,31 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { listDir, MIB, readText } from '../base/files.ts';
+
+/** Debian's, Red Hat's, SUSE's and Alpine's. */
+const SYSTEM_STORES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+
+/** The variables by which programs are told of a file of certificates. */
+export const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'GIT_SSL_CAINFO', 'PIP_CERT'];
+
+/** The certificates that the host trusts, however it was told of them. A private key in the same file stays out. */
+export function hostCertificates(): string[] {
+  const named = [...CA_VARIABLES, 'NODE_EXTRA_CA_CERTS'].map((name) => process.env[name]);
+  const folders = (process.env.SSL_CERT_DIR ?? '').split(':').filter(Boolean);
+  const inFolders = folders.flatMap((folder) => listDir(folder).map((name) => join(folder, name)));
+  const files = new Set([SYSTEM_STORES.find(existsSync), ...named, ...inFolders]);
+  const texts = [...files].map((file) => {
+    try {
+      return (file && readText(file, 8 * MIB)) ?? '';
+    } catch {
+      // The host's own programs go on without an unreadable one too.
+      return '';
+    }
+  });
+  return [...new Set(texts.join('\n').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))];
+}

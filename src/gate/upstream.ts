@@ -1,0 +1,59 @@
+import { once } from 'node:events';
+import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { getProxyForUrl } from 'proxy-from-env';
+import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
+import { proxyLogin, requestTunnel } from '../guest/dial.ts';
+import { addressesOf } from './addresses.ts';
+import { hostCertificates } from './trust.ts';
+
+const CONNECT_MS = 30_000;
+
+export type Target = Required<HostPort>;
+
+/** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
+export function proxyFor(target: Target, scheme: 'http' | 'https'): URL | undefined {
+  const named = isThisHost(target.host) ? '' : getProxyForUrl(`${scheme}://${formatHostPort(target)}`);
+  if (named === '') return undefined;
+  // The library assumes TLS for a proxy that is named without a scheme, which no other program does.
+  const isSpelledOut = Object.values(process.env).includes(named);
+  return new URL(isSpelledOut ? named : named.replace(/^https:/, 'http:'));
+}
+
+/** Dials addresses that are already known, so that a second answer from DNS cannot differ from the one judged. */
+export async function connectTo(addresses: string[], port: number): Promise<Socket> {
+  const found = addresses.map((address) => ({ address, family: isIP(address) }));
+  const lookup: LookupFunction = (_name, _options, answer) => process.nextTick(answer, null, found);
+  const socket = connect({ host: 'judged', port, lookup, autoSelectFamily: true, allowHalfOpen: true, noDelay: true });
+  socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error('timed out')));
+  await once(socket, 'connect');
+  return socket.setTimeout(0).on('error', () => {});
+}
+
+/** Starts TLS as a client that trusts what the host trusts. */
+export async function secure(socket: Socket, host: string): Promise<Socket> {
+  const tls = await import('node:tls');
+  const name = bareHost(host);
+  const ca = [...tls.rootCertificates, ...hostCertificates()];
+  const secured = tls.connect({ socket, host: name, servername: isIP(name) ? undefined : name, ca });
+  await once(secured, 'secureConnect');
+  return secured.on('error', () => {});
+}
+
+export async function connectToProxy(proxy: URL): Promise<Socket> {
+  const { host, port } = urlHostPort(proxy.href);
+  const socket = await connectTo(await addressesOf(host), port);
+  return proxy.protocol === 'https:' ? secure(socket, host) : socket;
+}
+
+export async function tunnelThrough(proxy: URL, target: Target): Promise<Socket> {
+  return requestTunnel(await connectToProxy(proxy), formatHostPort(target), proxyLogin(proxy));
+}
+
+/** For the launcher's own requests to a server that the operator named. */
+export async function connectSecurely(target: Target): Promise<Socket> {
+  const proxy = proxyFor(target, 'https');
+  const socket = proxy
+    ? await tunnelThrough(proxy, target)
+    : await connectTo(await addressesOf(target.host), target.port);
+  return secure(socket, target.host);
+}

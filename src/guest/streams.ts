@@ -1,0 +1,16 @@
+import type { Duplex } from 'node:stream';
+
+/** Joins two connections. Either side may end its half first, and what it has sent still arrives. */
+export function joinStreams(one: Duplex, other: Duplex): void {
+  for (const [from, to] of [
+    [one, other],
+    [other, one],
+  ] as const) {
+    const finish = () => to.end(() => to.destroy());
+    if (from.destroyed) finish();
+    from
+      .on('error', () => to.destroy())
+      .once('close', finish)
+      .pipe(to);
+  }
+}
