@@ -89,8 +89,7 @@ t.test('installed from npm pack', async (t) => {
 t.test('where set-up may not install packages, it prints the command', async (t) => {
   const few = join(root, 'few');
   mkdirSync(few);
-  for (const name of ['dirname', 'id', 'git', 'rg'])
-    await execa('ln', ['-s', (await execa('which', [name])).stdout, few]);
+  for (const name of ['dirname', 'id', 'git']) await execa('ln', ['-s', (await execa('which', [name])).stdout, few]);
   const result = await run(['/bin/sh', join(source, '.ci', 'install')], root, { env: { PATH: few }, reject: false });
-  t.match(result, { exitCode: 3, stderr: /sudo apt-get install -y bubblewrap socat$/ });
+  t.match(result, { exitCode: 3, stderr: /sudo apt-get install -y bubblewrap$/ });
 });

@@ -46,13 +46,15 @@ function evictDead(lock: string): void {
   for (const holder of listDir(lock)) if (!isHolderAlive(holder)) rmSync(join(lock, holder), { force: true });
 }
 
-/** Returns the way to let go, or undefined if another process has held the lock all this time. */
+/** Returns the way to let go, or undefined if one other holder has had the lock all this time. */
 async function acquire(lock: string, patienceMs: number): Promise<(() => void) | undefined> {
   const holder = `${process.pid}_${identify(process.pid).started}_${randomHex(8)}`;
-  const deadline = Date.now() + patienceMs;
+  let waitingFor = { holder: '', since: Date.now() };
   makePrivateDir(dirname(lock));
   for (let pause = 2; !tryLock(lock, holder); pause = Math.min(pause * 2, 50)) {
-    if (Date.now() > deadline) return undefined;
+    const [current = ''] = listDir(lock);
+    if (current !== waitingFor.holder) waitingFor = { holder: current, since: Date.now() };
+    if (Date.now() - waitingFor.since > patienceMs) return undefined;
     evictDead(lock);
     await sleep(pause);
   }
@@ -78,10 +80,14 @@ export async function withLock<T>(stateDir: string, name: string, work: () => T 
 }
 
 /** For a teardown, which may run twice but must run: it goes ahead on a full disk, and past a holder that is stuck. */
-export async function withLockIfPossible<T>(stateDir: string, name: string, work: () => Promise<T>): Promise<T> {
+export async function withLockIfPossible<T>(
+  stateDir: string,
+  name: string,
+  work: (isAlone: boolean) => Promise<T>,
+): Promise<T> {
   const release = await acquire(join(stateDir, 'locks', name), TEARDOWN_PATIENCE_MS).catch(() => undefined);
   try {
-    return await work();
+    return await work(release !== undefined || !isLocked(stateDir, name));
   } finally {
     release?.();
   }

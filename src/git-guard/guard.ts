@@ -75,7 +75,7 @@ export async function releaseGuard(stateDir: string, release: Release, say: Say)
   const leaversOf = (baseline: Baseline | undefined) =>
     Object.entries(baseline?.holders ?? {}).filter(([name]) => name === holder || sandboxOf(name) === holder);
   if (leaversOf(readBaseline(stateDir, id)).length === 0) return;
-  await withLockIfPossible(stateDir, `guard-${id}`, async () => {
+  await withLockIfPossible(stateDir, `guard-${id}`, async (isAlone) => {
     const baseline = readBaseline(stateDir, id);
     if (!baseline) return;
     const failed: string[] = [];
@@ -88,13 +88,14 @@ export async function releaseGuard(stateDir: string, release: Release, say: Say)
       const fix = 'Run no git command there until you have put that right, then run "agor-sandbox gc".';
       throw new Failure(Exit.refused, `git guard: ${failed.slice(0, 3).join('; ')}.`, fix);
     }
-    if (mayReturn) return;
+    // The lock's holder may be writing the baseline. A later command lets go of a holder that has no lease.
+    if (mayReturn || !isAlone) return;
     const isReached = reachOf(Object.values(baseline.holders));
     baseline.files = Object.fromEntries(Object.entries(baseline.files).filter(([path]) => isReached(path)));
     try {
       writeBaseline(stateDir, baseline, sandboxOf(holder));
     } catch (error) {
-      // The next command that has room lets go of a holder without a lease.
+      // The next command that has room does it.
       if (errorCode(error) !== 'ENOSPC') throw error;
     }
   });

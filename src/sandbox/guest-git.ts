@@ -118,6 +118,8 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
   const global: Entry[] = [
     ['user.name', 'Agor agent'],
     ['user.email', 'agent@agor.invalid'],
+    // A guest may see root's files as its own user's, and git would then take every one of them for changed.
+    ...(process.getuid?.() === 0 ? [['core.checkstat', 'minimal'] as Entry] : []),
     ...requiredFilters(host),
     ...host.user.filter(passes),
     ...host.inPlace.filter(([key]) => lastValue(host.repository, key) === undefined),

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { PROJECT, write } from '../support/world.js';
 import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
 
+/** The peer. It needs socat and ripgrep. */
 const SRT = join(PROJECT, 'node_modules', '@anthropic-ai', 'sandbox-runtime', 'dist', 'cli.js');
 
 /** A local world, with key injection on, that has `count` worktrees and as many old logs. */
@@ -18,13 +19,18 @@ async function worldOf(makeWorld, count) {
 export function measure() {
   return withWorlds(async (makeWorld) => {
     const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
-    const [srt, few, many] = await race(
+    const create = ['box', 'create', small.addWorktree('box')];
+    const box = (await small.cli(create)).stdout;
+    const [srt, exec, few, many] = await race(
       21,
       runner(small, [process.execPath, SRT, 'true']),
+      launcher(small, undefined, 'box', 'exec', box, '--', 'true'),
       ...[small, large].map((world) => launcher(world, world.payload())),
     );
+    await small.cli(['box', 'stop', box]);
     return [
-      ratio('cold launch of a no-op executor on `local`, against `srt true`', 2.2, few, srt),
+      ratio('`box exec` of a no-op, against `srt true`', 0.6, exec, srt),
+      ratio('cold launch of a no-op executor on `local`, against `srt true`', 1, few, srt),
       ratio('launch on `local` with 1,000 worktrees and logs, against 10', 1.5, many, few),
     ];
   });

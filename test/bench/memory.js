@@ -28,7 +28,7 @@ function memoryOf(pids) {
   const rollups = pids.map((pid) => attempt(`/proc/${pid}/smaps_rollup`));
   const total = (name) =>
     rollups.reduce((sum, text) => sum + Number(new RegExp(`^${name}: +(\\d+)`, 'm').exec(text)?.[1] ?? 0), 0) / 1024;
-  return { pss: total('Pss'), rss: total('Rss') };
+  return { pss: total('Pss'), rss: total('Rss'), processes: pids.length };
 }
 
 async function peakWith(world, bytes) {
@@ -55,7 +55,8 @@ async function peakWith(world, bytes) {
   await once(child, 'close');
   clearInterval(timer);
   if (received !== bytes) throw new Error(`${received} of ${bytes} bytes came through`);
-  return { pss: Math.max(...samples.map(({ pss }) => pss)), rss: Math.max(...samples.map(({ rss }) => rss)) };
+  const peak = (name) => Math.max(...samples.map((sample) => sample[name]));
+  return { pss: peak('pss'), rss: peak('rss'), processes: peak('processes') };
 }
 
 export function measure() {
@@ -66,16 +67,22 @@ export function measure() {
     const shown = ({ pss, rss }) => `${pss.toFixed(0)} MB (RSS added up: ${rss.toFixed(0)})`;
     return [
       {
+        measure: "processes besides the executor's",
+        target: 'at most 7',
+        result: one.processes,
+        ok: one.processes <= 7,
+      },
+      {
         measure: 'peak memory of the launcher and its helpers, at 1 GB of output',
-        target: 'under 160 MB',
+        target: 'under 100 MB',
         result: shown(one),
-        ok: one.pss < 160,
+        ok: one.pss < 100,
       },
       {
         measure: 'the same at 4 GB',
         target: `no higher (${NOISE_MB} MB is noise)`,
         result: shown(four),
-        ok: four.pss < Math.min(160, one.pss + NOISE_MB),
+        ok: four.pss < one.pss + NOISE_MB,
       },
     ];
   });

@@ -41,9 +41,9 @@ export function measure() {
     return [
       {
         measure: 'Socket.IO round trip from the guest, against direct',
-        target: 'under 1 ms more',
+        target: 'under 0.5 ms more',
         result,
-        ok: fromGuest - direct < 1,
+        ok: fromGuest - direct < 0.5,
       },
     ];
   });

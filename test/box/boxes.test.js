@@ -38,13 +38,13 @@ t.test('twenty creates at once never pass the limit', async (t) => {
   t.equal((await world.create('--max-active', '5')).label, 'box-5');
 });
 
-t.test('after a restart of the host, the next create clears up and takes the slot', async (t) => {
+t.test('after a restart of the host, the next command clears up, and a create takes the slot', async (t) => {
   const world = await makeBoxWorld(t, { backend: 'msb' });
   const old = await world.create('--label', 'one');
   const watchdog = processesMentioning(old.sandbox).find(({ argv }) => argv.includes('watchdog'));
   for (const pid of [watchdog.pid, old.pid]) process.kill(pid, 'SIGKILL');
   await world.untilState('one', 'lost');
-  t.same(world.acq.sandboxes(), [old.sandbox]);
+  t.same(world.acq.sandboxes(), []);
   const fresh = await world.create('--label', 'one', '--max-active', '1');
   t.same(world.acq.sandboxes(), [fresh.sandbox]);
   t.equal((await world.view('one')).box_id, fresh.box_id, 'a label means the live box');

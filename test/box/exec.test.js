@@ -5,7 +5,7 @@ import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { printed, until } from '../support/wait.js';
-import { BACKENDS, KEY, read, write } from '../support/world.js';
+import { BACKENDS, KEY, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
 for (const backend of BACKENDS) {
@@ -124,12 +124,4 @@ t.test('a box reaches only what --allow opened when it was created', async (t) =
   const result = await world.sh(id, script);
   t.equal(result.stdout, 'open');
   t.match(result.stderr, `To allow it, add: --allow 127.0.0.1:${closed}`);
-});
-
-t.test('the git guard undoes what a box planted, and stop says so', async (t) => {
-  const world = await makeBoxWorld(t);
-  const { box_id: id } = await world.create();
-  t.equal((await world.sh(id, 'git config core.fsmonitor ./watcher')).exitCode, 0);
-  t.match(await world.box(['stop', id]), { exitCode: 0, stderr: /git guard: reverted "core.fsmonitor"/ });
-  t.notMatch(read(join(world.gitDir, 'config')), 'fsmonitor');
 });

@@ -113,8 +113,11 @@ t.test("the host's checkout runs no filter that a live box has configured", asyn
   const { box_id: id } = await world.create();
   const mark = join(world.root, 'ran-on-host');
   const script = `echo '* filter=x' >.gitattributes && git add . && git commit -qm x && git config filter.x.smudge 'touch ${mark}; cat'`;
-  t.equal((await world.sh(id, script)).exitCode, 0);
-  t.match(await world.box(['fanout', '--count', '1']), { exitCode: 0, stderr: /git guard: reverted/ });
+  const running = world.sh(id, `${script} && echo planted && ${untilFile('go')}`);
+  await printed(running, 'planted');
+  t.match(await world.box(['fanout', '--count', '1']), { exitCode: 0, stderr: /git guard: disarmed/ });
+  write(join(world.worktree, 'go'), '');
+  await running;
   t.notOk(existsSync(mark));
 });
 

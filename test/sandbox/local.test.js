@@ -45,7 +45,7 @@ t.test('the guest has its own /tmp and home, and little of /etc', async (t) => {
   const world = await makeWorld(t);
   await world.inGuest('touch /tmp/first ~/first && mkdir -p ~/locked/in && chmod 0 ~/locked');
   const { stdout } = await world.inGuest(
-    'ls /tmp/first ~/first /tmp/claude /etc/shadow /etc/ssl/private /var/* /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
+    'ls /tmp/first ~/first /tmp/claude /etc/shadow /etc/ssl/private /var/lib /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
   );
   t.equal(stdout, 'read-only');
   t.same(world.leftovers(), []);
@@ -54,9 +54,9 @@ t.test('the guest has its own /tmp and home, and little of /etc', async (t) => {
 t.test('a missing program is exit 3, with the command that installs it', async (t) => {
   const world = await makeWorld(t);
   mkdirSync(join(world.root, 'few'));
-  for (const name of ['git', 'rg']) symlinkSync((await execa('which', [name])).stdout, join(world.root, 'few', name));
+  for (const name of ['git']) symlinkSync((await execa('which', [name])).stdout, join(world.root, 'few', name));
   const result = await world.launch(world.payload(), [], { env: { PATH: join(world.root, 'few') } });
-  t.match(result, { exitCode: 3, stderr: /sudo apt-get install -y bubblewrap socat"/ });
+  t.match(result, { exitCode: 3, stderr: /sudo apt-get install -y bubblewrap"/ });
 });
 
 /** Runs the launcher inside a user namespace, after `setup` has changed the host as that namespace sees it. */

@@ -33,7 +33,12 @@ function stream(response, delta) {
 /** An OpenAI-style endpoint with TLS on loopback, which accepts only `key`. Any other path echoes the request. */
 export async function startUsai(t, world, key) {
   const [certFile, keyFile] = ['usai.crt', 'usai.key'].map((name) => join(world.root, name));
-  const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=DNS:localhost'];
+  const subject = [
+    '-subj',
+    '/CN=localhost',
+    '-addext',
+    'subjectAltName=DNS:localhost,DNS:usai.example.test,IP:127.0.0.2',
+  ];
   await execa('openssl', [
     'req',
     '-x509',

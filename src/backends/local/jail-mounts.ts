@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { ancestors, contains, tryLstat } from '../../base/paths.ts';
 import type { Bind } from '../../sandbox/plan.ts';
 import type { JailPlan } from './jail-plan.ts';
@@ -35,7 +36,9 @@ export function mountOptions(mounts: Bind[], { hidden, tmp }: JailPlan, varTmp: 
     ...['--bind', tmp, '/tmp', '--bind', varTmp, '/var/tmp'],
     ...[...underTmp].flatMap((path) => ['--tmpfs', path]),
     ...outermostFirst([...planned, ...pins(planned)]).flatMap(({ path, source = path, kind }) => {
-      if (kind !== 'hidden') return [kind === 'readOnly' ? '--ro-bind' : '--bind', source, path];
+      // The folders that bubblewrap makes for a mount by itself are closed to other users.
+      if (kind !== 'hidden')
+        return ['--dir', dirname(path), kind === 'readOnly' ? '--ro-bind' : '--bind', source, path];
       return tryLstat(path)?.isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
     }),
   ];

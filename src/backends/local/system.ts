@@ -26,7 +26,9 @@ export function systemPaths(): string[] {
 export function systemOptions(): string[] {
   return systemPaths().flatMap((path) => {
     const target = tryLstat(path)?.isSymbolicLink() ? readlinkSync(path) : '';
-    return /^(\/|\.\.\/)?usr\//.test(target) ? ['--symlink', target, path] : ['--ro-bind-try', path, path];
+    return /^(\/|\.\.\/)?usr\//.test(target)
+      ? ['--symlink', target, path]
+      : ['--dir', dirname(path), '--ro-bind-try', path, path];
   });
 }
 

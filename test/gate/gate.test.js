@@ -1,0 +1,175 @@
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { createSecureServer } from 'node:http2';
+import { connect, createServer as createTcpServer } from 'node:net';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import t from 'tap';
+import { makeBoxWorld } from '../box/support.js';
+import { listen } from '../stand-ins/daemon.js';
+import { startUsai } from '../stand-ins/usai.js';
+import { printed } from '../support/wait.js';
+import { KEY, makeWorld, write } from '../support/world.js';
+
+const FAR = '127.0.0.2';
+const serve = (t, host = FAR) =>
+  listen(
+    t,
+    createServer((request, response) => request.resume().on('end', () => response.end('served\n'))),
+    host,
+  );
+const connections = async (world, ...args) =>
+  JSON.parse((await world.cli(['net', '--json', ...args])).stdout).connections;
+
+/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback. */
+async function startProxy(t) {
+  const asked = [];
+  const server = createServer((request, response) => response.end(`proxied ${request.url}\n`));
+  server.on('connect', ({ url, headers }, socket) => {
+    asked.push(`${url} ${headers['proxy-authorization']}`);
+    const far = connect({ host: 'localhost', port: Number(url.split(':')[1]), autoSelectFamily: true });
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    for (const [from, to] of [
+      [socket, far],
+      [far, socket],
+    ])
+      from.on('error', () => to.destroy()).pipe(to);
+  });
+  return { asked, url: `http://me:secret@127.0.0.1:${await listen(t, server)}` };
+}
+
+t.test(
+  'a denial is a 403 with the line that allows it, which works in the live task and can be taken back',
+  async (t) => {
+    const world = await makeWorld(t);
+    const [far, near] = [`${FAR}:${await serve(t)}`, `localhost:${await serve(t, '127.0.0.1')}`];
+    const rest = `curl -s ${far}; curl -s --retry 9 --retry-connrefused ${near}`;
+    const task = await world.liveTask(`curl -s ${far}; curl -sip ${far} || true`, { rest });
+    for (const host of [far, near])
+      t.equal((await world.cli(['allow', host])).stdout, `allowed ${host}  every repository`);
+    const line = `no rule allows it.*agor-sandbox allow ${far}`;
+    t.match(
+      (await task.finish()).stdout,
+      new RegExp(`^agor-sandbox: .*${line}\\nHTTP/1.1 403 .*${line}.*running\\nserved\\nserved$`, 's'),
+    );
+    const port = Number(far.split(':')[1]);
+    t.match(
+      (await connections(world)).filter(({ host }) => host === FAR),
+      [
+        { time: /^\d{4}-/, port, verdict: 'denied', rule: null, sent: 0 },
+        { verdict: 'denied' },
+        { verdict: 'allowed', rule: far, sent: /^[1-9]/, received: /^[1-9]/ },
+      ],
+    );
+    t.equal((await world.inGuest(`curl -s ${far}`)).stdout, 'served', 'a later task has it too');
+    await world.cli(['allow', '--remove', far]);
+    t.match((await world.inGuest(`curl -sp ${far} || echo closed`)).stdout, 'closed');
+    t.match(await connections(world, '--all', '--denied'), { length: 1, 0: { port, count: 3 } });
+    t.same(JSON.parse((await world.cli(['allow', '--json'])).stdout), { rules: [{ host: near, repo: null }] });
+  },
+);
+
+t.test('a rule for one repository opens nothing in another, and reaches acq too', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const other = world.makeRepo(join(world.dataHome, 'worktrees/acme/other/main'));
+  await world.cli(['allow', 'Example.test', '--repo', 'acme/app']);
+  t.ok((await world.plan()).allow.includes('example.test'));
+  t.notOk((await world.plan(world.payload({ cwd: other }))).allow.includes('example.test'));
+  for (const [args, exitCode, stderr] of [
+    [['https://example.test/'], 2, /no scheme/],
+    [['localhost'], 5, /every port/],
+    [['example.test', '--remove'], 4, /no rule for example.test in every/],
+    [['npm', '--repo', 'acme/typo'], 0, /no repository acme\/typo/],
+  ]) {
+    t.match(await world.cli(['allow', ...args]), { exitCode, stderr });
+  }
+});
+
+t.test("net follows a task and finds a box, and shows no secret of a guest's making", async (t) => {
+  const world = await makeBoxWorld(t);
+  const script = 'echo running; until test -e go; do sleep 0.05; done; curl -s $MY_TOKEN.example.test';
+  const running = world.launch(world.payload({ script }, { env: { MY_TOKEN: 'A-Secret-Value' } }));
+  await printed(running, 'running');
+  const following = world.cli(['net', '--follow', '--denied']);
+  write(join(world.worktree, 'go'), '');
+  t.match((await following).stdout, /^\S+ {2}denied +\[redacted\].example.test:80 /);
+  await running;
+  await world.create('--label', 'mine');
+  await world.sh('mine', 'curl -s box.example.test');
+  t.match(await connections(world, 'mine'), [{ host: 'box.example.test', verdict: 'denied' }]);
+});
+
+t.test('an allowed name is no way to this host, unless a rule names the address', async (t) => {
+  const world = await makeWorld(t);
+  const port = await serve(t, '0.0.0.0');
+  const script = `curl -s --noproxy '' http://${hostname()}:${port}`;
+  const denied = (await world.inGuest(script, {}, ['--allow', hostname()])).stdout;
+  const [, address] = /which is this host .* allow (\S+)$/.exec(denied);
+  t.equal((await world.inGuest(script, {}, ['--allow', hostname(), '--allow', address])).stdout, 'served');
+});
+
+t.test("programs that know no proxy reach an allowed host, by the host's own proxy too", async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const web = await serve(t, '127.0.0.1');
+  const database = await listen(
+    t,
+    createTcpServer((socket) => socket.end('spoke first\n')),
+  );
+  const script = `node -e "fetch('http://web.example.test:${web}').then((reply) => reply.text()).then((text) => process.stdout.write(text))"
+    node -e "fetch('http://closed.example.test').catch((error) => console.log(error.cause.message))"
+    bash -c 'cat </dev/tcp/db.example.test/${database}'; curl -s web.example.test/path`;
+  const allow = ['--allow', `web.example.test,db.example.test:${database}`];
+  const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url };
+  const { stdout } = await world.launch(world.payload({ script }), allow, { env });
+  t.match(stdout.split('\n'), [
+    'served',
+    /403 .*allow closed.example.test:80$/,
+    'spoke first',
+    'proxied http://web.example.test/path',
+  ]);
+  t.match(proxy.asked[0], `Basic ${btoa('me:secret')}`);
+});
+
+t.test("USAi is reached through the host's proxy, under a company's authority", async (t) => {
+  const world = await makeWorld(t);
+  const [proxy, usai] = [await startProxy(t), await startUsai(t, world, KEY)];
+  const url = usai.url.replace('localhost', 'usai.example.test');
+  world.configure({ 'usai-url': url });
+  const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: world.env.NODE_EXTRA_CA_CERTS, NODE_EXTRA_CA_CERTS: undefined };
+  const script = `curl -sS ${url}/models -H "Authorization: Bearer $USAI_API_KEY"; echo
+    python3 -c "import urllib.request as r; print(r.urlopen(r.Request('${url}/models', headers={'Authorization': 'Bearer $USAI_API_KEY'})).status)"
+    curl -so /dev/null -w '%{http_code}' ${url}/responses -H 'Connection: Upgrade' -H 'Upgrade: websocket'`;
+  const { stdout, stderr } = await world.launch(world.payload({ script }), [], { env });
+  t.match(stdout.split('\n'), [/scripted/, '200', '426'], stderr);
+  t.equal(proxy.asked.length, 2);
+});
+
+t.test('the guest trusts what the host trusts, and a large HTTP/2 upload arrives whole', async (t) => {
+  const world = await makeWorld(t);
+  await startUsai(t, world, KEY);
+  const [cert, key] = ['usai.crt', 'usai.key'].map((name) => readFileSync(join(world.root, name)));
+  const server = createSecureServer({ cert, key, allowHTTP1: true }, async (request, response) => {
+    response.end(`${request.httpVersion} ${(await buffer(request)).length}\n`);
+  });
+  const host = `${FAR}:${await listen(t, server, FAR)}`;
+  const script = `head -c 32M /dev/zero | curl -sS --data-binary @- https://${host}
+    node -e "fetch('https://${host}').then((reply) => console.log(reply.status))"`;
+  for (const key of ['--usai-secret', '--no-usai-secret']) {
+    t.match(await world.inGuest(script, {}, ['--allow', host, key]), { stdout: '2.0 33554432\n200' });
+  }
+});
+
+t.test('Java, and so Maven, goes through the gate', async (t) => {
+  const world = await makeWorld(t);
+  const url = 'http://repo.example.test/a.pom';
+  world.env.HTTP_PROXY = (await startProxy(t)).url;
+  const main = `new java.net.URL("${url}").openStream().transferTo(System.out);`;
+  write(join(world.worktree, 'A.java'), `class A { public static void main(String[] a) throws Exception { ${main} } }`);
+  t.match(
+    await world.inGuest('java A.java', {}, ['--allow', 'repo.example.test']),
+    { exitCode: 0, stdout: `proxied ${url}` },
+    'run "sh .ci/install --tests" for Java',
+  );
+});

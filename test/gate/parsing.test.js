@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
+import { connect as connectHttp2 } from 'node:http2';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import t from 'tap';
+import { serveChannel } from '../../src/gate/channel.ts';
+import { NetLog, netLogFile, readNetLog } from '../../src/gate/net-log.ts';
+import { findRule, parseTarget } from '../../src/gate/rules.ts';
+import { listen } from '../stand-ins/daemon.js';
+import { awkwardText, holds } from '../support/seeded.js';
+
+const pieces = fc.constantFrom('example', '.test', '.', ':', '443', '0x7f', '1', '[', '::', ']', '@', '*', 'A', '/');
+const nearlyTarget = fc.oneof(
+  awkwardText,
+  fc.array(pieces).map((parts) => `${parts.join('')}:443`),
+);
+
+await holds(
+  t,
+  'a target is refused, or has one plain spelling',
+  fc.property(nearlyTarget, (text) => {
+    const target = parseTarget(text);
+    if (!target) return true;
+    const again = parseTarget(`${target.host}:${target.port}`);
+    return /^([a-z\d_.-]+|\[[\da-f:]+\])$/.test(target.host) && again.host === target.host;
+  }),
+  3000,
+);
+
+t.test('a rule covers its own host and port alone', async (t) => {
+  const rules = ['*.example.test', 'one.test:443', 'localhost:3030'];
+  const ruleOf = (text) => findRule(rules, parseTarget(text));
+  t.same(['a.b.example.test:1', 'ONE.test.:443', '0x7f.1:3030'].map(ruleOf), rules);
+  t.same(['example.test:1', 'badexample.test:1', 'one.test:80', 'a.one.test:443', 'localhost:1'].filter(ruleOf), []);
+});
+
+/** Channels whose gates allow nothing. */
+async function openChannels(t) {
+  const options = { rules: [], servers: [], repos: [], stateDir: t.testdir(), hidden: [], say() {} };
+  const server = createServer((socket) => {
+    const { close } = serveChannel(socket, options);
+    socket.on('close', close);
+  });
+  const port = await listen(t, server);
+  return () => connect(port, '127.0.0.1').on('error', () => {});
+}
+
+t.test('no frame, and no request, brings the host down', async (t) => {
+  const dial = await openChannels(t);
+  const start = Buffer.from('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0');
+  const frame = fc
+    .tuple(fc.nat(10), fc.nat(255), fc.nat(5), fc.uint8Array({ maxLength: 40 }))
+    .map(([type, flags, id, body]) => Buffer.from([0, 0, body.length, type, flags, 0, 0, 0, id, ...body]));
+  for (const frames of fc.sample(fc.array(frame), { seed: 20261225, numRuns: 200 })) {
+    const socket = dial();
+    socket.write(Buffer.concat([start, ...frames]));
+    await Promise.race([once(socket, 'data'), once(socket, 'close')]).catch(() => {});
+    socket.destroy();
+  }
+
+  const session = connectHttp2('http://gate', { createConnection: dial });
+  t.teardown(() => session.destroy());
+  const requests = fc.tuple(fc.constantFrom('CONNECT ', 'GET http://', 'GET /', ''), nearlyTarget);
+  const isRefused = async ([method, target]) => {
+    const stream = session.request({ ':method': 'POST', ':path': '/proxy' }).on('error', () => {});
+    stream.write(`${method}${target} HTTP/1.1\r\nHost: x\r\n\r\n`);
+    const [answer] = await once(stream, 'data');
+    stream.close();
+    return /^HTTP\/1.1 40[03] [ -~]*\r\n/.test(answer.toString('latin1'));
+  };
+  await holds(t, 'each request is refused in a well-formed answer', fc.asyncProperty(requests, isRefused));
+});
+
+t.test('a flood neither fills the disk nor hides a later refusal', async (t) => {
+  const logFile = join(t.testdir(), 'task.log');
+  const log = new NetLog(logFile);
+  for (let n = 0; n < 30_000; n++)
+    log.add({ host: `${n}.example.test`, port: 1, verdict: 'allowed', rule: '*.example.test' });
+  log.add({ host: 'late.test', port: 1, verdict: 'denied', rule: null });
+  log.close();
+  const connections = readNetLog(logFile);
+  t.equal(
+    connections.reduce((sum, { count }) => sum + count, 0),
+    30_001,
+  );
+  t.match(connections.at(-1), { host: 'late.test' });
+  t.ok(statSync(netLogFile(logFile)).size < 2 * 1024 * 1024);
+});

@@ -1,0 +1,67 @@
+// The local jail looks like an ordinary system to the programs in it.
+import { copyFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execaSync } from 'execa';
+import t from 'tap';
+import { makeBoxWorld } from '../box/support.js';
+import { isRoot } from '../support/users.js';
+import { list, makeWorld, write } from '../support/world.js';
+
+const WORKS = {
+  'Unix sockets': `python3 -c 'import multiprocessing as m; assert m.Manager().list([1])[0] == 1'`,
+  'os-release': '. /etc/os-release; test -n "$ID"',
+  '/var/tmp': 'mktemp -p /var/tmp',
+  'a user with a home': 'test "$(getent passwd $(id -un) | cut -d: -f6)" = "$HOME" -a $(id -u) != 0',
+  'the usual ports': `for port in 1080 3128 8080; do python3 -c "import socket; socket.socket().bind(('', $port))"; done`,
+  'ids in /proc that kill takes': 'sleep 600 & grep -q sleep /proc/$!/cmdline || grep -q sh /proc/$!/cmdline; kill $!',
+  "a tar of another user's": 'cd /tmp; touch a; tar --owner=4321 --group=4321 -cf a.tar a; tar -xf a.tar',
+  'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
+  'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
+  'a session of its own': 'test "$(cut -d" " -f6 /proc/$PPID/stat)" != 0',
+  'no channel': 'test ! -e /proc/self/fd/5',
+};
+
+t.test('ordinary things work, and privileged ones do not', async (t) => {
+  const world = await makeWorld(t);
+  const script = Object.values(WORKS).map((line) => `(set -e; ${line}) >&2; echo $?`);
+  const { stdout, stderr } = await world.inGuest(script.join('\n'));
+  for (const [index, name] of Object.keys(WORKS).entries()) t.equal(stdout.split('\n')[index], '0', name, { stderr });
+});
+
+t.test("a commit belongs to the worktree's owner, also under a root launcher", async (t) => {
+  const world = await makeWorld(t);
+  const owner = isRoot ? 4321 : process.getuid();
+  execaSync('chown', ['-R', String(owner), world.repo, world.worktree]);
+  const { stdout, stderr } = await world.inGuest(
+    'touch a ~/a /tmp/a $XDG_DATA_HOME/a && git add a && git commit -qm mine && id -u && ! unshare -U true && echo closed',
+  );
+  t.equal(stdout, `${owner}\nclosed`, stderr);
+  t.equal(statSync(join(world.gitDir, 'refs/heads/feature')).uid, owner);
+  t.same(world.leftovers(), []);
+});
+
+t.test('a Node whose loader is outside /usr names the mount that it needs, and then runs', async (t) => {
+  const world = await makeWorld(t);
+  const binary = readFileSync(process.execPath);
+  const [loader] = /\/lib[!-~]*\/ld[\w.-]+(?=\0)/.exec(binary.toString('latin1', 0, 1 << 20));
+  const folder = execaSync('mktemp', ['-d', '/tmp/ld-XXXXXX']).stdout;
+  t.teardown(() => execaSync('rm', ['-r', folder]));
+  copyFileSync(loader, join(folder, 'ld.so'));
+  binary.write(`${folder}/ld.so\0`, binary.indexOf(loader));
+  const node = write(join(world.root, 'nix', 'node'), '', 0o755);
+  writeFileSync(node, binary);
+  world.wrappers.push('sh', '-c', `shift; exec ${node} "$@"`, 'sh');
+  world.env.PATH = '/usr/bin:/bin';
+  t.match(await world.inGuest('echo ran'), { exitCode: 3, stderr: `--mount ${folder}:ro` });
+  t.equal((await world.inGuest('echo ran', {}, ['--mount', `${folder}:ro`])).stdout, 'ran');
+});
+
+t.test('a box command leaves nothing behind', async (t) => {
+  const world = await makeBoxWorld(t);
+  const { box_id: id, sandbox } = await world.create();
+  const files = () => execaSync('find', [join(world.stateDir, 'run', sandbox)]).stdout;
+  const before = files();
+  world.env.TMPDIR = join(write(join(world.root, 'tmp', 'only'), ''), '..');
+  t.equal((await world.sh(id, 'true')).exitCode, 0);
+  t.same([files(), list(world.env.TMPDIR)], [before, ['only']]);
+});
