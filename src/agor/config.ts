@@ -75,3 +75,10 @@ export function configuredDaemonUrl({ document }: AgorConfig): string {
     ? named.replace(/\/+$/, '')
     : `http://localhost:${document.getIn(['daemon', 'port']) ?? 3030}`;
 }
+
+/** This command's state folder, and that of Agor's launches if their template names another. */
+export async function stateDirsOf(invocation: Invocation): Promise<string[]> {
+  const { settings } = invocation;
+  const launches = await settingsOfLaunches(invocation, readTemplate(readAgorConfig(settings)));
+  return [...new Set([launches.stateDir, settings.stateDir])];
+}

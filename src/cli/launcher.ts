@@ -9,8 +9,9 @@ import { newLogPath } from '../base/log-files.ts';
 import { expandPath } from '../base/paths.ts';
 import { handleStop } from '../commands/launch/stop.ts';
 import { finishAbandoned } from '../lease/abandoned.ts';
-import { defaultStateDir, loadSettings } from '../settings/load.ts';
+import { loadSettings } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
+import { OPTIONS } from '../settings/table.ts';
 import { parseArgs } from './args.ts';
 import { loadServices } from './services.ts';
 
@@ -38,7 +39,7 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
   return {
     dryRun:
       argv.some((arg) => /^--dry/.test(arg)) || !/^(0|false|no|off|)$/i.test(process.env.AGOR_SANDBOX_DRY_RUN ?? ''),
-    stateDir: named ? expandPath(named, homedir(), '.') : defaultStateDir(homedir()),
+    stateDir: expandPath(named || OPTIONS.stateDir.default, homedir(), '.'),
   };
 }
 

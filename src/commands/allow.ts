@@ -1,9 +1,10 @@
 import { join } from 'node:path';
+import { stateDirsOf } from '../agor/config.ts';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { withLock } from '../base/lock.ts';
-import { print, printJson, warn } from '../base/output.ts';
+import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
 import { listLeases } from '../lease/lease.ts';
@@ -37,51 +38,65 @@ function readRepo(text: string, { home }: Settings): string {
 }
 
 function describe({ host, repo }: StoredRule): string {
-  return `${host}  ${repo ?? 'every repository'}`;
+  return `${host}  ${(repo && printable(repo)) ?? 'every repository'}`;
 }
 
 function asJson({ host, repo }: StoredRule) {
   return { host, repo: repo ?? null };
 }
 
-function warnOfLimits({ stateDir, dataHome }: Settings, repo: string | undefined): void {
+function warnOfLimits(stateDirs: string[], { dataHome }: Settings, repo: string | undefined): void {
   if (repo !== undefined && !tryLstat(repo.startsWith('/') ? repo : join(dataHome, 'repos', repo))) {
     warn(`warning: there is no repository ${repo} yet. --repo takes Agor's slug, such as acme/app, or a path.`);
   }
-  if (listLeases(stateDir).leases.some(({ plan }) => plan && !driverOf(plan.backend).hasChannel)) {
+  if (
+    stateDirs
+      .flatMap((stateDir) => listLeases(stateDir).leases)
+      .some(({ plan }) => plan && !driverOf(plan.backend).hasChannel)
+  ) {
     warn('a sandbox that is live on acq keeps the rules that it was made with. The change holds from the next one.');
   }
 }
 
-export async function run({ settings, flags, words: [word] }: Invocation): Promise<number> {
-  const { stateDir, json } = settings;
-  const repo = typeof flags.repo === 'string' ? readRepo(flags.repo, settings) : undefined;
-  if (word === undefined) {
-    if (flags.remove) throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
-    const rules = readRules(stateDir).filter((rule) => repo === undefined || (rule.repo ?? repo) === repo);
-    if (json) printJson({ rules: rules.map(asJson) });
-    else print(rules.map(describe).join('\n') || 'There are no rules but those of the settings.');
-    return 0;
-  }
-  const named = readHosts(word).map((host) => ({ host, repo }));
+/** Returns whether a rule of `named` was there before. */
+function changeRules(stateDir: string, named: StoredRule[], adds: boolean): Promise<boolean> {
   const change = () => {
     const before = readRules(stateDir);
-    const others = before.filter((rule) => !named.some(({ host }) => rule.host === host && rule.repo === repo));
-    if (flags.remove && others.length === before.length) {
-      const what = `there is no rule for ${word}${repo ? ` in ${repo}` : ' in every repository'}.`;
+    const others = before.filter((rule) => !named.some(({ host, repo }) => rule.host === host && rule.repo === repo));
+    writeRules(stateDir, adds ? [...others, ...named] : others);
+    return others.length < before.length;
+  };
+  return inStateDir(stateDir, () => withLock(stateDir, 'allow', change));
+}
+
+export async function run(invocation: Invocation): Promise<number> {
+  const {
+    settings,
+    flags,
+    words: [word],
+  } = invocation;
+  const repo = typeof flags.repo === 'string' ? readRepo(flags.repo, settings) : undefined;
+  if (word === undefined && flags.remove)
+    throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
+  const named = word === undefined ? [] : readHosts(word).map((host) => ({ host, repo }));
+  const stateDirs = await stateDirsOf(invocation);
+  if (named.length > 0) {
+    const existed = await Promise.all(stateDirs.map((stateDir) => changeRules(stateDir, named, !flags.remove)));
+    if (flags.remove && !existed.includes(true)) {
+      const what = `there is no rule for ${word} in ${repo ?? 'every repository'}.`;
       throw new Failure(
         Exit.input,
         what,
         '"agor-sandbox allow" lists the rules. One from --allow is removed where it is set.',
       );
     }
-    const rules = flags.remove ? others : [...others, ...named];
-    writeRules(stateDir, rules);
-    return rules;
-  };
-  const rules = await inStateDir(stateDir, () => withLock(stateDir, 'allow', change));
-  warnOfLimits(settings, flags.remove ? undefined : repo);
-  if (json) printJson({ rules: rules.map(asJson) });
-  else print(named.map((rule) => `${flags.remove ? 'removed' : 'allowed'} ${describe(rule)}`).join('\n'));
+    warnOfLimits(stateDirs, settings, flags.remove ? undefined : repo);
+  }
+  const unique = new Map(stateDirs.flatMap(readRules).map((rule) => [describe(rule), rule]));
+  const rules = [...unique.values()].filter((rule) => repo === undefined || (rule.repo ?? repo) === repo);
+  if (settings.json) printJson({ rules: rules.map(asJson) });
+  else if (named.length > 0)
+    print(named.map((rule) => `${flags.remove ? 'removed' : 'allowed'} ${describe(rule)}`).join('\n'));
+  else print(rules.map(describe).join('\n') || 'There are no rules but those of the settings.');
   return 0;
 }

@@ -1,3 +1,4 @@
+import { stateDirsOf } from '../agor/config.ts';
 import { Failure } from '../base/failure.ts';
 import { type LogFile, listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
@@ -9,15 +10,19 @@ import type { Invocation } from '../settings/settings.ts';
 import { findEntry } from './box/find.ts';
 import { chooseLog, isRunning } from './find-log.ts';
 
-function findLog(stateDir: string, wanted: string | undefined): LogFile {
-  const logs = listLogs(stateDir);
+function boxLog(stateDir: string, name: string): string | undefined {
   try {
-    const { logFile } = wanted === undefined ? {} : findEntry(stateDir, wanted);
-    return logs.find(({ path }) => path === logFile) ?? chooseLog(logs, wanted, stateDir);
+    return findEntry(stateDir, name).logFile;
   } catch (error) {
-    if (error instanceof Failure) return chooseLog(logs, wanted, stateDir);
+    if (error instanceof Failure) return undefined;
     throw error;
   }
+}
+
+function findLog(stateDir: string, wanted: string | undefined): LogFile {
+  const logs = listLogs(stateDir);
+  const ofBox = wanted && boxLog(stateDir, wanted);
+  return logs.find(({ path }) => path === ofBox) ?? chooseLog(logs, wanted, stateDir);
 }
 
 /** One entry for each place and verdict, with the time of the latest. */
@@ -44,7 +49,15 @@ function asLine({ time, verdict, host, port, rule, sent, received, count }: Conn
   return `${time}  ${verdict.padEnd(7)}  ${host}:${port}  ${count > 1 ? `${count} times, ` : ''}${detail}`;
 }
 
-export async function run({ settings: { stateDir, json }, flags, words: [wanted] }: Invocation): Promise<number> {
+export async function run(invocation: Invocation): Promise<number> {
+  const {
+    settings,
+    flags,
+    words: [wanted],
+  } = invocation;
+  const { json } = settings;
+  const [ofLaunches = settings.stateDir] = await stateDirsOf(invocation);
+  const stateDir = wanted !== undefined && boxLog(settings.stateDir, wanted) ? settings.stateDir : ofLaunches;
   const logs = flags.all && wanted === undefined ? listLogs(stateDir) : [findLog(stateDir, wanted)];
   const read = () => {
     const all = logs

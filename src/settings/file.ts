@@ -41,8 +41,10 @@ export async function readSettingsFile(file: string, mustExist: boolean): Promis
         'If it contains ": " or starts with a bracket, put it in quotes.',
       );
     }
-    const negate = (text: string) =>
-      [onOff().safeParse(text)].map((state) => (state.success ? `${!state.data}` : text));
+    const negate = (text: string) => {
+      const state = onOff().safeParse(text);
+      return state.success ? `${!state.data}` : text;
+    };
     if (values.length > 0) given.set(flag, flag === key ? values : values.flatMap(negate));
   }
   return given;

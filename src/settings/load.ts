@@ -1,45 +1,19 @@
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { configuredDataHome } from '../agor/locations.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { expandPath } from '../base/paths.ts';
 import { Redactor } from '../base/redact.ts';
 import { readSettingsFile } from './file.ts';
 import type { Option, ToPath } from './option.ts';
-import { SERVICE_DEFAULTS } from './service-options.ts';
 import type { Settings } from './settings.ts';
-import { flagOf, optionList } from './table.ts';
+import { flagOf, OPTIONS, optionList } from './table.ts';
 
 /** A setting's text, and how an error should name where it came from. */
 interface Source {
   values: string[];
   name: string;
   toPath: ToPath;
-}
-
-export function defaultStateDir(home: string): string {
-  // XDG_STATE_HOME is not used: new Agor drops it, so the launcher and your shell would disagree.
-  return join(home, '.local', 'state', 'agor-sandbox');
-}
-
-function defaults(home: string, agorHome: string): Omit<Settings, 'dataHome'> {
-  return {
-    ...{ dryRun: false, json: false, backend: 'auto', acqBin: 'acq', acqAgent: 'shell', prefix: 'agor-' },
-    ...{
-      managedRoot: [],
-      kit: [],
-      allow: [],
-      mount: [],
-      onHost: [],
-      sshAgent: false,
-      prewarm: 0,
-      createTimeout: 600_000,
-    },
-    ...{ usaiSecret: true, usaiUrl: 'https://api.gsa.usai.gov/api/v1', home, agorHome },
-    ...SERVICE_DEFAULTS,
-    stateDir: defaultStateDir(home),
-    config: join(home, '.config', 'agor-sandbox', 'config.yaml'),
-  };
 }
 
 function convert(option: Option, { values, name, toPath }: Source): unknown {
@@ -74,9 +48,9 @@ export async function loadSettings(
 ): Promise<{ settings: Settings; settingsArgv: string[] }> {
   const home = env.HOME || homedir();
   const fromHere: ToPath = (path) => expandPath(path, home, '.');
-  const base = defaults(home, fromHere(env.AGOR_HOME || '~/.agor'));
+  const agorHome = fromHere(env.AGOR_HOME || '~/.agor');
   const named = flags.get('config')?.at(-1);
-  const file = named === undefined ? base.config : fromHere(named);
+  const file = fromHere(named ?? OPTIONS.config.default);
   const inFile = await readSettingsFile(file, named !== undefined);
   const fromFile: ToPath = (path) => expandPath(path, home, dirname(file));
 
@@ -92,11 +66,11 @@ export async function loadSettings(
       source = { values: pieces(option, [env[variable]?.trim() ?? ''], true), name: variable, toPath: fromHere };
     else if (written)
       source = { values: pieces(option, written, false), name: `"${flag}" in ${file}`, toPath: fromFile };
-    else continue;
+    else source = { values: option.default === undefined ? [] : [option.default], name: flag, toPath: fromHere };
     chosen[key] = convert(option, source);
     if ((onLine || variable) && key !== 'json' && key !== 'dryRun')
       settingsArgv.push(...asFlags(flag, option, chosen[key]));
   }
-  const dataHome = chosen.dataHome ?? (await configuredDataHome(base.agorHome, home));
-  return { settings: { ...base, ...chosen, dataHome } as Settings, settingsArgv };
+  const dataHome = chosen.dataHome ?? (await configuredDataHome(agorHome, home));
+  return { settings: { ...chosen, dataHome, home, agorHome } as Settings, settingsArgv };
 }

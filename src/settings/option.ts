@@ -10,6 +10,8 @@ export interface Option<T = unknown> {
   /** For an option that repeats: what separates values in a variable. */
   split?: RegExp;
   help: string;
+  /** As it would be typed. */
+  default?: string;
   /** Checks one value, given as text, and converts it. */
   read(toPath: ToPath): z.ZodMiniType<T, string>;
   /** The reverse of `read`, where `String` would not do. */
@@ -40,7 +42,12 @@ export const oneOf =
   () =>
     converted((text) => choices.find((choice) => choice === text), `must be one of ${choices.join(', ')}`);
 
-type Item<T> = T extends (infer Element)[] ? Element : NonNullable<T>;
+type ValueOf<Entry> = Entry extends { read(toPath: ToPath): z.ZodMiniType<infer Value, string> } ? Value : never;
+type AlwaysSet = { default: string } | { split: RegExp };
 
-/** One option for each setting. That of a list reads one item. */
-export type OptionsFor<Values> = { [Key in keyof Values]-?: Option<Item<Values[Key]>> };
+/** The settings that a table describes. One that repeats is a list, and one without a default may be missing. */
+export type ValuesOf<Table> = {
+  [Key in keyof Table as Table[Key] extends AlwaysSet ? Key : never]: Table[Key] extends { split: RegExp }
+    ? ValueOf<Table[Key]>[]
+    : ValueOf<Table[Key]>;
+} & { [Key in keyof Table as Table[Key] extends AlwaysSet ? never : Key]?: ValueOf<Table[Key]> };

@@ -1,7 +1,6 @@
 import { isThisHost, isWebUrl } from '../base/hosts.ts';
 import { packageFile } from '../base/package.ts';
-import { converted, matching, type OptionsFor, oneOf, path, type ToPath } from './option.ts';
-import type { ServiceSettings } from './settings.ts';
+import { converted, matching, type Option, oneOf, path, type ToPath } from './option.ts';
 
 const LIST = /[\s,]+/;
 
@@ -23,18 +22,7 @@ function readMegabytes(text: string): number | undefined {
   return amount === undefined ? undefined : Number(amount) * (unit.toUpperCase() === 'G' ? 1024 : 1);
 }
 
-export const SERVICE_DEFAULTS: ServiceSettings = {
-  service: [],
-  allowRegistry: [],
-  buildEngine: 'auto',
-  buildNetwork: 'none',
-  buildIsolation: 'oci',
-  allowRepo: [],
-  gitHost: 'https://github.com',
-  cloneLimit: 1024,
-};
-
-export const SERVICE_OPTIONS: OptionsFor<ServiceSettings> = {
+export const SERVICE_OPTIONS = {
   service: {
     value: 'NAME',
     split: LIST,
@@ -57,16 +45,19 @@ export const SERVICE_OPTIONS: OptionsFor<ServiceSettings> = {
     ),
   },
   buildEngine: {
+    default: 'auto',
     value: 'NAME',
     help: 'auto (the first that works), buildah, podman or docker',
     read: oneOf('auto', 'buildah', 'podman', 'docker'),
   },
   buildNetwork: {
+    default: 'none',
     value: 'MODE',
     help: "a build's network: none (default), private or host",
     read: oneOf('none', 'private', 'host'),
   },
   buildIsolation: {
+    default: 'oci',
     value: 'MODE',
     help: "a build's isolation: oci (default), or the weaker chroot",
     read: oneOf('oci', 'chroot'),
@@ -81,15 +72,17 @@ export const SERVICE_OPTIONS: OptionsFor<ServiceSettings> = {
     ),
   },
   gitHost: {
+    default: 'github.com',
     value: 'URL',
     help: 'where the provisioner clones from (default: github.com)',
     read: () => converted(readGitHost, 'must be a host or an https URL, with no credentials in it'),
   },
   gitTokenFile: { value: 'FILE', help: "the provisioner's token for the git host", read: path },
   cloneLimit: {
+    default: '1G',
     value: 'SIZE',
     help: 'the largest repository that the provisioner takes (default: 1G)',
     read: () => converted(readMegabytes, 'must be a size such as 2G or 200M'),
-    write: (megabytes) => `${megabytes}M`,
+    write: (megabytes: number) => `${megabytes}M`,
   },
-};
+} satisfies Record<string, Option>;

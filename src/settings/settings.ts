@@ -1,57 +1,18 @@
-export type BackendName = 'msb' | 'sbx' | 'local';
+import type { ValuesOf } from './option.ts';
+import type { SERVICE_OPTIONS } from './service-options.ts';
+import type { OPTIONS } from './table.ts';
 
 export interface Mount {
   path: string;
   readOnly: boolean;
 }
 
-export type BuiltInService = 'builder' | 'provisioner';
-
-/** The settings of the host services. */
-export interface ServiceSettings {
-  service: BuiltInService[];
-  services?: string;
-  policy?: string;
-  allowRegistry: string[];
-  buildEngine: 'auto' | 'buildah' | 'podman' | 'docker';
-  buildNetwork: 'none' | 'private' | 'host';
-  buildIsolation: 'oci' | 'chroot';
-  allowRepo: string[];
-  /** A URL with no slash at its end. */
-  gitHost: string;
-  gitTokenFile?: string;
-  /** In megabytes. */
-  cloneLimit: number;
-}
+export type ServiceSettings = ValuesOf<typeof SERVICE_OPTIONS>;
+export type BuiltInService = ServiceSettings['service'][number];
 
 /** The settings once flags, environment, file and defaults are merged. Paths are absolute and durations are in ms. */
-export interface Settings extends ServiceSettings {
-  dryRun: boolean;
-  json: boolean;
-  backend: BackendName | 'auto';
-  acqBin: string;
-  acqAgent: string;
-  image?: string;
-  prefix: string;
+export interface Settings extends ValuesOf<typeof OPTIONS> {
   dataHome: string;
-  managedRoot: string[];
-  kit: string[];
-  allow: string[];
-  mount: Mount[];
-  usaiKeyFile?: string;
-  usaiSecret: boolean;
-  usaiUrl: string;
-  executor?: string;
-  guestExecutor?: string[];
-  sshAgent: boolean;
-  onHost: ('environments' | 'terminals')[];
-  prewarm: number;
-  createTimeout: number;
-  cpus?: string;
-  memory?: string;
-  stateDir: string;
-  /** The settings file, which need not exist. */
-  config: string;
   home: string;
   /** The folder with Agor's config.yaml and database. It is also the data home, unless that was moved. */
   agorHome: string;

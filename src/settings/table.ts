@@ -2,17 +2,17 @@ import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
 import { PRESETS } from '../sandbox/allow.ts';
-import { converted, matching, type Option, type OptionsFor, oneOf, onOff, path, type ToPath } from './option.ts';
+import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
-import type { Mount, Settings } from './settings.ts';
-
-export { type Option, onOff, type ToPath };
+import type { Mount } from './settings.ts';
 
 const duration = (least: number) => ({
   value: 'DURATION',
   read: () => {
-    const convert = (text: string) =>
-      [/^(off|false)$/.test(text) ? 0 : parseDuration(text)].find((ms) => ms !== undefined && ms >= least);
+    const convert = (text: string) => {
+      const ms = /^(off|false)$/.test(text) ? 0 : parseDuration(text);
+      return ms !== undefined && ms >= least ? ms : undefined;
+    };
     return converted(convert, 'must be a duration such as 90s, 10m or 1h');
   },
   write: (ms: number) => `${ms / 1000}s`,
@@ -29,14 +29,12 @@ function readUsaiUrl(text: string): string | undefined {
   return protocol === 'https:' && !username && !search && !hash ? text.replace(/\/+$/, '') : undefined;
 }
 
-type Derived = 'home' | 'agorHome';
-type Options = OptionsFor<Omit<Settings, Derived | 'guestExecutor'>> & { guestExecutor: Option<string[]> };
-
 /** Every setting. Its flag, and its key in the settings file, is its name here in kebab case. */
-export const OPTIONS: Options = {
-  dryRun: { env: ['AGOR_SANDBOX_DRY_RUN'], help: 'print the plan, and create nothing', read: onOff },
-  json: { help: 'print JSON', read: onOff },
+export const OPTIONS = {
+  dryRun: { default: 'off', env: ['AGOR_SANDBOX_DRY_RUN'], help: 'print the plan, and create nothing', read: onOff },
+  json: { default: 'off', help: 'print JSON', read: onOff },
   backend: {
+    default: 'auto',
     value: 'NAME',
     env: ['AGOR_SANDBOX_BACKEND', 'ACQ_BACKEND'],
     help: 'auto (what acq reports), msb, sbx or local',
@@ -57,7 +55,7 @@ export const OPTIONS: Options = {
     split: /\n/,
     help: 'mount one more path (repeats)',
     read: (toPath) => converted((text) => readMount(text, toPath), 'must be a path'),
-    write: (mount) => `${mount.path}:${mount.readOnly ? 'ro' : 'rw'}`,
+    write: (mount: Mount) => `${mount.path}:${mount.readOnly ? 'ro' : 'rw'}`,
   },
   dataHome: { value: 'DIR', env: ['AGOR_DATA_HOME'], help: "Agor's data home (default: as Agor finds it)", read: path },
   managedRoot: {
@@ -68,8 +66,9 @@ export const OPTIONS: Options = {
     read: path,
   },
   usaiKeyFile: { value: 'FILE', env: ['AGOR_USAI_KEY_FILE'], help: 'the USAi key for each sandbox', read: path },
-  usaiSecret: { env: ['AGOR_USAI_SECRET'], help: 'set no key of our own', read: onOff },
+  usaiSecret: { default: 'on', env: ['AGOR_USAI_SECRET'], help: 'set no key of our own', read: onOff },
   usaiUrl: {
+    default: 'https://api.gsa.usai.gov/api/v1',
     value: 'URL',
     help: "USAi's address, on the local backend",
     read: () => converted(readUsaiUrl, 'must be an https URL, so that the key is never sent in the clear'),
@@ -85,7 +84,7 @@ export const OPTIONS: Options = {
     help: 'an executor that the image already holds',
     read: () =>
       converted(
-        (text) => [splitWords(text)].find((words) => words?.length),
+        (text) => (splitWords(text)?.length ? splitWords(text) : undefined),
         'must be a command with its quotes closed',
       ),
     write: quoteWords,
@@ -96,15 +95,17 @@ export const OPTIONS: Options = {
     help: 'run environments, terminals or both outside any sandbox',
     read: oneOf('environments', 'terminals'),
   },
-  sshAgent: { help: 'forward the SSH agent, to sign commits on acq', read: onOff },
-  prewarm: { ...duration(0), help: 'keep a fresh sandbox ready after each turn, on acq' },
+  sshAgent: { default: 'off', help: 'forward the SSH agent, to sign commits on acq', read: onOff },
+  prewarm: { ...duration(0), default: 'off', help: 'keep a fresh sandbox ready after each turn, on acq' },
   acqBin: {
+    default: 'acq',
     value: 'PATH',
     env: ['AGOR_ACQ_BIN'],
     help: 'the acq program (default: acq)',
     read: (toPath) => converted((text) => (text.includes('/') ? toPath(text) : text), 'must be a program'),
   },
   acqAgent: {
+    default: 'shell',
     value: 'NAME',
     env: ['AGOR_ACQ_AGENT'],
     help: "acq's agent (default: shell)",
@@ -137,8 +138,9 @@ export const OPTIONS: Options = {
         'must be a size such as 4G or 512M',
       ),
   },
-  createTimeout: { ...duration(1), help: 'how long "acq create" may take (default: 10m)' },
+  createTimeout: { ...duration(1), default: '10m', help: 'how long "acq create" may take (default: 10m)' },
   prefix: {
+    default: 'agor-',
     value: 'TEXT',
     env: ['AGOR_SANDBOX_PREFIX'],
     help: 'the start of sandbox names (default: agor-)',
@@ -148,9 +150,21 @@ export const OPTIONS: Options = {
     ),
   },
   ...SERVICE_OPTIONS,
-  stateDir: { value: 'DIR', env: ['AGOR_SANDBOX_STATE_DIR'], help: 'default: ~/.local/state/agor-sandbox', read: path },
-  config: { value: 'FILE', help: 'default: ~/.config/agor-sandbox/config.yaml', read: path },
-};
+  // XDG_STATE_HOME is not used: new Agor drops it, so the launcher and your shell would disagree.
+  stateDir: {
+    default: '~/.local/state/agor-sandbox',
+    value: 'DIR',
+    env: ['AGOR_SANDBOX_STATE_DIR'],
+    help: 'default: ~/.local/state/agor-sandbox',
+    read: path,
+  },
+  config: {
+    default: '~/.config/agor-sandbox/config.yaml',
+    value: 'FILE',
+    help: 'default: ~/.config/agor-sandbox/config.yaml',
+    read: path,
+  },
+} satisfies Record<string, Option>;
 
 export function flagOf(key: string): string {
   return key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);

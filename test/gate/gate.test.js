@@ -86,6 +86,15 @@ t.test('a rule for one repository opens nothing in another, and reaches acq too'
   }
 });
 
+t.test("allow and net use the state folder of Agor's template", async (t) => {
+  const world = await makeWorld(t);
+  const [far, args] = [`${FAR}:${await serve(t)}`, ['--state-dir', join(world.root, 'elsewhere')]];
+  await world.cli(['init', '--write', ...args]);
+  await world.cli(['allow', far]);
+  t.equal((await world.inGuest(`curl -s ${far}`, {}, args)).stdout, 'served');
+  t.match((await connections(world)).at(-1), { rule: far });
+});
+
 t.test("net follows a task and finds a box, and shows no secret of a guest's making", async (t) => {
   const world = await makeBoxWorld(t);
   const script = 'echo running; until test -e go; do sleep 0.05; done; curl -s $MY_TOKEN.example.test';

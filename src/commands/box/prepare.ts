@@ -5,11 +5,9 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { clearForLaunch } from '../../git-guard/disarm.ts';
 import { allowedHosts } from '../../sandbox/allow.ts';
-import type { Attachment, AttachmentRequest, HostServices } from '../../sandbox/attachment.ts';
-import { planSandbox } from '../../sandbox/compose.ts';
+import type { HostServices } from '../../sandbox/attachment.ts';
 import { usesLfs } from '../../sandbox/guest-git.ts';
-import { runDirOf } from '../../sandbox/layout.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
@@ -46,18 +44,6 @@ export async function requireKey({ backend }: Site): Promise<void> {
   if (problem) throw problem;
 }
 
-export function attachmentRequest({ settings, workspace }: Site, name: string): AttachmentRequest {
-  return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace.worktree };
-}
-
-/** Refuses what is unsafe, and writes nothing. `started` holds the services' real ports. */
-export function planBox(site: Site, name: string, started?: Attachment): SandboxPlan {
-  const { settings, backend, workspace, git, services } = site;
-  return planSandbox(settings, backend, {
-    name,
-    workspace,
-    allow: allowedHosts(settings.allow, git.origin, () => usesLfs(workspace)),
-    attachment: started ?? services?.preview(attachmentRequest(site, name)),
-    ...services?.sensitive,
-  });
+export function boxSpec({ git, ...site }: Site): SandboxSpec {
+  return { ...site, allow: allowedHosts(site.settings.allow, git.origin, () => usesLfs(site.workspace)) };
 }

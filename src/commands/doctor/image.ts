@@ -4,20 +4,19 @@ import { type Check, failed, fault, ok } from '../../base/check.ts';
 import { Log } from '../../base/log.ts';
 import { runsAgor } from '../../base/node.ts';
 import { takeLease } from '../../lease/owner.ts';
-import { planSandbox } from '../../sandbox/compose.ts';
-import { createSandbox } from '../../sandbox/create.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
+import { openSandbox, previewSandbox } from '../../sandbox/open.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 /** Makes a sandbox with nothing in it, which also shows whether files look the same on both sides. */
 export async function checkImage(given: Settings): Promise<Check> {
   const settings = { ...given, mount: [] };
   const backend = await openBackend(settings, { usesUsai: false });
-  const plan = planSandbox(settings, backend, { name: sandboxName(settings.prefix, undefined) });
+  const plan = previewSandbox({ settings, backend }, sandboxName(settings.prefix, undefined));
   const lease = await takeLease(settings.stateDir, { name: plan.name, kind: 'task' });
-  await createSandbox(lease, plan, backend.key, new Log());
+  await openSandbox({ settings, backend }, plan, lease, new Log());
   let printed = Promise.resolve('');
   const running = await startJob(lease, plan, planJob(plan, 'doctor', ['node', '--version'], {}), {
     stdout: (stream) => {

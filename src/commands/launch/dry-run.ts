@@ -8,9 +8,10 @@ import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord, quoteWords } from '../../base/shell.ts';
 import type { HostServices } from '../../sandbox/attachment.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
+import { previewSandbox } from '../../sandbox/open.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
 import { readHostGit } from '../../workspace/host-git.ts';
-import { planLaunch } from './plan.ts';
+import { planExecutor, taskSpec } from './plan.ts';
 import { survey, workspaceOf } from './survey.ts';
 
 /** The JSON plan. */
@@ -30,17 +31,17 @@ interface Preview {
   warnings: string[];
 }
 
-async function previewSandbox(payload: Payload, settings: Settings, services?: HostServices): Promise<Preview> {
+async function previewTask(payload: Payload, settings: Settings, services?: HostServices): Promise<Preview> {
   const workspace = workspaceOf(payload, settings);
   const git = settings.allow.includes('origin') ? await readHostGit(workspace, settings) : undefined;
   const facts = { ...(await survey(payload, settings, workspace, {}, git?.origin)), services };
   const state = facts.workspace && stateFolder(settings.stateDir, userOf(payload), facts.workspace.worktree);
-  const { sandbox, job } = planLaunch(
-    payload,
-    settings,
-    { ...facts, state },
+  const found = { ...facts, state };
+  const sandbox = previewSandbox(
+    taskSpec(payload, settings, found),
     sandboxName(settings.prefix, payload.params.taskId),
   );
+  const job = planExecutor(payload, settings, found, sandbox);
   const { name, backend, mounts, allow, env, files, create, remove } = sandbox;
   const removal = remove ? [...remove.steps, remove.list] : [];
   return {
@@ -81,9 +82,7 @@ function asLines({ name, backend, where, mounts, allow, env, commands, sidecars 
 /** Prints the plan. It creates nothing, and writes nothing to disk. */
 export async function dryRun(payload: Payload, settings: Settings, services?: HostServices): Promise<number> {
   const preview =
-    placeOf(payload, settings) === 'sandbox'
-      ? await previewSandbox(payload, settings, services)
-      : previewHost(settings);
+    placeOf(payload, settings) === 'sandbox' ? await previewTask(payload, settings, services) : previewHost(settings);
   for (const warning of preview.warnings) warn(`warning: ${warning}`);
   if (settings.json) printJson(preview);
   else print(asLines(preview).join('\n'));

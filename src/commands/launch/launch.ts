@@ -3,9 +3,9 @@ import { tellUser } from '../../agor/reply.ts';
 import type { Log } from '../../base/log.ts';
 import { takeLease } from '../../lease/owner.ts';
 import type { HostServices } from '../../sandbox/attachment.ts';
-import { createSandbox } from '../../sandbox/create.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
+import { openSandbox, previewSandbox } from '../../sandbox/open.ts';
 import { beginWriting } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { adviser } from './advice.ts';
@@ -13,7 +13,7 @@ import { brief } from './briefing.ts';
 import { tidyInBackground } from './housekeeping.ts';
 import { inspectHost, refuseIfStopped } from './inspect.ts';
 import { catchMissedStop } from './missed-stop.ts';
-import { attachmentRequest, planLaunch } from './plan.ts';
+import { planExecutor, taskSpec } from './plan.ts';
 import { claimPrewarmed, prewarmNext } from './prewarm.ts';
 import { flushOutput, relay } from './relay.ts';
 import { withStateFolder } from './state-folder.ts';
@@ -34,27 +34,30 @@ export async function launch(
   const { taskId } = payload.params;
   const found = { ...(await inspectHost(payload, settings, log)), services };
   const { key } = found.backend;
-  const { facts, cold, spare, lease, handover } = await withStateFolder(payload, stateDir, found, async (state) => {
-    const facts = { ...found, state };
-    // Planned first under a name of its own, so that a refusal comes before anything exists.
-    const cold = planLaunch(payload, settings, facts, sandboxName(settings.prefix, taskId));
-    const spare = await claimPrewarmed(payload, settings, facts, cold, log.file);
-    const details = { worktree: facts.workspace?.worktree, taskId, stateFolder: state, logFile: log.file };
-    const lease = spare ?? (await takeLease(stateDir, { ...details, name: cold.sandbox.name, kind: 'task' }));
-    return { facts, cold, spare, lease };
-  });
+  const { facts, spec, preview, spare, lease, handover } = await withStateFolder(
+    payload,
+    stateDir,
+    found,
+    async (state) => {
+      const facts = { ...found, state };
+      const spec = taskSpec(payload, settings, facts);
+      const preview = previewSandbox(spec, sandboxName(settings.prefix, taskId));
+      const spare = await claimPrewarmed(payload, settings, facts, preview, log.file);
+      const details = { worktree: facts.workspace?.worktree, taskId, stateFolder: state, logFile: log.file };
+      const lease = spare ?? (await takeLease(stateDir, { ...details, name: preview.name, kind: 'task' }));
+      return { facts, spec, preview, spare, lease };
+    },
+  );
   log.note(`${payload.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
   refuseIfStopped(payload, settings);
   void catchMissedStop(payload, stop);
   await tidyInBackground(stateDir);
 
-  const attachment = await services?.start(lease, attachmentRequest(settings, facts, lease.name), log);
-  const plan = spare || attachment ? planLaunch(payload, settings, facts, lease.name, attachment) : cold;
-  const { sandbox } = plan;
-  const [{ job, input, secrets }] = await Promise.all([
-    brief(payload, settings, facts, plan.job, attachment?.secrets ?? {}, handover, log),
-    spare ?? createSandbox(lease, sandbox, key, log),
-  ]);
+  const { plan: sandbox, secrets: tokens } = spare
+    ? { plan: previewSandbox(spec, spare.name), secrets: {} }
+    : await openSandbox(spec, preview, lease, log);
+  const executor = planExecutor(payload, settings, facts, sandbox);
+  const { job, input, secrets } = await brief(payload, settings, facts, executor, tokens, handover, log);
   const binds = await beginWriting(lease, sandbox, lease.name);
   refuseIfStopped(payload, settings);
 
@@ -79,7 +82,7 @@ export async function launch(
     log.say(message);
     await tellUser(payload, `agor-sandbox: ${message}`);
   }
-  await prewarmNext(payload, settings, facts, plan).catch(() =>
+  await prewarmNext(payload, settings, facts, sandbox).catch(() =>
     log.say('no sandbox could be prewarmed for the next prompt.'),
   );
   return code;

@@ -10,11 +10,10 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
 import { allowedHosts } from '../../sandbox/allow.ts';
-import type { Attachment, AttachmentRequest, HostServices } from '../../sandbox/attachment.ts';
-import { planSandbox } from '../../sandbox/compose.ts';
+import type { HostServices } from '../../sandbox/attachment.ts';
 import { usesLfs } from '../../sandbox/guest-git.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
-import { runDirOf } from '../../sandbox/layout.ts';
+import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Remote } from '../../workspace/git.ts';
@@ -41,11 +40,6 @@ export interface HostFindings {
   warnings: string[];
 }
 
-export interface TaskPlan {
-  sandbox: SandboxPlan;
-  job: JobPlan;
-}
-
 const GUEST_BIN = '~/.agor-sandbox/bin';
 
 /** The directory that a sandboxed command works in, as Agor spells it. */
@@ -66,11 +60,7 @@ function endpointsOf(payload: Payload): Endpoint[] {
   );
 }
 
-export function attachmentRequest(settings: Settings, { workspace }: HostFindings, name: string): AttachmentRequest {
-  return { name, runDir: runDirOf(settings.stateDir, name), worktree: workspace?.worktree };
-}
-
-function planExecutor(payload: Payload, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
+export function planExecutor(payload: Payload, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
   const { backend, executor, tool, state } = facts;
   const { sessionId } = payload.params;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
@@ -105,22 +95,14 @@ function planExecutor(payload: Payload, settings: Settings, facts: HostFindings,
   });
 }
 
-/**
- * The whole launch as data. A dry run prints it, and a real run carries it out.
- * `started` holds the services' real ports.
- */
-export function planLaunch(
-  payload: Payload,
-  settings: Settings,
-  facts: HostFindings,
-  name: string,
-  started?: Attachment,
-): TaskPlan {
+/** What this task's sandbox must hold and reach. */
+export function taskSpec(payload: Payload, settings: Settings, facts: HostFindings): SandboxSpec {
   const { backend, workspace, executor, tool, uploads, services, state } = facts;
-  const attachment = started ?? services?.preview(attachmentRequest(settings, facts, name));
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
-  const sandbox = planSandbox(settings, backend, {
-    name,
+  return {
+    settings,
+    backend,
+    services,
     workspace,
     readOnly: facts.readOnly,
     mounts: [
@@ -137,10 +119,6 @@ export function planLaunch(
     trusted: [
       ['the executor', executor?.file],
       ["the agent's program", tool.program?.file],
-      ...(services?.sensitive.trusted ?? []),
     ],
-    secret: services?.sensitive.secret,
-    attachment,
-  });
-  return { sandbox, job: planExecutor(payload, settings, facts, sandbox) };
+  };
 }

@@ -3,11 +3,11 @@ import { Exit, Failure } from '../../../base/failure.ts';
 import type { Log } from '../../../base/log.ts';
 import { takeLease } from '../../../lease/owner.ts';
 import type { HostServices } from '../../../sandbox/attachment.ts';
-import { createSandbox } from '../../../sandbox/create.ts';
 import { guestGit } from '../../../sandbox/guest-git.ts';
+import { openSandbox, previewSandbox } from '../../../sandbox/open.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import { type Entrance, enter, runCommand, writeJobSetup } from '../job.ts';
-import { attachmentRequest, planBox, survey } from '../prepare.ts';
+import { boxSpec, survey } from '../prepare.ts';
 import { type Box, readBox } from '../store/boxes.ts';
 
 /** Makes this process the owner of the box's lease, and creates the sandbox. */
@@ -16,17 +16,14 @@ export async function bringUp(settings: Settings, box: Box, log: Log, services?:
   const name = box.sandbox;
   const site = await survey(settings, box.directory, (message) => log.note(message), services);
   log.secrets.hide(site.backend.key);
-  const preview = planBox(site, name);
+  const spec = boxSpec(site);
+  const preview = previewSandbox(spec, name);
   const handle = await takeLease(stateDir, { name, kind: 'box', worktree: site.workspace.worktree, logFile: log.file });
   // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
   if (readBox(stateDir, box.id)?.ending) throw handle.removed();
   log.note(`${box.id} runs in sandbox ${name} on ${box.backend}.`);
 
-  const attachment = await services?.start(handle, attachmentRequest(site, name), log);
-  const secrets = attachment?.secrets ?? {};
-  log.secrets.hide(...Object.values(secrets));
-  const plan = attachment ? planBox(site, name, attachment) : preview;
-  await createSandbox(handle, plan, site.backend.key, log);
+  const { plan, secrets } = await openSandbox(spec, preview, handle, log);
   const git = guestGit(site.git, site.workspace, settings);
   await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...git, secrets, keyFile: usaiKeyFile }));
   return enter(stateDir, name);

@@ -1,11 +1,12 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { print, warn } from '../../../base/output.ts';
 import { signalExitCode } from '../../../base/spawn.ts';
+import { previewSandbox } from '../../../sandbox/open.ts';
 import { admit, type Caller, type Draft, freeSlots, labelled } from '../admission.ts';
 import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../call.ts';
 import { findPlan, untilStarted } from '../find.ts';
 import { planText, readItems } from '../plan-view.ts';
-import { planBox, requireKey } from '../prepare.ts';
+import { boxSpec, requireKey } from '../prepare.ts';
 import { type Preview, printPreview, readRequest } from '../request.ts';
 import { newId, now } from '../store/ids.ts';
 import { type Plan, writePlan } from '../store/plans.ts';
@@ -109,7 +110,7 @@ export async function fanout(call: Call): Promise<number> {
     ({ id, label, sandbox }, index): Preview => ({
       label,
       admission: index < free ? 'start' : 'queue',
-      plan: planBox({ ...site, workspace: futureWorkspace(source, id) }, sandbox),
+      plan: previewSandbox(boxSpec({ ...site, workspace: futureWorkspace(source, id) }), sandbox),
       before: [['git', ...addArguments(source, id)]],
     }),
   );
