@@ -1,6 +1,6 @@
 import { Exit, Failure } from '../base/failure.ts';
 import { sleep } from '../base/time.ts';
-import { type GitConfig, git, parseConfigList } from '../workspace/git.ts';
+import { type Disarming, type GitConfig, git, parseConfigList } from '../workspace/git.ts';
 import { belongsToGit } from '../workspace/git-settings.ts';
 import type { Baseline } from './baseline.ts';
 import type { Setting } from './config.ts';
@@ -24,12 +24,6 @@ const NEUTRAL: [key: RegExp, value: string][] = [
 
 /** Settings that act only when git reaches another repository. */
 const OF_TRANSPORT = /^(url\.|https?\.|credential\.|protocol\.|submodule\.|core\.(sshcommand|gitproxy|askpass)$)/;
-
-export interface Disarming {
-  settings: [key: string, value: string][];
-  /** Git may use no transport. */
-  isOffline: boolean;
-}
 
 function overrideOf([key, before]: Setting, global: GitConfig): Disarming | undefined {
   const neutral = NEUTRAL.find(([pattern]) => pattern.test(key))?.[1];

@@ -18,18 +18,29 @@ export function withGitSettings(env: Env, settings: [key: string, value: string]
   };
 }
 
+/** What keeps one host command from running the plants of live tasks. */
+export interface Disarming {
+  settings: [key: string, value: string][];
+  /** Git may use no transport. */
+  isOffline: boolean;
+}
+
+export function withDisarming(env: Env, { settings, isOffline }: Disarming): Env {
+  return { ...withGitSettings(env, settings), ...(isOffline && { GIT_ALLOW_PROTOCOL: 'none' }) };
+}
+
 /** Runs git on the host, with hooks and fsmonitor off. */
 export function git(
   args: string[],
   cwd = '/',
-  options: Partial<Omit<RunOptions, 'env' | 'cwd'>> = {},
+  { disarming, ...options }: Partial<Omit<RunOptions, 'env' | 'cwd'>> & { disarming?: Disarming } = {},
 ): Promise<Result> {
   const program = which('git');
   if (!program) throw new Failure(Exit.setup, 'git is not on PATH.', 'Install it.');
   const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
   const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
   return run([program, ...args], {
-    env: withGitSettings(env, NO_HOOKS),
+    env: withGitSettings(disarming ? withDisarming(env, disarming) : env, NO_HOOKS),
     cwd,
     timeoutMs: 60_000,
     keepsAll: true,

@@ -6,13 +6,14 @@ import { withLock } from '../../base/lock.ts';
 import { warn } from '../../base/output.ts';
 import { realPath } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
+import { disarm } from '../../git-guard/disarm.ts';
 import { git } from '../../workspace/git.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { shown } from './text.ts';
 
 const CHECKOUT_MS = 600_000;
 
-/** The repository that a fanout branches from. The git guard must have run on it. */
+/** The repository that a fanout branches from. */
 export interface Source {
   workspace: Workspace;
   gitDir: string;
@@ -65,9 +66,11 @@ export async function addWorktrees(
   ids: string[],
   goOn: () => boolean,
 ): Promise<void> {
+  const disarming = await disarm(stateDir, [source.workspace.worktree], warn);
   const status = await git(
     ['--no-optional-locks', 'status', '--porcelain', '--ignore-submodules'],
     source.workspace.worktree,
+    { disarming },
   );
   if (status.stdout !== '')
     warn(`the boxes start from commit ${source.base.slice(0, 12)}, without uncommitted changes.`);
@@ -75,7 +78,7 @@ export async function addWorktrees(
   // One "git worktree add" fails on the half-written record of another.
   await withLock(stateDir, `worktrees-${digest(source.gitDir)}`, async () => {
     for (const [index, id] of ids.entries()) {
-      const result = await git(addArguments(source, id), '/', { timeoutMs: CHECKOUT_MS });
+      const result = await git(addArguments(source, id), '/', { timeoutMs: CHECKOUT_MS, disarming });
       if (result.code === 0 && goOn()) continue;
       await removeWorktrees(source, ids.slice(0, index + 1));
       if (!goOn()) return;

@@ -7,7 +7,7 @@ import { listDir, makePrivateDir, readText } from '../../base/files.ts';
 import { field, parseJson } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import type { Env } from '../../base/spawn.ts';
-import { withGitSettings } from '../../workspace/git.ts';
+import { withDisarming } from '../../workspace/git.ts';
 
 /* What a host command's git is told, and what is learnt from it, while tasks are live in its repository. */
 
@@ -19,8 +19,10 @@ function hasWriters(stateDir: string): boolean {
 export async function disarmedEnv(payload: Payload, stateDir: string, log: Log): Promise<Env> {
   if (!hasWriters(stateDir)) return process.env;
   const { disarm } = await import('../../git-guard/disarm.ts');
-  const { settings, isOffline } = await disarm(stateDir, await concernedPaths(payload), (message) => log.say(message));
-  return { ...withGitSettings(process.env, settings), ...(isOffline && { GIT_ALLOW_PROTOCOL: 'none' }) };
+  return withDisarming(
+    process.env,
+    await disarm(stateDir, await concernedPaths(payload), (message) => log.say(message)),
+  );
 }
 
 /** The setting that one git call writes, if it is `git config KEY VALUE` or sets a remote's URL. */
