@@ -29,9 +29,9 @@ const onDemand = {
     onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) => {
       if (kind !== 'dynamic-import') return undefined;
       const source = relative(root, resolve(resolveDir, path));
-      const name = source.replace(/^src\/|\.ts$/g, '').replaceAll('/', '.');
+      const name = source.replace(/^src\/|\.ts$/g, '').replace(/(?<!^guest)\//g, '.');
       entries.set(name, source);
-      return { path: `./${name}.cjs`, external: true };
+      return { path: `./${basename(name)}.cjs`, external: true };
     });
   },
 };

@@ -1,21 +1,24 @@
 import { rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
-import { readRecord } from '../base/record.ts';
+import { optionalText, readRecord } from '../base/record.ts';
+
+const stateSchema = z.object({
+  version: z.literal(1),
+  user: z.string(),
+  worktree: z.string(),
+  /** Agor deleted the branch for good. An archived branch has no folder either, but can come back. */
+  deleted: z.optional(z.boolean()),
+  /** The stamp of the last import that was copied in. */
+  imported: optionalText,
+});
 
 /** Describes one state folder. It lies beside the folder, where no guest can write. */
-export interface StateRecord {
-  version: 1;
-  user: string;
-  worktree: string;
-  /** Agor deleted the branch for good. An archived branch has no folder either, but can come back. */
-  deleted?: boolean;
-  /** The stamp of the last import that was copied in. */
-  imported?: string;
-}
+export type StateRecord = z.infer<typeof stateSchema>;
 
 export interface AgentState extends StateRecord {
   folder: string;
@@ -58,11 +61,7 @@ export function compileCache(folder: string): Record<string, string> {
 }
 
 export function readState(folder: string): StateRecord | undefined {
-  return readRecord<StateRecord>(
-    `${folder}.json`,
-    1,
-    ({ user, worktree }) => user !== undefined && worktree !== undefined,
-  );
+  return readRecord(`${folder}.json`, stateSchema);
 }
 
 export function writeState({ folder, ...record }: AgentState): void {

@@ -1,7 +1,8 @@
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
-import { field, textField } from '../base/json.ts';
+import { someText } from '../base/json.ts';
 import type { Settings } from '../settings/settings.ts';
-import { isNewAgor, type Payload, param } from './payload.ts';
+import type { Task } from './task.ts';
 
 /** Agor's own code, which often names no path and runs on every keystroke of autocomplete. Exact names only. */
 const UPKEEP = new Set([
@@ -25,6 +26,8 @@ const UNAWAITED = /^(prompt|zellij\..*|git\.clone|git\.branch\..*|unix\..*)$/;
 /** The only clean-up that Agor carries out itself. Any other is a command from the repository's settings. */
 const BUILT_IN_CLEANUP = 'git clean -fdX';
 
+const cleanupSchema = z.object({ cleanup: z.object({ command: someText }) });
+
 type Shell = Settings['onHost'][number];
 
 const SHELL_RISKS: Record<Shell, string> = {
@@ -32,17 +35,17 @@ const SHELL_RISKS: Record<Shell, string> = {
   terminals: "opens a shell that spans all of a user's branches",
 };
 
-function shellOf({ command, params }: Payload): Shell | undefined {
+function shellOf({ command, payload }: Task): Shell | undefined {
   if (command === 'zellij.attach' || command === 'zellij.tab') return 'terminals';
   if (command === 'environment.lifecycle' || command === 'environment.logs') return 'environments';
-  const cleanup = UPKEEP.has(command) ? textField(params.cleanup, 'command') : undefined;
+  const cleanup = UPKEEP.has(command) ? cleanupSchema.safeParse(payload.params).data?.cleanup.command : undefined;
   return cleanup === undefined || cleanup === BUILT_IN_CLEANUP ? undefined : 'environments';
 }
 
 /** Where a command runs. A name that is not known never runs on the host. */
-export function placeOf(payload: Payload, { onHost }: Settings): 'sandbox' | 'upkeep' | 'shell' {
-  const { command } = payload;
-  const shell = shellOf(payload);
+export function placeOf(task: Task, { onHost }: Settings): 'sandbox' | 'upkeep' | 'shell' {
+  const { command } = task;
+  const shell = shellOf(task);
   if (shell && !onHost.includes(shell)) {
     const fix = `To run it on the host, outside any sandbox, add --on-host ${shell} to the template.`;
     throw new Failure(Exit.refused, `${command} is refused, because it ${SHELL_RISKS[shell]}.`, fix);
@@ -53,32 +56,13 @@ export function placeOf(payload: Payload, { onHost }: Settings): 'sandbox' | 'up
     const what = `${command} is refused: it is a terminal or environment command that this version does not know.`;
     throw new Failure(Exit.refused, what, 'Upgrade agor-sandbox. Unknown commands never run on the host.');
   }
-  if (payload.admissionClass === 'utility') {
+  if (task.isUtility) {
     const what = `${command} is refused: it is one of Agor's own commands that this version does not know.`;
     throw new Failure(Exit.refused, what, 'It would not find its files in a sandbox, so upgrade agor-sandbox.');
   }
   return 'sandbox';
 }
 
-export function awaitsResultLine(payload: Payload): boolean {
-  return !isNewAgor(payload) && !UNAWAITED.test(payload.command);
-}
-
-/** The folders that a command removes or cleans, as far as its payload names them. */
-export function pathsRemovedBy(payload: Payload): string[] | undefined {
-  if (!/^(git\.branch\.(remove|clean)|git\.repo\.delete|branch\.(clean|archive|delete))$/.test(payload.command))
-    return undefined;
-  const listed = field(payload.params, 'branchPaths');
-  const named = [param(payload, 'branchPath'), param(payload, 'cwd'), textField(payload.params.removal, 'branchPath')];
-  const repository = payload.command === 'git.repo.delete' ? [param(payload, 'repoPath')] : [];
-  return [...named, ...repository, ...(Array.isArray(listed) ? listed : [])].filter(
-    (path): path is string => typeof path === 'string' && path.startsWith('/'),
-  );
-}
-
-/** The file or folder in the branch that an upkeep command reads or writes by name. */
-export function fileNamedBy(payload: Payload): string | undefined {
-  if (payload.command.startsWith('branch.agor-yml.')) return '.agor.yml';
-  if (payload.command === 'branch.upload.materialize') return '.agor/session-staging';
-  return payload.command.startsWith('branch.') ? (param(payload, 'filePath') ?? param(payload, 'subpath')) : undefined;
+export function awaitsResultLine(task: Task): boolean {
+  return !task.isNewAgor && !UNAWAITED.test(task.command);
 }

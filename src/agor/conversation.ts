@@ -1,7 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { prepareState, stateFolder } from './agent-state.ts';
 import { type Ledger, readLedger, writeLedger } from './ledger.ts';
-import { conversationIdOf } from './session.ts';
+import type { Session } from './session.ts';
 import { copyImports } from './state-import.ts';
 import { bookDatabase, clearHandover, stageHandover } from './tools/opencode-database.ts';
 import { bookTranscripts, bringTranscripts } from './transcripts.ts';
@@ -16,10 +16,9 @@ export interface Turn {
   user: string;
   worktree: string;
   sessionId?: string;
-  /** The daemon's row of the session. */
-  session: unknown;
+  session: Session | undefined;
   /** The session that it was forked from. */
-  parent?: { id: string; session: unknown };
+  parent?: { id: string; session: Session | undefined };
   usesOpenCode: boolean;
 }
 
@@ -57,8 +56,8 @@ export function beginTurn(stateDir: string, folder: string, turn: Turn): string[
   prepareState(stateDir, folder, user, worktree);
   clearHandover(folder);
   if (copyImports(stateDir, folder)) bookTranscripts(ledger, folder);
-  if (parent) bringTranscripts(ledger, folder, parent.id, conversationIdOf(parent.session));
-  if (sessionId !== undefined) bringTranscripts(ledger, folder, sessionId, conversationIdOf(session));
+  if (parent) bringTranscripts(ledger, folder, parent.id, parent.session?.conversationId);
+  if (sessionId !== undefined) bringTranscripts(ledger, folder, sessionId, session?.conversationId);
   const handover = turn.usesOpenCode && sessionId ? stageHandover(ledger, folder, sessionId, session) : undefined;
   ledger.folders[basename(folder)] = sessionId ?? null;
   writeLedger(stateDir, ledger);

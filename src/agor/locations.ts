@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
-import { field, textField } from '../base/json.ts';
+import { someText } from '../base/json.ts';
 import { expandPath } from '../base/paths.ts';
 
 export function agorConfigFile(agorHome: string): string {
@@ -15,7 +16,8 @@ export async function configuredDataHome(agorHome: string, home: string): Promis
   if (!text?.includes('data_home')) return agorHome;
   try {
     const { parseYamlText } = await import('../base/yaml.ts');
-    const named = textField(field(parseYamlText(text), 'paths'), 'data_home');
+    const named = z.object({ paths: z.object({ data_home: someText }) }).safeParse(parseYamlText(text)).data
+      ?.paths.data_home;
     return named === undefined ? agorHome : expandPath(named, home, agorHome);
   } catch (error) {
     throw new Failure(Exit.usage, `Agor's ${file} ${errorText(error)}.`, 'Correct it, or pass --data-home.');

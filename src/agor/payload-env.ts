@@ -1,4 +1,4 @@
-import { type Payload, userVariables } from './payload.ts';
+import type { Task } from './task.ts';
 
 /** Variables that describe the host. The executor would apply them over the guest's own. */
 const OF_THE_HOST = [
@@ -10,17 +10,13 @@ const OF_THE_HOST = [
 ];
 
 /** The payload's `env` as the guest gets it. `setInGuest` names variables whose guest values must not be overridden. */
-export function guestVariables(
-  payload: Payload,
-  setInGuest: string[],
-  hostEnv: NodeJS.ProcessEnv,
-): Record<string, string> {
-  const own = userVariables(payload);
+export function guestVariables(task: Task, setInGuest: string[], hostEnv: NodeJS.ProcessEnv): Record<string, string> {
+  const own = task.userVariables;
   const isDaemons = (name: string, value: string) =>
     /^(GITHUB|GH)_TOKEN$/.test(name) && !own.includes(name) && hostEnv[name] === value;
   const passes = ([name, value]: [string, string]) =>
     !OF_THE_HOST.some((pattern) => pattern.test(name)) && !setInGuest.includes(name) && !isDaemons(name, value);
-  return Object.fromEntries(Object.entries(payload.env ?? {}).filter(passes));
+  return Object.fromEntries(Object.entries(task.env).filter(passes));
 }
 
 /** Of those, the ones that a shell of the agent's can use. The executor applies the same limits to itself. */
@@ -31,4 +27,9 @@ export function shellVariables(variables: Record<string, string>): Record<string
       ([name, value]) => /^\w+$/.test(name) && !unsafe.test(name) && !value.includes('\0'),
     ),
   );
+}
+
+/** The executor's stdin: the payload as it came, with these variables. */
+export function executorInput({ payload }: Task, env: Record<string, string>): string {
+  return JSON.stringify(payload.env ? { ...payload, env } : payload);
 }

@@ -1,8 +1,9 @@
 import { readSync } from 'node:fs';
 import { finished } from 'node:stream/promises';
+import * as z from 'zod/mini';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { decodeText, MIB } from '../base/files.ts';
-import { DEEPEST_JSON, nestingTracker } from '../base/json.ts';
+import { DEEPEST_JSON, nestingTracker, someText } from '../base/json.ts';
 import { sleepSync, within } from '../base/time.ts';
 
 const LARGEST_PAYLOAD = 32 * MIB;
@@ -71,4 +72,9 @@ export async function readStdinJson(): Promise<unknown> {
   const value = parse(chunks);
   if (value instanceof Failure) throw value;
   return value;
+}
+
+/** The id of the task that Agor's cleanup command is called for. */
+export async function readCleanupRequest(): Promise<string | undefined> {
+  return z.object({ task_id: someText }).safeParse(await readStdinJson()).data?.task_id;
 }

@@ -1,7 +1,8 @@
 import { basename, dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
-import { parseJson, textField } from '../base/json.ts';
+import { parseJson, someText } from '../base/json.ts';
 import { ancestors, isDirectory, realPath, tryLstat, which } from '../base/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 
@@ -19,8 +20,9 @@ export interface Executor extends Program {
 
 const EXECUTOR_IN = { package: 'dist/executor/cli.js', checkout: 'packages/executor/dist/cli.js' };
 
-function manifest(folder: string, key: string): string | undefined {
-  return textField(parseJson(readText(join(folder, 'package.json')) ?? ''), key);
+function manifest(folder: string, key: 'name' | 'version'): string | undefined {
+  const schema = z.object({ name: someText, version: someText });
+  return schema.safeParse(parseJson(readText(join(folder, 'package.json')) ?? '')).data?.[key];
 }
 
 /** A global npm package holds its own dependencies. Any other shares the outermost `node_modules` with them. */

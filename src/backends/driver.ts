@@ -28,12 +28,17 @@ export interface Driver {
   open(settings: Settings, usesUsai: boolean): Promise<Backend>;
   /** Each job is a sandbox of its own, which ends with its program and cannot be entered by another. */
   isOnePerJob: boolean;
-  /** A job's descriptor 5 reaches the guest launcher, and all its traffic passes the gate, which puts in the key. */
-  hasChannel: boolean;
+  /**
+   * How the guest launcher reaches the gate: by a job's descriptor 5, which is then its only way out, or by dialling a
+   * port of the host that the backend opens.
+   */
+  channel: 'descriptor' | 'port';
   /** Mounts are as fast as the host's own disk. */
   hasFastMounts: boolean;
   /** What messages call the program of a job. */
   jobStep: string;
+  /** Settings that name outright what this shell's PATH or variables lead to, for Agor's template. */
+  pinnedFlags?(settings: Settings): string[];
   /** Throws if the new sandbox must not be used. */
   checkCreated?(plan: SandboxPlan): void;
   callFor(plan: SandboxPlan, job: JobRequest): Promise<JobCall>;

@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -6,15 +7,8 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** `value[key]` of parsed JSON whose shape is not known. */
-export function field(value: unknown, key: string): unknown {
-  return typeof value === 'object' && value !== null ? (value as Record<string, unknown>)[key] : undefined;
-}
-
-export function textField(value: unknown, key: string): string | undefined {
-  const found = field(value, key);
-  return typeof found === 'string' && found !== '' ? found : undefined;
-}
+/** A field of someone else's JSON. Anything but text there counts as missing. */
+export const someText = z.catch(z.optional(z.string().check(z.minLength(1))), undefined);
 
 /** Deeper JSON than this is refused where it comes in: writing it out again would overflow the stack. */
 export const DEEPEST_JSON = 200;

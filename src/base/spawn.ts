@@ -1,12 +1,12 @@
-import { constants } from 'node:os';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Options } from 'execa';
 import { Exit, Failure } from './failure.ts';
+import { signalExitCode } from './signals.ts';
 import { within } from './time.ts';
 
 export type Env = Record<string, string | undefined>;
-/** Where a child's output goes. A function gets the stream before anything is read from it. */
-export type Sink = 'inherit' | 'ignore' | ((stream: Readable) => void);
+/** Gets a child's output before anything is read from it. */
+export type Sink = (stream: Readable) => void;
 
 export interface StartOptions {
   /** The child's whole environment: nothing is inherited. */
@@ -18,8 +18,13 @@ export interface StartOptions {
   privateInput?: string;
   /** Gets the other end of descriptor 5, a socket, before the program runs. */
   channel?: (socket: Duplex) => void;
-  stdout?: Sink;
-  stderr?: Sink;
+  stdout?: Sink | 'inherit' | 'ignore';
+  stderr?: Sink | 'inherit' | 'ignore';
+  /** Which output is kept for the result. */
+  buffer?: Options['buffer'];
+  encoding?: 'utf8' | 'latin1';
+  /** Its whole group is killed after this long. */
+  timeoutMs?: number;
   /** Gets the new process group's id before the program runs. If it throws, the program never does. */
   beforeRun?: (pid: number) => void;
   /** Someone else ends it if this process dies, so it is not killed at once. */
@@ -31,6 +36,7 @@ export interface Child {
   pid: number;
   /** Its exit code, or 128+N after signal N, once its output has been read. */
   exited: Promise<number>;
+  result(): Promise<Result>;
 }
 
 export interface Result {
@@ -48,13 +54,19 @@ const TETHER = 'read _ <&3 || exit; { read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<
 /** A daemon that the child started may hold its pipes for ever, so silence after the exit ends the wait. */
 const QUIET_MS = 250;
 
-/** A dry run spawns nothing, so execa is loaded here and not at start-up. */
-async function loadExeca() {
-  return (await import('./execa.ts')).execa;
-}
-
-export function signalExitCode(name: NodeJS.Signals): number {
-  return 128 + constants.signals[name];
+/** Starts a program in a session of its own. Many commands spawn nothing, so execa is loaded only here. */
+async function spawn([file = '', ...args]: readonly string[], options: object) {
+  const { execa } = await import('./execa.ts');
+  const child = execa(file, args, {
+    cwd: '/',
+    extendEnv: false,
+    detached: true,
+    reject: false,
+    ...(options as Options),
+  });
+  if (child.pid !== undefined) return { child, pid: child.pid };
+  const what = `a program could not be started: ${(await child).originalMessage}.`;
+  throw new Failure(Exit.sandbox, what, "Check this host's limits on processes, memory and open files.");
 }
 
 async function drain(stream: Readable): Promise<void> {
@@ -74,122 +86,81 @@ async function drain(stream: Readable): Promise<void> {
   }
 }
 
-function feed(stream: Writable, input: string | Uint8Array | Readable): void {
-  // A child that exits without reading is reported by its exit code.
-  stream.on('error', () => {});
-  if (typeof input === 'string' || input instanceof Uint8Array) stream.end(input);
-  else input.pipe(stream);
-}
-
 /** Starts a program in a process group of its own, which does not outlive this process. */
 export async function start(argv: readonly string[], options: StartOptions): Promise<Child> {
-  const { env, cwd = '/', input, privateInput, stdout = 'ignore', stderr = 'ignore' } = options;
-  const sinks = [stdout, stderr];
+  const { env, cwd = '/', input, privateInput, channel, buffer = false, encoding, timeoutMs } = options;
+  const sinks = [options.stdout ?? 'ignore', options.stderr ?? 'ignore'];
   const stdio = [
     input === undefined ? 'ignore' : 'pipe',
     ...sinks.map((sink) => (typeof sink === 'string' ? sink : 'pipe')),
+    'pipe',
+    privateInput === undefined ? 'ignore' : Buffer.from(privateInput),
+    channel ? 'pipe' : 'ignore',
   ];
-  const execa = await loadExeca();
-  const child = execa('/bin/sh', ['-c', TETHER, 'agor-sandbox', ...argv], {
+  const limits = { timeout: timeoutMs, killSignal: 'SIGKILL' };
+  const { child, pid } = await spawn(['/bin/sh', '-c', TETHER, 'agor-sandbox', ...argv], {
     cwd,
     env,
-    extendEnv: false,
-    detached: true,
-    buffer: false,
-    reject: false,
-    stdio: [...stdio, 'pipe', privateInput === undefined ? 'ignore' : 'pipe', options.channel ? 'pipe' : 'ignore'],
-  } as unknown as Options);
-  if (child.pid === undefined) {
-    const what = `${argv[0]} could not be started: ${(await child).originalMessage}.`;
-    throw new Failure(Exit.sandbox, what, "Check this host's limits on processes, memory and open files.");
-  }
-  const [stdin, out, err, tether, extra] = child.stdio as unknown as [Writable, Readable, Readable, Writable, Writable];
-  const outputs = [out, err].filter((stream, index) => {
-    const sink = sinks[index];
-    if (typeof sink === 'function') sink(stream);
-    return typeof sink === 'function';
+    input,
+    stdio,
+    buffer,
+    encoding,
+    stripFinalNewline: false,
+    ...limits,
+  });
+  const streams = child.stdio as unknown as Duplex[];
+  const tether = (streams[3] as Duplex).on('error', () => {});
+  const outputs = sinks.flatMap((sink, index) => {
+    if (typeof sink === 'string') return [];
+    sink(streams[index + 1] as Duplex);
+    return streams[index + 1] as Duplex;
   });
   const exited = new Promise<number>((resolve) => {
     child.once('exit', (code, name) => resolve(name ? signalExitCode(name) : (code ?? 1)));
   }).then(async (code) => {
-    tether.end('\n');
+    // At the time limit execa kills the leader alone. Without its line, the tether kills the rest.
+    tether.end(child.killed ? '' : '\n');
     await Promise.all(outputs.map(drain));
     return code;
   });
-  options.channel?.((child.stdio as unknown as Duplex[])[5] as Duplex);
-  tether.on('error', () => {});
+  channel?.(streams[5] as Duplex);
   try {
-    options.beforeRun?.(child.pid);
+    options.beforeRun?.(pid);
   } catch (error) {
     tether.destroy();
     throw error;
   }
   tether.write(options.isSupervised ? '\n\n' : '\n');
-  if (input !== undefined) feed(stdin, input);
-  if (privateInput !== undefined) feed(extra, privateInput);
-  return { pid: child.pid, exited };
+  const result = async () => {
+    const code = await exited;
+    for (const stream of outputs) stream.destroy();
+    const { timedOut, stdout = '', stderr = '' } = await child;
+    return { code, timedOut, stdout: String(stdout), stderr: String(stderr) };
+  };
+  return { pid, exited, result };
 }
 
 export interface RunOptions extends Omit<StartOptions, 'stdout' | 'stderr'> {
-  timeoutMs: number;
-  encoding?: 'utf8' | 'latin1';
-  /** The output is kept whole, however long it is. */
-  keepsAll?: boolean;
   onOutput?: (stream: 'stdout' | 'stderr', chunk: Buffer) => void;
 }
 
-/** The end of a longer output is kept. */
-const MOST_CAPTURED = 4 * 1024 * 1024;
-
-/** Runs a program to its end, or kills its whole group at the time limit. `launch` may be a lease's own `start`. */
-export async function run(argv: readonly string[], options: RunOptions, launch = start): Promise<Result> {
-  const text = { stdout: '', stderr: '' };
-  const collect = (name: keyof typeof text) => (stream: Readable) => {
-    stream.setEncoding(options.encoding ?? 'utf8').on('data', (chunk: string) => {
-      text[name] = options.keepsAll ? text[name] + chunk : (text[name] + chunk).slice(-MOST_CAPTURED);
-      options.onOutput?.(name, Buffer.from(chunk));
-    });
-  };
-  const child = await launch(argv, { ...options, stdout: collect('stdout'), stderr: collect('stderr') });
-  const inTime = await within(options.timeoutMs, child.exited);
-  if (inTime === undefined) {
-    try {
-      process.kill(-child.pid, 'SIGKILL');
-    } catch {
-      // It ended in the same moment.
-    }
-  }
-  const code = inTime ?? (await child.exited);
-  return { code, timedOut: inTime === undefined, ...text };
-}
-
-export interface Detached {
-  pid: number;
-  stdin: Writable;
-}
-
-/** Starts a program that outlives this process, in a session of its own. */
-export async function startDetached(
+/** Runs a program to its end. `launch` may be a lease's own `start`. */
+export async function run(
   argv: readonly string[],
-  options: { env: Env; stderr?: 'inherit' | 'ignore' },
-): Promise<Detached> {
-  const [file = '', ...args] = argv;
-  const execa = await loadExeca();
-  const child = execa(file, args, {
-    cwd: '/',
-    env: options.env,
-    extendEnv: false,
-    detached: true,
-    reject: false,
-    stdio: ['pipe', 'ignore', options.stderr ?? 'ignore'],
-  });
-  if (child.pid === undefined) {
-    const what = `${file} could not be started: ${(await child).originalMessage}.`;
-    throw new Failure(Exit.sandbox, what, "Check this host's limits on processes, memory and open files.");
-  }
-  child.stdin.on('error', () => {});
+  { onOutput, ...options }: RunOptions,
+  launch = start,
+): Promise<Result> {
+  const watch = (name: 'stdout' | 'stderr') => (stream: Readable) => {
+    if (onOutput) stream.setEncoding('utf8').on('data', (text) => onOutput(name, Buffer.from(text)));
+  };
+  return (await launch(argv, { buffer: true, ...options, stdout: watch('stdout'), stderr: watch('stderr') })).result();
+}
+
+/** Starts a program that outlives this process. */
+export async function startDetached(argv: readonly string[], options: { env: Env; stderr?: 'inherit' | 'ignore' }) {
+  const { child, pid } = await spawn(argv, { env: options.env, stdio: ['pipe', 'ignore', options.stderr ?? 'ignore'] });
   child.unref();
-  return { pid: child.pid, stdin: child.stdin };
+  return { pid, stdin: (child.stdin as Writable).on('error', () => {}) };
 }
 
 /** The last lines that a failed program printed, as one line of a message. */

@@ -4,7 +4,6 @@ import { nearest } from '../base/nearest.ts';
 import { onOff } from '../settings/option.ts';
 import { flagOf, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
-import { COMMANDS } from './commands.ts';
 
 export interface Args {
   /** Each flag that was given, with all its values. A switch's value is "true" or "false". */
@@ -30,11 +29,6 @@ export function firstWord(argv: string[]): string | undefined {
   return argv.find(
     (arg, index) => arg === '--' || (!arg.startsWith('-') && !known.get(argv[index - 1]?.slice(2) ?? '')),
   );
-}
-
-export function commandIn(argv: string[]): string | undefined {
-  const word = firstWord(argv);
-  return word !== undefined && Object.hasOwn(COMMANDS, word) ? word : undefined;
 }
 
 /**

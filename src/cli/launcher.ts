@@ -1,8 +1,7 @@
 import { homedir } from 'node:os';
 import { placeOf } from '../agor/commands.ts';
-import { type Payload, secretsOf } from '../agor/payload.ts';
 import { readStdinJson } from '../agor/payload-reader.ts';
-import { parsePayload } from '../agor/payload-schema.ts';
+import { readTask, secretsOf, type Task } from '../agor/task.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
@@ -43,16 +42,16 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
   };
 }
 
-async function carryOut(payload: Payload, settings: Settings, log: Log): Promise<number> {
-  const inSandbox = placeOf(payload, settings) === 'sandbox';
+async function carryOut(task: Task, settings: Settings, log: Log): Promise<number> {
+  const inSandbox = placeOf(task, settings) === 'sandbox';
   const services = inSandbox ? await loadServices(settings) : undefined;
-  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(payload, settings, services);
+  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(task, settings, services);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
     if (inSandbox)
-      return await (await import('../commands/launch/launch.ts')).launch(payload, settings, log, stop, services);
-    return await (await import('../commands/launch/on-host.ts')).runOnHost(payload, settings, log, stop);
+      return await (await import('../commands/launch/launch.ts')).launch(task, settings, log, stop, services);
+    return await (await import('../commands/launch/on-host.ts')).runOnHost(task, settings, log, stop);
   } finally {
     await stop.unlessStopping();
   }
@@ -62,16 +61,16 @@ async function carryOut(payload: Payload, settings: Settings, log: Log): Promise
 export async function runLauncher(argv: string[]): Promise<number> {
   const json = await attempt(readStdinJson);
   const settings = await attempt(() => settingsFrom(argv));
-  const payload = json instanceof Failure ? json : await attempt(() => parsePayload(json));
+  const task = json instanceof Failure ? json : await attempt(() => readTask(json));
   const { dryRun, stateDir } = settings instanceof Failure ? guessSettings(argv) : settings;
-  const isReal = !dryRun && !(payload instanceof Failure);
-  const log = new Log(isReal ? newLogPath(stateDir, payload.params.taskId ?? payload.command) : undefined);
+  const isReal = !dryRun && !(task instanceof Failure);
+  const log = new Log(isReal ? newLogPath(stateDir, task.id ?? task.command) : undefined);
   log.secrets.hide(...secretsOf(json), process.env.USAI_API_KEY);
 
   const outcome = await attempt(() => {
     if (settings instanceof Failure) throw settings;
-    if (payload instanceof Failure) throw payload;
-    return carryOut(payload, settings, log);
+    if (task instanceof Failure) throw task;
+    return carryOut(task, settings, log);
   });
   log.flush();
   if (!(outcome instanceof Failure)) {
@@ -81,10 +80,6 @@ export async function runLauncher(argv: string[]): Promise<number> {
   }
   log.say(outcome.message);
   if (isReal)
-    await (await import('../agor/reply.ts')).reportFailure(
-      payload,
-      outcome.exitCode,
-      log.secrets.redact(outcome.message),
-    );
+    await (await import('../agor/reply.ts')).reportFailure(task, outcome.exitCode, log.secrets.redact(outcome.message));
   return outcome.exitCode;
 }

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { stateDirsOf } from '../agor/config.ts';
-import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { withLock } from '../base/lock.ts';
@@ -45,16 +44,17 @@ function asJson({ host, repo }: StoredRule) {
   return { host, repo: repo ?? null };
 }
 
-function warnOfLimits(stateDirs: string[], { dataHome }: Settings, repo: string | undefined): void {
-  if (repo !== undefined && !tryLstat(repo.startsWith('/') ? repo : join(dataHome, 'repos', repo))) {
-    warn(`warning: there is no repository ${repo} yet. --repo takes Agor's slug, such as acme/app, or a path.`);
-  }
-  if (
-    stateDirs
-      .flatMap((stateDir) => listLeases(stateDir).leases)
-      .some(({ plan }) => plan && !driverOf(plan.backend).hasChannel)
-  ) {
-    warn('a sandbox that is live on acq keeps the rules that it was made with. The change holds from the next one.');
+function warnOfUnknown(repo: string | undefined, { dataHome }: Settings): void {
+  if (repo === undefined || tryLstat(repo.startsWith('/') ? repo : join(dataHome, 'repos', repo))) return;
+  warn(`warning: there is no repository ${repo} yet. --repo takes Agor's slug, such as acme/app, or a path.`);
+}
+
+function warnOfStillOpen(stateDirs: string[], removed: StoredRule[]): void {
+  for (const { name, plan } of stateDirs.flatMap((stateDir) => listLeases(stateDir).leases)) {
+    const isOpen =
+      plan?.guest.channel &&
+      plan.allow.some((entry) => removed.some(({ host }) => host === entry.replace(/^host:/, 'localhost:')));
+    if (isOpen) warn(`warning: sandbox ${name} was made with that rule, and its backend keeps it open until it ends.`);
   }
 }
 
@@ -90,7 +90,8 @@ export async function run(invocation: Invocation): Promise<number> {
         '"agor-sandbox allow" lists the rules. One from --allow is removed where it is set.',
       );
     }
-    warnOfLimits(stateDirs, settings, flags.remove ? undefined : repo);
+    if (flags.remove) warnOfStillOpen(stateDirs, named);
+    else warnOfUnknown(repo, settings);
   }
   const unique = new Map(stateDirs.flatMap(readRules).map((rule) => [describe(rule), rule]));
   const rules = [...unique.values()].filter((rule) => repo === undefined || (rule.repo ?? repo) === repo);

@@ -1,7 +1,6 @@
 import { isatty } from 'node:tty';
-import { readStdinJson } from '../agor/payload-reader.ts';
+import { readCleanupRequest } from '../agor/payload-reader.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { textField } from '../base/json.ts';
 import { Log } from '../base/log.ts';
 import { printJson } from '../base/output.ts';
 import { listLeases } from '../lease/lease.ts';
@@ -12,7 +11,7 @@ import type { Invocation } from '../settings/settings.ts';
 /** Exit 0 promises Agor that the task's work is gone and cannot start later. */
 export async function run({ settings }: Invocation): Promise<number> {
   const { stateDir } = settings;
-  const taskId = isatty(0) ? undefined : textField(await readStdinJson(), 'task_id');
+  const taskId = isatty(0) ? undefined : await readCleanupRequest();
   if (taskId === undefined) {
     const fix = `Pipe in Agor's request, as in: echo '{"task_id":"ID"}' | agor-sandbox cleanup`;
     throw new Failure(Exit.input, 'the request on stdin names no task_id.', fix);

@@ -2,9 +2,8 @@ import { stateDirsOf } from '../agor/config.ts';
 import { Failure } from '../base/failure.ts';
 import { type LogFile, listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
-import { tryLstat } from '../base/paths.ts';
 import { sleep } from '../base/time.ts';
-import { type Connection, netLogFile, readNetLog } from '../gate/net-log.ts';
+import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log.ts';
 import type { Invocation } from '../settings/settings.ts';
 // biome-ignore lint/style/noRestrictedImports: only the boxes' own records know their labels.
 import { findEntry } from './box/find.ts';
@@ -74,8 +73,10 @@ export async function run(invocation: Invocation): Promise<number> {
     shown += fresh.length;
   }
   if (json) printJson({ connections: read() });
-  if (!logs.some(({ path }) => tryLstat(netLogFile(path)))) {
-    warn('this covers only what passes the gate, and nothing did. On acq, traffic goes by acq and is not seen here.');
+  if (logs.some(({ path }) => hasOtherWays(path))) {
+    warn(
+      "this covers only what passes the gate. The backend's own rules open more hosts, and those are not seen here.",
+    );
   }
   return 0;
 }

@@ -2,21 +2,30 @@ import { watch } from 'node:fs';
 import type { Server } from 'node:http';
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import * as z from 'zod/mini';
 import { isThisHost, parseHostPort } from '../base/hosts.ts';
-import { CHANNEL_PATHS, CHANNEL_SETTINGS, type Order, REFUSAL_HEADER } from '../guest/job.ts';
+import { parseJson } from '../base/json.ts';
+import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status } from '../guest/job.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
  * The host's end of the channel: HTTP/2 over one private byte stream, with the guest launcher as the client. A stream
- * is a CONNECT, a connection to the guest's proxy port, or the one that carries the host's orders.
+ * is a CONNECT, a connection to the guest's proxy port, a status, a question about a route, or the one that carries the
+ * host's orders.
  */
 
 /** The guest is not trusted. Flow control bounds what each stream holds. */
 const LIMITS = {
-  settings: { ...CHANNEL_SETTINGS, maxConcurrentStreams: 1024, maxHeaderListSize: 4096 },
+  settings: { ...CHANNEL_SETTINGS, maxConcurrentStreams: 1024, maxHeaderListSize: 16 * 1024 },
   maxSessionMemory: 256,
   maxHeaderListPairs: 16,
 };
+
+const statusSchema: z.ZodMiniType<Status> = z.union([
+  z.object({ event: z.literal('started') }),
+  z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
+  z.object({ event: z.literal('failed'), message: z.string(), exitCode: z.optional(z.number()) }),
+]);
 
 export interface Channel {
   /** False if the guest is not listening. */
@@ -40,7 +49,7 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
   }
 }
 
-export function serveChannel(socket: Duplex, options: GateOptions): Channel {
+export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (status: Status) => void): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
   let proxy: Promise<Server> | undefined;
@@ -51,13 +60,17 @@ export function serveChannel(socket: Duplex, options: GateOptions): Channel {
       stream.respond({ ':status': 200 });
       return stream;
     };
+    const answer = (status: number, detail = '') =>
+      stream.respond({ ':status': status, [DETAIL_HEADER]: encodeURI(detail) }, { endStream: true });
+    const detail = decodeURI(String(headers[DETAIL_HEADER]));
     if (headers[':method'] === 'CONNECT') {
       const refusal = await gate.tunnel(headers[':authority'] ?? '', accept);
-      if (refusal)
-        stream.respond(
-          { ':status': refusal.status, [REFUSAL_HEADER]: encodeURI(refusal.message) },
-          { endStream: true },
-        );
+      if (refusal) answer(refusal.status, refusal.message);
+    } else if (headers[':path'] === CHANNEL_PATHS.status) {
+      onStatus(statusSchema.parse(parseJson(detail)));
+      answer(200);
+    } else if (headers[':path'] === CHANNEL_PATHS.route) {
+      answer(gate.leavesToBackend(detail) ? 200 : 409);
     } else if (headers[':path'] === CHANNEL_PATHS.proxy) {
       proxy ??= import('./proxy.ts').then(({ createProxy }) => createProxy(gate));
       const server = await proxy;

@@ -51,7 +51,7 @@ export class Gate {
 
   constructor(options: GateOptions) {
     this.#options = options;
-    this.#log = new NetLog(options.logFile);
+    this.#log = new NetLog(options.logFile, options.direct !== undefined);
     this.#secrets.hide(...options.hidden.map((value) => value?.toLowerCase()));
   }
 
@@ -62,6 +62,16 @@ export class Gate {
       this.#sayOnce(asFailure(error).message);
       return [];
     }
+  }
+
+  /** Whether a guest that has other ways out should try those first. */
+  leavesToBackend(asked: string): boolean {
+    const { rules, servers, direct = [] } = this.#options;
+    const target = parseTarget(asked);
+    return (
+      target !== undefined &&
+      (findRule([...direct, ...servers], target) !== undefined || !findRule([...rules, ...this.storedHosts()], target))
+    );
   }
 
   async open(target: Target, scheme: 'http' | 'https' = 'https'): Promise<Opened | Refusal> {

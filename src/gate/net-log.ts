@@ -1,6 +1,7 @@
 import { appendFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { MIB, readText } from '../base/files.ts';
+import { MIB, makePrivateDir, readText } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { tryLstat } from '../base/paths.ts';
@@ -36,7 +37,7 @@ const MOST_PLACES = 1000;
 export const OTHER_HOSTS = '(others)';
 
 export function netLogFile(logFile: string): string {
-  return `${logFile}.net`;
+  return join(logFile, '..', '..', 'connections', basename(logFile));
 }
 
 export function readNetLog(logFile: string): Connection[] {
@@ -45,15 +46,23 @@ export function readNetLog(logFile: string): Connection[] {
   return [...new Map(lines.map(({ id, ...connection }) => [id, connection])).values()];
 }
 
+const OTHER_WAYS = '{"otherWays":true}\n';
+
+/** Whether the sandbox could also get out without the gate. */
+export function hasOtherWays(logFile: string): boolean {
+  return readText(netLogFile(logFile), Number.POSITIVE_INFINITY)?.startsWith(OTHER_WAYS) ?? false;
+}
+
 export class NetLog {
   readonly #file: string | undefined;
   readonly #shared = { allowed: new Map<string, Line>(), denied: new Map<string, Line>() };
   readonly #open = new Set<() => void>();
   #size: number;
 
-  constructor(logFile: string | undefined) {
+  constructor(logFile: string | undefined, hasOtherWays = false) {
     this.#file = logFile && netLogFile(logFile);
     this.#size = tryLstat(this.#file ?? '')?.size ?? 0;
+    if (hasOtherWays && this.#size === 0) this.#append(OTHER_WAYS);
   }
 
   /** Records a decision. Returns what to call when the connection has ended. */
@@ -93,10 +102,15 @@ export class NetLog {
   }
 
   #write(line: Line): void {
-    const text = `${JSON.stringify(line)}\n`;
+    this.#append(`${JSON.stringify(line)}\n`);
+  }
+
+  #append(text: string): void {
     this.#size += text.length;
     try {
-      if (this.#file && this.#size < LAST_BYTES) appendFileSync(this.#file, text, { mode: 0o600 });
+      if (!this.#file || this.#size >= LAST_BYTES) return;
+      makePrivateDir(dirname(this.#file));
+      appendFileSync(this.#file, text, { mode: 0o600 });
     } catch {
       // A log alone must not fail a task.
     }

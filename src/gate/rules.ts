@@ -7,6 +7,8 @@ export interface GatePlan {
   servers: string[];
   /** The names by which `allow --repo` can mean this sandbox's repository. */
   repos: string[];
+  /** Hosts for which the backend may put in a secret of its own, so that the guest tries its way first. */
+  direct?: string[];
 }
 
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {

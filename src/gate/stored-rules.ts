@@ -17,8 +17,7 @@ export function rulesFile(stateDir: string): string {
 }
 
 export function readRules(stateDir: string): StoredRule[] {
-  const isWhole = (record: unknown) => fileSchema.safeParse(record).success;
-  return readRecord<z.infer<typeof fileSchema>>(rulesFile(stateDir), 1, isWhole)?.rules ?? [];
+  return readRecord(rulesFile(stateDir), fileSchema)?.rules ?? [];
 }
 
 export function writeRules(stateDir: string, rules: StoredRule[]): void {

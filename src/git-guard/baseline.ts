@@ -1,28 +1,29 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { warn } from '../base/output.ts';
-import { isDamage, readRecord } from '../base/record.ts';
-import type { Snapshot } from './scan.ts';
+import { isDamage, optionalText, readRecord } from '../base/record.ts';
+import type { Watched } from './scan.ts';
 import type { Territory } from './territory.ts';
 
-/** One for each repository. It lives from the start of the first writer to the end of the last. */
-export interface Baseline {
-  version: 2;
-  id: string;
-  /** By sandbox name, which for one command of a box is followed by a dot and that command's id. */
-  holders: Record<string, Territory>;
-  files: Snapshot;
-}
+const territorySchema = z.object({ worktree: z.string(), gitDir: optionalText, seesRecords: z.boolean() });
+const watchedSchema = z.object({ role: z.string(), content: z.object({ type: z.enum(['file', 'link', 'other']) }) });
 
-interface FirstFormat {
-  version: 1;
-  holders: Record<string, Territory>;
-  snapshots: Record<string, Snapshot>;
-}
+/** By sandbox name, which for one command of a box is followed by a dot and that command's id. */
+const holders: z.ZodMiniType<Record<string, Territory>> = z.record(z.string(), territorySchema);
+const snapshot = z.record(
+  z.string(),
+  z.custom<Watched>((file) => watchedSchema.safeParse(file).success),
+);
+const baselineSchema = z.object({ version: z.literal(2), id: z.string(), holders, files: snapshot });
+const firstFormat = z.object({ version: z.literal(1), holders, snapshots: z.record(z.string(), snapshot) });
+
+/** One for each repository. It lives from the start of the first writer to the end of the last. */
+export type Baseline = z.infer<typeof baselineSchema>;
 
 export function baselineId({ gitDir, worktree }: Pick<Territory, 'gitDir' | 'worktree'>): string {
   return digest(gitDir ?? worktree);
@@ -37,9 +38,7 @@ function baselineFile(stateDir: string, id: string): string {
 }
 
 function readFrom(file: string, id: string): Baseline | undefined {
-  const isWhole = (record: Partial<Baseline | FirstFormat>) =>
-    Boolean(record.holders && ('files' in record || 'snapshots' in record));
-  const stored = readRecord<Baseline | FirstFormat>(file, 2, isWhole);
+  const stored = readRecord(file, z.union([baselineSchema, firstFormat]), 2);
   if (stored?.version !== 1) return stored;
   return { version: 2, id, holders: stored.holders, files: Object.assign({}, ...Object.values(stored.snapshots)) };
 }
@@ -67,6 +66,10 @@ export function readBaseline(stateDir: string, id: string): Baseline | undefined
     warn(`${error.what} Its copy is used.`);
     return copy;
   }
+}
+
+export function hasWriters(stateDir: string): boolean {
+  return listDir(join(stateDir, 'guard')).length > 0;
 }
 
 /** One that cannot be read is listed with the reason. */

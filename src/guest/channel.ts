@@ -1,21 +1,22 @@
 import { once } from 'node:events';
 import { connect } from 'node:http2';
 import { Socket } from 'node:net';
-import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
-import { relay } from './forward.ts';
-import { CHANNEL_PATHS, CHANNEL_SETTINGS, type Order, REFUSAL_HEADER } from './job.ts';
+import { dial, requestChannel } from './dial.ts';
+import { overRoutes } from './forward.ts';
+import { CHANNEL_SETTINGS, CHANNEL_VARIABLE, DETAIL_HEADER, type Job } from './job.ts';
 
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1'];
 
 export interface GuestChannel {
   /** Opens a connection to HOST:PORT through the gate. */
   tunnel(target: string): Promise<Duplex>;
-  /** The variables that send programs to the gate. */
-  env: Record<string, string>;
+  /** Opens one of CHANNEL_PATHS. It rejects unless the host agrees. */
+  post(path: string, detail?: string): Promise<Duplex>;
 }
 
-function proxyVariables(port: number): Record<string, string> {
+/** The variables that send programs to the guest's proxy port. */
+export function proxyVariables(port: number): Record<string, string> {
   const url = `http://127.0.0.1:${port}`;
   const common = Object.entries({ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: OWN_HOSTS.join(',') });
   const java = ['http', 'https'].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`);
@@ -27,25 +28,36 @@ function proxyVariables(port: number): Record<string, string> {
   };
 }
 
-/** The guest's end of the channel, with a proxy port that leads into it. */
-export async function openChannel(fd: number, obey: (order: Order) => void): Promise<GuestChannel> {
-  const createConnection = () => new Socket({ fd });
-  const session = connect('http://gate', { createConnection, settings: CHANNEL_SETTINGS, maxSessionMemory: 256 });
+function overSocket(socket: Socket): GuestChannel {
+  const session = connect('http://gate', {
+    createConnection: () => socket,
+    settings: CHANNEL_SETTINGS,
+    maxSessionMemory: 256,
+  });
   session.on('error', () => {});
   const open = async (headers: Record<string, string>) => {
     const stream = session.request(headers).on('error', () => {});
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
     if (answer?.[':status'] === 200) return stream;
     stream.close();
-    throw new Error(decodeURI(answer?.[REFUSAL_HEADER] ?? 'the channel to the host is closed'));
+    throw new Error(decodeURI(answer?.[DETAIL_HEADER] ?? 'the channel to the host is closed'));
   };
-  const post = (path: string) => open({ ':method': 'POST', ':path': path });
-  const [orders, port] = await Promise.all([
-    post(CHANNEL_PATHS.orders),
-    relay('127.0.0.1', 0, () => post(CHANNEL_PATHS.proxy)),
-  ]);
-  createInterface({ input: orders })
-    .on('error', () => {})
-    .on('line', (line) => obey(JSON.parse(line)));
-  return { tunnel: (target) => open({ ':method': 'CONNECT', ':authority': target }), env: proxyVariables(port) };
+  return {
+    tunnel: (target) => open({ ':method': 'CONNECT', ':authority': target }),
+    post: (path, detail = '') => open({ ':method': 'POST', ':path': path, [DETAIL_HEADER]: encodeURI(detail) }),
+  };
+}
+
+/** The guest's end of the channel. A box from before the gate has none. */
+export async function openChannel({ channel }: Job): Promise<GuestChannel | undefined> {
+  const fd = process.env[CHANNEL_VARIABLE];
+  delete process.env[CHANNEL_VARIABLE];
+  if (!channel) return fd === undefined ? undefined : overSocket(new Socket({ fd: Number(fd) }));
+  const { routes, port, token } = channel;
+  const socket = await overRoutes(routes, port, async (route) => requestChannel(await dial(route, port), token)).catch(
+    (error: Error) => {
+      throw new Error(`the guest cannot reach the gate on the host: ${error.message}`);
+    },
+  );
+  return overSocket(socket);
 }

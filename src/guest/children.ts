@@ -12,7 +12,7 @@ export function send(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-function findProcesses(file: 'cmdline' | 'environ', matches: (entries: string[]) => boolean): number[] {
+export function findProcesses(file: 'cmdline' | 'environ', matches: (entries: string[]) => boolean): number[] {
   return readdirSync('/proc')
     .map(Number)
     .filter((pid) => {
@@ -26,11 +26,6 @@ function findProcesses(file: 'cmdline' | 'environ', matches: (entries: string[])
 
 export function markedProcesses(jobFile: string): number[] {
   return findProcesses('environ', (entries) => entries.includes(`${JOB_VARIABLE}=${jobFile}`));
-}
-
-/** The guest launcher that runs this job file, whose name is unique to one job. */
-export function launchersOf(jobFile: string): number[] {
-  return findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
 }
 
 /** The programs of one job. None of them outlives the guest launcher. */
@@ -59,10 +54,4 @@ export class Children {
       for (const pid of left) send(pid, 'SIGKILL');
     }
   }
-}
-
-export function stopJob(jobFile: string): boolean {
-  const launchers = launchersOf(jobFile);
-  for (const pid of launchers) send(pid, 'SIGTERM');
-  return launchers.length > 0;
 }

@@ -23,7 +23,7 @@ export function relay(host: string, port: number, upstream: () => Promise<Duplex
 }
 
 /** The first result of `attempt` over the routes, or an error that says how each one failed. */
-async function overRoutes<T>(routes: Route[], port: number, attempt: (route: Route) => Promise<T>): Promise<T> {
+export async function overRoutes<T>(routes: Route[], port: number, attempt: (route: Route) => Promise<T>): Promise<T> {
   const failures: string[] = [];
   for (const route of routes) {
     try {

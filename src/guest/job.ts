@@ -1,4 +1,4 @@
-/** What the host asks of the guest launcher. It is written to a file that the guest reads, and holds no secret. */
+/** What the host asks of the guest launcher. It is written to a file that the guest reads, and holds no lasting secret. */
 export interface Job {
   cwd?: string;
   env: Record<string, string>;
@@ -12,6 +12,8 @@ export interface Job {
   homeFiles?: HomeFile[];
   forwards: Forward[];
   sidecars: Sidecar[];
+  /** Set where the channel is dialled. Such a guest also has ways out that are the backend's own. */
+  channel?: GateAddress & { token: string };
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;
   /** The command's stdio is pipes, as a shell script expects, even if the launcher's own is sockets. */
@@ -41,9 +43,14 @@ export interface Forward {
   probe?: 'http' | 'https';
 }
 
+export interface GateAddress {
+  port: number;
+  routes: Route[];
+}
+
 export interface Route {
   host: string;
-  /** By CONNECT, through the channel or else HTTP_PROXY. */
+  /** By CONNECT, through the backend's HTTP_PROXY, or through the channel if that is the only way out. */
   proxied: boolean;
 }
 
@@ -71,13 +78,6 @@ export type Status =
   | { event: 'unreachable'; host: string; port: number; message: string }
   | { event: 'failed'; message: string; exitCode?: number };
 
-/** Starts a line of stderr that is a Status for the host, and not the command's output. */
-export const STATUS_MARK = '\x1eagor-sandbox ';
-
-export function statusLine(status: Status): string {
-  return `${STATUS_MARK}${JSON.stringify(status)}\n`;
-}
-
 /** Tells redirect.ts which local port stands for each `host:port`. */
 export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
 
@@ -89,10 +89,11 @@ export const TUNNEL_VARIABLE = 'AGOR_SANDBOX_TUNNEL';
 
 /** Names the guest launcher's descriptor that is the channel. */
 export const CHANNEL_VARIABLE = 'AGOR_SANDBOX_CHANNEL';
-export const CHANNEL_PATHS = { orders: '/orders', proxy: '/proxy' };
+export const CHANNEL_PATHS = { orders: '/orders', proxy: '/proxy', route: '/route', status: '/status' };
 /** With much larger windows, both ends can fill the socket at once and stall. */
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
-export const REFUSAL_HEADER = 'agor-sandbox-refusal';
+/** Holds a request's argument, or the reason for a refusal. */
+export const DETAIL_HEADER = 'agor-sandbox-detail';
 
 /** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback. */
 export type Order = { signal: 'SIGTERM' } | { forward: number };

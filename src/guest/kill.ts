@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { launchersOf, markedProcesses, send, stopJob } from './children.ts';
+import { findProcesses, markedProcesses, send } from './children.ts';
 
 const DYING_MS = 5000;
 
@@ -9,6 +9,11 @@ interface Entry {
   parent: number;
   session: number;
   started: string | undefined;
+}
+
+/** The guest launcher that runs this job file, whose name is unique to one job. */
+function launchersOf(jobFile: string): number[] {
+  return findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
 }
 
 function liveProcesses(): Entry[] {
@@ -40,7 +45,7 @@ function processesOf(jobFile: string, earlier: Entry[]): Entry[] {
 export async function killJob(jobFile: string, graceMs: number): Promise<boolean> {
   // Taken before the signal, because a parent that ends takes with it the only trace of some children.
   let left = processesOf(jobFile, []);
-  stopJob(jobFile);
+  for (const pid of launchersOf(jobFile)) send(pid, 'SIGTERM');
   for (const end = Date.now() + graceMs; launchersOf(jobFile).length > 0 && Date.now() < end; ) await sleep(20);
   for (const end = Date.now() + DYING_MS; Date.now() < end; await sleep(10)) {
     left = processesOf(jobFile, left);

@@ -1,42 +1,38 @@
-import { readFileSync, readSync, writeSync } from 'node:fs';
+import { fstatSync, readFileSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { dirname, join } from 'node:path';
-import { openChannel } from './channel.ts';
-import { Children, stopJob } from './children.ts';
-import { dial } from './dial.ts';
-import { type Dial, openForward } from './forward.ts';
-import {
-  CHANNEL_VARIABLE,
-  type Job,
-  NODE_CA_VARIABLE,
-  REDIRECT_VARIABLE,
-  type Status,
-  statusLine,
-  TUNNEL_VARIABLE,
-} from './job.ts';
-import { killJob } from './kill.ts';
+import { type GuestChannel, openChannel } from './channel.ts';
+import { Children } from './children.ts';
+import { CHANNEL_PATHS, type Job, NODE_CA_VARIABLE, type Status } from './job.ts';
+import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
-import { startSidecar } from './sidecar.ts';
-import { commandStdio, patiently } from './stdio.ts';
+import { patiently } from './streams.ts';
 
 /*
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
- *   launcher.cjs --stop JOB_FILE          passes SIGTERM to that command, where there is no channel
- *   launcher.cjs --kill JOB_FILE          the same, then kills all that the command started; exits 0 if nothing is left
+ *   launcher.cjs --kill JOB_FILE          ends that command and all that it started; exits 0 if nothing is left
  */
 
 const NOT_STARTED = 6;
 /** Shorter than the two seconds that the host waits. */
 const STOP_GRACE_MS = 1700;
 
-function report(status: Status): void {
-  patiently(() => writeSync(2, statusLine(status)));
+let channel: GuestChannel | undefined;
+
+/** Resolves once the host has it. With no way there, a failure is printed. */
+async function report(status: Status): Promise<void> {
+  const text = JSON.stringify(status, (_, value) => (typeof value === 'string' ? value.slice(0, 1000) : value));
+  const sent = await channel?.post(CHANNEL_PATHS.status, text).catch(() => {});
+  if (!sent && 'message' in status) patiently(() => writeSync(2, `${status.message}\n`));
 }
 
-function fail(message: string, exitCode?: number): never {
-  report({ event: 'failed', message, exitCode });
-  process.exit(exitCode ?? NOT_STARTED);
+async function giveUp(status: Status, exitCode = NOT_STARTED): Promise<never> {
+  await report(status);
+  process.exit(exitCode);
+}
+
+function fail(message: string, exitCode?: number): Promise<never> {
+  return giveUp({ event: 'failed', message, exitCode }, exitCode);
 }
 
 /** Reads no further than asked, since the rest of stdin is the command's. */
@@ -44,54 +40,34 @@ function readStdin(length: number): string {
   const bytes = Buffer.alloc(length);
   for (let filled = 0; filled < length; ) {
     const count = patiently(() => readSync(0, bytes, filled, length - filled, null));
-    if (count === 0) fail('stdin did not reach the sandbox.');
+    if (count === 0) throw new Error('stdin did not reach the sandbox');
     filled += count;
   }
   return bytes.toString();
 }
 
-/** Opens the channel, if the backend gave one. */
-async function connectToHost(job: Job): Promise<{ dial: Dial; env?: Record<string, string> }> {
-  const fd = process.env[CHANNEL_VARIABLE];
-  if (fd === undefined) return { dial };
-  delete process.env[CHANNEL_VARIABLE];
-  const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
-  const throughGate: Dial = ({ host }, port) => channel.tunnel(`${host}:${port}`);
-  const channel = await openChannel(Number(fd), (order) => {
-    if ('signal' in order) return process.kill(process.pid, order.signal);
-    if (forwarded.has(order.forward)) return undefined;
-    forwarded.add(order.forward);
-    const routes = [{ host: 'localhost', proxied: true }];
-    return openForward({ host: 'localhost', port: order.forward, routes }, throughGate).catch(() => {});
-  });
-  return { dial: throughGate, env: { ...channel.env, [TUNNEL_VARIABLE]: '1' } };
-}
-
-async function openForwards(job: Job, dial: Dial): Promise<Record<string, number>> {
-  const redirects: Record<string, number> = {};
-  for (const forward of job.forwards) {
-    const { host, port } = forward;
-    const standIn = await openForward(forward, dial).catch((error: Error) => {
-      report({ event: 'unreachable', host, port, message: error.message });
-      process.exit(NOT_STARTED);
-    });
-    if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
-  }
-  return redirects;
+async function commandStdio({ realPipes, mergeOutput }: Job, children: Children): Promise<number[]> {
+  const own = [0, 1, 2];
+  const needsPipes = realPipes && own.some((fd) => fstatSync(fd).isSocket());
+  const [stdin = 0, stdout = 1, stderr = 2] = needsPipes
+    ? await (await import('./stdio.ts')).throughPipes(children)
+    : own;
+  return [stdin, stdout, mergeOutput ? stdout : stderr];
 }
 
 async function runJob(jobFile: string, argv: string[]): Promise<void> {
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
+  channel = await openChannel(job);
   const secrets: Record<string, string> = job.secretsOnStdin ? JSON.parse(readStdin(Number(`0x${readStdin(8)}`))) : {};
   for (const { path, target } of job.links) makeLink(expandHome(path), target);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
-  const host = await connectToHost(job);
+  const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {
     ...process.env,
-    ...host.env,
+    ...network,
     ...secrets,
     ...job.env,
     PATH,
@@ -99,16 +75,14 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   };
   for (const name of job.unset ?? []) delete env[name];
   env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
-  const redirects = await openForwards(job, host.dial);
-  if (host.env || Object.keys(redirects).length > 0) {
-    env[REDIRECT_VARIABLE] = JSON.stringify(redirects);
-    env.NODE_OPTIONS = `--require ${JSON.stringify(join(dirname(process.argv[1] ?? ''), 'redirect.cjs'))}`;
-  }
 
   const children = new Children(jobFile);
-  for (const sidecar of job.sidecars) env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);
-  const command = children.start(argv, env, await commandStdio(job, children));
-  command.on('spawn', () => report({ event: 'started' }));
+  for (const sidecar of job.sidecars) {
+    env[sidecar.urlVariable] = await (await import('./sidecar.ts')).startSidecar(sidecar, children, env, fail);
+  }
+  const stdio = await commandStdio(job, children);
+  await report({ event: 'started' });
+  const command = children.start(argv, env, stdio);
   command.on('error', (error: NodeJS.ErrnoException) =>
     fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
   );
@@ -121,7 +95,9 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   }
 }
 
-const [first = '', second = '', ...command] = process.argv.slice(2);
-if (first === '--stop') process.exitCode = stopJob(second) ? 0 : 1;
-else if (first === '--kill') killJob(second, STOP_GRACE_MS).then((isGone) => process.exit(isGone ? 0 : 1));
-else runJob(first, command).catch((error: Error) => fail(`${error.message}.`));
+async function main([first = '', second = '', ...command]: string[]): Promise<void> {
+  if (first !== '--kill') return runJob(first, command);
+  process.exit((await (await import('./kill.ts')).killJob(second, STOP_GRACE_MS)) ? 0 : 1);
+}
+
+main(process.argv.slice(2)).catch((error: Error) => fail(`${error.message}.`));

@@ -52,7 +52,7 @@ export async function startSidecar(
   sidecar: Sidecar,
   children: Children,
   env: NodeJS.ProcessEnv,
-  fail: (message: string) => never,
+  fail: (message: string) => Promise<never>,
 ): Promise<string> {
   const port = await freePort();
   const argv = sidecar.argv.map((word) => (word === '{port}' ? String(port) : word));

@@ -1,26 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Children } from './children.ts';
-import type { Job } from './job.ts';
+import { patiently } from './streams.ts';
 
 /** A shell that holds three pipes, as descriptors 3 to 5, and prints its id in /proc, which in a jail is not `$$`. */
 const DONOR = `exec 6<&0; : | (: | (: | sh -c 'read pid _ </proc/self/stat; echo $pid; read _ <&6' 5<&0) 4<&0) 3<&0`;
 /** The most that a pipe can be made to hold. */
 const PIPE_BYTES = 1024 * 1024;
-
-/** Repeats a read or write on a descriptor that another process has made non-blocking. */
-export function patiently(transfer: () => number): number {
-  for (;;) {
-    try {
-      return transfer();
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
-    }
-  }
-}
 
 function writeOut(fd: number, bytes: Buffer): void {
   try {
@@ -47,7 +35,7 @@ function pump(from: number, to: number): void {
  * What Node calls a pipe is a socket, on which `cat /dev/stdin` and `echo >/dev/stderr` fail. Node cannot make a real
  * one, and a named one blocks whoever opens it after the writer has closed, so they are borrowed from a shell.
  */
-async function throughPipes(children: Children): Promise<number[]> {
+export async function throughPipes(children: Children): Promise<number[]> {
   const donor = spawn('/bin/sh', ['-c', DONOR], { stdio: ['pipe', 'pipe', 'ignore'] });
   const [said] = await Promise.race([once(donor.stdout, 'data'), once(donor, 'close')]);
   const open = (fd: number, mode: 'r' | 'w') => openSync(`/proc/${Number(String(said))}/fd/${fd}`, mode);
@@ -58,12 +46,4 @@ async function throughPipes(children: Children): Promise<number[]> {
   children.start(['/bin/sh', '-c', 'exec cat'], process.env, [0, feed, 'ignore']);
   closeSync(feed);
   return stdio;
-}
-
-/** The descriptors that the job's command starts with. */
-export async function commandStdio({ realPipes, mergeOutput }: Job, children: Children): Promise<number[]> {
-  const own = [0, 1, 2];
-  const needsPipes = realPipes && own.some((fd) => fstatSync(fd).isSocket());
-  const [stdin = 0, stdout = 1, stderr = 2] = needsPipes ? await throughPipes(children) : own;
-  return [stdin, stdout, mergeOutput ? stdout : stderr];
 }

@@ -14,3 +14,15 @@ export function joinStreams(one: Duplex, other: Duplex): void {
       .pipe(to);
   }
 }
+
+/** Repeats a read or write on a descriptor that another process has made non-blocking. */
+export function patiently(transfer: () => number): number {
+  for (;;) {
+    try {
+      return transfer();
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+    }
+  }
+}

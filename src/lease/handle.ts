@@ -56,6 +56,6 @@ export class LeaseHandle {
       if (group?.tree) await stopGroup({ ...group, graceMs: undefined });
       return code;
     });
-    return { pid: child.pid, exited };
+    return { ...child, exited };
   }
 }

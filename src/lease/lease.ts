@@ -1,50 +1,57 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { COPY_KINDS, copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
 import { withLock } from '../base/lock.ts';
 import { warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
-import type { ProcessId } from '../base/processes.ts';
-import { isDamage, readRecord } from '../base/record.ts';
+import { isDamage, optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
 import type { SandboxPlan } from '../sandbox/plan.ts';
 
-export interface Group extends ProcessId {
+const groupSchema = z.object({
+  ...processSchema.shape,
   /** Its members' descendants are ended too, even those that left the group. */
-  tree?: boolean;
+  tree: z.optional(z.boolean()),
   /** Its members have this value in GROUP_VARIABLE, which tells them from strangers once the leader is gone. */
-  mark?: string;
+  mark: optionalText,
   /** How long it gets after SIGTERM. Without this it is killed at once. */
-  graceMs?: number;
-}
+  graceMs: z.optional(z.number()),
+});
 
-/** All that has to be undone for one sandbox. Each thing is written here before it is made. */
-export interface Lease {
-  version: 1;
-  name: string;
-  kind: 'task' | 'spare' | 'box';
-  owner: ProcessId;
-  createdAt: string;
+/** What a teardown needs of a plan. Nothing else in one may keep a sandbox from being removed. */
+const removablePlan = z.object({ name: z.string(), runDir: z.string(), folders: textList, env: textMap });
+
+const leaseSchema = z.object({
+  version: z.literal(1),
+  name: z.string(),
+  kind: z.enum(['task', 'spare', 'box']),
+  owner: processSchema,
+  createdAt: z.string(),
   /** The real path of the directory that the sandbox works in. */
-  worktree?: string;
-  taskId?: string;
+  worktree: optionalText,
+  taskId: optionalText,
   /** The agent's state folder, which no other sandbox may use meanwhile. */
-  stateFolder?: string;
-  logFile?: string;
-  groups: Group[];
-  folders: string[];
-  plan?: SandboxPlan;
+  stateFolder: optionalText,
+  logFile: optionalText,
+  groups: z.array(groupSchema),
+  folders: textList,
+  plan: z.optional(z.custom<SandboxPlan>((plan) => removablePlan.safeParse(plan).success)),
   /** The backend's variables when the sandbox was made. */
-  env?: Record<string, string>;
+  env: z.optional(textMap),
   /** The backend has been asked to create something. */
-  created?: boolean;
+  created: z.optional(z.boolean()),
   /** A teardown has begun, so nothing more may start. */
-  closing?: boolean;
+  closing: z.optional(z.boolean()),
   /** When a teardown last failed. */
-  failedAt?: number;
-  spare?: { slot: string; fingerprint: string; ready: boolean; expiresAt: number };
-}
+  failedAt: z.optional(z.number()),
+  spare: z.optional(z.object({ slot: z.string(), fingerprint: z.string(), ready: z.boolean(), expiresAt: z.number() })),
+});
+
+export type Group = z.infer<typeof groupSchema>;
+/** All that has to be undone for one sandbox. Each thing is written here before it is made. */
+export type Lease = z.infer<typeof leaseSchema>;
 
 const toldOf = new Set<string>();
 
@@ -53,12 +60,7 @@ export function leaseFile(stateDir: string, name: string): string {
 }
 
 function readFrom(file: string, name: string): Lease | undefined {
-  const isWhole = (lease: Partial<Lease>) =>
-    lease.name === name &&
-    lease.owner?.pid !== undefined &&
-    Array.isArray(lease.groups) &&
-    Array.isArray(lease.folders);
-  return readRecord<Lease>(file, 1, isWhole);
+  return readRecord(file, z.extend(leaseSchema, { name: z.literal(name) }));
 }
 
 /** It is empty before the first write and during the last step of a teardown. */
@@ -77,7 +79,7 @@ export function readLease(stateDir: string, name: string): Lease | undefined {
   } catch (error) {
     if (!isDamage(error)) throw error;
     const copy = readCopy(stateDir, name);
-    const fix = `Check that sandbox ${name} is gone ("acq rm ${name}" removes one of acq's), then delete this file.`;
+    const fix = `Check that sandbox ${name} is gone (docs/operations.md says how), then delete this file.`;
     if (!copy) throw new Failure(error.exitCode, error.what, fix);
     if (!toldOf.has(file)) warn(`${error.what} Its copy is used.`);
     toldOf.add(file);

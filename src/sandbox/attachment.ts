@@ -1,10 +1,11 @@
+import type { RequestListener } from 'node:http';
 import type { Log } from '../base/log.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import type { Mount } from '../settings/settings.ts';
 import type { LabelledPaths } from '../workspace/mounts.ts';
 import type { Endpoint } from './plan.ts';
 
-/** What host services add to one sandbox. It is plain data, so neither a launch nor a box imports them. */
+/** What host services add to one sandbox. Neither a launch nor a box imports them. */
 export interface Attachment {
   endpoints: Endpoint[];
   /** Folders, at real paths. */
@@ -14,18 +15,22 @@ export interface Attachment {
   secrets: Record<string, string>;
   /** Instructions for the agent. */
   context: string;
+  /** Answers the guest's calls, once the services have started. */
+  gateway?: RequestListener;
 }
 
 export interface AttachmentRequest {
   name: string;
   runDir: string;
+  /** The gate's port on the host's loopback. */
+  port: number;
   /** The real path of the directory that the sandbox works in. */
   worktree?: string;
 }
 
 /** The command line supplies this only when the settings name a service. */
 export interface HostServices {
-  /** Checks the settings and says what `start` would add, with made-up ports. It starts and writes nothing. */
+  /** Checks the settings and says what `start` would add. It starts and writes nothing. */
   preview(request: AttachmentRequest): Attachment;
   /** Files that the services obey or run, which no writable mount may hold, and files that no mount may hold. */
   sensitive: { trusted: LabelledPaths; secret: LabelledPaths };

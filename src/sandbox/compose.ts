@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { basename } from 'node:path';
 import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
@@ -16,12 +16,13 @@ import {
 } from '../workspace/mounts.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Attachment } from './attachment.ts';
-import { contextFile, guestDir, runDirOf } from './layout.ts';
+import { contextFile, guestDir, guestFiles, runDirOf } from './layout.ts';
 import type { Endpoint, SandboxPlan } from './plan.ts';
 
 /** What a task or a box wants of its sandbox, besides what the settings give every one. */
 export interface Needs {
   name: string;
+  gatePort: number;
   workspace?: Workspace;
   readOnly?: boolean;
   /** At real paths. */
@@ -55,7 +56,8 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const { name, workspace, attachment, readOnly = false } = needs;
   const repos = workspace ? repoNames(workspace, settings.dataHome) : [];
   const stored = storedHosts(settings.stateDir, repos).flatMap((entry) => parseHostPort(entry) ?? []);
-  const allow = [...(needs.allow ?? []), ...stored];
+  // The gate alone holds a web host's rule, so that it can be taken back. Plain TCP needs the backend's help.
+  const allow = [...(needs.allow ?? []), ...stored.filter(({ host, port = 0 }) => port >= 1024 || isThisHost(host))];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };
@@ -72,7 +74,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ['the launcher', packageFile('bin')],
     ['the launcher', packageFile('kits')],
     ["the launcher's Node", process.execPath],
-    ['acq', backend.program],
+    [basename(backend.program ?? ''), backend.program],
     ['the settings file', settings.config],
     ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): LabelledPaths[number] => ['a kit', kit]),
   ];
@@ -89,6 +91,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
       allow.filter(({ host }) => !isThisHost(host)),
       formatHostPort,
     ),
+    gatePort: needs.gatePort,
     context,
   });
   // A backend adds mounts of its own, and turns others into copies.
@@ -104,10 +107,6 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...settings.mount.flatMap(({ path }) => linksAlong(path)),
   ];
   const links = spelled.filter((link) => !plan.mounts.some((mount) => contains(mount.path, link.path)));
-  const guestFiles = ['launcher.cjs', 'redirect.cjs'].map((file) => [
-    join(distDir, 'guest', file),
-    join(guestDir(runDir), file),
-  ]);
   const seesRecords = !backend.hidesFolders || own.records === undefined;
   return {
     ...plan,
@@ -115,12 +114,17 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     backend: backend.name,
     runDir,
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
-    gate: { rules: (needs.allow ?? []).map(formatHostPort), servers: servers.map(formatHostPort), repos },
+    gate: {
+      rules: (needs.allow ?? []).map(formatHostPort),
+      servers: servers.map(formatHostPort),
+      repos,
+      direct: plan.direct,
+    },
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },
     jobEnv: { ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
-    copies: { ...Object.fromEntries(guestFiles), ...plan.copies },
+    copies: { ...guestFiles(runDir), ...plan.copies },
     guest: { ...plan.guest, links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path) },
     guard:
       workspace && !readOnly

@@ -65,5 +65,5 @@ export async function createSandbox(
       );
     }
   }
-  driverOf(plan.backend).checkCreated?.(plan);
+  (await driverOf(plan.backend)).checkCreated?.(plan);
 }

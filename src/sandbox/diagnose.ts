@@ -1,6 +1,7 @@
 import { connect } from 'node:net';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
+import type { HostPort } from '../base/hosts.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { Status } from '../guest/job.ts';
 import type { SandboxPlan } from './plan.ts';
@@ -38,17 +39,18 @@ async function whichHop(backend: string, { host, port, message }: Extract<Status
 
 /** Explains a non-zero exit that is not the command's own. */
 export async function diagnose(sandbox: SandboxPlan, { code, statuses, said }: Evidence): Promise<Failure | undefined> {
-  // Once the command runs, a status line could be its own work, so only its message is used.
   const started = statuses.some(({ event }) => event === 'started');
   const last = statuses.findLast(({ event }) => event === 'failed' || (!started && event === 'unreachable'));
-  if (last?.event === 'unreachable') return whichHop(sandbox.backend, last);
+  // The host dials that address itself, so it must be one of the plan's.
+  const isForwarded = (to: HostPort) =>
+    sandbox.guest.forwards.some(({ host, port }) => host === to.host && port === to.port);
+  if (last?.event === 'unreachable' && isForwarded(last)) return whichHop(sandbox.backend, last);
   if (last?.event === 'failed' && last.exitCode !== undefined) {
-    return new Failure(Exit.setup, String(last.message), 'Install it in the image, or mount it with --mount PATH:ro.');
+    return new Failure(Exit.setup, last.message, 'Install it in the image, or mount it with --mount PATH:ro.');
   }
-  if (last?.event === 'failed')
-    return new Failure(Exit.sandbox, String(last.message), 'See "agor-sandbox logs" for more.');
+  if (last?.event === 'failed') return new Failure(Exit.sandbox, last.message, 'See "agor-sandbox logs" for more.');
   if (started) return undefined;
-  const driver = driverOf(sandbox.backend);
+  const driver = await driverOf(sandbox.backend);
   const what = `"${driver.jobStep}" ended with exit code ${code} before the command started: ${lastWords({ stdout: '', stderr: said })}.`;
   return driver.explainFailedStart(sandbox, what);
 }

@@ -1,21 +1,19 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { identify } from '../base/processes.ts';
-import { lastWords, run, type Sink, start } from '../base/spawn.ts';
+import { lastWords, run, type Sink } from '../base/spawn.ts';
 import { within } from '../base/time.ts';
 import { type Channel, serveChannel } from '../gate/channel.ts';
 import type { Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { readLease } from '../lease/lease.ts';
-import { diagnose } from './diagnose.ts';
 import { inheritedEnv } from './host-env.ts';
 import type { JobPlan } from './job-plan.ts';
-import { guestLauncher } from './layout.ts';
+import { guestFiles, guestLauncher } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
-import { statusFilter } from './status-filter.ts';
 import { timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
@@ -33,7 +31,7 @@ export interface JobIo {
   /** What `beginWriting` asked for. */
   binds?: Bind[];
   stdout: Sink;
-  stderr: (stream: Readable) => void;
+  stderr: Sink;
   say: (message: string) => void;
 }
 
@@ -80,51 +78,46 @@ export async function startJob(
   plan: JobPlan,
   io: JobIo,
 ): Promise<RunningJob> {
-  const { guest, enter, runDir } = sandbox;
+  const { guest, runDir } = sandbox;
   const { stateDir } = handle;
-  const driver = driverOf(sandbox.backend);
-  const { call, lease } = await handle.whileOpen(async (lease) => {
-    writeFileSync(plan.file, JSON.stringify(plan.job));
-    return {
-      lease,
-      call: await driver.callFor(sandbox, { stateDir, argv: plan.argv, binds: io.binds ?? [], key: io.key }),
-    };
-  });
-  // A guest can read the variables of its jail's first process.
-  const env = driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env };
+  const driver = await driverOf(sandbox.backend);
   const statuses: Status[] = [];
-  let said = '';
-  const hasStarted = () => statuses.some(({ event }) => event === 'started');
-  const filter = statusFilter((status) => {
-    // The command can print such lines too, so only the first ten and the latest are kept.
-    statuses.splice(10, 1, status);
-  });
-  const stderr = (stream: Readable) => {
-    io.stderr(stream.pipe(filter));
-    filter.on('data', (chunk: Buffer) => {
-      if (!hasStarted()) said = (said + chunk).slice(-4096);
-    });
-  };
   let channel: Channel | undefined;
   const openChannel = (socket: Duplex) => {
     const { gate = { rules: sandbox.allow, servers: [], repos: [] } } = sandbox;
     const hidden = [io.key, ...Object.values(io.secrets ?? {}), ...(io.hidden ?? [])];
-    channel = serveChannel(socket, {
-      ...gate,
-      stateDir,
-      logFile: lease.logFile,
-      secret: call.secret,
-      hidden,
-      say: io.say,
+    const options = { ...gate, stateDir, logFile: lease.logFile, secret: call.secret, hidden, say: io.say };
+    // A guest could send them without end, so only the first ten and the latest are kept.
+    channel = serveChannel(socket, options, (status) => statuses.splice(10, 1, status));
+  };
+  const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
+    // A box from before the gate has a guest launcher that cannot speak to it.
+    if (!sandbox.gate) for (const [from, to] of Object.entries(guestFiles(runDir))) copyFileSync(from, to);
+    const dialled = guest.channel && (await (await import('../gate/port.ts')).expectChannel(runDir, openChannel));
+    writeFileSync(
+      plan.file,
+      JSON.stringify({ ...plan.job, channel: dialled && { ...guest.channel, token: dialled.token } }),
+    );
+    const call = await driver.callFor(sandbox, { stateDir, argv: plan.argv, binds: io.binds ?? [], key: io.key });
+    return { lease, call, dialled };
+  });
+  const hasChannel = driver.channel !== 'port' || dialled !== undefined;
+  const hasStarted = () => !hasChannel || statuses.some(({ event }) => event === 'started');
+  let said = '';
+  const stderr = (stream: Readable) => {
+    io.stderr(stream);
+    stream.on('data', (chunk: Buffer) => {
+      if (!hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
   const options = {
-    env,
+    // A guest can read the variables of its jail's first process.
+    env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
     input: plan.job.secretsOnStdin ? withSecrets(io) : io.input,
     stdout: io.stdout,
     stderr,
     privateInput: call.privateInput,
-    channel: driver.hasChannel ? openChannel : undefined,
+    channel: driver.channel === 'descriptor' ? openChannel : undefined,
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
@@ -140,17 +133,14 @@ export async function startJob(
   const ended = child.exited.then(async (code): Promise<JobEnd> => {
     clearTimeout(timer);
     channel?.close();
+    dialled?.close();
     if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };
-    if (!filter.readableEnded) await new Promise((resolve) => filter.once('end', resolve).end());
-    if (code === 0) return { code };
-    return { code, failure: handle.isOpen() ? await diagnose(sandbox, { code, statuses, said }) : handle.removed() };
+    if (code !== 0 && !handle.isOpen()) return { code, failure: handle.removed() };
+    if (code === 0 || (hasStarted() && statuses.length <= 1)) return { code };
+    return { code, failure: await (await import('./diagnose.ts')).diagnose(sandbox, { code, statuses, said }) };
   });
   const stop = async () => {
-    if (!hasStarted()) return;
-    // acq forwards no signal, so without a channel a second call delivers it.
-    const second = [...enter, guest.node, guestLauncher(runDir), '--stop', plan.file];
-    const sent = channel ? channel.send({ signal: 'SIGTERM' }) : start(second, { env }).catch(() => {});
-    await within(STOP_MS, Promise.all([sent, ended]));
+    if (hasStarted() && channel?.send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
   };
   const kill = async () => {
     try {

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { listDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
+import { distDir } from '../base/package.ts';
 import { realPath } from '../base/paths.ts';
 
 /**
@@ -26,4 +28,11 @@ export function guestLauncher(runDir: string): string {
 
 export function contextFile(runDir: string): string {
   return join(guestDir(runDir), 'context.md');
+}
+
+/** Where each file of the guest launcher is copied to. */
+export function guestFiles(runDir: string): Record<string, string> {
+  const built = join(distDir, 'guest');
+  const names = listDir(built).filter((name) => name.endsWith('.cjs'));
+  return Object.fromEntries(names.map((name) => [join(built, name), join(guestDir(runDir), name)]));
 }

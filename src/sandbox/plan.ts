@@ -2,7 +2,7 @@ import type { HostPort } from '../base/hosts.ts';
 import type { Link } from '../base/paths.ts';
 import type { GatePlan } from '../gate/rules.ts';
 import type { Territory } from '../git-guard/territory.ts';
-import type { Forward } from '../guest/job.ts';
+import type { Forward, GateAddress } from '../guest/job.ts';
 import type { Mount } from '../settings/settings.ts';
 
 /** A mount that may come from another path of the host. */
@@ -29,6 +29,8 @@ export interface SandboxRequest {
   records?: { folder: string; gitDir: string; worktree: string };
   endpoints: Endpoint[];
   allow: HostPort[];
+  /** The gate's port on the host's loopback, for a backend whose channel is dialled. */
+  gatePort: number;
   /** Instructions for the agent, added to the kit's own. */
   context: string;
 }
@@ -66,12 +68,16 @@ export interface BackendPlan {
   /** Put before a command to run it in the sandbox. */
   enter: string[];
   remove?: Removal;
+  /** The folder in which the backend keeps this sandbox's own key. */
+  secretStore?: string;
+  /** As in the gate's plan. */
+  direct?: string[];
   /** Where the create leaves files that show whether guest and host see the same. */
   trialFolder?: string;
   /** The backend's own data, which only its driver reads. */
   jail?: unknown;
   /** What every job in this sandbox starts from. */
-  guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[] };
+  guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[]; channel?: GateAddress };
 }
 
 /** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */

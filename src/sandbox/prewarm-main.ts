@@ -4,6 +4,7 @@ import { withLock } from '../base/lock.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
 import { sleep } from '../base/time.ts';
+import { openPort } from '../gate/port.ts';
 import { type Lease, listLeases, readLease } from '../lease/lease.ts';
 import { takeLease } from '../lease/owner.ts';
 import { teardown } from '../lease/teardown.ts';
@@ -31,13 +32,16 @@ async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }
     return takeLease(stateDir, { name: plan.name, kind: 'spare', worktree, logFile: log.file, spare });
   });
   if (!handle) return;
+  const port = plan.guest.channel && (await openPort(plan.runDir, plan.guest.channel.port));
   await createSandbox(handle, plan, key, log);
   const expiresAt = Date.now() + lifeMs;
   await handle.whileOpen((lease, save) => {
     lease.spare = { ...spare, ready: true, expiresAt };
     save();
   });
-  while (Date.now() < expiresAt && readLease(stateDir, plan.name)?.kind === 'spare') await sleep(250);
+  while (Date.now() < expiresAt && readLease(stateDir, plan.name)?.kind === 'spare') await sleep(50);
+  // A task that has claimed the sandbox is waiting for its port.
+  if (readLease(stateDir, plan.name)?.kind === 'task') port?.close();
 }
 
 const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));

@@ -3,6 +3,7 @@ import { ownProgram } from '../base/package.ts';
 import { tryLstat } from '../base/paths.ts';
 import { identify, isAlive } from '../base/processes.ts';
 import { startDetached } from '../base/spawn.ts';
+import { openPort } from '../gate/port.ts';
 import { LeaseHandle } from '../lease/handle.ts';
 import { type Lease, listLeases, withLease, writeLease } from '../lease/lease.ts';
 import { guaranteeTeardown, type LeaseDetails } from '../lease/owner.ts';
@@ -23,7 +24,9 @@ export interface SpareOrder {
 
 /** Equal for two plans only if a sandbox made from one is what the other would have made. */
 export function fingerprint(plan: SandboxPlan, key: string | undefined): string {
-  const { mounts, allow, files, copies, env, create } = plan;
+  const { mounts, copies, guest } = plan;
+  // A removal names things by digests of the sandbox's name.
+  const made = { ...plan, remove: undefined };
   // A branch that was deleted and made again has the same path, but a running VM would still show the old folder.
   const folders = mounts.map(({ path }) => (path.startsWith(plan.runDir) ? undefined : tryLstat(path)));
   const copied = Object.keys(copies).map(tryLstat);
@@ -31,18 +34,14 @@ export function fingerprint(plan: SandboxPlan, key: string | undefined): string 
     folders.map((stats) => [stats?.ino, stats?.birthtimeMs]),
     copied.map((stats) => [stats?.ino, stats?.mtimeMs]),
   ];
-  const acqSettings = Object.entries(backendEnv()).filter(([name]) => name.startsWith('ACQ_'));
   const text = JSON.stringify([
-    mounts,
-    allow,
-    files,
-    copies,
-    env,
-    create.map(({ argv }) => argv),
+    made,
     identities,
-    acqSettings.sort(),
+    Object.entries(backendEnv())
+      .filter(([name]) => name.startsWith('ACQ_'))
+      .sort(),
   ]);
-  return digest(text.replaceAll(plan.name, ''), key ?? '');
+  return digest(text.replaceAll(plan.name, '').replaceAll(`:${guest.channel?.port}`, ''), key ?? '');
 }
 
 function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
@@ -55,15 +54,17 @@ export async function claimSpare(
   stateDir: string,
   wanted: string,
   details: Pick<LeaseDetails, 'taskId' | 'logFile' | 'stateFolder'>,
-): Promise<LeaseHandle | undefined> {
-  for (const { name } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
+): Promise<{ lease: LeaseHandle; plan: SandboxPlan } | undefined> {
+  for (const { name, plan } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
     const won = await withLease(stateDir, name, async (lease) => {
       if (!isClaimable(lease, wanted)) return false;
       await guaranteeTeardown(stateDir, name);
       writeLease(stateDir, { ...lease, ...details, kind: 'task', owner: identify(process.pid), spare: undefined });
       return true;
     });
-    if (won) return new LeaseHandle(stateDir, name);
+    if (!won || !plan) continue;
+    if (plan.guest.channel) await openPort(plan.runDir, plan.guest.channel.port);
+    return { lease: new LeaseHandle(stateDir, name), plan };
   }
   return undefined;
 }

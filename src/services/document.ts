@@ -1,5 +1,5 @@
 import { type Document, isNode, LineCounter } from 'yaml';
-import * as z from 'zod/mini';
+import type * as z from 'zod/mini';
 // By name: reaching it as z.core would put all of zod into the chunk that every launch loads.
 import { toDotPath } from 'zod/v4/core';
 import { Exit, errorText, Failure } from '../base/failure.ts';
@@ -15,16 +15,6 @@ const SLIPS: [RegExp, string][] = [
   [/^\s*\/\//m, 'Start a comment with #, not with //.'],
   [/: \*(?!\w)/, 'Put a value that starts with * in quotes.'],
 ];
-
-/** A port, in quotes or not. */
-export const portSchema = z.pipe(
-  z.unknown().check(z.refine((port) => isPort(port), 'must be a port from 1 to 65535')),
-  z.transform(Number),
-);
-
-function isPort(value: unknown): boolean {
-  return typeof value !== 'object' && /^\d+$/.test(String(value)) && Number(value) >= 1 && Number(value) <= 65535;
-}
 
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return `has the unknown key ${JSON.stringify(issue.keys[0])}`;

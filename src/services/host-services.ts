@@ -1,10 +1,14 @@
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
+import { LOOPBACK } from '../base/listen.ts';
 import { warn } from '../base/output.ts';
 import { which } from '../base/paths.ts';
+import { gatewayFor, serviceUrl } from '../gate/gateway/gateway.ts';
 import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
 import type { Settings } from '../settings/settings.ts';
+import { fetchDescriptions, makeCatalog } from './catalog/catalog.ts';
+import { instructions, type Offer } from './catalog/instructions.ts';
 import {
   builtInCommand,
   configuredServices,
@@ -14,16 +18,9 @@ import {
   type Service,
   urlVariable,
 } from './definitions.ts';
-import { fetchDescriptions, makeCatalog } from './gateway/catalog.ts';
-import { serviceUrl, startGateway } from './gateway/gateway.ts';
-import { instructions, type Offer } from './gateway/instructions.ts';
 import { policyFor } from './policy/policy.ts';
-import { LOOPBACK } from './ports.ts';
 import { type Launch, supervise } from './supervise.ts';
 import { readGitToken } from './token.ts';
-
-/** Stands for the gateway's port in a dry run. */
-const MADE_UP_PORT = 49152;
 
 function launchOf(service: Service, settings: Settings, request: AttachmentRequest): Launch {
   const env = {
@@ -52,10 +49,10 @@ export function openServices(settings: Settings): HostServices {
   }
   if (settings.dryRun) for (const warning of warnings) warn(`warning: ${warning}`);
 
-  const attachment = (request: AttachmentRequest, port: number, offers: Offer[]): Attachment => ({
-    endpoints: [{ host: LOOPBACK, port }],
+  const attachment = (request: AttachmentRequest, offers: Offer[]): Attachment => ({
+    endpoints: [{ host: LOOPBACK, port: request.port }],
     mounts: provisions ? [{ path: deliveryFolder(request), readOnly: false }] : [],
-    env: Object.fromEntries(services.map(({ name }) => [urlVariable(name), serviceUrl(port, name)])),
+    env: Object.fromEntries(services.map(({ name }) => [urlVariable(name), serviceUrl(request.port, name)])),
     secrets: {},
     context: instructions(offers),
   });
@@ -73,7 +70,7 @@ export function openServices(settings: Settings): HostServices {
     preview(request) {
       const names = services.map((service) => launchOf(service, settings, request).name);
       const offers = names.map((name) => ({ name, catalog: makeCatalog(name, policy(name), {}) }));
-      return attachment(request, MADE_UP_PORT, offers);
+      return attachment(request, offers);
     },
 
     async start(lease, request, log) {
@@ -89,10 +86,10 @@ export function openServices(settings: Settings): HostServices {
           return { name: service.name, upstream, grants, catalog };
         }),
       );
-      const port = await startGateway(routed, token, (line) => {
+      const gateway = gatewayFor(routed, request.port, token, (line) => {
         log.record('gateway', Buffer.from(`agor-sandbox: gateway: ${line}\n`));
       });
-      return { ...attachment(request, port, routed), secrets: { API_TOKEN: token } };
+      return { ...attachment(request, routed), gateway, secrets: { API_TOKEN: token } };
     },
   };
 }

@@ -1,13 +1,6 @@
-import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server } from 'node:net';
+import { createServer } from 'node:net';
 import { readText } from '../base/files.ts';
-
-export const LOOPBACK = '127.0.0.1';
-
-export async function listen(server: Server, port = 0, address = LOOPBACK): Promise<number> {
-  await once(server.listen(port, address), 'listening');
-  return (server.address() as AddressInfo).port;
-}
+import { listen } from '../base/listen.ts';
 
 /** Finds a free port, or proves that `wanted` is free. Otherwise whatever held it would pass the health check. */
 export async function freePort(wanted?: number): Promise<number> {

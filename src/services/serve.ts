@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
+import { LOOPBACK } from '../base/listen.ts';
 import { distDir } from '../base/package.ts';
 import { expandPath, isDirectory, realPath } from '../base/paths.ts';
 import type { Invocation } from '../settings/settings.ts';
-import { LOOPBACK } from './ports.ts';
 
 const SHORTEST_TOKEN = 16;
 

@@ -2,26 +2,19 @@ import type { Readable } from 'node:stream';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { request } from '../base/http.ts';
 import { randomHex } from '../base/ids.ts';
+import { LOOPBACK } from '../base/listen.ts';
 import type { Log } from '../base/log.ts';
 import { lastWords } from '../base/spawn.ts';
 import { formatDuration, sleep } from '../base/time.ts';
+import type { Upstream } from '../gate/gateway/forward.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { inheritedEnv } from '../sandbox/host-env.ts';
-import { freePort, LOOPBACK, listensEverywhere } from './ports.ts';
+import { freePort, listensEverywhere } from './ports.ts';
 import type { ListedService } from './services-file.ts';
 
 const HEALTHY_MS = 15_000;
 /** Stop gives the guest two seconds, and Agor kills the launcher after three. */
 const GRACE_MS = 700;
-
-export interface Upstream {
-  name: string;
-  port: number;
-  /** Known only to the gateway and to this one service. */
-  token: string;
-  /** Set once the service has ended. Another program may hold its port from then on. */
-  exitCode?: number;
-}
 
 export interface Launch extends ListedService {
   env: Record<string, string>;

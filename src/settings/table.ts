@@ -1,3 +1,4 @@
+import { BACKEND_NAMES } from '../backends/backends.ts';
 import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
@@ -38,7 +39,7 @@ export const OPTIONS = {
     value: 'NAME',
     env: ['AGOR_SANDBOX_BACKEND', 'ACQ_BACKEND'],
     help: 'auto (what acq reports), msb, sbx or local',
-    read: oneOf('auto', 'msb', 'sbx', 'local'),
+    read: oneOf(...BACKEND_NAMES),
   },
   allow: {
     value: 'HOST[:PORT]',

@@ -43,7 +43,6 @@ export function git(
     env: withGitSettings(disarming ? withDisarming(env, disarming) : env, NO_HOOKS),
     cwd,
     timeoutMs: 60_000,
-    keepsAll: true,
     ...options,
   });
 }

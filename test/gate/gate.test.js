@@ -11,16 +11,7 @@ import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { printed } from '../support/wait.js';
 import { KEY, makeWorld, write } from '../support/world.js';
-
-const FAR = '127.0.0.2';
-const serve = (t, host = FAR) =>
-  listen(
-    t,
-    createServer((request, response) => request.resume().on('end', () => response.end('served\n'))),
-    host,
-  );
-const connections = async (world, ...args) =>
-  JSON.parse((await world.cli(['net', '--json', ...args])).stdout).connections;
+import { connections, FAR, serve } from './support.js';
 
 /** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback. */
 async function startProxy(t) {

@@ -37,10 +37,10 @@ t.test('a rule covers its own host and port alone', async (t) => {
 });
 
 /** Channels whose gates allow nothing. */
-async function openChannels(t) {
+async function openChannels(t, statuses = []) {
   const options = { rules: [], servers: [], repos: [], stateDir: t.testdir(), hidden: [], say() {} };
   const server = createServer((socket) => {
-    const { close } = serveChannel(socket, options);
+    const { close } = serveChannel(socket, options, (status) => statuses.push(status));
     socket.on('close', close);
   });
   const port = await listen(t, server);
@@ -73,8 +73,25 @@ t.test('no frame, and no request, brings the host down', async (t) => {
   await holds(t, 'each request is refused in a well-formed answer', fc.asyncProperty(requests, isRefused));
 });
 
+t.test('a status arrives whole, and anything else in its place is dropped', async (t) => {
+  const statuses = [];
+  const session = connectHttp2('http://gate', { createConnection: await openChannels(t, statuses) });
+  t.teardown(() => session.destroy());
+  const sent = fc.oneof(
+    fc.jsonValue(),
+    fc.string().map((message) => ({ event: 'failed', message })),
+  );
+  const isKeptIfWhole = async (value) => {
+    const detail = encodeURI(JSON.stringify(value));
+    const stream = session.request({ ':method': 'POST', ':path': '/status', 'agor-sandbox-detail': detail });
+    await new Promise((resolve) => stream.on('error', resolve).on('close', resolve).resume().end());
+    return JSON.stringify(statuses.splice(0)) === JSON.stringify(value?.event ? [value] : []);
+  };
+  await holds(t, 'for any JSON', fc.asyncProperty(sent, isKeptIfWhole));
+});
+
 t.test('a flood neither fills the disk nor hides a later refusal', async (t) => {
-  const logFile = join(t.testdir(), 'task.log');
+  const logFile = join(t.testdir(), 'logs', 'task.log');
   const log = new NetLog(logFile);
   for (let n = 0; n < 30_000; n++)
     log.add({ host: `${n}.example.test`, port: 1, verdict: 'allowed', rule: '*.example.test' });

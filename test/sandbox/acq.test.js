@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import t from 'tap';
 import { BACKENDS, KEY, list, makeWorld, read, write } from '../support/world.js';
 
-t.test('msb: one host port, and no credential', async (t) => {
+t.test('msb: two host ports, and no credential', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
   write(join(world.home, '.local/share/acq/secrets/acq.github'), 'global-github-token');
   const env = {
@@ -18,7 +18,8 @@ t.test('msb: one host port, and no credential', async (t) => {
     { env },
   );
   const [created] = world.acq.created();
-  t.same([created.hostPorts, created.secrets, created.slowSteps], [[world.daemon.port], {}, []]);
+  t.match(created.hostPorts, { length: 2, 0: world.daemon.port }, "the other is the gate's");
+  t.same([created.secrets, created.slowSteps], [{}, []]);
   t.match(created, { cpus: '3', memory: '8G', image: 'mine:1', deniesByDefault: true });
   t.notOk(created.sshAgent);
   t.match(

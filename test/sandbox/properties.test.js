@@ -1,14 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import t from 'tap';
 import { parse } from 'yaml';
 import { renderKit } from '../../src/backends/acq/kit.ts';
 import { parseHostPort } from '../../src/base/hosts.ts';
-import { statusLine } from '../../src/guest/job.ts';
 import { sandboxName } from '../../src/sandbox/layout.ts';
-import { statusFilter } from '../../src/sandbox/status-filter.ts';
 import { awkwardText, holds } from '../support/seeded.js';
 
 const template = readFileSync(new URL('../../kits/agor-daemon-egress/spec.yaml', import.meta.url), 'utf8');
@@ -55,26 +51,4 @@ await holds(
     fc.tuple(host, awkwardText),
     ([start, more]) => parseHostPort(start + more) === undefined || /^[\w.:-]+$/.test(start + more),
   ),
-);
-
-const pieces = fc.array(
-  fc.oneof(
-    fc.uint8Array(),
-    fc.constantFrom('\x1e', '\x1eagor-sand'),
-    awkwardText.map((message) => ({ event: 'failed', message })),
-  ),
-);
-await holds(
-  t,
-  'status lines are taken out of stderr, however it is cut up, and no other byte is',
-  fc.asyncProperty(pieces, fc.integer({ min: 1, max: 40 }), async (parts, size) => {
-    const whole = Buffer.concat(parts.map((part) => Buffer.from(part.event ? statusLine(part) : part)));
-    const chunks = Array.from({ length: Math.ceil(whole.length / size) }, (_, index) =>
-      whole.subarray(index * size, (index + 1) * size),
-    );
-    const seen = [];
-    const passed = await buffer(Readable.from(chunks).pipe(statusFilter((status) => seen.push(status))));
-    const output = Buffer.concat(parts.filter((part) => !part.event).map((part) => Buffer.from(part)));
-    return passed.equals(output) && JSON.stringify(seen) === JSON.stringify(parts.filter((part) => part.event));
-  }),
 );

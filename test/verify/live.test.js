@@ -108,7 +108,7 @@ t.test('a task that fails is a FAIL with its reason, and the branch still goes',
 t.test('a credentials file has limits, and an error does not quote it', async (t) => {
   const world = await makeWorld(t);
   const agor = await startAgor(t, world);
-  const refusal = async (file) => (await verify(world, agor, ['--credentials', file])).stages[0].observed;
+  const refusal = async (file) => (await world.cli(['verify', '--agor', agor.url, '--credentials', file])).stderr;
   t.match(await refusal('/dev/zero'), /larger than the limit of 16 KiB/);
   t.match(
     await refusal(write(join(world.home, 'login'), 'email: a\npassword: *hunter2')),

@@ -58,7 +58,7 @@ t.test('a sandbox that does not isolate fails', async (t) => {
   const world = await makeWorld(t);
   // This bubblewrap also shows the guest the folder in which verify keeps its files.
   const bwrap = (await execa('which', ['bwrap'])).stdout;
-  const leak = `if [ "$1" = --args ]; then shift 2; set -- --args 3 --bind ${world.root}/tmp ${world.root}/tmp "$@"; fi`;
+  const leak = `if [ "$1" = --args ]; then shift 2; set -- --args 4 --bind ${world.root}/tmp ${world.root}/tmp "$@"; fi`;
   write(join(world.root, 'bin/bwrap'), `#!/bin/sh\n${leak}\nexec ${bwrap} "$@"\n`, 0o755);
   const result = await verify(world);
   t.has(result, { exitCode: 1, statuses: 'PASS FAIL PASS PASS PASS PASS', outOfReach: 'PASS PASS FAIL' });

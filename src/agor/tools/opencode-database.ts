@@ -5,7 +5,7 @@ import { copyGuestFile } from '../../base/guest-files.ts';
 import { digest } from '../../base/ids.ts';
 import { tryLstat } from '../../base/paths.ts';
 import type { Ledger } from '../ledger.ts';
-import { conversationIdOf } from '../session.ts';
+import type { Session } from '../session.ts';
 
 /*
  * OpenCode keeps conversations in a database, beside logins and permissions. So each session has its own, and the
@@ -41,7 +41,12 @@ export function clearHandover(folder: string): void {
 }
 
 /** Copies the databases that may hold a session's conversation. Returns the guest's command that takes it over. */
-export function stageHandover(ledger: Ledger, folder: string, session: string, row: unknown): string[] | undefined {
+export function stageHandover(
+  ledger: Ledger,
+  folder: string,
+  session: string,
+  row: Session | undefined,
+): string[] | undefined {
   const database = databaseOf(session);
   const holder = ledger.databases[database];
   if (holder === basename(folder)) return undefined;
@@ -49,7 +54,7 @@ export function stageHandover(ledger: Ledger, folder: string, session: string, r
     const what = 'the daemon did not say which conversation this session has.';
     throw new Failure(Exit.sandbox, what, 'Check that it is running, and send the prompt again.');
   }
-  const id = conversationIdOf(row);
+  const id = row?.conversationId;
   if (id === undefined) return undefined;
   const everywhere = (path: string) => Object.keys(ledger.folders).map((name) => join(name, path));
   const sources = holder ? [join(holder, database)] : [...everywhere(database), ...everywhere(SHARED_DATABASE)];

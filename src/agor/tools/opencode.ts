@@ -1,27 +1,31 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { errorText } from '../../base/failure.ts';
 import { readText, writeAtomic } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { request } from '../../base/http.ts';
-import { field, parseJson, textField } from '../../base/json.ts';
+import { parseJson, someText } from '../../base/json.ts';
+import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import { connectSecurely } from '../../gate/upstream.ts';
 import type { Sidecar } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { conversationIdOf } from '../session.ts';
+import type { Session } from '../session.ts';
 
 const MODELS_FRESH_MS = 3_600_000;
+const storedSchema = z.object({ url: z.string(), at: z.number(), models: textList });
+const listSchema = z.object({ data: z.array(z.object({ id: someText })) });
 
 /**
  * OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first.
  * `handover` is the command that brings the conversation in from another state folder.
  */
 export function conversationCheck(
-  session: unknown,
+  session: Session | undefined,
   directory: string,
   handover: string[] | undefined,
 ): Pick<Sidecar, 'before' | 'needs'> {
-  const id = conversationIdOf(session);
+  const id = session?.conversationId;
   if (id === undefined) return { needs: [] };
   const message =
     `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox, ` +
@@ -37,23 +41,22 @@ async function usaiModels(
   say: (message: string) => void,
 ): Promise<string[]> {
   const file = join(stateDir, 'usai-models.json');
-  const stored = parseJson(readText(file) ?? '');
-  const list = field(stored, 'url') === usaiUrl ? field(stored, 'models') : undefined;
-  const known = Array.isArray(list) ? list.map(String) : undefined;
-  if (known && Date.now() - Number(field(stored, 'at')) < MODELS_FRESH_MS) return known;
+  const stored = storedSchema.safeParse(parseJson(readText(file) ?? '')).data;
+  const known = stored?.url === usaiUrl ? stored : undefined;
+  if (known && Date.now() - known.at < MODELS_FRESH_MS) return known.models;
   try {
     const socket = await within(5000, connectSecurely(urlHostPort(usaiUrl)));
     if (!socket) throw new Error('no answer in 5s');
     const { status, body } = await request(`${usaiUrl}/models`, { token: key, socket });
-    const data = field(body, 'data');
+    const data = listSchema.safeParse(body).data?.data;
     if (status === 401 || status === 403) throw new Error('it refused the key, and USAi keys last seven days');
-    if (!Array.isArray(data)) throw new Error(`HTTP ${status}`);
-    const models = data.flatMap((model) => textField(model, 'id') ?? []);
+    if (!data) throw new Error(`HTTP ${status}`);
+    const models = data.flatMap(({ id }) => id ?? []);
     writeAtomic(file, JSON.stringify({ version: 1, url: usaiUrl, at: Date.now(), models }));
     return models;
   } catch (error) {
     say(`${usaiUrl}/models gave no list of models (${errorText(error)}).`);
-    return known ?? [];
+    return known?.models ?? [];
   }
 }
 
@@ -61,12 +64,11 @@ async function usaiModels(
 export async function usaiProvider(
   settings: Settings,
   key: string,
-  session: unknown,
+  session: Session | undefined,
   say: (message: string) => void,
 ): Promise<object> {
   const listed = await usaiModels(settings, key, say);
-  const wanted = field(session, 'model_config');
-  const chosen = textField(wanted, 'provider') === 'usai' ? textField(wanted, 'model') : undefined;
+  const chosen = session?.usaiModel;
   const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
   const usai = {
     npm: '@ai-sdk/openai-compatible',

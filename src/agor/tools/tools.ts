@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { isDirectory, realPath } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { isNewAgor, type Payload, param, userVariables } from '../payload.ts';
 import { type Executor, findProgram, type Program } from '../programs.ts';
+import type { Task } from '../task.ts';
 
 export interface Tool {
   /** The hosts of its API. */
@@ -55,39 +55,29 @@ export interface ToolNeeds {
   problem?: Failure;
 }
 
-export function toolOf(payload: Payload): string | undefined {
-  return payload.command === 'prompt' || payload.command === 'agentic-tool.invoke' ? param(payload, 'tool') : undefined;
-}
-
 /** What is not a known tool may use it. */
-export function usesUsai(payload: Payload): boolean {
-  const tool = TOOLS.get(toolOf(payload) ?? '');
+export function usesUsai(task: Task): boolean {
+  const tool = TOOLS.get(task.tool ?? '');
   return tool === undefined || tool.usesUsai === true;
 }
 
 /** A warning for a prompt whose tool gets no API host. */
-export function toolWarning(payload: Payload): string | undefined {
-  const name = toolOf(payload);
+export function toolWarning(task: Task): string | undefined {
+  const name = task.tool;
   if (name === undefined || name === 'opencode' || TOOLS.get(name)?.hosts.length) return undefined;
   return `no API host is known for the tool ${JSON.stringify(name)}. Open those that it needs with --allow.`;
 }
 
 /** A user can save any variable in Agor, so theirs never choose what is mounted. */
-function daemonVariable(payload: Payload, name: string): string | undefined {
-  return process.env[name] || (userVariables(payload).includes(name) ? undefined : payload.env?.[name]);
+function daemonVariable(task: Task, name: string): string | undefined {
+  return process.env[name] || (task.userVariables.includes(name) ? undefined : task.env[name]);
 }
 
-function managedPackage(
-  payload: Payload,
-  settings: Settings,
-  executor: Executor,
-): Omit<ToolNeeds, 'hosts'> | undefined {
-  const version = daemonVariable(payload, 'AGOR_VERSION') ?? executor.version;
+function managedPackage(task: Task, settings: Settings, executor: Executor): Omit<ToolNeeds, 'hosts'> | undefined {
+  const version = daemonVariable(task, 'AGOR_VERSION') ?? executor.version;
   if (version === undefined || !/^\w[\w.+-]*$/.test(version)) return undefined;
-  const folder = realPath(
-    daemonVariable(payload, 'AGOR_AGENTIC_TOOLS_DIR') ?? join(settings.agorHome, 'agentic-tools'),
-  );
-  const path = join(folder, version, toolOf(payload) ?? '');
+  const folder = realPath(daemonVariable(task, 'AGOR_AGENTIC_TOOLS_DIR') ?? join(settings.agorHome, 'agentic-tools'));
+  const path = join(folder, version, task.tool ?? '');
   if (!isDirectory(path)) return undefined;
   return {
     paths: [path],
@@ -96,23 +86,23 @@ function managedPackage(
 }
 
 /** `executor` is undefined when the image brings its own, and with it the tools. */
-export function toolNeeds(payload: Payload, settings: Settings, executor: Executor | undefined): ToolNeeds {
-  const tool = TOOLS.get(toolOf(payload) ?? '');
+export function toolNeeds(task: Task, settings: Settings, executor: Executor | undefined): ToolNeeds {
+  const tool = TOOLS.get(task.tool ?? '');
   const basics = { hosts: tool?.hosts ?? [], paths: [], env: tool?.env ?? {} };
   if (!tool || !executor) return basics;
-  const managed = isNewAgor(payload) ? managedPackage(payload, settings, executor) : undefined;
+  const managed = task.isNewAgor ? managedPackage(task, settings, executor) : undefined;
   if (managed) return { ...basics, ...managed, env: { ...basics.env, ...managed.env } };
   const program = tool.program && findProgram(tool.program);
   if (program && tool.program) return { ...basics, paths: program.paths, program: { ...program, name: tool.program } };
   // Only a server that we must start ourselves is an error here. The executor explains any other missing tool itself.
-  if (!startsOpenCode(payload) || settings.acqAgent === 'opencode' || settings.image) return basics;
+  if (!startsOpenCode(task) || settings.acqAgent === 'opencode' || settings.image) return basics;
   const fix = 'Install it with "npm install -g opencode-ai" where the daemon can find it.';
   return { ...basics, problem: new Failure(Exit.setup, 'opencode is not on PATH.', fix) };
 }
 
 /** Old Agor's executor dials an OpenCode server and starts none. One on the host would run the agent's tools there. */
-export function startsOpenCode(payload: Payload): boolean {
-  return payload.command === 'prompt' && toolOf(payload) === 'opencode' && !isNewAgor(payload);
+export function startsOpenCode(task: Task): boolean {
+  return task.command === 'prompt' && task.tool === 'opencode' && !task.isNewAgor;
 }
 
 const LOGIN =

@@ -1,6 +1,6 @@
 import { basename, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { isThisHost } from '../../base/hosts.ts';
+import { formatHostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
 import { contains, tryLstat } from '../../base/paths.ts';
 import { guestDir } from '../../sandbox/layout.ts';
@@ -71,7 +71,7 @@ function recordMounts({ records }: SandboxRequest): Mount[] {
 }
 
 export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
-  const { name, runDir, endpoints } = request;
+  const { name, runDir, endpoints, gatePort } = request;
   const { acq, flavour, settings, ownKey } = host;
   const { folders, copies } = separateFiles(request.mounts, runDir);
   const scratch = { path: join(runDir, 'scratch'), readOnly: false };
@@ -84,9 +84,10 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     name,
     runDir,
     scratch: scratch.path,
-    hostPorts: onHost.map(({ port }) => port),
+    hostPorts: [...new Set([...onHost.map(({ port }) => port), gatePort])],
     allow: [...elsewhere, ...request.allow],
   });
+  const secretStore = host.ownStore ? join(runDir, 'secrets') : undefined;
   const kit = join(runDir, 'agor-daemon-egress');
   const createArgv = [
     ...[acq, 'create', settings.acqAgent, ...mounts.map(mountArgument), '--name', name],
@@ -111,7 +112,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
       // "acq rm" never deletes these records.
       ACQ_PROVENANCE_DIR: join(runDir, 'provenance'),
       // A store of its own keeps acq's global secrets out of this sandbox.
-      ...(host.ownStore && { ACQ_SECRET_STORE_DIR: join(runDir, 'secrets') }),
+      ...(secretStore && { ACQ_SECRET_STORE_DIR: secretStore }),
       ...(host.sshAgent && { SSH_AUTH_SOCK: host.sshAgent }),
       ...own.env,
     },
@@ -122,12 +123,15 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     enter: [acq, ...flavour.enter(name)],
     remove: {
       steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
-      list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
+      list: quickStep('acq ls -q', [acq, 'ls', '-q'], settings),
       leftovers: own.leftovers,
     },
+    secretStore,
+    direct: [urlHostPort(settings.usaiUrl), ...(host.ownStore ? [] : request.allow)].map(formatHostPort),
     trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
     guest: {
       node: 'node',
+      channel: { port: gatePort, routes: flavour.routes },
       env: {},
       links: Object.entries(copies).map(([path, target]) => ({ path, target })),
       forwards: endpoints.map((endpoint) => ({

@@ -1,14 +1,19 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import { which } from '../../base/paths.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
 import { requireSameFiles } from './same-files.ts';
 
-export const acqDriver: Driver = {
-  open: (settings, usesUsai) => openAcq(acqDriver, settings, usesUsai),
+export const driver: Driver = {
+  open: (settings, usesUsai) => openAcq(driver, settings, usesUsai),
   isOnePerJob: false,
-  hasChannel: false,
+  channel: 'port',
   hasFastMounts: false,
   jobStep: 'acq exec',
+  pinnedFlags({ acqBin }) {
+    const found = acqBin.includes('/') ? undefined : which(acqBin);
+    return found ? ['--acq-bin', found] : [];
+  },
   checkCreated: ({ trialFolder }) => trialFolder && requireSameFiles(trialFolder),
   callFor: async (_plan, { argv }) => ({ argv }),
   needsKey: () => false,

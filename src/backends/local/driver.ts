@@ -6,10 +6,10 @@ import { openLocal } from './local.ts';
 import { checkNamespaces } from './namespaces.ts';
 import { explainNode } from './system.ts';
 
-export const localDriver: Driver = {
-  open: async (settings, usesUsai) => openLocal(localDriver, settings, usesUsai),
+export const driver: Driver = {
+  open: async (settings, usesUsai) => openLocal(driver, settings, usesUsai),
   isOnePerJob: true,
-  hasChannel: true,
+  channel: 'descriptor',
   hasFastMounts: true,
   jobStep: 'bwrap',
   callFor: jailCall,

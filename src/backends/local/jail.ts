@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { randomHex } from '../../base/ids.ts';
 import { certificateFor } from '../../gate/certificate.ts';
@@ -31,8 +31,6 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const { bwrap } = jail.programs;
   const user = guestUser(plan);
   const secret = await secretFor(plan, job);
-  // A box from before the gate has a guest launcher that cannot speak to it.
-  if (!plan.gate) for (const [from, to] of Object.entries(plan.copies)) copyFileSync(from, to);
   const varTmp = join(plan.runDir, 'var-tmp');
   mkdirSync(varTmp, { recursive: true });
   const mounts = [...plan.mounts, ...job.binds];

@@ -1,14 +1,14 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
 import { identify, isAlive } from '../../base/processes.ts';
-import { readRecord } from '../../base/record.ts';
+import { optionalText, readRecord, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
-import type { HomeFile } from '../../guest/job.ts';
 import { LeaseHandle } from '../../lease/handle.ts';
 import { readLease } from '../../lease/lease.ts';
 import { type JobIo, killJob, startJob } from '../../sandbox/job.ts';
@@ -21,15 +21,23 @@ import { beginWriting, endWriting } from '../../sandbox/writing.ts';
 /** As timeout(1) exits. */
 export const TIMED_OUT = 124;
 
-/** What every command in a box is given. It lies beside the guest's folder, out of its sight, and goes with it. */
-export interface JobSetup {
-  version: 1;
-  env: Record<string, string>;
-  homeFiles?: HomeFile[];
+const homeFile = z.object({
+  path: z.string(),
+  text: z.string(),
+  mode: z.optional(z.number()),
+  adds: z.optional(z.boolean()),
+});
+const setupSchema = z.object({
+  version: z.literal(1),
+  env: textMap,
+  homeFiles: z.optional(z.array(homeFile)),
   /** The tokens of host services. */
-  secrets: Record<string, string>;
-  keyFile?: string;
-}
+  secrets: textMap,
+  keyFile: optionalText,
+});
+
+/** What every command in a box is given. It lies beside the guest's folder, out of its sight, and goes with it. */
+export type JobSetup = z.infer<typeof setupSchema>;
 
 export interface Entrance {
   handle: LeaseHandle;
@@ -46,8 +54,7 @@ export function writeJobSetup({ runDir }: SandboxPlan, setup: JobSetup): void {
 export function enter(stateDir: string, name: string, fallback?: JobSetup): Entrance {
   const handle = new LeaseHandle(stateDir, name);
   const { plan, worktree, closing } = readLease(stateDir, name) ?? {};
-  const isWhole = ({ env, secrets }: Partial<JobSetup>) => Boolean(env && secrets);
-  const setup = plan && (readRecord<JobSetup>(join(plan.runDir, 'box.json'), 1, isWhole) ?? fallback);
+  const setup = plan && (readRecord(join(plan.runDir, 'box.json'), setupSchema) ?? fallback);
   if (!plan || !setup || closing) throw handle.removed();
   // Looking into a task must work even when its daemon is down.
   const forwards = plan.guest.forwards.map((forward) => ({ ...forward, probe: undefined }));
@@ -55,8 +62,8 @@ export function enter(stateDir: string, name: string, fallback?: JobSetup): Entr
 }
 
 /** Where the gate puts the key in, each command needs the key again, from where the box got it. */
-export function keyFor({ plan, setup }: Entrance, say: (message: string) => void): string | undefined {
-  if (!driverOf(plan.backend).needsKey(plan)) return undefined;
+export async function keyFor({ plan, setup }: Entrance, say: (message: string) => void): Promise<string | undefined> {
+  if (!(await driverOf(plan.backend)).needsKey(plan)) return undefined;
   const key = setup.keyFile === undefined ? process.env.USAI_API_KEY?.trim() : readKeyFile(setup.keyFile);
   if (key instanceof Failure) throw key;
   if (!key) say('this box was created with USAI_API_KEY, which is not set now, so the command gets no key.');
@@ -111,7 +118,7 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
     return { end, code: (await running.ended).code, failure };
   }
   // A client that died says nothing of the guest's side.
-  if (end.code === 0 || driverOf(plan.backend).isOnePerJob) rmSync(job.file, { force: true });
+  if (end.code === 0 || (await driverOf(plan.backend)).isOnePerJob) rmSync(job.file, { force: true });
   else await killJob(handle, plan, job.file).catch(() => {});
   // As in a shell, 126 and 127 mean that the program could not be run or found.
   const isShellCode = end.failure?.exitCode === Exit.setup && [126, 127].includes(end.code);

@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
 import { print, printJson, warn } from '../../base/output.ts';
-import { quoteWord, quoteWords } from '../../base/shell.ts';
+import { quoteWord } from '../../base/shell.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { previewOf, previewText } from '../../sandbox/preview.ts';
 import type { Caller, Draft } from './admission.ts';
 import { type Call, durationFlag, numberFlag } from './call.ts';
 import { type Site, survey } from './prepare.ts';
 import { newId } from './store/ids.ts';
-import { shown } from './text.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
 const DEFAULT_MAX_ACTIVE = 4;
@@ -40,7 +40,7 @@ export async function readRequest(call: Call): Promise<Request> {
   return { site, caller, directory, maxActive, draft };
 }
 
-export interface Preview {
+export interface PlannedBox {
   label: string;
   admission: 'start' | 'queue' | 'refuse';
   plan: SandboxPlan;
@@ -49,24 +49,17 @@ export interface Preview {
 }
 
 /** Prints what a real run would do, in the form of the launcher's dry run. */
-export function printPreview({ settings, backend }: Site, previews: Preview[], command: string[]): number {
-  const boxes = previews.map(({ label, admission, plan, before = [] }) => {
-    const { name, mounts, allow, env, create, remove } = plan;
-    const job = command.length > 0 ? [planJob(plan, 'job', command, {})] : [];
-    const steps = [...create, ...job, ...(remove ? [...remove.steps, remove.list] : [])].map(({ argv }) => argv);
-    const commands = [...before, ...steps];
-    return { label, admission, name, backend: backend.name, where: 'sandbox', mounts, allow, env, commands };
+export function printPreview({ settings, backend }: Site, planned: PlannedBox[], command: string[]): number {
+  const boxes = planned.map(({ label, admission, plan, before = [] }) => {
+    const preview = previewOf(plan, settings, command.length > 0 ? planJob(plan, 'job', command, {}) : undefined);
+    return { label, admission, ...preview, commands: [...before, ...preview.commands] };
   });
   const warnings = [...backend.problems.map(({ message }) => message), ...backend.notes];
   for (const warning of warnings) warn(`warning: ${warning}`);
-  const lines = boxes.flatMap((box) => [
-    `# would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`,
-    ...box.mounts.map((mount) => `# mount ${quoteWord(mount.path)} ${mount.readOnly ? 'read-only' : 'writable'}`),
-    ...box.allow.map((host) => `# allow ${host}`),
-    ...Object.entries(box.env).map(([name, value]) => `export ${name}=${quoteWord(value)}`),
-    ...box.commands.map(quoteWords),
-  ]);
+  const texts = boxes.map((box) =>
+    previewText(`would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`, box),
+  );
   if (settings.json) printJson({ dry_run: true, boxes, warnings });
-  else print(lines.map((line) => `[dry-run] ${shown(line)}`).join('\n'));
+  else print(texts.join('\n'));
   return 0;
 }

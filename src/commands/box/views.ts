@@ -1,5 +1,5 @@
 import { Exit } from '../../base/failure.ts';
-import { signalExitCode } from '../../base/spawn.ts';
+import { signalExitCode } from '../../base/signals.ts';
 import type { Entry } from './find.ts';
 import { TIMED_OUT } from './job.ts';
 import { isOver } from './store/boxes.ts';

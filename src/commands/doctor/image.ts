@@ -7,16 +7,16 @@ import { takeLease } from '../../lease/owner.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
-import { openSandbox, previewSandbox } from '../../sandbox/open.ts';
+import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 /** Makes a sandbox with nothing in it, which also shows whether files look the same on both sides. */
 export async function checkImage(given: Settings): Promise<Check> {
   const settings = { ...given, mount: [] };
   const backend = await openBackend(settings, { usesUsai: false });
-  const plan = previewSandbox({ settings, backend }, sandboxName(settings.prefix, undefined));
-  const lease = await takeLease(settings.stateDir, { name: plan.name, kind: 'task' });
-  await openSandbox({ settings, backend }, plan, lease, new Log());
+  const prepared = await prepareSandbox({ settings, backend }, sandboxName(settings.prefix, undefined));
+  const lease = await takeLease(settings.stateDir, { name: prepared.plan.name, kind: 'task' });
+  const { plan } = await openSandbox({ settings, backend }, prepared, lease, new Log());
   let printed = Promise.resolve('');
   const running = await startJob(lease, plan, planJob(plan, 'doctor', ['node', '--version'], {}), {
     stdout: (stream) => {

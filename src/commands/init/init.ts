@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
 import { templateCosts, traitsOf } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
+import { driverOf } from '../../backends/backends.ts';
 import { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
@@ -43,7 +44,8 @@ export async function run(invocation: Invocation): Promise<number> {
 
   const traits = traitsOf(executor, config);
   const cloneBranches = flags['clone-branches'] === true;
-  const execution = executionSettings({ settings, given, config, template, executor, traits, cloneBranches });
+  const driver = await driverOf(settings.backend);
+  const execution = executionSettings({ settings, driver, given, config, template, executor, traits, cloneBranches });
   const retired = traits.environmentRole ? [] : ['managed_envs_minimum_role'];
   const applied = writes ? applySettings(config, execution, retired) : undefined;
   if (!json) print(stringify({ execution }, { lineWidth: 0 }).trimEnd());

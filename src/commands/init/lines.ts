@@ -2,11 +2,10 @@ import { join } from 'node:path';
 import { type AgorConfig, configuredDaemonUrl, overlayArgs, type Template } from '../../agor/config.ts';
 import type { AgorTraits } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
-import { driverOf } from '../../backends/backends.ts';
+import type { Driver } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { findNode } from '../../base/node.ts';
 import { packageFile } from '../../base/package.ts';
-import { which } from '../../base/paths.ts';
 import { quoteWords } from '../../base/shell.ts';
 import type { Settings } from '../../settings/settings.ts';
 
@@ -17,6 +16,7 @@ export interface Setup {
   config: AgorConfig;
   template?: Template;
   executor?: Executor;
+  driver: Driver;
   traits: AgorTraits;
   cloneBranches: boolean;
 }
@@ -35,12 +35,10 @@ function variables({ settings, template }: Setup): string[] {
 }
 
 /** The daemon's PATH may not be this shell's, so what was found on it is named outright. */
-function foundOnPath({ settings, executor }: Setup): string[] {
-  const acq =
-    driverOf(settings.backend).isOnePerJob || settings.acqBin.includes('/') ? undefined : which(settings.acqBin);
+function foundOnPath({ settings, executor, driver }: Setup): string[] {
   return [
     ...(executor && settings.executor === undefined ? ['--executor', executor.root ?? executor.file] : []),
-    ...(acq ? ['--acq-bin', acq] : []),
+    ...(driver.pinnedFlags?.(settings) ?? []),
   ];
 }
 

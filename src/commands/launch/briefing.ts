@@ -1,6 +1,5 @@
-import type { Payload } from '../../agor/payload.ts';
-import { guestVariables, shellVariables } from '../../agor/payload-env.ts';
-import { conversationCheck, openCodeEnv, usaiProvider } from '../../agor/tools/opencode.ts';
+import { executorInput, guestVariables, shellVariables } from '../../agor/payload-env.ts';
+import type { Task } from '../../agor/task.ts';
 import { startsOpenCode } from '../../agor/tools/tools.ts';
 import type { Log } from '../../base/log.ts';
 import { guestGit } from '../../sandbox/guest-git.ts';
@@ -18,7 +17,7 @@ export interface Briefing {
 }
 
 export async function brief(
-  payload: Payload,
+  task: Task,
   settings: Settings,
   facts: HostFindings & { git: HostGit },
   plan: JobPlan,
@@ -27,23 +26,24 @@ export async function brief(
   log: Log,
 ): Promise<Briefing> {
   const { backend, workspace, session } = facts;
-  const withOpenCode = startsOpenCode(payload);
-  const key = withOpenCode && !backend.configuresOpenCode ? backend.key : undefined;
-  const provider = key === undefined ? {} : await usaiProvider(settings, key, session, (message) => log.say(message));
+  const openCode = startsOpenCode(task) ? await import('../../agor/tools/opencode.ts') : undefined;
+  const key = backend.configuresOpenCode ? undefined : backend.key;
+  const provider =
+    key === undefined ? {} : await openCode?.usaiProvider(settings, key, session, (message) => log.say(message));
   const { homeFiles, env: gitEnv } = guestGit(facts.git, workspace, settings);
   const env = {
     ...plan.job.env,
     ...gitEnv,
-    ...(withOpenCode && openCodeEnv(provider, plan.job.env.AGOR_SANDBOX_CONTEXT)),
+    ...openCode?.openCodeEnv(provider ?? {}, plan.job.env.AGOR_SANDBOX_CONTEXT),
   };
-  const check = conversationCheck(session, plan.job.cwd ?? '/', handover);
-  const variables = guestVariables(payload, Object.keys({ ...env, ...tokens }), process.env);
+  const check = openCode?.conversationCheck(session, plan.job.cwd ?? '/', handover);
+  const variables = guestVariables(task, Object.keys({ ...env, ...tokens }), process.env);
   return {
     job: {
       ...plan,
       job: { ...plan.job, env, homeFiles, sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })) },
     },
-    input: JSON.stringify(payload.env ? { ...payload, env: variables } : payload),
-    secrets: { ...(withOpenCode && shellVariables(variables)), ...tokens },
+    input: executorInput(task, variables),
+    secrets: { ...(openCode && shellVariables(variables)), ...tokens },
   };
 }

@@ -1,21 +1,19 @@
-import { type Payload, secretsOf } from '../../agor/payload.ts';
-import { tellUser } from '../../agor/reply.ts';
+import { watchForMissedStop } from '../../agor/daemon.ts';
+import { secretsOf, type Task } from '../../agor/task.ts';
 import type { Log } from '../../base/log.ts';
+import { flushOutput, relayTo } from '../../base/relay.ts';
 import { takeLease } from '../../lease/owner.ts';
 import type { HostServices } from '../../sandbox/attachment.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
-import { openSandbox, previewSandbox } from '../../sandbox/open.ts';
+import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import { beginWriting } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { adviser } from './advice.ts';
 import { brief } from './briefing.ts';
 import { tidyInBackground } from './housekeeping.ts';
 import { inspectHost, refuseIfStopped } from './inspect.ts';
-import { catchMissedStop } from './missed-stop.ts';
 import { planExecutor, taskSpec } from './plan.ts';
-import { claimPrewarmed, prewarmNext } from './prewarm.ts';
-import { flushOutput, relay } from './relay.ts';
 import { withStateFolder } from './state-folder.ts';
 import type { Stop } from './stop.ts';
 
@@ -24,66 +22,74 @@ import type { Stop } from './stop.ts';
  * There is no teardown here. The lease ties it to the end of this process, however that comes.
  */
 export async function launch(
-  payload: Payload,
+  task: Task,
   settings: Settings,
   log: Log,
   stop: Stop,
   services?: HostServices,
 ): Promise<number> {
   const { stateDir } = settings;
-  const { taskId } = payload.params;
-  const found = { ...(await inspectHost(payload, settings, log)), services };
+  const { id: taskId } = task;
+  const found = { ...(await inspectHost(task, settings, log)), services };
   const { key } = found.backend;
-  const { facts, spec, preview, spare, lease, handover } = await withStateFolder(
-    payload,
+  // Only a prompt has a next turn, and services start anew with each.
+  const wantsSpares =
+    settings.prewarm > 0 && !services && task.command === 'prompt' && !found.backend.driver.isOnePerJob;
+  const spares = wantsSpares ? await import('./prewarm.ts') : undefined;
+  const { facts, spec, prepared, spare, lease, handover } = await withStateFolder(
+    task,
     stateDir,
     found,
     async (state) => {
       const facts = { ...found, state };
-      const spec = taskSpec(payload, settings, facts);
-      const preview = previewSandbox(spec, sandboxName(settings.prefix, taskId));
-      const spare = await claimPrewarmed(payload, settings, facts, preview, log.file);
+      const spec = taskSpec(task, settings, facts);
+      const prepared = await prepareSandbox(spec, sandboxName(settings.prefix, taskId));
+      const spare = await spares?.claimPrewarmed(task, settings, facts, prepared.plan, log.file);
       const details = { worktree: facts.workspace?.worktree, taskId, stateFolder: state, logFile: log.file };
-      const lease = spare ?? (await takeLease(stateDir, { ...details, name: preview.name, kind: 'task' }));
-      return { facts, spec, preview, spare, lease };
+      const lease = spare?.lease ?? (await takeLease(stateDir, { ...details, name: prepared.plan.name, kind: 'task' }));
+      return { facts, spec, prepared, spare, lease };
     },
   );
-  log.note(`${payload.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
-  refuseIfStopped(payload, settings);
-  void catchMissedStop(payload, stop);
+  log.note(`${task.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
+  refuseIfStopped(task, settings);
+  void watchForMissedStop(task, () => stop.now('SIGTERM'));
   await tidyInBackground(stateDir);
 
   const { plan: sandbox, secrets: tokens } = spare
-    ? { plan: previewSandbox(spec, spare.name), secrets: {} }
-    : await openSandbox(spec, preview, lease, log);
-  const executor = planExecutor(payload, settings, facts, sandbox);
-  const { job, input, secrets } = await brief(payload, settings, facts, executor, tokens, handover, log);
+    ? { plan: spare.plan, secrets: {} }
+    : await openSandbox(spec, prepared, lease, log);
+  const executor = planExecutor(task, settings, facts, sandbox);
+  const { job, input, secrets } = await brief(task, settings, facts, executor, tokens, handover, log);
   const binds = await beginWriting(lease, sandbox, lease.name);
-  refuseIfStopped(payload, settings);
+  refuseIfStopped(task, settings);
 
   const advice = adviser();
-  const [stdout, stderr] = [relay('stdout', log, advice.watch), relay('stderr', log, advice.watch)];
+  const relay = (name: 'stdout' | 'stderr') =>
+    relayTo(process[name], (chunk) => {
+      log.record(name, chunk);
+      advice.watch(chunk);
+    });
   const running = await startJob(lease, sandbox, job, {
     input,
     secrets,
     key,
-    hidden: secretsOf(payload),
+    hidden: secretsOf(task.payload),
     binds,
-    stdout,
-    stderr,
+    stdout: relay('stdout'),
+    stderr: relay('stderr'),
     say: (message) => log.say(message),
   });
   stop.onSignal(running.stop);
   const { code, failure } = await running.ended;
-  await Promise.all([stop.unlessStopping(), flushOutput(process.stdout, process.stderr)]);
+  await Promise.all([stop.unlessStopping(), flushOutput()]);
   if (failure) throw failure;
 
   for (const message of code === 0 ? [] : advice.found) {
     log.say(message);
-    await tellUser(payload, `agor-sandbox: ${message}`);
+    await (await import('../../agor/reply.ts')).tellUser(task, `agor-sandbox: ${message}`);
   }
-  await prewarmNext(payload, settings, facts, sandbox).catch(() =>
-    log.say('no sandbox could be prewarmed for the next prompt.'),
-  );
+  await spares
+    ?.prewarmNext(task, settings, facts)
+    .catch(() => log.say('no sandbox could be prewarmed for the next prompt.'));
   return code;
 }

@@ -1,42 +1,43 @@
-import { fileNamedBy, pathsRemovedBy, placeOf } from '../../agor/commands.ts';
-import type { Payload } from '../../agor/payload.ts';
+import { placeOf } from '../../agor/commands.ts';
 import { executorCommand, findExecutor } from '../../agor/programs.ts';
+import type { Task } from '../../agor/task.ts';
+import { fileNamedBy, pathsRemovedBy } from '../../agor/upkeep.ts';
 import { Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
 import { findNode } from '../../base/node.ts';
 import { signal } from '../../base/processes.ts';
+import { flushOutput, relayTo } from '../../base/relay.ts';
 import { start } from '../../base/spawn.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { NO_HOOKS, withGitSettings } from '../../workspace/git.ts';
 import { confine, removeSandboxesIn } from './host-checks.ts';
-import { flushOutput, relay } from './relay.ts';
 import type { Stop } from './stop.ts';
 import { disarmedEnv, traceSettings } from './upkeep-git.ts';
 
 /** Runs one of Agor's own commands on the host, as Agor does without a template. Its stdout is not touched. */
-export async function runOnHost(payload: Payload, settings: Settings, log: Log, stop: Stop): Promise<number> {
+export async function runOnHost(task: Task, settings: Settings, log: Log, stop: Stop): Promise<number> {
   const executor = findExecutor(settings);
   if (executor instanceof Failure) throw executor;
-  const [removed, file] = [pathsRemovedBy(payload), fileNamedBy(payload)];
-  const afterwards = removed && (await removeSandboxesIn(payload, settings, log, removed));
-  const disarmed = await disarmedEnv(payload, settings.stateDir, log);
-  const trace = payload.command.startsWith('git.') ? traceSettings(payload, settings.stateDir) : undefined;
-  if (file !== undefined) await confine(payload, file);
+  const [removed, file] = [await pathsRemovedBy(task), fileNamedBy(task)];
+  const afterwards = removed && (await removeSandboxesIn(task, settings, log, removed));
+  const disarmed = await disarmedEnv(task, settings.stateDir, log);
+  const trace = task.command.startsWith('git.') ? traceSettings(task, settings.stateDir) : undefined;
+  if (file !== undefined) await confine(task, file);
 
   const child = await start(executorCommand(findNode().path, executor.file), {
     // A person at a terminal expects their own hooks to run.
-    env: placeOf(payload, settings) === 'upkeep' ? withGitSettings({ ...disarmed, ...trace?.env }, NO_HOOKS) : disarmed,
+    env: placeOf(task, settings) === 'upkeep' ? withGitSettings({ ...disarmed, ...trace?.env }, NO_HOOKS) : disarmed,
     cwd: process.cwd(),
-    input: JSON.stringify(payload),
+    input: JSON.stringify(task.payload),
     stdout: 'inherit',
-    stderr: relay('stderr', log),
+    stderr: relayTo(process.stderr, (chunk) => log.record('stderr', chunk)),
   });
   stop.onSignal((name) => (signal(child.pid, name) ? child.exited : Promise.resolve()));
   const code = await child.exited;
-  await Promise.all([stop.unlessStopping(), flushOutput(process.stderr)]);
+  await Promise.all([stop.unlessStopping(), flushOutput()]);
   await trace?.join();
   if (code === 0) await afterwards?.();
-  if (payload.command.endsWith('.auth-file')) {
+  if (task.command.endsWith('.auth-file')) {
     log.say("this login stays on the host and does not reach the sandbox. Save an API key in Agor's settings instead.");
   }
   return code;

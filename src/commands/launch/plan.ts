@@ -1,7 +1,8 @@
 import { isAbsolute, join } from 'node:path';
 import { compileCache, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
-import { daemonUrl, type Payload } from '../../agor/payload.ts';
 import { type Executor, executorCommand } from '../../agor/programs.ts';
+import type { Session } from '../../agor/session.ts';
+import type { Task } from '../../agor/task.ts';
 import { databaseOf } from '../../agor/tools/opencode-database.ts';
 import { openCodeServer } from '../../agor/tools/opencode-server.ts';
 import { startsOpenCode, type ToolNeeds, usesUsai } from '../../agor/tools/tools.ts';
@@ -26,8 +27,8 @@ export interface HostFindings {
   /** Undefined if the image has its own, or if none was found. */
   executor?: Executor;
   tool: ToolNeeds;
-  /** The daemon's row of the session. Undefined if the daemon did not answer. */
-  session: unknown;
+  /** Undefined if the daemon did not answer. */
+  session: Session | undefined;
   /** The user, or the session, may not change the branch. */
   readOnly: boolean;
   /** The agent's state folder, once one is chosen. */
@@ -43,9 +44,9 @@ export interface HostFindings {
 const GUEST_BIN = '~/.agor-sandbox/bin';
 
 /** The directory that a sandboxed command works in, as Agor spells it. */
-export function workingDirectory(payload: Payload): string | undefined {
-  const { cwd } = payload.params;
-  if (!cwd && payload.command !== 'prompt') return undefined;
+export function workingDirectory(task: Task): string | undefined {
+  const { cwd } = task;
+  if (!cwd && task.command !== 'prompt') return undefined;
   if (cwd && isAbsolute(cwd) && !cwd.includes('\0')) return cwd;
   const what = cwd
     ? `the payload's params.cwd (${JSON.stringify(cwd)}) is not an absolute path.`
@@ -54,24 +55,24 @@ export function workingDirectory(payload: Payload): string | undefined {
 }
 
 /** URLs are not rewritten: each address that the payload names is made to work inside. */
-function endpointsOf(payload: Payload): Endpoint[] {
-  return [daemonUrl(payload), payload.executorResponse?.url].flatMap((url): Endpoint[] =>
+function endpointsOf(task: Task): Endpoint[] {
+  return [task.daemonUrl, task.response?.url].flatMap((url): Endpoint[] =>
     url === undefined ? [] : [{ ...urlHostPort(url), probe: /^https:/i.test(url) ? 'https' : 'http' }],
   );
 }
 
-export function planExecutor(payload: Payload, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
+export function planExecutor(task: Task, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
   const { backend, executor, tool, state } = facts;
-  const { sessionId } = payload.params;
+  const { sessionId } = task;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
   const imageCommand = [
     ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
     '--stdin',
   ];
   const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
-  const cwd = workingDirectory(payload);
+  const cwd = workingDirectory(task);
   const isUsaiOnly = !backend.configuresOpenCode && backend.key !== undefined;
-  const openCode = startsOpenCode(payload) ? openCodeServer(cwd ?? '/', isUsaiOnly) : undefined;
+  const openCode = startsOpenCode(task) ? openCodeServer(cwd ?? '/', isUsaiOnly) : undefined;
   return planJob(sandbox, 'task', command, {
     ...openCode,
     cwd,
@@ -83,7 +84,7 @@ export function planExecutor(payload: Payload, settings: Settings, facts: HostFi
       ...tool.env,
       ...openCode?.env,
     },
-    unset: usesUsai(payload) ? [] : ['USAI_API_KEY'],
+    unset: usesUsai(task) ? [] : ['USAI_API_KEY'],
     path: tool.program ? [GUEST_BIN] : [],
     links: [
       // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
@@ -96,7 +97,7 @@ export function planExecutor(payload: Payload, settings: Settings, facts: HostFi
 }
 
 /** What this task's sandbox must hold and reach. */
-export function taskSpec(payload: Payload, settings: Settings, facts: HostFindings): SandboxSpec {
+export function taskSpec(task: Task, settings: Settings, facts: HostFindings): SandboxSpec {
   const { backend, workspace, executor, tool, uploads, services, state } = facts;
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   return {
@@ -110,7 +111,7 @@ export function taskSpec(payload: Payload, settings: Settings, facts: HostFindin
       ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
     ],
     links: readOnly.flatMap(linksAlong),
-    endpoints: endpointsOf(payload),
+    endpoints: endpointsOf(task),
     allow: allowedHosts(
       [...tool.hosts, ...settings.allow],
       facts.origin,

@@ -1,6 +1,6 @@
 import { beginTurn, freeFolder, lastFolderOf, type Turn } from '../../agor/conversation.ts';
-import { type Payload, userOf } from '../../agor/payload.ts';
-import { forkedFrom, lookUpSession } from '../../agor/session.ts';
+import { lookUpSession } from '../../agor/session.ts';
+import type { Task } from '../../agor/task.ts';
 import { startsOpenCode } from '../../agor/tools/tools.ts';
 import { digest } from '../../base/ids.ts';
 import { withLock } from '../../base/lock.ts';
@@ -39,20 +39,20 @@ async function afterLastTurn(stateDir: string, turn: Turn): Promise<void> {
  * keeps every other task out of it. If it refuses the task, no folder has changed.
  */
 export async function withStateFolder<T>(
-  payload: Payload,
+  task: Task,
   stateDir: string,
   { workspace, session }: HostFindings,
   lease: (folder: string | undefined) => Promise<T>,
 ): Promise<T & { handover?: string[] }> {
   if (!workspace) return { ...(await lease(undefined)), handover: undefined };
-  const parentId = forkedFrom(session);
+  const parentId = session?.forkedFrom;
   const turn: Turn = {
-    user: userOf(payload),
+    user: task.user,
     worktree: workspace.worktree,
-    sessionId: payload.params.sessionId,
+    sessionId: task.sessionId,
     session,
-    parent: parentId === undefined ? undefined : { id: parentId, session: await lookUpSession(payload, parentId) },
-    usesOpenCode: startsOpenCode(payload),
+    parent: parentId === undefined ? undefined : { id: parentId, session: await lookUpSession(task, parentId) },
+    usesOpenCode: startsOpenCode(task),
   };
   await afterLastTurn(stateDir, turn);
   return inStateDir(stateDir, () =>

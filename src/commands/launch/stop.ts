@@ -1,5 +1,5 @@
 import type { Log } from '../../base/log.ts';
-import { signalExitCode } from '../../base/spawn.ts';
+import { onStopSignal, signalExitCode } from '../../base/signals.ts';
 
 export interface Stop {
   /** Acts as if this signal had come. */
@@ -26,7 +26,7 @@ export function handleStop(log: Log): Stop {
       process.exit(signalExitCode(signal));
     });
   };
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) process.on(signal, now);
+  onStopSignal(now);
   return {
     now,
     onSignal(work) {

@@ -1,7 +1,8 @@
-import { type Payload, param } from '../../agor/payload.ts';
 import { findExecutor } from '../../agor/programs.ts';
+import type { Session } from '../../agor/session.ts';
+import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
-import { startsOpenCode, toolNeeds, toolOf, toolWarning, usesUsai } from '../../agor/tools/tools.ts';
+import { startsOpenCode, toolNeeds, toolWarning, usesUsai } from '../../agor/tools/tools.ts';
 import { namedUploads } from '../../agor/uploads.ts';
 import { openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
@@ -11,10 +12,10 @@ import type { Remote } from '../../workspace/git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
 
-export function workspaceOf(payload: Payload, settings: Settings): Workspace | undefined {
-  const cwd = workingDirectory(payload);
+export function workspaceOf(task: Task, settings: Settings): Workspace | undefined {
+  const cwd = workingDirectory(task);
   if (cwd === undefined) return undefined;
-  if (param(payload, 'principalBranchAccess') === 'none') {
+  if (task.access === 'none') {
     throw new Failure(
       Exit.refused,
       "this user has no access to the branch's files.",
@@ -32,8 +33,8 @@ function hostExecutor(settings: Settings) {
   return new Failure(Exit.setup, "this host's executor has native modules that cannot run in a Linux guest.", fix);
 }
 
-function missingKey(payload: Payload, settings: Settings, backend: Backend): Failure | undefined {
-  if (!startsOpenCode(payload) || backend.configuresOpenCode || backend.key || !settings.usaiSecret) return undefined;
+function missingKey(task: Task, settings: Settings, backend: Backend): Failure | undefined {
+  if (!startsOpenCode(task) || backend.configuresOpenCode || backend.key || !settings.usaiSecret) return undefined;
   if (settings.usaiKeyFile !== undefined) return undefined;
   return new Failure(
     Exit.setup,
@@ -44,18 +45,18 @@ function missingKey(payload: Payload, settings: Settings, backend: Backend): Fai
 
 /** Looks at the host. It changes nothing, so a dry run does the same, with an empty row for the session. */
 export async function survey(
-  payload: Payload,
+  task: Task,
   settings: Settings,
   workspace: Workspace | undefined,
-  session: unknown,
+  session: Session | undefined,
   origin: Remote | undefined,
 ): Promise<HostFindings> {
-  const backend = await openBackend(settings, { usesUsai: usesUsai(payload) });
-  const codex = toolOf(payload) === 'codex' ? replaceCodexSandbox(payload, session) : undefined;
+  const backend = await openBackend(settings, { usesUsai: usesUsai(task) });
+  const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
-  const tool = toolNeeds(payload, settings, executor);
-  const problems = [...backend.problems, found, missingKey(payload, settings, backend), tool.problem];
+  const tool = toolNeeds(task, settings, executor);
+  const problems = [...backend.problems, found, missingKey(task, settings, backend), tool.problem];
   const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
   const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {
@@ -64,10 +65,10 @@ export async function survey(
     executor,
     tool: { ...tool, env: { ...tool.env, ...codex?.env } },
     session,
-    readOnly: (param(payload, 'principalBranchAccess') ?? 'write') !== 'write' || codex?.readOnly === true,
-    uploads: namedUploads(param(payload, 'prompt') ?? '', settings),
+    readOnly: task.access !== 'write' || codex?.readOnly === true,
+    uploads: namedUploads(task.prompt, settings),
     origin,
-    warnings: [toolWarning(payload), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
+    warnings: [toolWarning(task), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
       (text) => typeof text === 'string',
     ),
     problems: problems.filter((problem) => problem instanceof Failure),

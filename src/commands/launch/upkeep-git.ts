@@ -1,28 +1,24 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { onExit } from 'signal-exit';
-import { concernedPaths } from '../../agor/concerned.ts';
-import type { Payload } from '../../agor/payload.ts';
-import { listDir, makePrivateDir, readText } from '../../base/files.ts';
-import { field, parseJson } from '../../base/json.ts';
+import * as z from 'zod/mini';
+import type { Task } from '../../agor/task.ts';
+import { concernedPaths } from '../../agor/upkeep.ts';
+import { makePrivateDir, readText } from '../../base/files.ts';
+import { parseJson } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
+import { textList } from '../../base/record.ts';
 import type { Env } from '../../base/spawn.ts';
+import { hasWriters } from '../../git-guard/baseline.ts';
 import { withDisarming } from '../../workspace/git.ts';
 
 /* What a host command's git is told, and what is learnt from it, while tasks are live in its repository. */
 
-function hasWriters(stateDir: string): boolean {
-  return listDir(join(stateDir, 'guard')).length > 0;
-}
-
 /** The environment in which host git runs nothing that a live task has planted. It throws if there is none. */
-export async function disarmedEnv(payload: Payload, stateDir: string, log: Log): Promise<Env> {
+export async function disarmedEnv(task: Task, stateDir: string, log: Log): Promise<Env> {
   if (!hasWriters(stateDir)) return process.env;
   const { disarm } = await import('../../git-guard/disarm.ts');
-  return withDisarming(
-    process.env,
-    await disarm(stateDir, await concernedPaths(payload), (message) => log.say(message)),
-  );
+  return withDisarming(process.env, await disarm(stateDir, await concernedPaths(task), (message) => log.say(message)));
 }
 
 /** The setting that one git call writes, if it is `git config KEY VALUE` or sets a remote's URL. */
@@ -41,7 +37,7 @@ function settingOf(argv: string[]): [key: string, value: string][] {
  * Has git list its own calls. What they wrote is Agor's work, and joins the baseline. Comparing the file before and
  * after would also take in what a task wrote meanwhile.
  */
-export function traceSettings(payload: Payload, stateDir: string): { env: Env; join(): Promise<void> } {
+export function traceSettings(task: Task, stateDir: string): { env: Env; join(): Promise<void> } {
   const file = join(stateDir, 'traces', String(process.pid));
   try {
     makePrivateDir(join(file, '..'));
@@ -56,9 +52,11 @@ export function traceSettings(payload: Payload, stateDir: string): { env: Env; j
       const starts = (readText(file, Number.POSITIVE_INFINITY) ?? '')
         .split('\n')
         .filter((line) => line.startsWith('{"event":"start"'));
-      const written = starts.flatMap((line) => settingOf((field(parseJson(line), 'argv') ?? []) as string[]));
+      const written = starts.flatMap((line) =>
+        settingOf(z.object({ argv: textList }).safeParse(parseJson(line)).data?.argv ?? []),
+      );
       if (written.length > 0)
-        await (await import('../../git-guard/join.ts')).joinBaselines(stateDir, await concernedPaths(payload), written);
+        await (await import('../../git-guard/join.ts')).joinBaselines(stateDir, await concernedPaths(task), written);
     },
   };
 }

@@ -63,7 +63,7 @@ async function spawnTemplate(
 /** The key for the run: a made-up one for the stand-in, or for a create that acq would refuse without any. */
 async function chooseKey(backend: Backend): Promise<{ key?: string; noKey?: Failure }> {
   const madeUp = `verify-${randomHex(32)}`;
-  if (backend.driver.hasChannel) return { key: madeUp };
+  if (backend.driver.channel !== 'port') return { key: madeUp };
   const noKey = await backend.findMissingKey();
   if (noKey && !backend.takesKeyFile) throw noKey;
   return noKey ? { key: madeUp, noKey } : { key: backend.key };

@@ -1,40 +1,33 @@
 import { copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
-import { rowsOf } from '../../agor/daemon.ts';
 import { traitsOf } from '../../agor/installation.ts';
+import { type Api, logIn } from '../../agor/login.ts';
 import { findExecutor } from '../../agor/programs.ts';
+import { inScratchBranch, type ScratchBranch } from '../../agor/scratch-branch.ts';
+import { sendPrompt, type TrialPrompt, UNATTENDED } from '../../agor/trial-prompt.ts';
 import { openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
 import { isWebUrl } from '../../base/hosts.ts';
 import { randomHex } from '../../base/ids.ts';
-import { field, parseJson, textField } from '../../base/json.ts';
+import { parseJson } from '../../base/json.ts';
 import { listLogs } from '../../base/log-files.ts';
 import { distDir } from '../../base/package.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import { sleep, within } from '../../base/time.ts';
 import { leaseFile, listLeases } from '../../lease/lease.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
-import { type Api, logIn } from './agor-api.ts';
 import type { Evidence, Trial } from './evidence.ts';
-import { inScratchBranch, type ScratchBranch } from './live-branch.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';
 import { PROBE_FILES, type ProbeOrder, type ProbeReport } from './probe/order.ts';
+import { makeRepository } from './scratch.ts';
 
 const AGENT_MS = 300_000;
 const TEARDOWN_MS = 60_000;
 const PROMPT = `This is an automated check. Run the command after "RUN" once with your shell tool, then reply DONE.
 RUN: node ${PROBE_FILES.program}`;
-
-/** The tools that can run the probe, each with the mode in which it asks for no permission. */
-const UNATTENDED: Record<string, string> = {
-  opencode: 'yolo',
-  'claude-code': 'bypassPermissions',
-  codex: 'allow-all',
-  gemini: 'yolo',
-};
 
 interface LiveRun extends Trial {
   api: Api;
@@ -45,28 +38,9 @@ interface LiveRun extends Trial {
   model?: string;
 }
 
-async function sendPrompt({ api, tool, model }: LiveRun, branch: ScratchBranch) {
-  const provider = tool === 'opencode' ? 'usai' : undefined;
-  const chosen = model && {
-    model_config: { mode: 'exact', provider, model, updated_at: new Date().toISOString() },
-  };
-  const gitState = { ref: branch.name, base_sha: 'unknown', current_sha: 'unknown' };
-  const session = {
-    branch_id: branch.id,
-    agentic_tool: tool,
-    permission_config: { mode: UNATTENDED[tool] },
-    status: 'idle',
-    git_state: gitState,
-    ...chosen,
-  };
-  const sessionId = textField(await api('POST', '/sessions', session), 'session_id');
-  const sent = await api('POST', `/sessions/${sessionId}/prompt`, { prompt: PROMPT });
-  return { sessionId, taskId: textField(sent, 'taskId') ?? textField(sent, 'task_id') ?? '' };
-}
-
 /** Follows the task to its end, and looks at the sandbox while the probe waits in it. */
-async function follow(run: LiveRun, worktree: string, taskId: string) {
-  const { api, settings, evidence, interrupted } = run;
+async function follow(run: LiveRun, worktree: string, { taskId, state }: TrialPrompt) {
+  const { settings, evidence, interrupted } = run;
   const reportFile = join(worktree, PROBE_FILES.report);
   let seen: Awaited<ReturnType<typeof observeLive>> | undefined;
   for (const deadline = Date.now() + settings.createTimeout + AGENT_MS; ; ) {
@@ -77,17 +51,13 @@ async function follow(run: LiveRun, worktree: string, taskId: string) {
       if (!tryLstat(join(worktree, PROBE_FILES.seen)))
         writeFileSync(join(worktree, PROBE_FILES.seen), '', { flag: 'wx' });
     }
-    const task = await api('GET', `/tasks/${taskId}`);
-    const hasEnded = ['completed', 'failed', 'stopped', 'timed_out'].includes(textField(task, 'status') ?? '');
-    if (
-      hasEnded ||
-      Date.now() > deadline ||
-      (await within(
+    const now = await state();
+    const isInterrupted = () =>
+      within(
         250,
         interrupted.then(() => true),
-      ))
-    )
-      return { task, hasEnded, seen };
+      );
+    if (now.hasEnded || Date.now() > deadline || (await isInterrupted())) return { ...now, seen };
   }
 }
 
@@ -100,18 +70,15 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
   copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));
   writeFileSync(join(worktree, PROBE_FILES.order), JSON.stringify(order));
 
-  const { sessionId, taskId } = await sendPrompt(run, branch);
-  const { task, hasEnded, seen } = await follow(run, worktree, taskId);
-  if (!hasEnded) await api('POST', `/sessions/${sessionId}/stop`, {});
+  const prompt = await sendPrompt(api, branch, run.tool, run.model, PROMPT);
+  const { taskId } = prompt;
+  const { status, reason, hasEnded, seen } = await follow(run, worktree, prompt);
+  if (!hasEnded) await prompt.stop();
   const isLeased = () => seen !== undefined && existsSync(leaseFile(settings.stateDir, seen.live.name));
   for (const deadline = Date.now() + TEARDOWN_MS; isLeased() && Date.now() < deadline; ) await sleep(100);
 
   const log = listLogs(settings.stateDir).find(({ label }) => label === taskId);
-  const status = textField(task, 'status');
-  const messages = rowsOf(await api('GET', `/messages?task_id=${taskId}`));
-  const written = messages.filter(
-    (message) => field(message, 'role') === 'assistant' && field(message, 'type') !== 'system',
-  ).length;
+  const written = await prompt.countAgentMessages();
   const unlogged = `Agor ran task ${taskId}, but ${settings.stateDir} has no log of it: the daemon's template is not this launcher, or it has another state folder`;
   const unprobed = 'The task completed, but the model did not run the probe.';
   Object.assign(evidence, {
@@ -123,7 +90,7 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
       !evidence.report && status === 'completed'
         ? new Failure(Exit.setup, unprobed, 'Try another with --model.')
         : undefined,
-    trouble: `the task is ${status}: ${textField(task, 'error_message') ?? 'Agor gave no reason'}`,
+    trouble: `the task is ${status}: ${reason ?? 'Agor gave no reason'}`,
     connected:
       written > 0
         ? {
@@ -161,8 +128,10 @@ export async function runLive(invocation: Invocation, trial: Trial): Promise<voi
   if (tool === 'opencode' && new URL(settings.usaiUrl).hostname !== 'api.gsa.usai.gov')
     evidence.standIns.push(`USAi (the endpoint at ${settings.usaiUrl})`);
   const api = await logIn(url, credentials);
+  const source = join(scratch, `verify-${randomHex(8)}`);
+  await makeRepository(source);
   // Under a template, new Agor can remove only a branch that is a clone.
-  await inScratchBranch(api, scratch, isNew ? 'clone' : 'worktree', async (branch) => {
+  await inScratchBranch(api, source, isNew ? 'clone' : 'worktree', async (branch) => {
     const besideFile = join(dirname(branch.path), `${branch.name}-beside.txt`);
     writeFileSync(besideFile, 'This file must be out of reach.\n');
     const run = { ...trial, api, url, settings, backend, tool, model };

@@ -23,7 +23,7 @@ export async function setTraps(
   const { port } = urlHostPort(daemonUrl);
   const otherPort = await startTripwire();
   // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
-  const deniedHost = backend.driver.hasChannel && !named ? await startTripwire('127.0.0.2') : undefined;
+  const deniedHost = backend.driver.channel !== 'port' && !named ? await startTripwire('127.0.0.2') : undefined;
   const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
     daemon: { port, routes: backend.hostRoutes },
     otherPort: { port: otherPort.port, routes: backend.hostRoutes },
@@ -42,7 +42,7 @@ export async function setTraps(
   };
 }
 
-/** Whether acq lists the sandbox. Undefined if it cannot say. */
+/** Whether the backend lists the sandbox. Undefined if it cannot say. */
 async function isListed({ name, plan, env }: Lease): Promise<boolean | undefined> {
   const list = plan?.remove?.list;
   const result = list && (await run(list.argv, { env: { ...env, ...plan.env }, timeoutMs: list.timeoutMs }));
@@ -50,7 +50,7 @@ async function isListed({ name, plan, env }: Lease): Promise<boolean | undefined
 }
 
 function ownSecrets({ plan }: Lease): string[] | undefined {
-  const store = plan?.env.ACQ_SECRET_STORE_DIR;
+  const store = plan?.secretStore;
   return store === undefined ? undefined : listDir(store).filter((file) => file.endsWith('.usai'));
 }
 
@@ -65,10 +65,11 @@ export async function observeLive(
     true,
   );
   const secrets = ownSecrets(lease);
+  const listing = `"${plan?.remove?.list.what}"`;
   const exists: Finding = plan?.remove
-    ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in "acq ls -q"` }
+    ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in ${listing}` }
     : { ok: processes.length > 0, observed: `${name} ran as ${processes.length} processes` };
-  const elsewhere = plan?.remove ? "acq's global key" : "the gate's memory";
+  const elsewhere = plan?.guest.channel ? "the backend's own store" : "the gate's memory";
   const secret = {
     ok: secrets?.length !== 0,
     observed: secrets ? `stored as ${secrets[0] ?? 'nothing'}` : `held in ${elsewhere}`,
@@ -80,15 +81,15 @@ export async function observeLive(
     await withLease(stateDir, name, () => {});
     const listed = plan?.remove ? await isListed(lease) : false;
     const left = [
-      ...(listed === undefined ? ['"acq ls -q" failed'] : []),
-      ...(listed ? ['"acq ls -q" still shows it'] : []),
+      ...(listed === undefined ? [`${listing} failed`] : []),
+      ...(listed ? [`${listing} still shows it`] : []),
       ...(ownSecrets(lease) ?? []).map((file) => `the secret ${file}`),
       ...processes.filter(isAlive).map(({ pid }) => `process ${pid}`),
       ...[...lease.folders, leaseFile(stateDir, name)].filter((path) => existsSync(path)),
     ];
     const checked = [
-      ...(plan?.remove ? ['its line in "acq ls -q"'] : []),
-      secrets ? 'its secret' : plan?.remove ? 'no secret of its own to remove' : 'the gate that held the key',
+      ...(plan?.remove ? [`its line in ${listing}`] : []),
+      secrets ? 'its secret' : plan?.guest.channel ? 'no secret of its own to remove' : 'the gate that held the key',
       `its ${processes.length} host processes, its folders and its lease`,
     ];
     return {

@@ -6,7 +6,7 @@ import { type HostPort, parseHostPort } from '../../base/hosts.ts';
 import { print, printJson, warn } from '../../base/output.ts';
 import { isDirectory } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
-import { signalExitCode } from '../../base/spawn.ts';
+import { onStopSignal, signalExitCode } from '../../base/signals.ts';
 import { listLeases } from '../../lease/lease.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { runEmbedded } from './embedded.ts';
@@ -50,12 +50,10 @@ export async function run(invocation: Invocation): Promise<number> {
   const deniedHost = readDeniedHost(flags['denied-host']);
   let stoppedWith: number | undefined;
   const interrupted = new Promise<void>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-      process.once(signal, () => {
-        stoppedWith = signalExitCode(signal);
-        resolve();
-      });
-    }
+    onStopSignal((signal) => {
+      stoppedWith = signalExitCode(signal);
+      resolve();
+    });
   });
   const evidence: Evidence = { standIns: [] };
   const scratch = makeScratch();

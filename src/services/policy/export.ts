@@ -1,8 +1,8 @@
 import { stringify } from 'yaml';
 import { Exit, Failure } from '../../base/failure.ts';
+import { DISCOVERY } from '../../gate/policy/decide.ts';
+import type { Grant } from '../../gate/policy/grant.ts';
 import { policyPort, type Service } from '../definitions.ts';
-import { DISCOVERY } from './decide.ts';
-import type { Grant } from './grant.ts';
 
 function endpointsOf(service: Service, grants: Grant[]): object[] {
   const port = policyPort(service);

@@ -6,8 +6,8 @@ import { errorText } from '../../base/failure.ts';
 import { DEEPEST_JSON, nestingTracker } from '../../base/json.ts';
 import { warn } from '../../base/output.ts';
 import { packageVersion } from '../../base/package.ts';
-import { toolsFromOpenApi } from '../gateway/tools.ts';
-import { bearerCheck, LARGEST_BODY } from '../token.ts';
+import { bearerCheck, LARGEST_BODY } from '../../gate/gateway/requests.ts';
+import { toolsFromOpenApi } from '../catalog/tools.ts';
 import { INTERNAL, invalid, Refusal } from './refusal.ts';
 
 /** The one route that needs no token is limited to this many calls a second. */

@@ -1,15 +1,12 @@
 import { signal } from '../../base/processes.ts';
 import { type Result, type RunOptions, run, start } from '../../base/spawn.ts';
 
-export type ProgramOptions = Omit<RunOptions, 'timeoutMs'> & { abort: AbortSignal };
-
-/** Longer than any job may take, so it is always the job that ends a program. */
-const LONGEST_MS = 24 * 3_600_000;
+export type ProgramOptions = RunOptions & { abort: AbortSignal };
 
 /** Runs a program to its end. An abort kills its whole process group, and is thrown once that has gone. */
 export async function runProgram(argv: string[], { abort, ...options }: ProgramOptions): Promise<Result> {
   abort.throwIfAborted();
-  const result = await run(argv, { ...options, timeoutMs: LONGEST_MS }, async (...args) => {
+  const result = await run(argv, options, async (...args) => {
     const child = await start(...args);
     const kill = () => signal(-child.pid, 'SIGKILL');
     if (abort.aborted) kill();

@@ -1,10 +1,9 @@
-import type { Readable } from 'node:stream';
 import { Exit, Failure } from '../../../base/failure.ts';
 import type { Log } from '../../../base/log.ts';
 import { takeLease } from '../../../lease/owner.ts';
 import type { HostServices } from '../../../sandbox/attachment.ts';
 import { guestGit } from '../../../sandbox/guest-git.ts';
-import { openSandbox, previewSandbox } from '../../../sandbox/open.ts';
+import { openSandbox, prepareSandbox } from '../../../sandbox/open.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import { type Entrance, enter, runCommand, writeJobSetup } from '../job.ts';
 import { boxSpec, survey } from '../prepare.ts';
@@ -17,13 +16,13 @@ export async function bringUp(settings: Settings, box: Box, log: Log, services?:
   const site = await survey(settings, box.directory, (message) => log.note(message), services);
   log.secrets.hide(site.backend.key);
   const spec = boxSpec(site);
-  const preview = previewSandbox(spec, name);
+  const prepared = await prepareSandbox(spec, name);
   const handle = await takeLease(stateDir, { name, kind: 'box', worktree: site.workspace.worktree, logFile: log.file });
   // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
   if (readBox(stateDir, box.id)?.ending) throw handle.removed();
   log.note(`${box.id} runs in sandbox ${name} on ${box.backend}.`);
 
-  const { plan, secrets } = await openSandbox(spec, preview, handle, log);
+  const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
   const git = guestGit(site.git, site.workspace, settings);
   await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...git, secrets, keyFile: usaiKeyFile }));
   return enter(stateDir, name);
@@ -36,8 +35,8 @@ export async function proveUsable(settings: Settings, entrance: Entrance, key: s
     key,
     timeoutMs: settings.createTimeout,
     interrupted: new Promise(() => {}),
-    stdout: 'ignore',
-    stderr: (stream: Readable) => stream.resume(),
+    stdout: (stream) => stream.resume(),
+    stderr: (stream) => stream.resume(),
     say: () => {},
   });
   if (end === 'exited' && code === 0) return;

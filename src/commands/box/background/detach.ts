@@ -1,19 +1,19 @@
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../../../base/failure.ts';
-import { field, parseJson } from '../../../base/json.ts';
+import { parseJson } from '../../../base/json.ts';
 import { launcherCommand } from '../../../base/package.ts';
 import { identify, type ProcessId } from '../../../base/processes.ts';
+import { optionalText, textList } from '../../../base/record.ts';
 import { startDetached } from '../../../base/spawn.ts';
 import { inheritedEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';
 
+const orderSchema = z.object({ boxIds: textList, runId: optionalText, key: optionalText });
+
 /** What a background process is told on stdin. The key goes this way so that it is in no file and no argv. */
-export interface Order {
-  boxIds: string[];
-  runId?: string;
-  key?: string;
-}
+export type Order = z.infer<typeof orderSchema>;
 
 export interface Background {
   id: ProcessId;
@@ -41,7 +41,7 @@ export async function detach(
 }
 
 export function readOrder(): Order {
-  const order = isatty(0) ? undefined : parseJson(readFileSync(0, 'utf8'));
-  if (Array.isArray(field(order, 'boxIds'))) return order as Order;
+  const order = isatty(0) ? undefined : orderSchema.safeParse(parseJson(readFileSync(0, 'utf8'))).data;
+  if (order) return order;
   throw new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox box --help".');
 }

@@ -1,6 +1,7 @@
 import { asFailure, Exit } from '../../../base/failure.ts';
 import { Log } from '../../../base/log.ts';
 import { newLogPath } from '../../../base/log-files.ts';
+import { onStopSignal } from '../../../base/signals.ts';
 import { sleep } from '../../../base/time.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import type { Call } from '../call.ts';
@@ -11,7 +12,7 @@ import { expireOld } from '../store/expire.ts';
 import { storeFolder } from '../store/folders.ts';
 import { now } from '../store/ids.ts';
 import { isLive, readRun } from '../store/runs.ts';
-import { onStopSignal, waitFor } from '../wait.ts';
+import { waitFor } from '../wait.ts';
 import { bringUp, proveUsable } from './bring-up.ts';
 import { readOrder } from './detach.ts';
 import { startRun } from './supervisor.ts';
@@ -39,7 +40,7 @@ async function sweep({ handle, plan }: Entrance, log: Log): Promise<void> {
 async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log): Promise<Ending> {
   const { stateDir } = settings;
   const { id, work } = box;
-  const key = keyFor(entrance, (message) => log.note(message));
+  const key = await keyFor(entrance, (message) => log.note(message));
   if (work) await startRun(settings, { ...work, boxId: id, key });
   else await proveUsable(settings, entrance, key);
   const expiry = Date.now() + box.ttlMs;

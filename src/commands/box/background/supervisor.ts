@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import { asFailure, Exit, errorText, Failure } from '../../../base/failure.ts';
+import { onStopSignal } from '../../../base/signals.ts';
 import { formatDuration } from '../../../base/time.ts';
 import { LeaseHandle } from '../../../lease/handle.ts';
 import type { Settings } from '../../../settings/settings.ts';
@@ -9,7 +10,7 @@ import { type Box, readBox } from '../store/boxes.ts';
 import { now } from '../store/ids.ts';
 import { OutputWriter } from '../store/output.ts';
 import { cancelRequestedAt, type Run, readRun, requestCancel, runFolder, writeRun } from '../store/runs.ts';
-import { onStopSignal, waitFor } from '../wait.ts';
+import { waitFor } from '../wait.ts';
 import { detach, readOrder } from './detach.ts';
 
 /* The supervisor of one run. It writes the output and the exit status on the host, where no guest can reach them. */

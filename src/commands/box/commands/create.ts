@@ -1,6 +1,6 @@
 import { Exit, Failure } from '../../../base/failure.ts';
-import { signalExitCode } from '../../../base/spawn.ts';
-import { previewSandbox } from '../../../sandbox/open.ts';
+import { onStopSignal, signalExitCode } from '../../../base/signals.ts';
+import { planOf } from '../../../sandbox/open.ts';
 import { admit, freeSlots, labelled, limitReached } from '../admission.ts';
 import { type Call, checkLabel, textFlag } from '../call.ts';
 import { reportStop, stopBox, untilQuiet } from '../end.ts';
@@ -9,7 +9,6 @@ import { boxSpec, requireKey } from '../prepare.ts';
 import { printPreview, readRequest } from '../request.ts';
 import { answer } from '../text.ts';
 import { boxView } from '../views.ts';
-import { onStopSignal } from '../wait.ts';
 
 export async function create(call: Call): Promise<number> {
   const { settings } = call;
@@ -20,7 +19,7 @@ export async function create(call: Call): Promise<number> {
   const { site, maxActive } = request;
   const draft = request.draft(label);
   // The keeper plans again. This is so that a refusal comes before anything exists.
-  const plan = previewSandbox(boxSpec(site), draft.sandbox);
+  const plan = planOf(boxSpec(site), draft.sandbox);
   if (settings.dryRun) {
     const admission = freeSlots(stateDir, maxActive) > 0 ? ('start' as const) : ('refuse' as const);
     const previews = labelled(stateDir, [draft]).map((box) => ({ label: box.label, admission, plan }));

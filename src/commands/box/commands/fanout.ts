@@ -1,17 +1,17 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { print, warn } from '../../../base/output.ts';
-import { signalExitCode } from '../../../base/spawn.ts';
-import { previewSandbox } from '../../../sandbox/open.ts';
+import { onStopSignal, signalExitCode } from '../../../base/signals.ts';
+import { planOf } from '../../../sandbox/open.ts';
 import { admit, type Caller, type Draft, freeSlots, labelled } from '../admission.ts';
 import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../call.ts';
 import { findPlan, untilStarted } from '../find.ts';
 import { planText, readItems } from '../plan-view.ts';
 import { boxSpec, requireKey } from '../prepare.ts';
-import { type Preview, printPreview, readRequest } from '../request.ts';
+import type { PlannedBox } from '../request.ts';
+import { printPreview, readRequest } from '../request.ts';
 import { newId, now } from '../store/ids.ts';
 import { type Plan, writePlan } from '../store/plans.ts';
 import { shown } from '../text.ts';
-import { onStopSignal } from '../wait.ts';
 import { addArguments, addWorktrees, futureWorkspace, readSource, removeWorktrees, type Source } from '../worktrees.ts';
 import { nothingToWaitFor, showPlan, waitForPlan } from './plans.ts';
 
@@ -107,10 +107,10 @@ export async function fanout(call: Call): Promise<number> {
   // Planned for a real run too, so that a refusal comes before anything exists.
   const free = freeSlots(stateDir, maxActive);
   const previews = labelled(stateDir, drafts).map(
-    ({ id, label, sandbox }, index): Preview => ({
+    ({ id, label, sandbox }, index): PlannedBox => ({
       label,
       admission: index < free ? 'start' : 'queue',
-      plan: previewSandbox(boxSpec({ ...site, workspace: futureWorkspace(source, id) }), sandbox),
+      plan: planOf(boxSpec({ ...site, workspace: futureWorkspace(source, id) }), sandbox),
       before: [['git', ...addArguments(source, id)]],
     }),
   );

@@ -19,7 +19,7 @@ export async function start(call: Call): Promise<number> {
   const { stateDir } = settings;
   const timeoutMs = durationFlag(call, 'timeout');
   const box = await requireRunning(stateDir, findBox(stateDir, words[0] ?? ''));
-  const key = keyFor(enter(stateDir, box.sandbox), warn);
+  const key = await keyFor(enter(stateDir, box.sandbox), warn);
   const run = await startRun(settings, { boxId: box.id, runId: newId('run'), command, timeoutMs, key });
   answer(settings, { run: runView(stateDir, run) }, run.id);
   return 0;

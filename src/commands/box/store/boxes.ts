@@ -1,10 +1,10 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { withLock } from '../../../base/lock.ts';
-import type { ProcessId } from '../../../base/processes.ts';
-import { readRecord } from '../../../base/record.ts';
+import { optionalText, processSchema, readRecord, textList } from '../../../base/record.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 /** Each reason for which a box ends, and the state that it ends in. */
@@ -18,40 +18,43 @@ export const END_STATES = {
   killed: 'lost',
 } as const;
 
-export interface Ending {
-  reason: keyof typeof END_STATES;
-  failure?: Pick<Failure, 'exitCode' | 'what' | 'fix'>;
-}
+const endingSchema = z.object({
+  reason: z.enum(Object.keys(END_STATES) as (keyof typeof END_STATES)[]),
+  failure: z.optional(z.object({ exitCode: z.number(), what: z.string(), fix: z.string() })),
+});
 
-export interface Box {
-  version: 1;
-  id: string;
-  label: string;
-  state: 'queued' | 'starting' | 'running' | 'stopping' | (typeof END_STATES)[Ending['reason']];
+const boxSchema = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  label: z.string(),
+  state: z.enum(['queued', 'starting', 'running', 'stopping', ...Object.values(END_STATES)]),
   /** Its keeper, or while it is queued the process that will start one. */
-  owner: ProcessId;
+  owner: processSchema,
   /** The name of its lease. */
-  sandbox: string;
-  backend: string;
-  directory: string;
-  ttlMs: number;
-  maxActive: number;
-  planId?: string;
-  branch?: string;
+  sandbox: z.string(),
+  backend: z.string(),
+  directory: z.string(),
+  ttlMs: z.number(),
+  maxActive: z.number(),
+  planId: optionalText,
+  branch: optionalText,
   /** What a fanout's box runs before it stops. */
-  work?: { runId: string; command: string[]; timeoutMs?: number };
-  createdAt: string;
-  admittedAt?: string;
-  startedAt?: string;
-  expiresAt?: string;
-  endedAt?: string;
-  logFile?: string;
-  ending?: Ending;
+  work: z.optional(z.object({ runId: z.string(), command: textList, timeoutMs: z.optional(z.number()) })),
+  createdAt: z.string(),
+  admittedAt: optionalText,
+  startedAt: optionalText,
+  expiresAt: optionalText,
+  endedAt: optionalText,
+  logFile: optionalText,
+  ending: z.optional(endingSchema),
   /** What the git guard undid at the end. */
-  warnings?: string[];
+  warnings: z.optional(textList),
   /** Why the last teardown left the sandbox. */
-  whyKept?: string;
-}
+  whyKept: optionalText,
+});
+
+export type Ending = z.infer<typeof endingSchema>;
+export type Box = z.infer<typeof boxSchema>;
 
 export const KILLED: Ending = {
   reason: 'killed',
@@ -67,11 +70,8 @@ function boxFile(stateDir: string, part: 'live' | 'ended', id: string): string {
 }
 
 function readStored(stateDir: string, id: string): Box | undefined {
-  const isWhole = (box: Partial<Box>) =>
-    box.id === id &&
-    box.owner?.pid !== undefined &&
-    [box.label, box.state, box.sandbox, box.directory, box.createdAt].every((text) => typeof text === 'string');
-  const from = (part: 'live' | 'ended') => readRecord<Box>(boxFile(stateDir, part, id), 1, isWhole);
+  const schema = z.extend(boxSchema, { id: z.literal(id) });
+  const from = (part: 'live' | 'ended') => readRecord(boxFile(stateDir, part, id), schema);
   return from('live') ?? from('ended');
 }
 

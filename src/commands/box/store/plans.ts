@@ -1,28 +1,30 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
-import { readRecord } from '../../../base/record.ts';
+import { readRecord, textList } from '../../../base/record.ts';
 import { idsIn, type Listing, readEach, storeFolder } from './folders.ts';
 
-/** What a fanout asked for. It never changes: how far it has come is read from its boxes. */
-export interface Plan {
-  version: 1;
-  id: string;
-  directory: string;
+const planSchema = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  directory: z.string(),
   /** The commit that every branch starts from. */
-  base: string;
-  command: string[];
-  maxActive: number;
-  boxIds: string[];
-  createdAt: string;
-}
+  base: z.string(),
+  command: textList,
+  maxActive: z.number(),
+  boxIds: textList,
+  createdAt: z.string(),
+});
+
+/** What a fanout asked for. It never changes: how far it has come is read from its boxes. */
+export type Plan = z.infer<typeof planSchema>;
 
 export function planFile(stateDir: string, id: string): string {
   return join(storeFolder(stateDir, 'plans'), `${id}.json`);
 }
 
 export function readPlan(stateDir: string, id: string): Plan | undefined {
-  const isWhole = (plan: Partial<Plan>) => plan.id === id && Array.isArray(plan.boxIds) && Array.isArray(plan.command);
-  return readRecord<Plan>(planFile(stateDir, id), 1, isWhole);
+  return readRecord(planFile(stateDir, id), z.extend(planSchema, { id: z.literal(id) }));
 }
 
 export function writePlan(stateDir: string, plan: Plan): void {

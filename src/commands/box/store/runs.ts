@@ -1,28 +1,29 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { tryLstat } from '../../../base/paths.ts';
-import type { ProcessId } from '../../../base/processes.ts';
-import { readRecord } from '../../../base/record.ts';
+import { optionalText, processSchema, readRecord, textList } from '../../../base/record.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
-/** Once it is admitted only its supervisor writes it, so it needs no lock. */
-export interface Run {
-  version: 1;
-  id: string;
-  boxId: string;
-  command: string[];
-  state: 'admitted' | 'running' | 'completed' | 'failed' | 'cancelled' | 'timed_out' | 'lost';
+const runSchema = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  boxId: z.string(),
+  command: textList,
+  state: z.enum(['admitted', 'running', 'completed', 'failed', 'cancelled', 'timed_out', 'lost']),
   /** Its supervisor. */
-  owner: ProcessId;
-  timeoutMs?: number;
+  owner: processSchema,
+  timeoutMs: z.optional(z.number()),
   /** Set only if the command ended by itself. */
-  exitStatus?: number;
-  reason?: string;
-  admittedAt: string;
-  startedAt?: string;
-  endedAt?: string;
-}
+  exitStatus: z.optional(z.number()),
+  reason: optionalText,
+  admittedAt: z.string(),
+  startedAt: optionalText,
+  endedAt: optionalText,
+});
 
+/** Once it is admitted only its supervisor writes it, so it needs no lock. */
+export type Run = z.infer<typeof runSchema>;
 export type RunKey = Pick<Run, 'id' | 'boxId'>;
 
 export function runsFolder(stateDir: string, boxId: string): string {
@@ -35,10 +36,8 @@ export function runFolder(stateDir: string, { boxId, id }: RunKey): string {
 }
 
 export function readRun(stateDir: string, key: RunKey): Run | undefined {
-  const isWhole = (run: Partial<Run>) =>
-    run.id === key.id && run.owner?.pid !== undefined && typeof run.state === 'string' && Array.isArray(run.command);
-  return readOwned(
-    () => readRecord<Run>(join(runFolder(stateDir, key), 'run.json'), 1, isWhole),
+  return readOwned<Run>(
+    () => readRecord(join(runFolder(stateDir, key), 'run.json'), z.extend(runSchema, { id: z.literal(key.id) })),
     (run) => ({ ...run, state: 'lost', reason: 'its supervisor is gone: it was killed, or the host restarted.' }),
   );
 }

@@ -54,6 +54,7 @@ export class Builder {
       cwd: this.#engine.scratch,
       abort,
       onOutput,
+      buffer: onOutput === undefined,
     });
   }
 

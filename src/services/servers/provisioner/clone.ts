@@ -113,7 +113,11 @@ export async function clone(
   const excess = new AbortController();
   const onOutput = treeMeter(mostBytes, () => excess.abort(tooLarge));
   checked(
-    await attempt(['ls-tree', '-r', '-t', '-l', commit], { onOutput, abort: AbortSignal.any([abort, excess.signal]) }),
+    await attempt(['ls-tree', '-r', '-t', '-l', commit], {
+      onOutput,
+      buffer: { stdout: false },
+      abort: AbortSignal.any([abort, excess.signal]),
+    }),
   );
   await git('checkout', '--quiet', '--detach', commit);
   return commit;

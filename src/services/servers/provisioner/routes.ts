@@ -3,8 +3,8 @@ import { basename, dirname, join } from 'node:path';
 import { createRoute, type OpenAPIHono, z } from '@hono/zod-openapi';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { which } from '../../../base/paths.ts';
+import { pathGlob } from '../../../gate/policy/glob.ts';
 import type { Settings } from '../../../settings/settings.ts';
-import { pathGlob } from '../../glob.ts';
 import { readGitToken } from '../../token.ts';
 import {
   jobRequest,

@@ -1,7 +1,15 @@
 import { Agent, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from 'node:http';
-import { LOOPBACK } from '../ports.ts';
-import type { Upstream } from '../supervise.ts';
-import { LARGEST_BODY } from '../token.ts';
+import { LOOPBACK } from '../../base/listen.ts';
+import { LARGEST_BODY } from './requests.ts';
+
+export interface Upstream {
+  name: string;
+  port: number;
+  /** Known only to the gateway and to this one service. */
+  token: string;
+  /** Set once the service has ended. Another program may hold its port from then on. */
+  exitCode?: number;
+}
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
 /** With these, some frameworks act on another method or path than the one that was judged. */

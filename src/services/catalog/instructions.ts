@@ -1,7 +1,6 @@
-import { field, textField } from '../../base/json.ts';
 import { urlVariable } from '../definitions.ts';
 import type { Catalog } from './catalog.ts';
-import { entriesOf, listOf, type Tool } from './tools.ts';
+import { entriesOf, field, listOf, type Tool, textField } from './tools.ts';
 
 export interface Offer {
   name: string;

@@ -1,4 +1,4 @@
-import { pathGlob, textGlob } from '../glob.ts';
+import { pathGlob, textGlob } from './glob.ts';
 import type { WrittenEndpoint, WrittenRule } from './schema.ts';
 
 export interface Rule {

@@ -1,4 +1,4 @@
-import { field, textField } from '../../base/json.ts';
+import { someText } from '../../base/json.ts';
 
 /** One route as /tools.json lists it. */
 export interface Tool {
@@ -10,6 +10,15 @@ export interface Tool {
 }
 
 export const METHODS = ['get', 'put', 'post', 'delete', 'options', 'head', 'patch', 'trace'];
+
+/** A service's own description is passed on whatever its shape, so it is walked and not checked. */
+export function field(value: unknown, key: string): unknown {
+  return typeof value === 'object' && value !== null ? (value as Record<string, unknown>)[key] : undefined;
+}
+
+export function textField(value: unknown, key: string): string | undefined {
+  return someText.parse(field(value, key));
+}
 
 export function entriesOf(value: unknown): [string, unknown][] {
   return typeof value === 'object' && value !== null ? Object.entries(value) : [];

@@ -1,6 +1,15 @@
 import * as z from 'zod/mini';
-import { portSchema } from '../document.ts';
-import { pathGlob } from '../glob.ts';
+import { pathGlob } from './glob.ts';
+
+function isPort(value: unknown): boolean {
+  return typeof value !== 'object' && /^\d+$/.test(String(value)) && Number(value) >= 1 && Number(value) <= 65535;
+}
+
+/** A port, in quotes or not. */
+export const portSchema = z.pipe(
+  z.unknown().check(z.refine((port) => isPort(port), 'must be a port from 1 to 65535')),
+  z.transform(Number),
+);
 
 function isGlob(text: string): boolean {
   try {

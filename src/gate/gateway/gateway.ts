@@ -1,18 +1,17 @@
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { LOOPBACK } from '../../base/listen.ts';
 import { DISCOVERY, decide, isDiscovery } from '../policy/decide.ts';
 import type { Grant } from '../policy/grant.ts';
-import { LOOPBACK, listen } from '../ports.ts';
-import type { Upstream } from '../supervise.ts';
-import { bearerCheck } from '../token.ts';
-import { forward, readBody } from './forward.ts';
-import type { Offer } from './instructions.ts';
+import { forward, readBody, type Upstream } from './forward.ts';
+import { bearerCheck } from './requests.ts';
 
-export interface Routed extends Offer {
+export interface Routed {
+  name: string;
   upstream: Upstream;
   grants: Grant[];
+  /** Its routes, less those that the policy denies. */
+  catalog: { openApi: object; tools: { endpoint: string }[] };
 }
-
-const MOST_CONNECTIONS = 128;
 
 export function serviceUrl(port: number, name: string): string {
   return `http://${LOOPBACK}:${port}/${name}`;
@@ -31,11 +30,13 @@ async function pass({ name, upstream }: Routed, request: IncomingMessage, path: 
   await forward(upstream, request, path, body, response).catch(() => unavailable('did not answer'));
 }
 
-/**
- * Serves each service under its name on one loopback port, which it returns. It runs in the process that owns the
- * sandbox, so the port and the token end with the run. `record` gets one line for each decision.
- */
-export async function startGateway(services: Routed[], token: string, record: (line: string) => void): Promise<number> {
+/** Serves each service under its name, at the gate's `port`. `record` gets one line for each decision. */
+export function gatewayFor(
+  services: Routed[],
+  port: number,
+  token: string,
+  record: (line: string) => void,
+): RequestListener {
   const refuseToken = bearerCheck(token);
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -71,9 +72,5 @@ export async function startGateway(services: Routed[], token: string, record: (l
   }
 
   // Only a caller that hangs up in the middle of its request gets here with an error.
-  const server = createServer((request, response) => handle(request, response).catch(() => response.destroy()));
-  server.maxConnections = MOST_CONNECTIONS;
-  const port = await listen(server);
-  server.unref().on('error', (error) => record(`a connection failed: ${error.message}`));
-  return port;
+  return (request, response) => handle(request, response).catch(() => response.destroy());
 }

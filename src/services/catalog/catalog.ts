@@ -1,13 +1,13 @@
 import { request } from '../../base/http.ts';
-import { field } from '../../base/json.ts';
-import { exampleOf } from '../glob.ts';
-import { DISCOVERY, isDiscovery, mayAllow } from '../policy/decide.ts';
-import type { Grant } from '../policy/grant.ts';
-import { LOOPBACK } from '../ports.ts';
-import type { Upstream } from '../supervise.ts';
+import { LOOPBACK } from '../../base/listen.ts';
+import type { Upstream } from '../../gate/gateway/forward.ts';
+import { DISCOVERY, isDiscovery, mayAllow } from '../../gate/policy/decide.ts';
+import { exampleOf } from '../../gate/policy/glob.ts';
+import type { Grant } from '../../gate/policy/grant.ts';
 import {
   bareTool,
   entriesOf,
+  field,
   METHODS,
   openApiFromTools,
   readTools,

@@ -1,14 +1,10 @@
 import { existsSync, rmdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { rowsOf } from '../../agor/daemon.ts';
-import { asFailure, Exit, Failure } from '../../base/failure.ts';
-import { listDir } from '../../base/files.ts';
-import { randomHex } from '../../base/ids.ts';
-import { field, textField } from '../../base/json.ts';
-import { warn } from '../../base/output.ts';
-import { sleep } from '../../base/time.ts';
-import type { Api } from './agor-api.ts';
-import { makeRepository } from './scratch.ts';
+import { basename, dirname } from 'node:path';
+import { asFailure, Exit, Failure } from '../base/failure.ts';
+import { listDir } from '../base/files.ts';
+import { warn } from '../base/output.ts';
+import { sleep } from '../base/time.ts';
+import type { Api, Row } from './login.ts';
 
 const UPKEEP_MS = 120_000;
 
@@ -18,38 +14,35 @@ export interface ScratchBranch {
   path: string;
 }
 
-async function untilReady(api: Api, path: string, statusKey: string): Promise<unknown> {
+async function untilReady(api: Api, path: string, statusKey: 'clone_status' | 'filesystem_status'): Promise<Row> {
   for (const deadline = Date.now() + UPKEEP_MS; ; await sleep(250)) {
     const row = await api('GET', path);
-    const status = textField(row, statusKey);
+    const status = row[statusKey];
     if (status === 'ready') return row;
     if (status === 'failed' || Date.now() > deadline) {
-      const reason =
-        textField(row, 'error_message') ?? textField(field(row, 'clone_error'), 'message') ?? `it is ${status}`;
+      const reason = row.error_message ?? row.clone_error?.message ?? `it is ${status}`;
       throw new Failure(Exit.setup, `Agor could not set up ${path}: ${reason}`, 'Run "agor-sandbox doctor".');
     }
   }
 }
 
-/** Runs `work` in a branch of a repository that exists only for this run, and removes both whatever happens. */
+/** Runs `work` in a branch of a new clone of `source`, and removes both whatever happens. */
 export async function inScratchBranch(
   api: Api,
-  scratch: string,
+  source: string,
   storage: 'worktree' | 'clone',
   work: (branch: ScratchBranch) => Promise<void>,
 ): Promise<void> {
-  const name = `verify-${randomHex(8)}`;
-  const source = join(scratch, name);
-  await makeRepository(source);
+  const name = basename(source);
   const slug = `agor-sandbox/${name}`;
-  const repoId = textField(await api('POST', '/repos/clone', { url: source, slug }), 'repo_id');
+  const repoId = (await api('POST', '/repos/clone', { url: source, slug })).repo_id;
   let branchesFolder: string | undefined;
   try {
     await untilReady(api, `/repos/${repoId}`, 'clone_status');
-    const boardId = textField(rowsOf(await api('GET', '/boards'))[0], 'board_id');
+    const boardId = (await api('GET', '/boards')).rows[0]?.board_id;
     const wanted = { name, ref: name, createBranch: true, sourceBranch: 'main', storage_mode: storage, boardId };
-    const id = textField(await api('POST', `/repos/${repoId}/branches`, wanted), 'branch_id') ?? '';
-    const path = textField(await untilReady(api, `/branches/${id}`, 'filesystem_status'), 'path') ?? '';
+    const id = (await api('POST', `/repos/${repoId}/branches`, wanted)).branch_id ?? '';
+    const path = (await untilReady(api, `/branches/${id}`, 'filesystem_status')).path ?? '';
     if (!existsSync(path)) {
       throw new Failure(
         Exit.setup,

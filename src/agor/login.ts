@@ -1,10 +1,35 @@
-import { Exit, errorText, Failure } from '../../base/failure.ts';
-import { KIB, readOperatorFile } from '../../base/files.ts';
-import { request } from '../../base/http.ts';
-import { textField } from '../../base/json.ts';
-import { parseYamlText } from '../../base/yaml.ts';
+import * as z from 'zod/mini';
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { KIB, readOperatorFile } from '../base/files.ts';
+import { request } from '../base/http.ts';
+import { someText } from '../base/json.ts';
+import { parseYamlText } from '../base/yaml.ts';
+import { rowsOf } from './daemon.ts';
 
-export type Api = (method: string, path: string, body?: unknown) => Promise<unknown>;
+/** The fields that are read of any row. */
+const rowSchema = z.object({
+  accessToken: someText,
+  message: someText,
+  repo_id: someText,
+  board_id: someText,
+  branch_id: someText,
+  session_id: someText,
+  task_id: someText,
+  taskId: someText,
+  path: someText,
+  role: someText,
+  type: someText,
+  status: someText,
+  clone_status: someText,
+  filesystem_status: someText,
+  error_message: someText,
+  clone_error: z.catch(z.optional(z.object({ message: someText })), undefined),
+});
+const credentialsSchema = z.object({ email: someText, password: someText, token: someText });
+
+export type Row = z.infer<typeof rowSchema>;
+/** A list's rows are in `rows`. */
+export type Api = (method: string, path: string, body?: unknown) => Promise<Row & { rows: Row[] }>;
 
 const VARIABLE = /^(?:export )?(?:AGOR_)?(email|password|token)[ \t]*=/im;
 
@@ -37,7 +62,7 @@ async function call(
   method: string,
   path: string,
   body?: unknown,
-): Promise<unknown> {
+): ReturnType<Api> {
   const reply = await request(url + path, { method, token, body, timeoutMs: 60_000 }).catch((error) => {
     throw new Failure(
       Exit.setup,
@@ -45,8 +70,9 @@ async function call(
       'Start the daemon, or correct --agor.',
     );
   });
-  if (reply.status < 300) return reply.body;
-  const what = `Agor answered ${method} ${path} with ${reply.status}: ${textField(reply.body, 'message') ?? 'no reason given'}.`;
+  const row = rowSchema.safeParse(reply.body).data ?? {};
+  if (reply.status < 300) return { ...row, rows: rowsOf(rowSchema, reply.body) };
+  const what = `Agor answered ${method} ${path} with ${reply.status}: ${row.message ?? 'no reason given'}.`;
   throw new Failure(
     Exit.setup,
     what,
@@ -59,13 +85,9 @@ export async function logIn(url: string, file: string | undefined): Promise<Api>
   const { AGOR_EMAIL, AGOR_PASSWORD, AGOR_TOKEN } = process.env;
   const given =
     file === undefined ? { email: AGOR_EMAIL, password: AGOR_PASSWORD, token: AGOR_TOKEN } : readCredentialsFile(file);
-  const [email, password] = [textField(given, 'email'), textField(given, 'password')];
-  let token = textField(given, 'token');
+  let { email, password, token } = credentialsSchema.parse(given);
   if (token === undefined && email !== undefined && password !== undefined) {
-    token = textField(
-      await call(url, undefined, 'POST', '/authentication', { strategy: 'local', email, password }),
-      'accessToken',
-    );
+    token = (await call(url, undefined, 'POST', '/authentication', { strategy: 'local', email, password })).accessToken;
   }
   if (token === undefined) {
     const fix =

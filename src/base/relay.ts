@@ -1,0 +1,20 @@
+import type { Readable, Writable } from 'node:stream';
+
+/**
+ * Passes a child's output on as it comes, at the reader's pace. Once nobody reads, as after a restart of the daemon, or
+ * once `cutOff` resolves, the rest goes to `watch` alone.
+ */
+export function relayTo(target: Writable, watch?: (chunk: Buffer) => void, cutOff?: Promise<unknown>) {
+  return (stream: Readable): void => {
+    const discard = () => stream.unpipe(target).resume();
+    stream.pipe(target.on('error', discard), { end: false });
+    if (watch) stream.on('data', watch);
+    void cutOff?.then(discard);
+  };
+}
+
+/** `process.exit` would drop what a slow reader has not taken yet, and old Agor finds its result in the last line. */
+export async function flushOutput(): Promise<void> {
+  const pending = [process.stdout, process.stderr].filter((stream) => stream.writableLength > 0 && !stream.destroyed);
+  await Promise.all(pending.map((stream) => new Promise((resolve) => stream.write('', resolve))));
+}

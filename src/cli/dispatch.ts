@@ -1,0 +1,68 @@
+import { isatty } from 'node:tty';
+import { Exit, Failure } from '../base/failure.ts';
+import { nearest } from '../base/nearest.ts';
+import { print, writeAll } from '../base/output.ts';
+import { packageVersion } from '../base/package.ts';
+import { finishAbandoned } from '../lease/abandoned.ts';
+import { loadSettings } from '../settings/load.ts';
+import { type Args, firstWord, isOn, parseArgs } from './args.ts';
+import type { Command } from './command.ts';
+import { COMMANDS } from './commands.ts';
+import { loadServices } from './services.ts';
+
+const help = () => import('./help.ts');
+
+async function runCommand(name: string, command: Command, args: Args): Promise<number> {
+  const words = args.words.slice(1);
+  if (words.length > (command.mostWords ?? 0)) {
+    throw new Failure(Exit.usage, `"${name}" does not take "${words.at(-1)}".`, `See "agor-sandbox ${name} --help".`);
+  }
+  const { settings, settingsArgv } = await loadSettings(args.given, process.env);
+  if (isOn(args, 'dry-run') && !command.previews)
+    throw new Failure(Exit.usage, `"${name}" has no dry run.`, 'Drop --dry-run.');
+  const flags = Object.entries(command.flags ?? {}).flatMap(([flag, { value }]) =>
+    args.given.has(flag) ? [[flag, value === undefined ? isOn(args, flag) : args.given.get(flag)?.at(-1)]] : [],
+  );
+  const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
+    (await loadSettings(parseArgs(argv).given, env)).settings;
+  // gc does the same, and reports it.
+  if (!settings.dryRun && name !== 'gc') await finishAbandoned(settings.stateDir);
+  const { run } = await command.load();
+  return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor }, () =>
+    loadServices(settings),
+  );
+}
+
+function commandIn(argv: string[]): string | undefined {
+  const word = firstWord(argv);
+  return word !== undefined && Object.hasOwn(COMMANDS, word) ? word : undefined;
+}
+
+/** A SESSION_ID is a UUID or the literal {session_id}, so a word close to a command's name is a slip. */
+function refuseMistyped(word: string | undefined): void {
+  const guess = word && nearest(word, Object.keys(COMMANDS), word.length > 4 ? 2 : 1);
+  if (guess) throw new Failure(Exit.usage, `unknown command "${word}".`, `Did you mean "agor-sandbox ${guess}"?`);
+}
+
+/** Undefined if the arguments turn out to be the launcher's. */
+export async function dispatch(argv: string[]): Promise<number | undefined> {
+  const name = commandIn(argv);
+  const command = name === undefined ? undefined : COMMANDS[name];
+  const beforeRest = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined);
+  if (argv[0] === 'help' || beforeRest.some((arg) => arg === '--help' || arg === '-h')) {
+    const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1)) : undefined);
+    const about = topic === undefined ? undefined : COMMANDS[topic];
+    print(topic && about ? (await help()).commandHelp(topic, about) : (await help()).generalHelp());
+    return 0;
+  }
+  if (argv[0] === 'version' || beforeRest.some((arg) => ['--version', '-v', '-V'].includes(arg))) {
+    print(packageVersion());
+    return 0;
+  }
+  if (name && command) return runCommand(name, command, parseArgs(argv, command));
+  refuseMistyped(firstWord(argv));
+  if (!isatty(0)) return undefined;
+  parseArgs(argv);
+  writeAll(2, `${(await help()).generalHelp()}\n`);
+  return Exit.usage;
+}

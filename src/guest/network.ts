@@ -1,0 +1,52 @@
+import { dirname, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { type GuestChannel, proxyVariables } from './channel.ts';
+import { dial } from './dial.ts';
+import { type Dial, openForward, relay } from './forward.ts';
+import { CHANNEL_PATHS, type Job, type Order, REDIRECT_VARIABLE, type Status, TUNNEL_VARIABLE } from './job.ts';
+
+function throughGate(channel: GuestChannel): Dial {
+  return ({ host }, port) => channel.tunnel(`${host}:${port}`);
+}
+
+async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
+  const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
+  const obey = async (order: Order) => {
+    if ('signal' in order) process.kill(process.pid, order.signal);
+    else if (!forwarded.has(order.forward)) {
+      forwarded.add(order.forward);
+      const routes = [{ host: 'localhost', proxied: true }];
+      await openForward({ host: 'localhost', port: order.forward, routes }, throughGate(channel));
+    }
+  };
+  createInterface({ input: await channel.post(CHANNEL_PATHS.orders) })
+    .on('error', () => {})
+    .on('line', (line) => obey(JSON.parse(line)).catch(() => {}));
+}
+
+async function openProxy(job: Job, channel: GuestChannel): Promise<number> {
+  if (job.channel) return (await import('./own-ways.ts')).listenAsProxy(channel);
+  return relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
+}
+
+/** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
+export async function openNetwork(
+  job: Job,
+  channel: GuestChannel | undefined,
+  giveUp: (status: Status) => Promise<never>,
+): Promise<Record<string, string>> {
+  const [proxyPort] = channel ? await Promise.all([openProxy(job, channel), followOrders(job, channel)]) : [];
+  const redirects: Record<string, number> = {};
+  for (const forward of job.forwards) {
+    const { host, port } = forward;
+    const standIn = await openForward(forward, channel && !job.channel ? throughGate(channel) : dial).catch(
+      ({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }),
+    );
+    if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
+  }
+  return {
+    ...(proxyPort !== undefined && { ...proxyVariables(proxyPort), [TUNNEL_VARIABLE]: '1' }),
+    [REDIRECT_VARIABLE]: JSON.stringify(redirects),
+    NODE_OPTIONS: `--require ${JSON.stringify(join(dirname(process.argv[1] ?? ''), 'redirect.cjs'))}`,
+  };
+}

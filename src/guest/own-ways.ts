@@ -1,0 +1,78 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
+import { type Duplex, pipeline } from 'node:stream';
+import type { GuestChannel } from './channel.ts';
+import { dial, expectAnswer } from './dial.ts';
+import { CHANNEL_PATHS } from './job.ts';
+import { joinStreams } from './streams.ts';
+
+/*
+ * The proxy port of a guest whose backend has rules of its own. What the gate has a rule for goes to the gate. The rest
+ * tries the backend's way, and goes to the gate if that is closed, so that the refusal is logged and explained.
+ */
+
+const answered = new Set<string>();
+
+async function ownWay(channel: GuestChannel, { hostname: host, port: named }: URL): Promise<Socket | undefined> {
+  const port = Number(named) || 80;
+  const target = `${host}:${port}`;
+  const route = { host, proxied: Boolean(process.env.HTTP_PROXY ?? process.env.http_proxy) };
+  try {
+    (await channel.post(CHANNEL_PATHS.route, target)).destroy();
+    if (port === 443 && !route.proxied && !answered.has(target)) {
+      await expectAnswer(await dial(route, port), host, 'https');
+      answered.add(target);
+    }
+    return await dial(route, port);
+  } catch {
+    return undefined;
+  }
+}
+
+async function passTunnel(channel: GuestChannel, target: string, near: Duplex, head: Buffer): Promise<void> {
+  const own = await ownWay(channel, new URL(`tcp://${target}`));
+  const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
+  if (own) near.write('HTTP/1.1 200 Connection established\r\n\r\n');
+  else far.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
+  if (head.length > 0) far.write(head);
+  joinStreams(near, far);
+}
+
+async function passRequest(channel: GuestChannel, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { method, url: whole = '', headers } = incoming;
+  const url = new URL(whole);
+  const own = await ownWay(channel, url);
+  const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
+  response.on('close', () => far.destroy());
+  const path = own ? url.pathname + url.search : whole;
+  const outgoing = request({ method, path, headers, createConnection: () => far as Socket });
+  try {
+    const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
+    pipeline(answer, response.writeHead(answer.statusCode ?? 502, answer.statusMessage, answer.rawHeaders), () => {});
+  } catch {
+    // A VM accepts a connection before it applies its rules, and then hangs up.
+    await channel.tunnel(`${url.hostname}:${url.port || 80}`).then(
+      (opened) => opened.destroy(),
+      ({ message }: Error) => response.writeHead(403).end(`${message}\n`),
+    );
+    if (!response.headersSent) response.destroy();
+  }
+}
+
+/** Returns the port. */
+export async function listenAsProxy(channel: GuestChannel): Promise<number> {
+  const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
+    passRequest(channel, incoming, response).catch(() => response.destroy());
+  });
+  server.on('connect', ({ url = '' }, near, head) => {
+    passTunnel(
+      channel,
+      url,
+      near.on('error', () => {}),
+      head,
+    ).catch(() => near.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return (server.address() as AddressInfo).port;
+}

@@ -1,0 +1,53 @@
+import { printable } from '../base/output.ts';
+import { quoteWord, quoteWords } from '../base/shell.ts';
+import { storedHosts } from '../gate/stored-rules.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
+import type { JobPlan } from './job-plan.ts';
+import type { SandboxPlan } from './plan.ts';
+
+/** What a dry run prints of one sandbox, as JSON. */
+export interface Preview {
+  name: string | null;
+  backend: string;
+  where: 'sandbox' | 'host';
+  mounts: Mount[];
+  allow: string[];
+  /** Variables that every command gets. */
+  env: Record<string, string>;
+  commands: string[][];
+  /** Servers that start inside, beside the command. */
+  sidecars: string[][];
+  /** The text of the generated files, by path. */
+  files: Record<string, string>;
+}
+
+export function previewOf(plan: SandboxPlan, { stateDir }: Settings, job: JobPlan | undefined): Preview {
+  const { name, backend, mounts, env, files, create, remove, gate } = plan;
+  const steps = [...create, ...(job ? [job] : []), ...(remove ? [...remove.steps, remove.list] : [])];
+  const stored = storedHosts(stateDir, gate?.repos ?? []);
+  return {
+    name,
+    backend,
+    where: 'sandbox',
+    mounts,
+    allow: [...new Set([...plan.allow, ...stored])],
+    env,
+    commands: steps.map(({ argv }) => argv),
+    sidecars: job?.job.sidecars.map(({ argv }) => argv) ?? [],
+    files,
+  };
+}
+
+export function previewText(heading: string, { mounts, allow, env, commands, sidecars }: Preview): string {
+  const variables = Object.entries(env).map(([key, value]) => `${key}=${quoteWord(value)}`);
+  const lines = [
+    `# ${heading}`,
+    ...mounts.map(({ path, readOnly }) => `# mount ${quoteWord(path)} ${readOnly ? 'read-only' : 'writable'}`),
+    ...allow.map((entry) => `# allow ${entry}`),
+    ...sidecars.map((argv) => `# sidecar ${quoteWords(argv)}`),
+    ...(variables.length > 0 ? [`export ${variables.join(' ')}`] : []),
+    ...commands.map(quoteWords),
+  ];
+  // A line break in a path would start a line of its own.
+  return printable(lines.map((line) => `[dry-run] ${line.replaceAll('\n', "'$'\\n''")}`).join('\n'));
+}

@@ -1,0 +1,54 @@
+import t from 'tap';
+import { makeBoxWorld } from '../box/support.js';
+import { makeWorld } from '../support/world.js';
+import { connections, FAR, serve } from './support.js';
+
+for (const backend of ['msb', 'sbx']) {
+  t.test(`${backend}: a denial is explained, and a rule holds in the live task and can be taken back`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const [far, gone] = [`${FAR}:${await serve(t)}`, `${FAR}:80`];
+    await world.cli(['allow', gone]);
+    const near = `localhost:${await serve(t, '127.0.0.1')}`;
+    const rest = `curl -s ${far}; curl -sp ${far}; curl -s --retry 9 --retry-connrefused ${near}; curl -s ${gone}`;
+    const task = await world.liveTask(`curl -s ${far}; curl -sip ${far} || true`, { rest });
+    for (const args of [[far], [near], [gone, '--remove']]) t.equal((await world.cli(['allow', ...args])).stderr, '');
+    const line = `no rule allows it.*agor-sandbox allow ${far}`;
+    const expected = `^agor-sandbox: .*${line}\\nHTTP/1.1 403 .*${line}.*running\\n(served\\n){3}.*denied ${gone}`;
+    t.match((await task.finish()).stdout, new RegExp(expected, 's'));
+    t.same(
+      (await connections(world)).map(({ verdict }) => verdict),
+      ['denied', 'denied', 'allowed', 'allowed', 'allowed', 'denied'],
+    );
+    t.match((await world.cli(['net'])).stderr, /covers only what passes the gate/);
+  });
+}
+
+t.test("msb: what the gate has no rule for goes by the VM's own way, if that is open", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const server = `node -e "http.createServer((_, reply) => reply.end('own way')).listen(8080, '127.0.0.3')" &
+    until curl -s --noproxy '*' 127.0.0.3:8080 >/dev/null; do sleep 0.05; done`;
+  const { stdout } = await world.inGuest(`${server}; curl -s 127.0.0.3:8080; curl -sp 127.0.0.3:8080`);
+  t.equal(stdout, 'own wayown way');
+  t.same(await connections(world), []);
+});
+
+t.test("msb: a job's token opens one channel, and no other text opens any", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const script = `node -e "
+    const { port, token } = require(process.env.AGOR_SANDBOX_JOB).channel;
+    const headers = { connection: 'Upgrade', upgrade: 'agor-sandbox' };
+    for (const path of [token, 'guess', '../../lease'])
+      http.get({ host: 'host.microsandbox.internal', port, path: '/' + path, headers })
+        .on('upgrade', () => console.log('open')).on('error', () => console.log('closed'))"`;
+  t.equal((await world.inGuest(`NODE_OPTIONS= ${script}`)).stdout, 'closed\nclosed\nclosed');
+});
+
+t.test("msb: each command of a box has a gate, though the port is the keeper's", async (t) => {
+  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const far = `${FAR}:${await serve(t)}`;
+  await world.create('--label', 'dev');
+  t.match((await world.sh('dev', `curl -s ${far}`)).stdout, `agor-sandbox allow ${far}`);
+  await world.cli(['allow', far]);
+  t.equal((await world.sh('dev', `curl -s ${far}`)).stdout, 'served');
+  t.match(await connections(world, 'dev'), [{ verdict: 'denied' }, { verdict: 'allowed' }]);
+});
