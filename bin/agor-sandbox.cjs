@@ -1,4 +1,6 @@
-#!/usr/bin/env node
+#!/bin/sh
+':' //; exec node -- "$0" "$@"
+// Without "--", Node takes our --env-file for its own. To sh the line above starts Node, and to Node it does nothing.
 // CommonJS, like the bundles: Node's ES module loader would add a third to the start-up of every launch.
 const main = `${__dirname}/../dist/main.cjs`;
 

@@ -14,7 +14,10 @@ export interface AgorConfig {
 }
 
 export function readAgorConfig({ agorHome }: Settings): AgorConfig {
-  const file = agorConfigFile(agorHome);
+  return readConfigAt(agorConfigFile(agorHome));
+}
+
+export function readConfigAt(file: string): AgorConfig {
   const text = readOperatorFile("Agor's", file);
   try {
     return { file, text, document: parseYaml(text ?? '', { intAsBigInt: true }) };

@@ -1,8 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isDirectory } from '../base/paths.ts';
+import * as z from 'zod/mini';
+import { Failure } from '../base/failure.ts';
+import { readText } from '../base/files.ts';
+import { someText } from '../base/json.ts';
+import { isDirectory, tryLstat } from '../base/paths.ts';
+import { signal } from '../base/processes.ts';
+import type { Settings } from '../settings/settings.ts';
 import type { AgorConfig } from './config.ts';
 import type { Executor } from './programs.ts';
+import { findExecutor } from './programs.ts';
 
 /** Which settings the installed Agor understands. A key that it does not know stops a new daemon from starting. */
 export interface AgorTraits {
@@ -64,4 +71,22 @@ export function templateCosts(
         what: `${always} ${archiving}`,
         fix: 'Clone branches keep that: run "agor-sandbox init --write --clone-branches".',
       };
+}
+
+/** The Agor on PATH, if the settings name another that is older or gone. */
+export function upgradedAgor(named: Executor | Failure, settings: Settings): Executor | undefined {
+  const found = findExecutor({ ...settings, executor: undefined });
+  if (settings.executor === undefined || found instanceof Failure || !found.version) return undefined;
+  if (named instanceof Failure) return found;
+  return named.version && found.version.localeCompare(named.version, 'en', { numeric: true }) > 0 ? found : undefined;
+}
+
+/** What is known of a running daemon, from its /health and from the file that "agor daemon start" leaves. */
+export function daemonStart(health: unknown, agorHome: string): { version?: string; startedAt?: number } {
+  const file = join(agorHome, 'daemon.pid');
+  const pid = Number(readText(file));
+  return {
+    version: z.object({ version: someText }).safeParse(health).data?.version,
+    startedAt: pid > 0 && signal(pid, 0) ? tryLstat(file)?.mtimeMs : undefined,
+  };
 }

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
 import { isWebUrl } from '../base/hosts.ts';
 import { parseJson, someText } from '../base/json.ts';
+import { secretValues } from '../base/redact.ts';
 
 const text = z.string('must be a string');
 const url = text.check(z.refine(isWebUrl, 'must be an http or https URL'));
@@ -91,9 +92,6 @@ const secretsSchema = z.object({
 /** Works on a payload that failed its checks, too. */
 export function secretsOf(json: unknown): (string | undefined)[] {
   const { sessionToken, executorResponse, params, env = {} } = secretsSchema.safeParse(json).data ?? {};
-  const own = savedNames(env.AGOR_USER_ENV_KEYS);
-  const names = Object.keys(env).filter(
-    (name) => own.includes(name) || /TOKEN|SECRET|PASSW|CREDENTIAL|KEY$/i.test(name),
-  );
-  return [sessionToken, executorResponse?.token, params?.password, ...names.map((name) => env[name])];
+  const saved = savedNames(env.AGOR_USER_ENV_KEYS).map((name) => env[name]);
+  return [sessionToken, executorResponse?.token, params?.password, ...saved, ...secretValues(env)];
 }

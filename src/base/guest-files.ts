@@ -7,6 +7,7 @@ import {
   mkdirSync,
   openSync,
   readdirSync,
+  readFileSync,
   readlinkSync,
   renameSync,
 } from 'node:fs';
@@ -31,6 +32,15 @@ function openPlainFile(path: string): number | undefined {
   if (fstatSync(fd).isFile() && (!isLinux || readlinkSync(`/proc/self/fd/${fd}`) === path)) return fd;
   closeSync(fd);
   return undefined;
+}
+
+export function readGuestFile(path: string): Buffer | undefined {
+  const fd = openPlainFile(path);
+  try {
+    return fd === undefined ? undefined : readFileSync(fd);
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
 }
 
 /** Makes `path` a real folder below `root`, in place of whatever else is there. No guest may be at work in `root`. */

@@ -8,3 +8,9 @@ export function randomHex(length: number): string {
 export function digest(...parts: string[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
 }
+
+/** Agor's own short ids are an id without its dashes, cut short. A sandbox's name holds the id's end. */
+export function isShortFor(part: string, id: string): boolean {
+  const [plain, wanted] = [id.replaceAll('-', ''), part.replaceAll('-', '')];
+  return plain.startsWith(wanted) || plain.endsWith(wanted);
+}

@@ -44,3 +44,10 @@ export class Redactor {
     return SECRET_SHAPES.reduce((rest, shape) => rest.replace(shape, HIDDEN), withoutKnown);
   }
 }
+
+/** The values of those variables whose names suggest a secret. */
+export function secretValues(variables: Record<string, string | undefined>): (string | undefined)[] {
+  return Object.entries(variables).flatMap(([name, value]) =>
+    /TOKEN|SECRET|PASSW|CREDENTIAL|KEY$/i.test(name) ? [value] : [],
+  );
+}

@@ -2,7 +2,7 @@ import minimist from 'minimist';
 import { Exit, Failure } from '../base/failure.ts';
 import { nearest } from '../base/nearest.ts';
 import { onOff } from '../settings/option.ts';
-import { flagOf, optionList } from '../settings/table.ts';
+import { negatedFlags, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
 
 export interface Args {
@@ -14,7 +14,7 @@ export interface Args {
 
 /** Whether each known flag takes a value. */
 function knownFlags(command: Command | undefined): Map<string, boolean> {
-  const settings = optionList().map(([key, option]) => [flagOf(key), option] as const);
+  const settings = optionList().map(([, flag, option]) => [flag, option] as const);
   const all = [...settings, ...Object.entries(command?.flags ?? {})];
   return new Map([
     ...all.map(([flag, { value }]) => [flag, value !== undefined] as const),
@@ -42,7 +42,7 @@ function normalise(arg: string, known: Map<string, boolean>, next: () => string 
   if (inline === undefined && name.startsWith('no-') && known.get(name.slice(3)) === false)
     return `--${name.slice(3)}=false`;
   if (!known.has(name)) {
-    const guess = nearest(name.replace(/^-+/, ''), [...known.keys(), 'no-usai-secret']);
+    const guess = nearest(name.replace(/^-+/, ''), [...known.keys(), ...negatedFlags()]);
     throw new Failure(Exit.usage, `unknown flag ${spelled}.`, `Did you mean --${guess}? See "agor-sandbox --help".`);
   }
   if (!known.get(name)) {

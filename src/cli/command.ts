@@ -1,4 +1,4 @@
-import type { HostServices } from '../sandbox/attachment.ts';
+import type { LoadServices } from '../sandbox/attachment.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 export interface Command {
@@ -13,5 +13,5 @@ export interface Command {
   previews?: boolean;
   /** More lines for its help. */
   details?: string;
-  load(): Promise<{ run(invocation: Invocation, services: () => Promise<HostServices | undefined>): Promise<number> }>;
+  load(): Promise<{ run(invocation: Invocation, services: LoadServices): Promise<number> }>;
 }

@@ -27,15 +27,22 @@ export const COMMANDS: Record<string, Command> = {
     load: () => import('../commands/doctor/doctor.ts'),
   },
   init: {
-    usage: '[--write] [--import] [--clone-branches]',
+    usage: '[--write] [--import] [--clone-branches] [--undo]',
     summary: "print the lines for Agor's config.yaml",
     flags: {
       write: { help: 'apply them, keeping comments and a backup' },
       import: { help: "copy branches' existing conversations into the state folder" },
+      undo: { help: "put Agor's config back as it was, and give the conversations back to the host" },
       'clone-branches': { help: 'have Agor make new branches as clones, which it can still archive' },
     },
     previews: true,
     load: () => import('../commands/init/init.ts'),
+  },
+  ps: {
+    usage: '',
+    summary: 'list the live sandboxes of tasks and boxes',
+    previews: true,
+    load: () => import('../commands/ps.ts'),
   },
   logs: {
     usage: '[TASK] [--follow] [--list]',

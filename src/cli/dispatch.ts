@@ -28,8 +28,9 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   // gc does the same, and reports it.
   if (!settings.dryRun && name !== 'gc') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();
-  return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor }, () =>
-    loadServices(settings),
+  return run(
+    { settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor },
+    loadServices,
   );
 }
 

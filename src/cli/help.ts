@@ -1,4 +1,4 @@
-import { flagOf, optionList } from '../settings/table.ts';
+import { negatedFlags, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
 import { COMMANDS } from './commands.ts';
 
@@ -8,7 +8,7 @@ function table(rows: string[][]): string {
 }
 
 function flagRow(flag: string, { value, help }: { value?: string; help: string }): string[] {
-  return [`--${flag === 'usai-secret' ? 'no-' : ''}${flag} ${value ?? ''}`.trimEnd(), help];
+  return [`--${negatedFlags().includes(`no-${flag}`) ? 'no-' : ''}${flag} ${value ?? ''}`.trimEnd(), help];
 }
 
 export function generalHelp(): string {
@@ -22,7 +22,7 @@ Commands (each has its own --help):
 ${table(Object.entries(COMMANDS).map(([name, { summary }]) => [name, summary]))}
 
 Options (also keys of the settings file; docs/settings.md lists their variables):
-${table([...optionList().map(([key, option]) => flagRow(flagOf(key), option)), ['--help', 'print this'], ['--version', 'print the version']])}
+${table([...optionList().map(([, flag, option]) => flagRow(flag, option)), ['--help', 'print this'], ['--version', 'print the version']])}
 
 Exit codes: the executor's own, or 2 usage or settings, 3 something to install or set up,
 4 bad payload or workspace, 5 refused for safety, 6 the sandbox did not come up, 128+N signal N.`;

@@ -44,13 +44,12 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
 
 async function carryOut(task: Task, settings: Settings, log: Log): Promise<number> {
   const inSandbox = placeOf(task, settings) === 'sandbox';
-  const services = inSandbox ? await loadServices(settings) : undefined;
-  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(task, settings, services);
+  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(task, settings, loadServices);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
     if (inSandbox)
-      return await (await import('../commands/launch/launch.ts')).launch(task, settings, log, stop, services);
+      return await (await import('../commands/launch/launch.ts')).launch(task, settings, log, stop, loadServices);
     return await (await import('../commands/launch/on-host.ts')).runOnHost(task, settings, log, stop);
   } finally {
     await stop.unlessStopping();

@@ -5,17 +5,22 @@ import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { withLock } from '../base/lock.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
+import { findMirrors } from '../environment/mirrors.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
 import { listLeases } from '../lease/lease.ts';
 import { inStateDir } from '../lease/owner.ts';
 import { PRESETS } from '../sandbox/allow.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
-function readHosts(word: string): string[] {
-  if (word !== 'origin' && Object.hasOwn(PRESETS, word)) return PRESETS[word] ?? [];
+function readHosts(word: string, { home }: Settings): string[] {
+  if (word !== 'origin' && Object.hasOwn(PRESETS, word)) {
+    const mirrors = findMirrors(home, warn).get(word)?.hosts.map(formatHostPort) ?? [];
+    return [...new Set([...(PRESETS[word] ?? []), ...mirrors])];
+  }
   const rule = word === 'origin' ? undefined : parseHostPort(word.trim());
   if (!rule) {
-    const fix = 'Write a host with an optional port and no scheme, such as example.org:443, or npm or pypi.';
+    const fix =
+      'Write a host with an optional port and no scheme, such as example.org:443, or npm, pypi, cargo, go or maven.';
     throw new Failure(
       Exit.usage,
       `${JSON.stringify(word.replace(/\/\/.*@/s, '//').slice(0, 300))} is not a host.`,
@@ -78,7 +83,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const repo = typeof flags.repo === 'string' ? readRepo(flags.repo, settings) : undefined;
   if (word === undefined && flags.remove)
     throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
-  const named = word === undefined ? [] : readHosts(word).map((host) => ({ host, repo }));
+  const named = word === undefined ? [] : readHosts(word, settings).map((host) => ({ host, repo }));
   const stateDirs = await stateDirsOf(invocation);
   if (named.length > 0) {
     const existed = await Promise.all(stateDirs.map((stateDir) => changeRules(stateDir, named, !flags.remove)));

@@ -1,20 +1,36 @@
+import { join } from 'node:path';
+import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
+import { isShortFor } from '../base/ids.ts';
 import type { LogFile } from '../base/log-files.ts';
+import { listLogs } from '../base/log-files.ts';
 import { isAlive, signal } from '../base/processes.ts';
 import { listLeases } from '../lease/lease.ts';
+import { readSummary } from '../sandbox/summary.ts';
+import type { Invocation } from '../settings/settings.ts';
 
 /** A launcher takes its lease within this time. After it, a live process with that id is some other program. */
 const BEFORE_LEASE_MS = 120_000;
 
-/** Agor's own short ids are a task id without its dashes, cut short. A sandbox's name holds the id's end. */
-export function matches({ label }: LogFile, wanted: string): boolean {
-  const [plain, part] = [label.replaceAll('-', ''), wanted.replaceAll('-', '')];
-  return plain.startsWith(part) || plain.endsWith(part);
+/** By a task's or a box's id, its start or its end, a sandbox's name, or a box's label. */
+export function matches({ label, path }: LogFile, wanted: string): boolean {
+  const summary = readSummary(path);
+  return (
+    isShortFor(wanted, label) ||
+    isShortFor(wanted, label.replace(/^keeper\./, '')) ||
+    summary?.name === wanted ||
+    summary?.label === wanted
+  );
 }
 
 export function chooseLog(logs: LogFile[], wanted: string | undefined, stateDir: string): LogFile {
   const isTask = ({ label }: LogFile) => !label.includes('.') && label !== 'prewarm';
-  const exact = logs.filter(({ label }) => label === wanted);
+  const named = logs.filter(({ label }) => label === wanted);
+  // A label means the newest box that had it.
+  const exact =
+    named.length > 0
+      ? named
+      : logs.filter(({ label, path }) => label.startsWith('keeper.') && readSummary(path)?.label === wanted).slice(-1);
   const candidates =
     wanted === undefined
       ? [logs.findLast(isTask) ?? logs.at(-1)]
@@ -41,7 +57,13 @@ export function chooseLog(logs: LogFile[], wanted: string | undefined, stateDir:
 }
 
 /** The teardown writes to the log too, so a launch counts as running until its lease has gone. */
-export function isRunning(log: LogFile, stateDir: string): boolean {
-  const lease = listLeases(stateDir).leases.find(({ logFile }) => logFile === log.path);
+export function isRunning(log: LogFile): boolean {
+  const lease = listLeases(join(log.path, '..', '..')).leases.find(({ logFile }) => logFile === log.path);
   return lease ? isAlive(lease.owner) : Date.now() - log.startedAt < BEFORE_LEASE_MS && signal(log.pid, 0);
+}
+
+/** The logs of this command's state folder, and of Agor's launches if those have another. Oldest first. */
+export async function allLogs(invocation: Invocation): Promise<LogFile[]> {
+  const stateDirs = await stateDirsOf(invocation).catch(() => [invocation.settings.stateDir]);
+  return stateDirs.flatMap(listLogs).sort((a, b) => a.startedAt - b.startedAt);
 }

@@ -15,6 +15,7 @@ import { releaseOrphans } from '../lease/abandoned.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
 import { teardown } from '../lease/teardown.ts';
+import { summaryFile } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 const KEEP_MS = 14 * 86_400_000;
@@ -89,7 +90,8 @@ export async function run(invocation: Invocation): Promise<number> {
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
   if (!dryRun) {
-    for (const path of [...logs, ...logs.map(netLogFile), ...marks]) rmSync(path, { force: true });
+    for (const path of [...logs, ...logs.map(netLogFile), ...logs.map(summaryFile), ...marks])
+      rmSync(path, { force: true });
     for (const state of states) {
       dropState(state);
       rmSync(ledgerFile(stateDir, state.worktree), { force: true });

@@ -1,28 +1,8 @@
-import { stateDirsOf } from '../agor/config.ts';
-import { Failure } from '../base/failure.ts';
-import { type LogFile, listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { sleep } from '../base/time.ts';
 import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log.ts';
 import type { Invocation } from '../settings/settings.ts';
-// biome-ignore lint/style/noRestrictedImports: only the boxes' own records know their labels.
-import { findEntry } from './box/find.ts';
-import { chooseLog, isRunning } from './find-log.ts';
-
-function boxLog(stateDir: string, name: string): string | undefined {
-  try {
-    return findEntry(stateDir, name).logFile;
-  } catch (error) {
-    if (error instanceof Failure) return undefined;
-    throw error;
-  }
-}
-
-function findLog(stateDir: string, wanted: string | undefined): LogFile {
-  const logs = listLogs(stateDir);
-  const ofBox = wanted && boxLog(stateDir, wanted);
-  return logs.find(({ path }) => path === ofBox) ?? chooseLog(logs, wanted, stateDir);
-}
+import { allLogs, chooseLog, isRunning } from './find-log.ts';
 
 /** One entry for each place and verdict, with the time of the latest. */
 function summed(connections: Connection[]): Connection[] {
@@ -55,9 +35,8 @@ export async function run(invocation: Invocation): Promise<number> {
     words: [wanted],
   } = invocation;
   const { json } = settings;
-  const [ofLaunches = settings.stateDir] = await stateDirsOf(invocation);
-  const stateDir = wanted !== undefined && boxLog(settings.stateDir, wanted) ? settings.stateDir : ofLaunches;
-  const logs = flags.all && wanted === undefined ? listLogs(stateDir) : [findLog(stateDir, wanted)];
+  const known = await allLogs(invocation);
+  const logs = flags.all && wanted === undefined ? known : [chooseLog(known, wanted, settings.stateDir)];
   const read = () => {
     const all = logs
       .flatMap(({ path }) => readNetLog(path))
@@ -67,7 +46,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const latest = logs.at(-1);
   let shown = 0;
   for (let more = true; more; await sleep(more ? 200 : 0)) {
-    more = flags.follow === true && latest !== undefined && isRunning(latest, stateDir);
+    more = flags.follow === true && latest !== undefined && isRunning(latest);
     const fresh = json ? [] : read().slice(shown);
     for (const connection of fresh) print(asLine(connection));
     shown += fresh.length;

@@ -4,8 +4,10 @@ import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from '
 import type { Duplex } from 'node:stream';
 import * as z from 'zod/mini';
 import { isThisHost, parseHostPort } from '../base/hosts.ts';
+import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status } from '../guest/job.ts';
+import { joinStreams } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
@@ -30,6 +32,8 @@ const statusSchema: z.ZodMiniType<Status> = z.union([
 export interface Channel {
   /** False if the guest is not listening. */
   send(order: Order): boolean;
+  /** Joins a connection of the host to a port of the guest's loopback. */
+  passIn(near: Duplex, port: number): void;
   close(): void;
 }
 
@@ -52,6 +56,7 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
 export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (status: Status) => void): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
+  const inbound = new Map<string, Duplex>();
   let proxy: Promise<Server> | undefined;
 
   async function serve(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
@@ -69,6 +74,9 @@ export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (st
     } else if (headers[':path'] === CHANNEL_PATHS.status) {
       onStatus(statusSchema.parse(parseJson(detail)));
       answer(200);
+    } else if (headers[':path'] === CHANNEL_PATHS.inbound && inbound.has(detail)) {
+      if (accept()) joinStreams(stream, inbound.get(detail) as Duplex);
+      inbound.delete(detail);
     } else if (headers[':path'] === CHANNEL_PATHS.route) {
       answer(gate.leavesToBackend(detail) ? 200 : 409);
     } else if (headers[':path'] === CHANNEL_PATHS.proxy) {
@@ -95,6 +103,14 @@ export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (st
     orders.write(`${JSON.stringify(order)}\n`);
     return true;
   };
+  const passIn = (near: Duplex, port: number) => {
+    const id = randomHex(16);
+    inbound.set(
+      id,
+      near.once('close', () => inbound.delete(id)),
+    );
+    if (!send({ connect: port, id })) near.destroy();
+  };
   const stopFollowing = followRules(gate, options.stateDir, send);
   const close = () => {
     process.off('exit', close);
@@ -103,5 +119,5 @@ export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (st
     socket.destroy();
   };
   process.on('exit', close);
-  return { send, close };
+  return { send, passIn, close };
 }

@@ -25,7 +25,11 @@ export interface GateOptions extends GatePlan {
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
   hidden: (string | undefined)[];
   say(message: string): void;
+  onEvent?(event: GateEvent): void;
 }
+
+/** What a user may need to put right. `entry` is the rule that would allow it. */
+export type GateEvent = { denied: Target; entry: string } | { refusedKey: string; host: string };
 
 /** Why a connection was not made, as the guest is told. */
 export interface Refusal {
@@ -127,6 +131,10 @@ export class Gate {
     return undefined;
   }
 
+  report(event: GateEvent): void {
+    this.#options.onEvent?.(event);
+  }
+
   close(): void {
     this.#log.close();
   }
@@ -139,6 +147,7 @@ export class Gate {
     this.#log.add({ host: this.#shown(host), port, verdict: 'denied', rule: null });
     const denied = this.#shown(`the sandbox was denied ${host}:${port}: ${why}.`);
     const entry = this.#shown(formatHostPort(missing));
+    this.report({ denied: { host: this.#shown(host), port }, entry });
     this.#sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
     return {
       status: 403,

@@ -1,8 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
-import { connect, type Socket } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { createServer as createTlsServer } from 'node:tls';
 import * as z from 'zod/mini';
 import { readText } from '../base/files.ts';
 import { digest, randomHex } from '../base/ids.ts';
@@ -11,13 +12,14 @@ import { LOOPBACK, listen } from '../base/listen.ts';
 import { identify, isAlive } from '../base/processes.ts';
 import { processSchema } from '../base/record.ts';
 import { sleep } from '../base/time.ts';
-import { requestChannel } from '../guest/dial.ts';
+import { requestTunnel } from '../guest/dial.ts';
+import { CHANNEL_TLS } from '../guest/job.ts';
 import { joinStreams } from '../guest/streams.ts';
 
 /*
- * The one port of the host that a sandbox's owner holds open. It serves the host services, and the channel of a backend
- * that can pass no descriptor. A job may be another process's, so its channel is passed on to a port of that process,
- * which a file in the sandbox's private folder names.
+ * The one port of the host that a sandbox's owner holds open. It serves the host services by HTTP, and the channel of a
+ * backend that can pass no descriptor. That comes as TLS, keyed by the job's token, since msb reads and blocks what is
+ * in the clear. A job may be another process's, so its channel is passed on to a port of that process.
  */
 
 export interface GatePort {
@@ -29,50 +31,52 @@ export interface GatePort {
 const MOST_CONNECTIONS = 128;
 /** How long the last holder of a port gets to let go of it. */
 const HANDOVER_MS = 5000;
-const waitingSchema = z.object({ ...processSchema.shape, port: z.number() });
+const TLS_HANDSHAKE = 0x16;
 
-function waitingFile(runDir: string, token: string): string {
-  return join(runDir, 'channels', digest(token));
+/** A job that waits for its guest launcher, as a file in the sandbox's private folder says. */
+const waitingSchema = z.object({ ...processSchema.shape, port: z.number(), token: z.string() });
+
+function waitingFile(runDir: string, id: string): string {
+  return join(runDir, 'channels', digest(id));
 }
 
-function channelServer(onChannel: (token: string, socket: Duplex) => void) {
-  const server = createServer((_, response) => response.writeHead(404).end());
-  server.maxConnections = MOST_CONNECTIONS;
-  server.on('upgrade', ({ url = '' }, socket) =>
-    onChannel(
-      url.slice(1),
-      socket.on('error', () => {}),
-    ),
-  );
-  return server.on('error', () => {}).unref();
-}
-
-function accept(socket: Duplex): Duplex {
-  socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: agor-sandbox\r\n\r\n');
-  return socket;
-}
-
-async function dialJob(runDir: string, token: string): Promise<Socket> {
-  const waiting = waitingSchema.parse(parseJson(readText(waitingFile(runDir, token)) ?? ''));
-  // The port of a process that was killed may be a stranger's by now.
-  if (!isAlive(waiting)) throw new Error('the job is gone');
-  const socket = connect({ host: LOOPBACK, port: waiting.port, noDelay: true }).on('error', () => {});
-  return requestChannel(socket, token);
+function channelServer(runDir: string) {
+  const jobs = new WeakMap<Duplex, z.infer<typeof waitingSchema>>();
+  const pskCallback = (socket: Duplex, id: string) => {
+    const waiting = waitingSchema.safeParse(parseJson(readText(waitingFile(runDir, id)) ?? '')).data;
+    // The port of a process that was killed may be a stranger's by now.
+    if (!waiting || !isAlive(waiting)) return null;
+    jobs.set(socket, waiting);
+    return Buffer.from(waiting.token);
+  };
+  return createTlsServer({ ...CHANNEL_TLS, pskCallback }, (guest) => {
+    const { port = 0, token = '' } = jobs.get(guest.on('error', () => {})) ?? {};
+    const job = connect({ host: LOOPBACK, port, noDelay: true }).on('error', () => {});
+    requestTunnel(job, `${token}:1`, undefined).then(
+      () => joinStreams(guest, job),
+      () => guest.destroy(),
+    );
+  });
 }
 
 /** Listens on a free port, or on `wanted` once the process that made the sandbox has let go of it. */
 export async function openPort(runDir: string, wanted = 0): Promise<GatePort> {
-  const server = channelServer((token, guest) =>
-    dialJob(runDir, token).then(
-      (job) => joinStreams(accept(guest), job),
-      () => guest.destroy(),
-    ),
-  );
+  const [channels, services] = [channelServer(runDir), createServer((_, response) => response.writeHead(404).end())];
+  const server = createTcpServer({ noDelay: true }, (socket) => {
+    socket
+      .on('error', () => {})
+      .once('data', (first) => {
+        socket.pause().unshift(first);
+        if (first[0] === TLS_HANDSHAKE) channels.emit('connection', socket);
+        else services.emit('connection', socket.resume());
+      });
+  });
+  server.on('error', () => {}).unref().maxConnections = MOST_CONNECTIONS;
   for (const deadline = Date.now() + HANDOVER_MS; ; await sleep(10)) {
     try {
       return {
         number: await listen(server, wanted),
-        serve: (listener) => server.removeAllListeners('request').on('request', listener),
+        serve: (listener) => services.removeAllListeners('request').on('request', listener),
         close: () => server.close(),
       };
     } catch (error) {
@@ -83,18 +87,19 @@ export async function openPort(runDir: string, wanted = 0): Promise<GatePort> {
 
 /** Waits for one job's guest launcher. Its token works once, and is used before the command starts. */
 export async function expectChannel(runDir: string, serve: (socket: Duplex) => void) {
-  const token = randomHex(48);
-  const file = waitingFile(runDir, token);
-  const server = channelServer((given, socket) => {
-    if (!server.listening || digest(given) !== digest(token)) return socket.destroy();
+  const [id, token] = [randomHex(16), randomHex(48)];
+  const file = waitingFile(runDir, id);
+  const server = createServer((_, response) => response.destroy()).on('connect', ({ url = '' }, socket) => {
+    if (!server.listening || digest(url) !== digest(`${token}:1`)) return socket.destroy();
     close();
-    return serve(accept(socket));
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    return serve(socket.once('end', () => socket.destroy()));
   });
   const close = () => {
     server.close();
     rmSync(file, { force: true });
   };
   mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(file, JSON.stringify({ ...identify(process.pid), port: await listen(server) }));
-  return { token, close };
+  writeFileSync(file, JSON.stringify({ ...identify(process.pid), port: await listen(server.unref()), token }));
+  return { key: { id, token }, close };
 }

@@ -20,6 +20,10 @@ async function pass(gate: Gate, secret: Secret, incoming: IncomingMessage, respo
   // Anywhere else, such as in a conversation, the server could say the key back.
   const authorization = headers.authorization?.replace(secret.placeholder, () => secret.key);
   const host = formatHostPort(secret).replace(/:443$/, '');
+  response.once('finish', () => {
+    if (response.statusCode === 401 && authorization !== headers.authorization)
+      gate.report({ refusedKey: 'USAI_API_KEY', host });
+  });
   relayRequest(incoming, response, socket, url, { host, ...(authorization && { authorization }) });
 }
 

@@ -75,7 +75,11 @@ function isClaimed(record: string, backlink: Content | undefined): boolean {
 function isFinePointer({ path, about: { target }, after }: Change, { territory, baseline }: Context): boolean {
   const named = /^gitdir: (.*)/.exec(fileBytes(after) ?? '')?.[1];
   if (named === undefined) return false;
-  if (dirname(path) === territory.worktree) return target !== undefined && target === territory.record;
+  if (dirname(path) === territory.worktree)
+    return (
+      target !== undefined &&
+      target === (territory.record ?? (contains(path, territory.gitDir ?? path) ? undefined : territory.gitDir))
+    );
   // One that leads nowhere is judged again when it does.
   if (target === undefined)
     return [territory.worktree, territory.gitDir ?? '\0'].some((top) => contains(top, resolve(dirname(path), named)));

@@ -2,8 +2,6 @@ import { once } from 'node:events';
 import { connect } from 'node:http2';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { dial, requestChannel } from './dial.ts';
-import { overRoutes } from './forward.ts';
 import { CHANNEL_SETTINGS, CHANNEL_VARIABLE, DETAIL_HEADER, type Job } from './job.ts';
 
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1'];
@@ -53,11 +51,5 @@ export async function openChannel({ channel }: Job): Promise<GuestChannel | unde
   const fd = process.env[CHANNEL_VARIABLE];
   delete process.env[CHANNEL_VARIABLE];
   if (!channel) return fd === undefined ? undefined : overSocket(new Socket({ fd: Number(fd) }));
-  const { routes, port, token } = channel;
-  const socket = await overRoutes(routes, port, async (route) => requestChannel(await dial(route, port), token)).catch(
-    (error: Error) => {
-      throw new Error(`the guest cannot reach the gate on the host: ${error.message}`);
-    },
-  );
-  return overSocket(socket);
+  return overSocket(await (await import('./own-ways.ts')).dialGate(channel));
 }

@@ -36,34 +36,18 @@ export function proxyLogin({ username, password }: URL): string | undefined {
   return username ? `Basic ${Buffer.from(login).toString('base64')}` : undefined;
 }
 
-async function ask(socket: Socket, lines: string[], wanted: string): Promise<Socket> {
-  socket.write(`${lines.join('\r\n')}\r\n\r\n`);
+/** Asks the proxy at the other end of `socket` for a tunnel. */
+export async function requestTunnel(socket: Socket, target: string, login: string | undefined): Promise<Socket> {
+  const authorization = login ? `Proxy-Authorization: ${login}\r\n` : '';
+  socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${authorization}\r\n`);
   try {
     const status = (await readHead(socket)).replace(/^\S+ /, '');
-    if (!status.startsWith(wanted)) throw new Error(`the proxy answered ${status}`);
+    if (!status.startsWith('200')) throw new Error(`the proxy answered ${status}`);
   } catch (error) {
     socket.destroy();
     throw error;
   }
   return socket;
-}
-
-/** Asks the proxy at the other end of `socket` for a tunnel. */
-export function requestTunnel(socket: Socket, target: string, login: string | undefined): Promise<Socket> {
-  return ask(
-    socket,
-    [`CONNECT ${target} HTTP/1.1`, `Host: ${target}`, ...(login ? [`Proxy-Authorization: ${login}`] : [])],
-    '200',
-  );
-}
-
-/** Asks the gate's port to turn `socket` into the channel of the job with this token. */
-export function requestChannel(socket: Socket, token: string): Promise<Socket> {
-  return ask(
-    socket,
-    [`GET /${token} HTTP/1.1`, 'Host: localhost', 'Connection: Upgrade', 'Upgrade: agor-sandbox'],
-    '101',
-  );
 }
 
 async function tunnel(target: string): Promise<Socket> {

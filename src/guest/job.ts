@@ -6,20 +6,33 @@ export interface Job {
   unset?: string[];
   /** Folders put before the guest's own PATH. Here, in links and in files, a leading `~` is the guest's home. */
   path: string[];
-  links: { path: string; target: string }[];
+  links: GuestLink[];
+  /** The command's `node` is the launcher's own, whichever comes first on PATH. */
+  usesOwnNode?: boolean;
   /** Text by path, to write before anything starts. */
   files?: Record<string, string>;
   homeFiles?: HomeFile[];
   forwards: Forward[];
   sidecars: Sidecar[];
   /** Set where the channel is dialled. Such a guest also has ways out that are the backend's own. */
-  channel?: GateAddress & { token: string };
+  channel?: GateAddress & { id: string; token: string };
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;
   /** The command's stdio is pipes, as a shell script expects, even if the launcher's own is sockets. */
   realPipes?: boolean;
   /** Its stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;
+}
+
+export interface GuestLink {
+  path: string;
+  target: string;
+  /** It takes the place of a file that the image has there, and joins a folder. */
+  overrides?: boolean;
+  /** Its target is a folder that is made too. */
+  makesTarget?: boolean;
+  /** If it cannot be made, the job goes without. */
+  isOptional?: boolean;
 }
 
 /** A file that is written once for each sandbox, so that what a command changes in it lasts. */
@@ -89,11 +102,19 @@ export const TUNNEL_VARIABLE = 'AGOR_SANDBOX_TUNNEL';
 
 /** Names the guest launcher's descriptor that is the channel. */
 export const CHANNEL_VARIABLE = 'AGOR_SANDBOX_CHANNEL';
-export const CHANNEL_PATHS = { orders: '/orders', proxy: '/proxy', route: '/route', status: '/status' };
+export const CHANNEL_PATHS = {
+  orders: '/orders',
+  proxy: '/proxy',
+  route: '/route',
+  status: '/status',
+  inbound: '/inbound',
+};
 /** With much larger windows, both ends can fill the socket at once and stall. */
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
+/** For a channel that is dialled. Both ends know the key, so there is no certificate. */
+export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion: 'TLSv1.2' } as const;
 /** Holds a request's argument, or the reason for a refusal. */
 export const DETAIL_HEADER = 'agor-sandbox-detail';
 
-/** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback. */
-export type Order = { signal: 'SIGTERM' } | { forward: number };
+/** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
+export type Order = { signal: 'SIGTERM' } | { forward: number } | { connect: number; id: string };

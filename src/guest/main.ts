@@ -59,20 +59,24 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   channel = await openChannel(job);
   const secrets: Record<string, string> = job.secretsOnStdin ? JSON.parse(readStdin(Number(`0x${readStdin(8)}`))) : {};
-  for (const { path, target } of job.links) makeLink(expandHome(path), target);
+  for (const link of job.links) makeLink(link);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
   if (job.cwd !== undefined) process.chdir(job.cwd);
-  const PATH = [...job.path.map(expandHome), process.env.PATH].join(':');
+  const PATH = [...job.path.map(expandHome), secrets.PATH ?? process.env.PATH].join(':');
   const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {
     ...process.env,
     ...network,
-    ...secrets,
     ...job.env,
+    ...secrets,
     PATH,
     PWD: job.cwd ?? process.cwd(),
   };
+  // These are lists of options, and ours must stay among them.
+  for (const name of ['NODE_OPTIONS', 'JAVA_TOOL_OPTIONS', 'MAVEN_OPTS']) {
+    if (secrets[name] && network[name]) env[name] = `${network[name]} ${secrets[name]}`;
+  }
   for (const name of job.unset ?? []) delete env[name];
   env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
 
@@ -82,7 +86,11 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   }
   const stdio = await commandStdio(job, children);
   await report({ event: 'started' });
-  const command = children.start(argv, env, stdio);
+  const command = children.start(
+    job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv,
+    env,
+    stdio,
+  );
   command.on('error', (error: NodeJS.ErrnoException) =>
     fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
   );

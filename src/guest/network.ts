@@ -4,15 +4,26 @@ import { type GuestChannel, proxyVariables } from './channel.ts';
 import { dial } from './dial.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import { CHANNEL_PATHS, type Job, type Order, REDIRECT_VARIABLE, type Status, TUNNEL_VARIABLE } from './job.ts';
+import { joinStreams } from './streams.ts';
 
 function throughGate(channel: GuestChannel): Dial {
   return ({ host }, port) => channel.tunnel(`${host}:${port}`);
+}
+
+/** Joins a connection to a published port with the guest's server. With none there, the stream ends at once. */
+async function acceptInbound(channel: GuestChannel, port: number, id: string): Promise<void> {
+  const far = await channel.post(CHANNEL_PATHS.inbound, id);
+  await dial({ host: 'localhost', proxied: false }, port).then(
+    (near) => joinStreams(near, far),
+    () => far.destroy(),
+  );
 }
 
 async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
   const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
   const obey = async (order: Order) => {
     if ('signal' in order) process.kill(process.pid, order.signal);
+    else if ('connect' in order) await acceptInbound(channel, order.connect, order.id);
     else if (!forwarded.has(order.forward)) {
       forwarded.add(order.forward);
       const routes = [{ host: 'localhost', proxied: true }];

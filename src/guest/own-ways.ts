@@ -2,9 +2,12 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
+import { connect } from 'node:tls';
 import type { GuestChannel } from './channel.ts';
 import { dial, expectAnswer } from './dial.ts';
-import { CHANNEL_PATHS } from './job.ts';
+import { overRoutes } from './forward.ts';
+import type { Job, Route } from './job.ts';
+import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { joinStreams } from './streams.ts';
 
 /*
@@ -75,4 +78,21 @@ export async function listenAsProxy(channel: GuestChannel): Promise<number> {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;
+}
+
+export function dialGate({ routes, port, id, token }: NonNullable<Job['channel']>): Promise<Socket> {
+  const pskCallback = () => ({ identity: id, psk: Buffer.from(token) });
+  const attempt = async (route: Route) => {
+    const socket = connect({
+      ...CHANNEL_TLS,
+      socket: await dial(route, port),
+      pskCallback,
+      checkServerIdentity: () => undefined,
+    });
+    await once(socket, 'secureConnect');
+    return socket.once('end', () => socket.destroy());
+  };
+  return overRoutes(routes, port, attempt).catch((error: Error) => {
+    throw new Error(`the guest cannot reach the gate on the host: ${error.message}`);
+  });
 }

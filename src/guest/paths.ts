@@ -1,14 +1,14 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import type { HomeFile } from './job.ts';
+import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { GuestLink, HomeFile } from './job.ts';
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=\/)/, () => process.env.HOME ?? '/');
 }
 
 /** Makes `path` lead to `target`, unless something is there already. */
-export function makeLink(path: string, target: string): void {
+function link(path: string, target: string): void {
   if (existsSync(path)) return;
   try {
     mkdirSync(dirname(path), { recursive: true });
@@ -17,6 +17,25 @@ export function makeLink(path: string, target: string): void {
     // In a VM the folders above a mount belong to root, and the agent has sudo.
     spawnSync('sudo', ['-n', 'sh', '-c', 'mkdir -p -- "$1" && ln -s -- "$2" "$3"', 'sh', dirname(path), target, path]);
     if (!existsSync(path)) throw new Error(`${path} could not be linked to ${target}: ${(error as Error).message}`);
+  }
+}
+
+function override(path: string, target: string): void {
+  const there = lstatSync(path, { throwIfNoEntry: false });
+  if (there?.isDirectory() && statSync(target).isDirectory()) {
+    for (const name of readdirSync(target)) override(join(path, name), join(target, name));
+    return;
+  }
+  if (there?.isFile()) rmSync(path);
+  link(path, target);
+}
+
+export function makeLink({ path, target, overrides, makesTarget, isOptional }: GuestLink): void {
+  try {
+    if (makesTarget) mkdirSync(target, { recursive: true });
+    (overrides ? override : link)(expandHome(path), target);
+  } catch (error) {
+    if (!isOptional) throw error;
   }
 }
 

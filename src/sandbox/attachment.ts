@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import type { Log } from '../base/log.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import type { Mount } from '../settings/settings.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
 import type { LabelledPaths } from '../workspace/mounts.ts';
 import type { Endpoint } from './plan.ts';
 
@@ -37,3 +37,5 @@ export interface HostServices {
   /** Starts the services in this lease's process groups, and returns once all are healthy. */
   start(lease: LeaseHandle, request: AttachmentRequest, log: Log): Promise<Attachment>;
 }
+
+export type LoadServices = (settings: Settings) => Promise<HostServices | undefined>;

@@ -1,10 +1,11 @@
-import { basename } from 'node:path';
+import { basename, isAbsolute } from 'node:path';
 import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
-import { contains, type Link, linksAlong } from '../base/paths.ts';
+import { contains, linksAlong, realPath } from '../base/paths.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
+import type { GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
 import {
   checkMounts,
@@ -27,7 +28,11 @@ export interface Needs {
   readOnly?: boolean;
   /** At real paths. */
   mounts?: Mount[];
-  links?: Link[];
+  links?: GuestLink[];
+  /** Variables, folders for PATH and files of every job. */
+  env?: Record<string, string>;
+  bins?: string[];
+  homeFiles?: HomeFile[];
   endpoints?: Endpoint[];
   allow?: HostPort[];
   /** Programs that the host runs, which no writable mount may hold. */
@@ -49,6 +54,12 @@ function asEndpoint({ host, port }: HostPort): Endpoint {
     `allowing ${host} would open every port of this host.`,
     `Name one, as in ${host}:5432.`,
   );
+}
+
+/** The folders of the host's PATH that the guest can see, in the same order. */
+function mountedOnPath(mounts: Mount[]): string[] {
+  const folders = (process.env.PATH ?? '').split(':').filter(isAbsolute).map(realPath);
+  return folders.filter((folder) => mounts.some(({ path }) => contains(path, folder)));
 }
 
 /** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
@@ -81,6 +92,13 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
 
   const servers = [...(needs.endpoints ?? []), ...(attachment?.endpoints ?? [])];
   const endpoints = [...servers, ...allow.filter(({ host }) => isThisHost(host)).map(asEndpoint)];
+  const taken = settings.publish.find((each) =>
+    endpoints.some(({ host, port }) => isThisHost(host) && (port === each.port || port === each.hostPort)),
+  );
+  if (taken) {
+    const what = `--publish ${taken.hostPort}:${taken.port} names a port at which the sandbox reaches a server of the host.`;
+    throw new Failure(Exit.usage, what, 'Choose another port.');
+  }
   const plan = backend.plan({
     name,
     runDir,
@@ -123,9 +141,15 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },
-    jobEnv: { ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
+    hide: workspace && settings.hide.length > 0 ? { worktree: workspace.worktree, globs: settings.hide } : undefined,
+    jobEnv: { ...needs.env, ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
     copies: { ...guestFiles(runDir), ...plan.copies },
-    guest: { ...plan.guest, links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path) },
+    guest: {
+      ...plan.guest,
+      path: [...new Set([...mountedOnPath(mounts), ...(needs.bins ?? [])])],
+      homeFiles: needs.homeFiles,
+      links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path),
+    },
     guard:
       workspace && !readOnly
         ? { worktree: workspace.worktree, gitDir: workspace.gitDir, record: workspace.record, seesRecords }

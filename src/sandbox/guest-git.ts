@@ -104,10 +104,14 @@ function privateHooks(host: HostGit, workspace: Workspace | undefined): { entrie
 
 export function guestGit(host: HostGit, workspace: Workspace | undefined, settings: Settings): GuestGit {
   const hooks = privateHooks(host, workspace);
-  const copies = Object.entries(host.files).map(([key, sources]) => ({
+  // The empty cover of a hidden file must not be committed.
+  const hidden: Record<string, string[]> = settings.hide.length > 0 ? { 'core.excludesfile': [] } : {};
+  const copies = Object.entries<string[]>({ ...hidden, ...host.files }).map(([key, sources]) => ({
     key,
     path: `${OWN_FOLDER}/${key}`,
-    text: sources.map((source) => `${readText(source) ?? ''}\n`).join(''),
+    text:
+      sources.map((source) => `${readText(source) ?? ''}\n`).join('') +
+      (key in hidden ? `${settings.hide.join('\n')}\n` : ''),
   }));
   // These hold against the repository's own settings too.
   const binding: Entry[] = [

@@ -18,17 +18,18 @@ export function planJob(
   command: string[],
   own: Partial<Omit<Job, 'forwards'>>,
 ): JobPlan {
-  const { node, links, forwards } = sandbox.guest;
+  const { node, links, forwards, path = [], homeFiles = [] } = sandbox.guest;
   const file = join(guestDir(sandbox.runDir), `${id}.json`);
   return {
     file,
     job: {
-      path: [],
       sidecars: [],
       secretsOnStdin: false,
       ...own,
       env: { ...sandbox.jobEnv, ...own.env },
       links: [...links, ...(own.links ?? [])],
+      path: [...(own.path ?? []), ...path],
+      homeFiles: [...homeFiles, ...(own.homeFiles ?? [])],
       forwards,
     },
     argv: [...sandbox.enter, node, guestLauncher(sandbox.runDir), file, '--', ...command],

@@ -3,9 +3,11 @@ import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { identify } from '../base/processes.ts';
+import { secretValues } from '../base/redact.ts';
 import { lastWords, run, type Sink } from '../base/spawn.ts';
 import { within } from '../base/time.ts';
 import { type Channel, serveChannel } from '../gate/channel.ts';
+import type { GateEvent } from '../gate/gate.ts';
 import type { Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
@@ -33,6 +35,7 @@ export interface JobIo {
   stdout: Sink;
   stderr: Sink;
   say: (message: string) => void;
+  onEvent?: (event: GateEvent) => void;
 }
 
 export interface JobEnd {
@@ -43,6 +46,8 @@ export interface JobEnd {
 
 export interface RunningJob {
   ended: Promise<JobEnd>;
+  /** Joins a connection of the host to a port of the guest's loopback. */
+  passIn(socket: Duplex, port: number): void;
   /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
   stop(): Promise<void>;
   /** Ends the command and all that it started, in a sandbox that stays. Rejects if that cannot be confirmed. */
@@ -85,20 +90,31 @@ export async function startJob(
   let channel: Channel | undefined;
   const openChannel = (socket: Duplex) => {
     const { gate = { rules: sandbox.allow, servers: [], repos: [] } } = sandbox;
-    const hidden = [io.key, ...Object.values(io.secrets ?? {}), ...(io.hidden ?? [])];
-    const options = { ...gate, stateDir, logFile: lease.logFile, secret: call.secret, hidden, say: io.say };
+    const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
+    const options = {
+      ...gate,
+      stateDir,
+      logFile: lease.logFile,
+      secret: call.secret,
+      hidden,
+      say: io.say,
+      onEvent: io.onEvent,
+    };
     // A guest could send them without end, so only the first ten and the latest are kept.
     channel = serveChannel(socket, options, (status) => statuses.splice(10, 1, status));
   };
+  const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
     if (!sandbox.gate) for (const [from, to] of Object.entries(guestFiles(runDir))) copyFileSync(from, to);
     const dialled = guest.channel && (await (await import('../gate/port.ts')).expectChannel(runDir, openChannel));
-    writeFileSync(
-      plan.file,
-      JSON.stringify({ ...plan.job, channel: dialled && { ...guest.channel, token: dialled.token } }),
-    );
-    const call = await driver.callFor(sandbox, { stateDir, argv: plan.argv, binds: io.binds ?? [], key: io.key });
+    writeFileSync(plan.file, JSON.stringify({ ...plan.job, channel: dialled && { ...guest.channel, ...dialled.key } }));
+    const call = await driver.callFor(sandbox, {
+      stateDir,
+      argv: plan.argv,
+      binds: [...(io.binds ?? []), ...covers],
+      key: io.key,
+    });
     return { lease, call, dialled };
   });
   const hasChannel = driver.channel !== 'port' || dialled !== undefined;
@@ -151,5 +167,6 @@ export async function startJob(
       await stopGroup(client);
     }
   };
-  return { ended, stop, kill };
+  const passIn = (socket: Duplex, port: number) => (channel ? channel.passIn(socket, port) : void socket.destroy());
+  return { ended, passIn, stop, kill };
 }

@@ -1,8 +1,7 @@
 import type { HostPort } from '../base/hosts.ts';
-import type { Link } from '../base/paths.ts';
 import type { GatePlan } from '../gate/rules.ts';
 import type { Territory } from '../git-guard/territory.ts';
-import type { Forward, GateAddress } from '../guest/job.ts';
+import type { Forward, GateAddress, GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount } from '../settings/settings.ts';
 
 /** A mount that may come from another path of the host. */
@@ -77,7 +76,15 @@ export interface BackendPlan {
   /** The backend's own data, which only its driver reads. */
   jail?: unknown;
   /** What every job in this sandbox starts from. */
-  guest: { node: string; env: Record<string, string>; links: Link[]; forwards: Forward[]; channel?: GateAddress };
+  guest: {
+    node: string;
+    env: Record<string, string>;
+    links: GuestLink[];
+    forwards: Forward[];
+    path?: string[];
+    homeFiles?: HomeFile[];
+    channel?: GateAddress;
+  };
 }
 
 /** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */
@@ -90,6 +97,8 @@ export interface SandboxPlan extends BackendPlan {
   /** Variables of every job. */
   jobEnv: Record<string, string>;
   guard?: Territory;
+  /** What `--hide` keeps from every job. */
+  hide?: { worktree: string; globs: string[] };
   /** Missing in a plan from before the gate, whose rules are `allow`. */
   gate?: GatePlan;
   /** How long a job may take to start. */

@@ -1,7 +1,7 @@
 import { printable } from '../base/output.ts';
 import { quoteWord, quoteWords } from '../base/shell.ts';
 import { storedHosts } from '../gate/stored-rules.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
+import type { Mount, SettingSource, Settings } from '../settings/settings.ts';
 import type { JobPlan } from './job-plan.ts';
 import type { SandboxPlan } from './plan.ts';
 
@@ -19,9 +19,10 @@ export interface Preview {
   sidecars: string[][];
   /** The text of the generated files, by path. */
   files: Record<string, string>;
+  settings: SettingSource[];
 }
 
-export function previewOf(plan: SandboxPlan, { stateDir }: Settings, job: JobPlan | undefined): Preview {
+export function previewOf(plan: SandboxPlan, { stateDir, sources }: Settings, job: JobPlan | undefined): Preview {
   const { name, backend, mounts, env, files, create, remove, gate } = plan;
   const steps = [...create, ...(job ? [job] : []), ...(remove ? [...remove.steps, remove.list] : [])];
   const stored = storedHosts(stateDir, gate?.repos ?? []);
@@ -35,13 +36,15 @@ export function previewOf(plan: SandboxPlan, { stateDir }: Settings, job: JobPla
     commands: steps.map(({ argv }) => argv),
     sidecars: job?.job.sidecars.map(({ argv }) => argv) ?? [],
     files,
+    settings: sources,
   };
 }
 
-export function previewText(heading: string, { mounts, allow, env, commands, sidecars }: Preview): string {
+export function previewText(heading: string, { mounts, allow, env, commands, sidecars, settings }: Preview): string {
   const variables = Object.entries(env).map(([key, value]) => `${key}=${quoteWord(value)}`);
   const lines = [
     `# ${heading}`,
+    ...settings.map(({ setting, value, from }) => `# setting ${setting} ${quoteWord(value)}, from ${from}`),
     ...mounts.map(({ path, readOnly }) => `# mount ${quoteWord(path)} ${readOnly ? 'read-only' : 'writable'}`),
     ...allow.map((entry) => `# allow ${entry}`),
     ...sidecars.map((argv) => `# sidecar ${quoteWords(argv)}`),

@@ -64,6 +64,7 @@ export function builtInCommand(name: BuiltInService, settings: Settings, request
     name === 'builder'
       ? {
           workspace: request.worktree,
+          hide: settings.hide,
           'allow-registry': settings.allowRegistry,
           'build-engine': settings.buildEngine,
           'build-network': settings.buildNetwork,

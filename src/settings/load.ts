@@ -1,30 +1,37 @@
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { configuredDataHome } from '../agor/locations.ts';
-import { Exit, Failure } from '../base/failure.ts';
-import { expandPath } from '../base/paths.ts';
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { expandPath, realPath } from '../base/paths.ts';
 import { Redactor } from '../base/redact.ts';
+import { pathGlob } from '../gate/policy/glob.ts';
+import type { Written } from './file.ts';
 import { readSettingsFile } from './file.ts';
 import type { Option, ToPath } from './option.ts';
-import type { Settings } from './settings.ts';
-import { flagOf, OPTIONS, optionList } from './table.ts';
+import type { SettingSource, Settings } from './settings.ts';
+import { OPTIONS, optionList } from './table.ts';
 
 /** A setting's text, and how an error should name where it came from. */
 interface Source {
   values: string[];
   name: string;
+  /** What a dry run calls it. The default has none. */
+  from?: string;
   toPath: ToPath;
 }
 
-function convert(option: Option, { values, name, toPath }: Source): unknown {
+function convert(option: Option, { values, name, toPath }: Source): unknown[] {
   const schema = option.read(toPath);
-  const converted = values.map((value) => {
+  return values.map((value) => {
     const result = schema.safeParse(value);
     if (result.success) return result.data;
-    const what = `${name} ${result.error.issues[0]?.message}, but is ${new Redactor().redact(JSON.stringify(value))}.`;
-    throw new Failure(Exit.usage, what, 'Correct it; "agor-sandbox --help" lists the settings.');
+    const shown = new Redactor().redact(JSON.stringify(option.show?.(value) ?? value));
+    throw new Failure(
+      Exit.usage,
+      `${name} ${result.error.issues[0]?.message}, but is ${shown}.`,
+      'Correct it; "agor-sandbox --help" lists the settings.',
+    );
   });
-  return option.split ? converted : converted.at(-1);
 }
 
 /** A comma never belongs to a host or to a choice, so those lists may be written with commas anywhere. */
@@ -41,9 +48,26 @@ function asFlags(flag: string, option: Option, value: unknown): string[] {
   return items.flatMap((item) => [`--${flag}`, option.write?.(item) ?? String(item)]);
 }
 
-/** Flag, then environment, then file, then default. Also returns those of the first two kinds as flags. */
+function repoPattern(pattern: string, place: string, toPath: ToPath): RegExp {
+  try {
+    return pathGlob(
+      (/^[/~]/.test(pattern) ? realPath(toPath(pattern)) : pattern).replace(/\/+$/, '').replace(/^\*$/, '**'),
+    );
+  } catch (error) {
+    throw new Failure(
+      Exit.usage,
+      `${place} has ${errorText(error)} in its pattern.`,
+      'Write a slug or a glob, such as acme/*.',
+    );
+  }
+}
+
+/**
+ * Flag, then environment, then the file's section for a repository, then the rest of the file, then default. Also returns
+ * those of the first two kinds as flags.
+ */
 export async function loadSettings(
-  flags: Map<string, string[]>,
+  flags: Written,
   env: NodeJS.ProcessEnv,
 ): Promise<{ settings: Settings; settingsArgv: string[] }> {
   const home = env.HOME || homedir();
@@ -51,26 +75,62 @@ export async function loadSettings(
   const agorHome = fromHere(env.AGOR_HOME || '~/.agor');
   const named = flags.get('config')?.at(-1);
   const file = fromHere(named ?? OPTIONS.config.default);
-  const inFile = await readSettingsFile(file, named !== undefined);
+  const { general, repos } = await readSettingsFile(file, named !== undefined);
   const fromFile: ToPath = (path) => expandPath(path, home, dirname(file));
 
-  const chosen: Record<string, unknown> = {};
-  const settingsArgv: string[] = [];
-  for (const [key, option] of optionList()) {
-    const flag = flagOf(key);
-    const variable = option.env?.find((name) => env[name]?.trim());
-    const [onLine, written] = [flags.get(flag), inFile.get(flag)];
-    let source: Source;
-    if (onLine) source = { values: pieces(option, onLine, false), name: `--${flag}`, toPath: fromHere };
-    else if (variable)
-      source = { values: pieces(option, [env[variable]?.trim() ?? ''], true), name: variable, toPath: fromHere };
-    else if (written)
-      source = { values: pieces(option, written, false), name: `"${flag}" in ${file}`, toPath: fromFile };
-    else source = { values: option.default === undefined ? [] : [option.default], name: flag, toPath: fromHere };
-    chosen[key] = convert(option, source);
-    if ((onLine || variable) && key !== 'json' && key !== 'dryRun')
-      settingsArgv.push(...asFlags(flag, option, chosen[key]));
-  }
-  const dataHome = chosen.dataHome ?? (await configuredDataHome(agorHome, home));
-  return { settings: { ...chosen, dataHome, home, agorHome } as Settings, settingsArgv };
+  const inFile = (written: Written, flag: string, place: string, from: string): Source | undefined => {
+    const values = written.get(flag);
+    return values && { values, name: `"${flag}" in ${place}`, from, toPath: fromFile };
+  };
+  const givenFor = (flag: string, option: Option): Source | undefined => {
+    const [values, variable] = [flags.get(flag), option.env?.find((name) => env[name]?.trim())];
+    if (values) return { values, name: `--${flag}`, from: 'flag', toPath: fromHere };
+    if (!variable) return undefined;
+    return {
+      values: pieces(option, [env[variable]?.trim() ?? ''], true),
+      name: variable,
+      from: variable,
+      toPath: fromHere,
+    };
+  };
+  const resolve = (sections: typeof repos) => {
+    const chosen: Record<string, unknown> = {};
+    const sources: SettingSource[] = [];
+    for (const [key, flag, option] of optionList()) {
+      const given = givenFor(flag, option);
+      const fallback = { values: option.default === undefined ? [] : [option.default], name: flag, toPath: fromHere };
+      const base: Source = given ?? inFile(general, flag, file, file) ?? fallback;
+      const own = sections.flatMap(
+        ({ written, place, pattern }) => inFile(written, flag, place, `repos: ${pattern}`) ?? [],
+      );
+      const used = (option.split ? [base, ...own] : [given ?? own.at(-1) ?? base]).map((source) => ({
+        ...source,
+        values: option.split ? pieces(option, source.values, false) : source.values,
+      }));
+      const values = used.flatMap((source) => convert(option, source));
+      chosen[key] = option.split ? values : values.at(-1);
+      for (const { values, from } of used) {
+        const shown = (option.split ? values : values.slice(-1)).map((value) => option.show?.(value) ?? value);
+        if (from) sources.push(...shown.map((value) => ({ setting: flag, value, from })));
+      }
+    }
+    return { ...chosen, sources } as Settings;
+  };
+
+  const chosen = resolve([]);
+  // A slip in one repository's section is reported at once, and not at that repository's next prompt.
+  for (const section of repos) resolve([section]);
+  const patterns = repos.map(({ pattern, place }) => repoPattern(pattern, place, fromFile));
+  const fixed = { dataHome: chosen.dataHome ?? (await configuredDataHome(agorHome, home)), home, agorHome };
+  const forRepo = (names: string[]): Settings => ({
+    ...resolve(repos.filter((_, index) => names.some((name) => patterns[index]?.test(name)))),
+    ...fixed,
+    forRepo,
+  });
+  const settingsArgv = optionList().flatMap(([key, flag, option]) =>
+    givenFor(flag, option) && key !== 'json' && key !== 'dryRun'
+      ? asFlags(flag, option, chosen[key as keyof Settings])
+      : [],
+  );
+  return { settings: { ...chosen, ...fixed, forRepo }, settingsArgv };
 }

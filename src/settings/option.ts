@@ -4,6 +4,10 @@ import * as z from 'zod/mini';
 export type ToPath = (path: string) => string;
 
 export interface Option<T = unknown> {
+  /** Its flag, where that is not its name in kebab case. */
+  flag?: string;
+  /** It is needed before the repository is known, so it cannot differ between repositories. */
+  isGeneral?: boolean;
   /** What the help shows after the flag. An option without it is a switch. */
   value?: string;
   env?: string[];
@@ -16,6 +20,8 @@ export interface Option<T = unknown> {
   read(toPath: ToPath): z.ZodMiniType<T, string>;
   /** The reverse of `read`, where `String` would not do. */
   write?(value: T): string;
+  /** What may be printed of a value as it was typed. */
+  show?(text: string): string;
 }
 
 export function converted<T>(convert: (text: string) => T | undefined, rule: string): z.ZodMiniType<T, string> {

@@ -3,6 +3,7 @@ import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
 import { PRESETS } from '../sandbox/allow.ts';
+import { DEVELOPMENT_OPTIONS } from './development-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
 import type { Mount } from './settings.ts';
@@ -32,8 +33,14 @@ function readUsaiUrl(text: string): string | undefined {
 
 /** Every setting. Its flag, and its key in the settings file, is its name here in kebab case. */
 export const OPTIONS = {
-  dryRun: { default: 'off', env: ['AGOR_SANDBOX_DRY_RUN'], help: 'print the plan, and create nothing', read: onOff },
-  json: { default: 'off', help: 'print JSON', read: onOff },
+  dryRun: {
+    isGeneral: true,
+    default: 'off',
+    env: ['AGOR_SANDBOX_DRY_RUN'],
+    help: 'print the plan, and create nothing',
+    read: onOff,
+  },
+  json: { isGeneral: true, default: 'off', help: 'print JSON', read: onOff },
   backend: {
     default: 'auto',
     value: 'NAME',
@@ -44,11 +51,11 @@ export const OPTIONS = {
   allow: {
     value: 'HOST[:PORT]',
     split: /[\s,]+/,
-    help: 'open a host, or a preset: origin, npm, pypi (repeats)',
+    help: 'open a host, or a preset: origin, npm, pypi, cargo, go, maven (repeats)',
     read: () =>
       converted(
         (text) => (Object.hasOwn(PRESETS, text) || parseHostPort(text) ? text : undefined),
-        'must be origin, npm, pypi, or a host with an optional port and no scheme, such as example.org:443',
+        'must be origin, npm, pypi, cargo, go, maven, or a host with an optional port and no scheme, such as example.org:443',
       ),
   },
   mount: {
@@ -58,8 +65,15 @@ export const OPTIONS = {
     read: (toPath) => converted((text) => readMount(text, toPath), 'must be a path'),
     write: (mount: Mount) => `${mount.path}:${mount.readOnly ? 'ro' : 'rw'}`,
   },
-  dataHome: { value: 'DIR', env: ['AGOR_DATA_HOME'], help: "Agor's data home (default: as Agor finds it)", read: path },
+  dataHome: {
+    isGeneral: true,
+    value: 'DIR',
+    env: ['AGOR_DATA_HOME'],
+    help: "Agor's data home (default: as Agor finds it)",
+    read: path,
+  },
   managedRoot: {
+    isGeneral: true,
     value: 'DIR',
     env: ['AGOR_MANAGED_ROOTS'],
     split: /:/,
@@ -75,6 +89,7 @@ export const OPTIONS = {
     read: () => converted(readUsaiUrl, 'must be an https URL, so that the key is never sent in the clear'),
   },
   executor: {
+    isGeneral: true,
     value: 'PATH',
     env: ['AGOR_EXECUTOR_PATH'],
     help: "Agor's executor or package (default: from PATH)",
@@ -91,6 +106,7 @@ export const OPTIONS = {
     write: quoteWords,
   },
   onHost: {
+    isGeneral: true,
     value: 'WHAT',
     split: /[\s,]+/,
     help: 'run environments, terminals or both outside any sandbox',
@@ -150,9 +166,11 @@ export const OPTIONS = {
       'must be up to 40 lower-case letters, digits and dashes, not starting with a dash',
     ),
   },
+  ...DEVELOPMENT_OPTIONS,
   ...SERVICE_OPTIONS,
   // XDG_STATE_HOME is not used: new Agor drops it, so the launcher and your shell would disagree.
   stateDir: {
+    isGeneral: true,
     default: '~/.local/state/agor-sandbox',
     value: 'DIR',
     env: ['AGOR_SANDBOX_STATE_DIR'],
@@ -160,6 +178,7 @@ export const OPTIONS = {
     read: path,
   },
   config: {
+    isGeneral: true,
     default: '~/.config/agor-sandbox/config.yaml',
     value: 'FILE',
     help: 'default: ~/.config/agor-sandbox/config.yaml',
@@ -167,10 +186,16 @@ export const OPTIONS = {
   },
 } satisfies Record<string, Option>;
 
-export function flagOf(key: string): string {
-  return key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+export function optionList(): [key: string, flag: string, option: Option][] {
+  const inKebabCase = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  return Object.entries(OPTIONS as Record<string, Option>).map(([key, option]) => [
+    key,
+    option.flag ?? inKebabCase(key),
+    option,
+  ]);
 }
 
-export function optionList(): [key: string, option: Option][] {
-  return Object.entries(OPTIONS as Record<string, Option>);
+/** The switches that are on by default, as people write them. */
+export function negatedFlags(): string[] {
+  return optionList().flatMap(([, flag, option]) => (option.default === 'on' ? `no-${flag}` : []));
 }

@@ -14,7 +14,11 @@ export interface WorkspaceMounts {
 
 export function workspaceMounts(workspace: Workspace, readOnly: boolean): WorkspaceMounts {
   const { worktree, gitDir, record, borrowed } = workspace;
-  const own = record && gitDir ? [worktree, gitDir, record] : [worktree];
+  const own = [
+    worktree,
+    ...(gitDir && (record || !contains(worktree, gitDir)) ? [gitDir] : []),
+    ...(record ? [record] : []),
+  ];
   const hooks =
     gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => tryLstat(path)?.isDirectory() ?? true) : [];
   const folder = join(gitDir ?? '', 'worktrees');

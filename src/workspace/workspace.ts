@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { contains, isDirectory, type Link, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import { ancestors, contains, isDirectory, type Link, linksAlong, realPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 
 /** A checked working directory. Every path is real. */
@@ -45,6 +45,20 @@ function untrusted(what: string): Failure {
   return new Failure(Exit.refused, what, 'Look at what changed it, then run "git worktree repair" in the repository.');
 }
 
+/** A submodule's git directory lies in that of a repository above it, and names the submodule as its worktree. */
+function isSubmodule(worktree: string, gitDir: string): boolean {
+  const named = /^\s*worktree = (.+)$/m.exec(readPointer(join(gitDir, 'config')) ?? '')?.[1];
+  const holders = ancestors(worktree).map((folder) => {
+    const pointed = /^gitdir: (.+)$/.exec(readPointer(join(folder, '.git')) ?? '')?.[1];
+    return join(realPath(pointed === undefined ? join(folder, '.git') : spell(folder, pointed)), 'modules');
+  });
+  return (
+    named !== undefined &&
+    realPath(spell(gitDir, named)) === worktree &&
+    holders.some((folder) => contains(folder, gitDir))
+  );
+}
+
 function followLinked(worktree: string, roots: Roots) {
   const pointer = join(worktree, '.git');
   const named = /^gitdir: (.+)$/.exec(readPointer(pointer) ?? '')?.[1];
@@ -53,6 +67,7 @@ function followLinked(worktree: string, roots: Roots) {
     throw new Failure(Exit.input, `${pointer} does not name a git directory that exists.`, fix);
   }
   const record = realPath(spell(worktree, named));
+  if (roots === 'any' && isSubmodule(worktree, record)) return { gitDir: record, spellings: [spell(worktree, named)] };
   const gitDir = dirname(dirname(record));
   const common = readPointer(join(record, 'commondir'));
   const back = readPointer(join(record, 'gitdir'));

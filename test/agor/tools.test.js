@@ -11,7 +11,9 @@ function link(target, path) {
 t.test("only the payload's tool has its API opened", async (t) => {
   const world = await makeWorld(t, { backend: 'sbx' });
   const hosts = async (tool) =>
-    (await world.plan(world.payload({ tool }))).allow.filter((entry) => !entry.endsWith(`:${world.daemon.port}`));
+    (await world.plan(world.payload({ tool }))).allow.filter(
+      (entry) => !/^(localhost|host.docker.internal):/.test(entry),
+    );
   t.same(await hosts('claude-code'), ['api.anthropic.com']);
   t.same(await hosts('codex'), ['api.openai.com']);
   t.same(await hosts('gemini'), ['generativelanguage.googleapis.com']);

@@ -35,11 +35,11 @@ t.test("msb: what the gate has no rule for goes by the VM's own way, if that is 
 t.test("msb: a job's token opens one channel, and no other text opens any", async (t) => {
   const world = await makeWorld(t, { backend: 'msb' });
   const script = `node -e "
-    const { port, token } = require(process.env.AGOR_SANDBOX_JOB).channel;
-    const headers = { connection: 'Upgrade', upgrade: 'agor-sandbox' };
-    for (const path of [token, 'guess', '../../lease'])
-      http.get({ host: 'host.microsandbox.internal', port, path: '/' + path, headers })
-        .on('upgrade', () => console.log('open')).on('error', () => console.log('closed'))"`;
+    const { port, id, token } = require(process.env.AGOR_SANDBOX_JOB).channel;
+    const options = { host: 'host.microsandbox.internal', port, ciphers: 'PSK', maxVersion: 'TLSv1.2', checkServerIdentity() {} };
+    for (const identity of [id, 'guess', '../../lease'])
+      tls.connect({ ...options, pskCallback: () => ({ identity, psk: Buffer.from(token) }) }, () => console.log('open'))
+        .on('error', (error) => console.log(/identity/.test(error.message) ? 'closed' : error.message))"`;
   t.equal((await world.inGuest(`NODE_OPTIONS= ${script}`)).stdout, 'closed\nclosed\nclosed');
 });
 

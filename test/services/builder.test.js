@@ -188,3 +188,12 @@ for (const engine of ['buildah', 'podman', 'docker']) {
     t.notMatch(docker('images', '--quiet', '--no-trunc'), derived.body.image_id, 'its images go with it');
   });
 }
+
+t.test('a file that --hide names is neither in the context nor a Dockerfile', async (t) => {
+  const world = await makeWorld(t);
+  write(join(world.worktree, 'app/.env'), 'private');
+  const { build, post } = await builderIn(t, world, ['--hide', '/app/.env']);
+  write(join(world.worktree, 'app/Dockerfile'), 'FROM scratch\nCOPY .env /\n');
+  t.match(await post('/build', { tag: 'app', context_dir: 'app' }), { body: { error: /.+/, detail: /no such file/ } });
+  t.match(await build('', { dockerfile: 'app/.env' }), { body: { detail: /hidden from the sandbox/ } });
+});

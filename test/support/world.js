@@ -120,7 +120,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
 
     /** Runs the built command. Options are execa's, with `env` added to the world's. */
     cli: (args, { nodeArgs = [], ...options } = {}) =>
-      execa(program, [...prefix, ...world.wrappers, process.execPath, ...nodeArgs, world.bin, ...args], {
+      execa(program, [...prefix, ...world.wrappers, process.execPath, ...nodeArgs, '--', world.bin, ...args], {
         ...{ cwd: root, reject: false, extendEnv: false },
         ...('input' in options || 'stdin' in options || 'inputFile' in options ? {} : { stdin: 'ignore' }),
         ...options,

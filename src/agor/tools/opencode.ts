@@ -1,20 +1,7 @@
-import { join } from 'node:path';
-import * as z from 'zod/mini';
-import { errorText } from '../../base/failure.ts';
-import { readText, writeAtomic } from '../../base/files.ts';
-import { urlHostPort } from '../../base/hosts.ts';
-import { request } from '../../base/http.ts';
-import { parseJson, someText } from '../../base/json.ts';
-import { textList } from '../../base/record.ts';
-import { within } from '../../base/time.ts';
-import { connectSecurely } from '../../gate/upstream.ts';
+import { usaiModels } from '../../gate/usai/models.ts';
 import type { Sidecar } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Session } from '../session.ts';
-
-const MODELS_FRESH_MS = 3_600_000;
-const storedSchema = z.object({ url: z.string(), at: z.number(), models: textList });
-const listSchema = z.object({ data: z.array(z.object({ id: someText })) });
 
 /**
  * OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first.
@@ -32,32 +19,6 @@ export function conversationCheck(
     'or its state was dropped. Start a new session.';
   const path = `/session/${encodeURIComponent(id)}?directory=${encodeURIComponent(directory)}`;
   return { before: handover && { argv: handover, message }, needs: [{ path, message }] };
-}
-
-/** The models that USAi lists. They are kept for an hour, and for longer while USAi cannot be asked. */
-async function usaiModels(
-  { usaiUrl, stateDir }: Settings,
-  key: string,
-  say: (message: string) => void,
-): Promise<string[]> {
-  const file = join(stateDir, 'usai-models.json');
-  const stored = storedSchema.safeParse(parseJson(readText(file) ?? '')).data;
-  const known = stored?.url === usaiUrl ? stored : undefined;
-  if (known && Date.now() - known.at < MODELS_FRESH_MS) return known.models;
-  try {
-    const socket = await within(5000, connectSecurely(urlHostPort(usaiUrl)));
-    if (!socket) throw new Error('no answer in 5s');
-    const { status, body } = await request(`${usaiUrl}/models`, { token: key, socket });
-    const data = listSchema.safeParse(body).data?.data;
-    if (status === 401 || status === 403) throw new Error('it refused the key, and USAi keys last seven days');
-    if (!data) throw new Error(`HTTP ${status}`);
-    const models = data.flatMap(({ id }) => id ?? []);
-    writeAtomic(file, JSON.stringify({ version: 1, url: usaiUrl, at: Date.now(), models }));
-    return models;
-  } catch (error) {
-    say(`${usaiUrl}/models gave no list of models (${errorText(error)}).`);
-    return known?.models ?? [];
-  }
 }
 
 /** OpenCode's `usai` provider, for a backend that has no kit to set it up. */

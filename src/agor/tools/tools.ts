@@ -12,7 +12,13 @@ export interface Tool {
   program?: string;
   usesUsai?: boolean;
   env?: Record<string, string>;
+  /** The variable in which a user can save another address for its API. */
+  baseUrl?: string;
+  /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
+  ownCalls?: Record<string, number>;
 }
+
+const ALWAYS = Number.POSITIVE_INFINITY;
 
 /** By Agor's name for each. OpenCode's one host, USAi, is opened by the backend. */
 const TOOLS = new Map<string, Tool>([
@@ -21,6 +27,13 @@ const TOOLS = new Map<string, Tool>([
     {
       hosts: ['api.anthropic.com'],
       program: 'claude',
+      baseUrl: 'ANTHROPIC_BASE_URL',
+      ownCalls: {
+        '*.anthropic.com': ALWAYS,
+        '*.datadoghq.com': ALWAYS,
+        '*.sentry.io': ALWAYS,
+        'downloads.claude.ai': ALWAYS,
+      },
       // The second lets it skip permission prompts as root, which it allows only in a sandbox.
       env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', IS_SANDBOX: '1' },
     },
@@ -30,17 +43,29 @@ const TOOLS = new Map<string, Tool>([
     {
       hosts: ['api.openai.com'],
       program: 'codex',
+      baseUrl: 'OPENAI_BASE_URL',
+      ownCalls: { 'chatgpt.com': ALWAYS, '*.chatgpt.com': ALWAYS, 'github.com': 2, 'api.github.com': 2 },
     },
   ],
   [
     'gemini',
     {
       hosts: ['generativelanguage.googleapis.com'],
+      baseUrl: 'GOOGLE_GEMINI_BASE_URL',
+      ownCalls: { 'play.googleapis.com': ALWAYS },
       // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
       env: { NODE_USE_ENV_PROXY: '1' },
     },
   ],
-  ['opencode', { hosts: [], program: 'opencode', usesUsai: true }],
+  [
+    'opencode',
+    {
+      hosts: [],
+      program: 'opencode',
+      usesUsai: true,
+      ownCalls: { 'models.dev': ALWAYS, 'opencode.ai': ALWAYS, '*.opencode.ai': ALWAYS },
+    },
+  ],
   ['copilot', { hosts: [] }],
   ['cursor', { hosts: [] }],
 ]);
@@ -55,9 +80,13 @@ export interface ToolNeeds {
   problem?: Failure;
 }
 
+export function toolOf(task: Task): Tool | undefined {
+  return TOOLS.get(task.tool ?? '');
+}
+
 /** What is not a known tool may use it. */
 export function usesUsai(task: Task): boolean {
-  const tool = TOOLS.get(task.tool ?? '');
+  const tool = toolOf(task);
   return tool === undefined || tool.usesUsai === true;
 }
 
@@ -87,7 +116,7 @@ function managedPackage(task: Task, settings: Settings, executor: Executor): Omi
 
 /** `executor` is undefined when the image brings its own, and with it the tools. */
 export function toolNeeds(task: Task, settings: Settings, executor: Executor | undefined): ToolNeeds {
-  const tool = TOOLS.get(task.tool ?? '');
+  const tool = toolOf(task);
   const basics = { hosts: tool?.hosts ?? [], paths: [], env: tool?.env ?? {} };
   if (!tool || !executor) return basics;
   const managed = task.isNewAgor ? managedPackage(task, settings, executor) : undefined;
@@ -104,17 +133,3 @@ export function toolNeeds(task: Task, settings: Settings, executor: Executor | u
 export function startsOpenCode(task: Task): boolean {
   return task.command === 'prompt' && task.tool === 'opencode' && !task.isNewAgor;
 }
-
-const LOGIN =
-  "logins that are kept on the host do not reach the sandbox. Save an API key for this tool in Agor's settings.";
-const LOST =
-  'this conversation is not in the sandbox\'s state folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.';
-
-/** What the tools print when the sandbox is the cause, and what to tell the user. */
-export const ADVICE: [RegExp, string][] = [
-  [
-    /Not logged in|Please run \/login|Resolved (ANTHROPIC|OPENAI|GEMINI)_API_KEY via daemon \(source: (none|native)\)/,
-    LOGIN,
-  ],
-  [/No conversation found|Codex thread lost|no rollout found/, LOST],
-];

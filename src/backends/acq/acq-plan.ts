@@ -123,7 +123,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     enter: [acq, ...flavour.enter(name)],
     remove: {
       steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
-      list: quickStep('acq ls -q', [acq, 'ls', '-q'], settings),
+      list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
       leftovers: own.leftovers,
     },
     secretStore,

@@ -91,6 +91,11 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     problems.push(new Failure(Exit.setup, '--ssh-agent needs SSH_AUTH_SOCK, which is not set.', fix));
   }
 
+  if (settings.hide.length > 0) {
+    const what = `--hide does not work on ${name}, whose guest has root and could uncover the files.`;
+    problems.push(new Failure(Exit.refused, what, 'Use --backend local, or keep those files outside the worktree.'));
+  }
+
   const kitTemplate = readFileSync(packageFile('kits', 'agor-daemon-egress', 'spec.yaml'), 'utf8');
   const host = {
     name,

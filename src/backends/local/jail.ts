@@ -68,7 +68,9 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   // Only root can reach what is to be mounted, so root builds the jail and a second call closes it as that user.
   await handOver([...mounts, ...[jail.tmp, varTmp].map((path) => ({ path, readOnly: false }))], job.stateDir, user);
   const asUser = ['setpriv', '--reuid', uid, '--regid', gid, '--clear-groups'];
-  const links = plan.guest.links.flatMap(({ path, target }) => ['--symlink', target, path]);
+  const links = plan.guest.links.flatMap(({ path, target }) =>
+    path.startsWith('/') ? ['--symlink', target, path] : [],
+  );
   return call(
     ['--ro-bind', bwrap, '/run/bwrap', ...links],
     [...asUser, '/run/bwrap', ...WITHOUT_PRIVILEGE, '--dev-bind', '/', '/', '--', ...job.argv],

@@ -1,12 +1,12 @@
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { warn } from '../../base/output.ts';
+import { shown } from '../../base/table.ts';
 import { listLeases } from '../../lease/lease.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { detach } from './background/detach.ts';
 import { endBox } from './end.ts';
 import { type Box, isOver, KILLED, liveBoxes, withBoxes, writeBox } from './store/boxes.ts';
 import { now } from './store/ids.ts';
-import { shown } from './text.ts';
 
 /** What a keeper needs in order to see the settings that its caller saw. */
 export interface Caller {
@@ -14,6 +14,7 @@ export interface Caller {
   settingsArgv: string[];
   /** USAI_API_KEY, on the local backend. */
   key?: string;
+  variables?: Record<string, string>;
 }
 
 export type Draft = Omit<Box, 'version' | 'state' | 'owner' | 'label' | 'createdAt'> & { label?: string };
@@ -63,10 +64,13 @@ export function labelled(stateDir: string, drafts: Draft[]): (Draft & { label: s
   });
 }
 
-async function startKeeper({ settings, settingsArgv, key }: Caller, box: Omit<Box, 'state' | 'owner'>): Promise<void> {
+async function startKeeper(
+  { settings, settingsArgv, key, variables }: Caller,
+  box: Omit<Box, 'state' | 'owner'>,
+): Promise<void> {
   const keeper = await detach('_keep', settings, [...settingsArgv, '--backend', box.backend]);
   writeBox(settings.stateDir, { ...box, state: 'starting', owner: keeper.id, admittedAt: now() });
-  await keeper.begin({ boxIds: [box.id], key });
+  await keeper.begin({ boxIds: [box.id], key, variables });
 }
 
 export function limitReached(maxActive: number): Failure {
@@ -77,7 +81,7 @@ export function limitReached(maxActive: number): Failure {
 
 /** Starts as many boxes as the limit allows and queues the rest. `accept` may still refuse, by throwing. */
 export async function admit(caller: Caller, drafts: Draft[], accept: (free: number) => void): Promise<void> {
-  const { settings, settingsArgv, key } = caller;
+  const { settings, settingsArgv, key, variables } = caller;
   const { stateDir } = settings;
   await reap(stateDir);
   await withBoxes(stateDir, async () => {
@@ -89,7 +93,7 @@ export async function admit(caller: Caller, drafts: Draft[], accept: (free: numb
     if (waiting.length === 0) return;
     const queue = await detach('_queue', settings, settingsArgv);
     for (const box of waiting) writeBox(stateDir, { ...box, state: 'queued', owner: queue.id });
-    await queue.begin({ boxIds: waiting.map(({ id }) => id), key });
+    await queue.begin({ boxIds: waiting.map(({ id }) => id), key, variables });
   });
 }
 

@@ -1,4 +1,5 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import { shown } from '../../base/table.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { runKeeper } from './background/keeper.ts';
 import { runQueue } from './background/queue.ts';
@@ -11,7 +12,6 @@ import { fanout } from './commands/fanout.ts';
 import { output } from './commands/output.ts';
 import * as plans from './commands/plans.ts';
 import * as runs from './commands/runs.ts';
-import { shown } from './text.ts';
 
 type Action = (call: Call) => Promise<number>;
 

@@ -1,13 +1,13 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import { shown } from '../../base/table.ts';
 import { parseDuration } from '../../base/time.ts';
-import type { HostServices } from '../../sandbox/attachment.ts';
+import type { LoadServices } from '../../sandbox/attachment.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { isId } from './store/ids.ts';
-import { shown } from './text.ts';
 
 /** What a subcommand is given. `words` are those after its own name. */
 export interface Call extends Invocation {
-  services(): Promise<HostServices | undefined>;
+  services: LoadServices;
 }
 
 const LONGEST_LABEL = 256;

@@ -1,6 +1,8 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { listDir } from '../../base/files.ts';
+import { isShortFor } from '../../base/ids.ts';
 import { isAlive } from '../../base/processes.ts';
+import { shown } from '../../base/table.ts';
 import { type Lease, listLeases } from '../../lease/lease.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import { type Box, boxIds, isOver, readBox, readBoxes } from './store/boxes.ts';
@@ -8,7 +10,7 @@ import { type Listing, storeFolder } from './store/folders.ts';
 import { isId } from './store/ids.ts';
 import { listPlans, type Plan, readPlan } from './store/plans.ts';
 import { listRuns, type Run, readRun } from './store/runs.ts';
-import { shown, someOf } from './text.ts';
+import { someOf } from './text.ts';
 import { waitFor } from './wait.ts';
 
 /** A box, or the sandbox of an Agor task shown as one. */
@@ -32,17 +34,21 @@ export function listTasks(stateDir: string): Listing<Entry> {
 }
 
 /** By id or label. A label means the live box that has it, or else the newest that had it. */
-export function findEntry(stateDir: string, name: string): Entry {
-  const matches = ({ id, label }: Entry) => id === name || label === name;
+export function findEntry(stateDir: string, given: string): Entry {
+  // As `logs --list` prints a box's id.
+  const name = given.replace(/^keeper\.(?=box)/, '');
+  const matches = ({ id, label, sandbox }: Entry) => id === name || label === name || sandbox === name;
   const byId = isId('box', name) ? readBox(stateDir, name) : undefined;
   if (byId) return byId;
   const live = readBoxes(stateDir, boxIds(stateDir, 'live'));
-  const present = [...live.found.filter((box) => !isOver(box)), ...listTasks(stateDir).found];
+  const present: Entry[] = [...live.found.filter((box) => !isOver(box)), ...listTasks(stateDir).found];
   const found = present.find(matches);
   if (found) return found;
   const ended = readBoxes(stateDir, [...live.found.filter(isOver).map(({ id }) => id), ...boxIds(stateDir, 'ended')]);
   const former = ended.found.toSorted((a, b) => (a.id < b.id ? 1 : -1)).find(matches);
   if (former) return former;
+  const tasks = present.filter(({ isTask, label }) => isTask && name.length >= 8 && isShortFor(name, label));
+  if (tasks[0] && tasks.length === 1) return tasks[0];
   const known = someOf([...present, ...ended.found].map(({ id, label }) => `${id} (${label})`));
   const damage = [...live.damaged, ...ended.damaged].slice(0, 3).map(({ what }) => ` ${what}`);
   throw new Failure(Exit.input, `there is no box "${shown(name)}".`, `Boxes that exist: ${known}.${damage.join('')}`);

@@ -31,7 +31,7 @@ const setupSchema = z.object({
   version: z.literal(1),
   env: textMap,
   homeFiles: z.optional(z.array(homeFile)),
-  /** The tokens of host services. */
+  /** The tokens of host services, and the variables of `--env`. */
   secrets: textMap,
   keyFile: optionalText,
 });

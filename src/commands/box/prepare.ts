@@ -3,15 +3,15 @@ import { openBackend, requireReady } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
+import { shown } from '../../base/table.ts';
+import type { Environment } from '../../environment/environment.ts';
+import { readEnvironment, settingsIn } from '../../environment/environment.ts';
 import { clearForLaunch } from '../../git-guard/disarm.ts';
-import { allowedHosts } from '../../sandbox/allow.ts';
-import type { HostServices } from '../../sandbox/attachment.ts';
-import { usesLfs } from '../../sandbox/guest-git.ts';
+import type { HostServices, LoadServices } from '../../sandbox/attachment.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
-import { shown } from './text.ts';
 
 /** What was found out about the host for a box. */
 export interface Site {
@@ -19,6 +19,7 @@ export interface Site {
   backend: Backend;
   workspace: Workspace;
   git: HostGit;
+  environment: Environment;
   services?: HostServices;
 }
 
@@ -30,13 +31,28 @@ function workspaceAt(directory: string): Workspace {
 }
 
 /** A dry run changes nothing here, and leaves what is missing in the backend's `problems`. */
-export async function survey(settings: Settings, directory: string, say: Say, services?: HostServices): Promise<Site> {
-  const { dryRun, stateDir } = settings;
+export async function survey(
+  general: Settings,
+  directory: string,
+  say: Say,
+  loadServices: LoadServices,
+): Promise<Site> {
+  const { dryRun, stateDir } = general;
   const planted = dryRun ? [] : await clearForLaunch(stateDir, realPath(directory), say);
   const workspace = workspaceAt(directory);
+  const settings = settingsIn(general, workspace);
+  const services = await loadServices(settings);
   const backend = await openBackend(settings);
   if (!dryRun) requireReady(backend);
-  return { settings, backend, workspace, git: await readHostGit(workspace, settings, planted), services };
+  const git = await readHostGit(workspace, settings, planted);
+  return {
+    settings,
+    backend,
+    workspace,
+    git,
+    services,
+    environment: await readEnvironment(settings, workspace, git.origin, say),
+  };
 }
 
 export async function requireKey({ backend }: Site): Promise<void> {
@@ -44,6 +60,6 @@ export async function requireKey({ backend }: Site): Promise<void> {
   if (problem) throw problem;
 }
 
-export function boxSpec({ git, ...site }: Site): SandboxSpec {
-  return { ...site, allow: allowedHosts(site.settings.allow, git.origin, () => usesLfs(site.workspace)) };
+export function boxSpec({ settings, backend, workspace, services, environment }: Site): SandboxSpec {
+  return { settings, backend, workspace, services, ...environment };
 }

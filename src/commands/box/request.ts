@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
+import { variablesOf } from '../../environment/environment.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
@@ -23,11 +24,12 @@ export interface Request {
 }
 
 export async function readRequest(call: Call): Promise<Request> {
-  const { settings, settingsArgv, words } = call;
+  const { words } = call;
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
   const directory = resolve(words[0] ?? '.');
-  const site = await survey(settings, directory, warn, await call.services());
+  const site = await survey(call.settings, directory, warn, call.services);
+  const { settings } = site;
   const { name: backend, key } = site.backend;
   if (settings.allow.includes('origin') && !site.git.origin) {
     warn('--allow origin opens nothing here, because this folder has no origin on the network.');
@@ -36,7 +38,16 @@ export async function readRequest(call: Call): Promise<Request> {
     const id = newId('box');
     return { id, label, sandbox: sandboxName(settings.prefix, id), backend, directory, ttlMs, maxActive };
   };
-  const caller = { settings, settingsArgv, key: settings.usaiKeyFile === undefined ? key : undefined };
+  // A variable's value may be a secret, so it goes by stdin and not among the keeper's arguments.
+  const settingsArgv = call.settingsArgv.filter(
+    (word, index, all) => ![word, all[index - 1]].some((each) => /^--env(-file)?$/.test(each ?? '')),
+  );
+  const caller = {
+    settings,
+    settingsArgv,
+    variables: await variablesOf(settings, warn),
+    key: settings.usaiKeyFile === undefined ? key : undefined,
+  };
   return { site, caller, directory, maxActive, draft };
 }
 

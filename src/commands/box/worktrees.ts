@@ -6,10 +6,10 @@ import { withLock } from '../../base/lock.ts';
 import { warn } from '../../base/output.ts';
 import { realPath } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
+import { shown } from '../../base/table.ts';
 import { disarm } from '../../git-guard/disarm.ts';
 import { git } from '../../workspace/git.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-import { shown } from './text.ts';
 
 const CHECKOUT_MS = 600_000;
 

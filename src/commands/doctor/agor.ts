@@ -1,5 +1,5 @@
 import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
-import { type AgorTraits, templateCosts } from '../../agor/installation.ts';
+import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
@@ -53,11 +53,46 @@ export function checkTemplate(
   return ok(name, `it runs ${template.launcher.at(-1)}.`);
 }
 
-export async function checkDaemon(config: AgorConfig): Promise<Check> {
+export function checkUpgrade(executor: Executor | Failure, settings: Settings): Check[] {
+  const newer = upgradedAgor(executor, settings);
+  if (!newer || executor instanceof Failure) return [];
+  return [
+    fault(
+      'upgrade',
+      `Agor ${newer.version} is at ${newer.root}, but the template runs the executor of ${executor.version}.`,
+      INIT,
+    ),
+  ];
+}
+
+/** Why a daemon that runs does not yet have what is on disk. */
+function whyStale(
+  health: unknown,
+  { file }: AgorConfig,
+  executor: Executor | Failure,
+  { agorHome }: Settings,
+): string | undefined {
+  const { version, startedAt } = daemonStart(health, agorHome);
+  // A checkout's daemon reports the version of another package.
+  const installed =
+    executor instanceof Failure || executor.file.includes('/packages/executor/') ? undefined : executor.version;
+  if (version && installed && version !== installed) return `it is Agor ${version}, and ${installed} is installed`;
+  return (tryLstat(realPath(file))?.mtimeMs ?? 0) > (startedAt ?? Date.now())
+    ? `${file} has changed since it started`
+    : undefined;
+}
+
+export async function checkDaemon(
+  config: AgorConfig,
+  executor: Executor | Failure,
+  settings: Settings,
+): Promise<Check> {
   const url = configuredDaemonUrl(config);
   const fix = `Run "agor daemon start", or correct daemon.port or daemon.public_url in ${config.file}.`;
   try {
-    const { status } = await request(`${url}/health`);
+    const { status, body } = await request(`${url}/health`);
+    const stale = status === 200 && whyStale(body, config, executor, settings);
+    if (stale) return caution('daemon', `it answers at ${url}, but ${stale}.`, 'Run "agor daemon restart".');
     return status === 200
       ? ok('daemon', `it answers at ${url}.`)
       : fault('daemon', `${url}/health answered ${status}.`, fix);

@@ -6,16 +6,27 @@ import { type Check, guarded } from '../../base/check.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson } from '../../base/output.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
-import { checkCosts, checkDaemon, checkExecutor, checkTemplate, checkTools, checkWaysAround } from './agor.ts';
-import { checkNode, checkReady, checkStateFolder } from './host.ts';
+import {
+  checkCosts,
+  checkDaemon,
+  checkExecutor,
+  checkTemplate,
+  checkTools,
+  checkUpgrade,
+  checkWaysAround,
+} from './agor.ts';
+import { checkEnvironment, checkNode, checkReady, checkStateFolder } from './host.ts';
 import { checkImage } from './image.ts';
+import { checkKeyWorks } from './key.ts';
 
 async function backendChecks(settings: Settings): Promise<Check[]> {
   const backend = await openBackend(settings);
   const ready = checkReady(backend, settings);
   const own = (await backend.checkHost()).filter(({ name }) => !ready.some((check) => check.name === name));
-  const checks = [...ready, ...own];
-  const stopsCreate = ({ name, status }: Check) => status === 'fail' && name !== 'virtualisation' && name !== 'awk';
+  const asked = backend.key === undefined || settings.dryRun ? [] : [await checkKeyWorks(backend.key, settings)];
+  const checks = [...ready, ...asked, ...own];
+  const stopsCreate = ({ name, status }: Check) =>
+    status === 'fail' && !['virtualisation', 'awk', 'key accepted'].includes(name);
   if (backend.driver.isOnePerJob || settings.dryRun || checks.some(stopsCreate)) return checks;
   return [...checks, ...(await guarded('image', async () => [await checkImage(settings)]))];
 }
@@ -32,14 +43,21 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
     return [
       checkExecutor(executor),
       checkTemplate(config, template, traits, settings),
-      await checkDaemon(config),
+      ...checkUpgrade(executor, settings),
+      await checkDaemon(config, executor, settings),
       ...checkWaysAround(config, traits, settings),
       ...checkCosts(config, traits),
       ...checkTools(traits, settings),
     ];
   });
   const backend = await guarded('backend', () => backendChecks(settings));
-  return [checkNode(), ...backend, ...(await guarded('state folder', () => [checkStateFolder(settings)])), ...agor];
+  return [
+    checkNode(),
+    ...backend,
+    ...(await guarded('environment', () => checkEnvironment(settings))),
+    ...(await guarded('state folder', () => [checkStateFolder(settings)])),
+    ...agor,
+  ];
 }
 
 export async function run(invocation: Invocation): Promise<number> {

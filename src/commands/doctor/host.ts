@@ -5,6 +5,7 @@ import { findNode } from '../../base/node.ts';
 import { ancestors, canUse, realPath, tryLstat } from '../../base/paths.ts';
 import { isAlive } from '../../base/processes.ts';
 import { quoteWord } from '../../base/shell.ts';
+import { readEnvironment, variablesOf } from '../../environment/environment.ts';
 import { listLeases } from '../../lease/lease.ts';
 import type { Settings } from '../../settings/settings.ts';
 
@@ -43,4 +44,14 @@ export function checkStateFolder({ stateDir }: Settings): Check {
   const abandoned = leases.filter(({ owner }) => !isAlive(owner)).length;
   if (abandoned > 0) return caution(name, `${abandoned} sandboxes have lost their launcher.`, 'Run "agor-sandbox gc".');
   return ok(name, `${stateDir} is writable, and ${leases.length} sandboxes are live.`);
+}
+
+/** What would stop a launch among `--env`, `--home` and `--toolchain`. */
+export async function checkEnvironment(settings: Settings): Promise<Check[]> {
+  const checks: Check[] = [];
+  const say = (message: string) =>
+    checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/recipes.md.'));
+  await variablesOf(settings, say);
+  await readEnvironment(settings, undefined, undefined, say);
+  return checks;
 }

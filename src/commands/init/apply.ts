@@ -32,20 +32,26 @@ function merge(document: Document, path: string[], value: unknown): boolean {
 
 /** Writes the settings into Agor's config.yaml. Undefined if it already had them. */
 export function applySettings(
-  { file, text, document }: AgorConfig,
+  config: AgorConfig,
   execution: object,
   retired: string[],
 ): { backup?: string } | undefined {
+  const { document } = config;
   if (isScalar(document.contents) && document.contents.value === null) document.contents = null;
   const isChanged = merge(document, ['execution'], execution);
   const removed = retired.filter((key) => document.deleteIn(['execution', key]));
   if (!isChanged && removed.length === 0) return undefined;
+  return saveConfig(config);
+}
+
+/** Writes the changed document, or `bytes` in its place, and keeps the old file beside it. */
+export function saveConfig({ file, text, document }: AgorConfig, bytes?: Buffer): { backup?: string } {
   const target = realPath(file);
   const backup = text === undefined ? undefined : `${target}.${new Date().toISOString().replace(/\D/g, '')}.bak`;
   makePrivateDir(dirname(target));
   const stats = tryLstat(target);
   if (backup) writeAtomic(backup, readFileSync(target), stats);
   const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
-  writeAtomic(target, written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n'), stats);
+  writeAtomic(target, bytes ?? written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n'), stats);
   return { backup };
 }

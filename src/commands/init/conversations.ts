@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
-import { closeSync, copyFileSync, openSync, readdirSync, readSync } from 'node:fs';
+import { closeSync, copyFileSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { STATE_PARTS } from '../../agor/agent-state.ts';
+import { listStates, STATE_PARTS } from '../../agor/agent-state.ts';
+import { readLedger } from '../../agor/ledger.ts';
 import { importFolder } from '../../agor/state-import.ts';
+import { bookTranscripts } from '../../agor/transcripts.ts';
 import { listDir, makePrivateDir, writeAtomic } from '../../base/files.ts';
+import { readGuestFile } from '../../base/guest-files.ts';
 import { parseJson } from '../../base/json.ts';
 import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -41,17 +44,28 @@ function codexDirectory(file: string): unknown {
   return parseJson(/"cwd": ?("(?:[^"\\]|\\.)*")/.exec(head.toString('utf8', 0, length))?.[1] ?? '');
 }
 
+function toolFolders(home: string) {
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env;
+  return {
+    claude: CLAUDE_CONFIG_DIR || join(home, '.claude'),
+    codex: CODEX_HOME || join(home, '.codex'),
+    gemini: join(home, '.gemini'),
+  };
+}
+
+function claudeProject(worktree: string): string {
+  return worktree.replace(/[^a-zA-Z0-9]/g, '-');
+}
+
 export function findConversations({ home, dataHome }: Settings): ConversationFile[] {
-  const claude = process.env.CLAUDE_CONFIG_DIR || join(home, '.claude');
-  const codex = process.env.CODEX_HOME || join(home, '.codex');
-  const gemini = join(home, '.gemini');
+  const { claude, codex, gemini } = toolFolders(home);
   const rollouts = filesUnder(join(codex, 'sessions')).map((file) => ({ file, directory: codexDirectory(file) }));
   return branchesUnder(join(dataHome, 'worktrees')).flatMap((spelled) => {
     const worktree = realPath(spelled);
     const of = (tool: string, base: string, part: string, files: string[]) =>
       files.map((from) => ({ tool, worktree, from, to: join(part, relative(base, from)) }));
     return [...new Set([spelled, worktree])].flatMap((path) => {
-      const project = join(claude, 'projects', path.replace(/[^a-zA-Z0-9]/g, '-'));
+      const project = join(claude, 'projects', claudeProject(path));
       const chats = join(gemini, 'tmp', createHash('sha256').update(path).digest('hex'), 'chats');
       const threads = rollouts.filter(({ directory }) => directory === path).map(({ file }) => file);
       return [
@@ -79,4 +93,34 @@ export function importConversations(stateDir: string, files: ConversationFile[])
   for (const worktree of new Set(files.map((file) => file.worktree))) {
     writeAtomic(`${importFolder(stateDir, worktree)}.stamp`, new Date().toISOString());
   }
+}
+
+/** The host's own file is replaced only by one that goes on from it. */
+function giveBack(from: string, to: string): boolean {
+  const text = readGuestFile(from);
+  const old = tryLstat(to) ? readFileSync(to) : Buffer.alloc(0);
+  if (!text || text.length <= old.length || !text.subarray(0, old.length).equals(old)) return false;
+  makePrivateDir(dirname(to));
+  writeAtomic(to, text);
+  return true;
+}
+
+/** Copies each conversation's latest transcripts to where its tool looks on the host. Returns how many. */
+export function returnConversations({ home, stateDir }: Settings): number {
+  const states = listStates(stateDir);
+  const returned = [...new Set(states.map(({ worktree }) => worktree))].flatMap((worktree) => {
+    const ledger = readLedger(stateDir, worktree);
+    const parent = join(realPath(stateDir), 'agents');
+    for (const name of Object.keys(ledger.folders)) bookTranscripts(ledger, join(parent, name));
+    return Object.entries(ledger.transcripts).filter(([path, { folder }]) => {
+      const [part = '', ...rest] = path.split('/');
+      // A task chose these names, and may not write into another project's history.
+      if (part === STATE_PARTS.claude && rest[1] !== claudeProject(worktree)) return false;
+      return giveBack(
+        join(parent, folder, path),
+        join(toolFolders(home)[part as 'claude' | 'codex' | 'gemini'], ...rest),
+      );
+    });
+  });
+  return returned.length;
 }

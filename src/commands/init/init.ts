@@ -1,14 +1,17 @@
 import { stringify } from 'yaml';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
-import { templateCosts, traitsOf } from '../../agor/installation.ts';
+import { templateCosts, traitsOf, upgradedAgor } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
 import { driverOf } from '../../backends/backends.ts';
 import { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
+import { readEnvironment, variablesOf } from '../../environment/environment.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
+import { suggestToolchains, warnOfDropped } from './advice.ts';
 import { applySettings } from './apply.ts';
 import { findConversations, hasOpenCodeHistory, importConversations } from './conversations.ts';
 import { executionSettings } from './lines.ts';
+import { undo } from './undo.ts';
 
 /** Returns how many files were copied. */
 function offerImport(settings: Settings, isWanted: boolean): number {
@@ -28,12 +31,24 @@ function offerImport(settings: Settings, isWanted: boolean): number {
 }
 
 export async function run(invocation: Invocation): Promise<number> {
-  const { flags, settingsArgv: given } = invocation;
+  const { flags } = invocation;
   const { json, dryRun } = invocation.settings;
   const config = readAgorConfig(invocation.settings);
   const template = readTemplate(config);
   const settings = await settingsOfLaunches(invocation, template);
-  const found = findExecutor(settings);
+  if (flags.undo) {
+    const undone = undo(config, settings, dryRun);
+    if (json) printJson({ file: config.file, ...undone });
+    return 0;
+  }
+  const named = findExecutor(settings);
+  // Only the template's own --executor follows an upgrade. One given now, or in the settings file, is meant.
+  const upgraded = invocation.settings.executor === undefined ? upgradedAgor(named, settings) : undefined;
+  if (upgraded) warn(`Agor ${upgraded.version} is now at ${upgraded.root}, so the template follows it.`);
+  const given = [...invocation.settingsArgv, ...(upgraded?.root ? ['--executor', upgraded.root] : [])];
+  const found = upgraded ?? named;
+  await variablesOf(settings, warn);
+  await readEnvironment(settings, undefined, undefined, warn);
   const executor = found instanceof Failure ? undefined : found;
   const writes = flags.write === true && !dryRun;
   if (found instanceof Failure) {
@@ -58,6 +73,11 @@ export async function run(invocation: Invocation): Promise<number> {
   if (traits.isNew) warn('this Agor refuses OpenCode under any template. Use Claude Code, Codex or Gemini.');
   const costs = templateCosts(config, traits);
   if (costs) warn(`${costs.what} ${costs.fix}`);
+  await settingsOfLaunches({ ...invocation, settingsArgv: [] }, template).then(
+    (before) => warnOfDropped(before, settings),
+    () => {},
+  );
+  suggestToolchains(settings);
   const imported = offerImport(settings, flags.import === true && !dryRun);
   if (json)
     printJson({

@@ -45,8 +45,10 @@ function foundOnPath({ settings, executor, driver }: Setup): string[] {
 /** The keys to set under `execution` in Agor's config.yaml. Flags of an earlier template stay, unless given anew. */
 export function executionSettings(setup: Setup): Record<string, unknown> {
   const { settings, given, config, template, traits } = setup;
-  const launcher = ['exec', ...variables(setup), findNode().path, packageFile('bin', 'agor-sandbox.cjs')];
   const args = overlayArgs(template, [...given, ...foundOnPath(setup)]).filter((word) => word !== '{session_id}');
+  // Without "--", Node takes our --env-file for its own.
+  const node = [findNode().path, ...(args.some((word) => word.startsWith('--env-file')) ? ['--'] : [])];
+  const launcher = ['exec', ...variables(setup), ...node, packageFile('bin', 'agor-sandbox.cjs')];
   const replaced = [...launcher, ...args].find((word) => /\{[a-z_]+\}/.test(word) && !template?.args.includes(word));
   if (replaced !== undefined) {
     throw new Failure(

@@ -1,21 +1,76 @@
 import { watchForMissedStop } from '../../agor/daemon.ts';
 import { secretsOf, type Task } from '../../agor/task.ts';
+import { adviser } from '../../agor/tools/advice.ts';
+import { toolOf } from '../../agor/tools/tools.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
 import type { Log } from '../../base/log.ts';
+import { secretValues } from '../../base/redact.ts';
 import { flushOutput, relayTo } from '../../base/relay.ts';
+import { findRule } from '../../gate/rules.ts';
+import { storedHosts } from '../../gate/stored-rules.ts';
 import { takeLease } from '../../lease/owner.ts';
-import type { HostServices } from '../../sandbox/attachment.ts';
+import { isMarkedStopped } from '../../lease/stop-marks.ts';
+import type { LoadServices } from '../../sandbox/attachment.ts';
+import type { RunningJob } from '../../sandbox/job.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
-import { beginWriting } from '../../sandbox/writing.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { keepSummary, placeOfWork } from '../../sandbox/summary.ts';
+import { beginWriting, endWriting } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { adviser } from './advice.ts';
-import { brief } from './briefing.ts';
+import { executorJob } from './executor-job.ts';
 import { tidyInBackground } from './housekeeping.ts';
-import { inspectHost, refuseIfStopped } from './inspect.ts';
-import { planExecutor, taskSpec } from './plan.ts';
+import { Notices } from './notices.ts';
+import type { HostFindings } from './plan.ts';
+import { taskSpec } from './plan.ts';
 import { withStateFolder } from './state-folder.ts';
 import type { Stop } from './stop.ts';
+import { survey } from './survey.ts';
+
+function refuseIfStopped({ id }: Task, { stateDir }: Settings): void {
+  if (id === undefined || !isMarkedStopped(stateDir, id)) return;
+  throw new Failure(
+    Exit.refused,
+    `task ${id} was stopped by "agor-sandbox cleanup" before it started.`,
+    'Send a new prompt.',
+  );
+}
+
+/** Plans the sandbox around a state folder, and takes its lease or a prewarmed one's. */
+async function leaseSandbox(task: Task, found: HostFindings, log: Log) {
+  const { settings, services, backend } = found;
+  // Only a prompt has a next turn, and services start anew with each.
+  const wantsSpares = settings.prewarm > 0 && !services && task.command === 'prompt' && !backend.driver.isOnePerJob;
+  const spares = wantsSpares ? await import('./prewarm.ts') : undefined;
+  return withStateFolder(task, settings.stateDir, found, async (state) => {
+    const facts = { ...found, state };
+    const spec = taskSpec(task, facts);
+    const prepared = await prepareSandbox(spec, sandboxName(settings.prefix, task.id));
+    const spare = await spares?.claimPrewarmed(task, facts, prepared.plan, log.file);
+    const details = { worktree: facts.workspace?.worktree, taskId: task.id, stateFolder: state, logFile: log.file };
+    const lease =
+      spare?.lease ?? (await takeLease(settings.stateDir, { ...details, name: prepared.plan.name, kind: 'task' }));
+    log.note(`${task.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${backend.name}.`);
+    const open = async () => (spare ? { plan: spare.plan, secrets: {} } : openSandbox(spec, prepared, lease, log));
+    return { facts, lease, open, prewarmNext: async () => spares?.prewarmNext(task, facts) };
+  });
+}
+
+/** A model address that the user saved is never opened unasked. */
+function noticeClosedModel(
+  task: Task,
+  { settings, variables }: HostFindings,
+  { gate, guest }: SandboxPlan,
+  notices: Notices,
+): void {
+  const variable = toolOf(task)?.baseUrl ?? '';
+  const url = task.env[variable] ?? variables[variable] ?? '';
+  if (!isWebUrl(url) || !gate || guest.channel) return;
+  const rules = [...gate.rules, ...gate.servers, ...storedHosts(settings.stateDir, gate.repos)];
+  if (!findRule(rules, urlHostPort(url))) notices.addClosedModel(variable, formatHostPort(urlHostPort(url)));
+}
 
 /**
  * The main job: runs one of Agor's commands in a sandbox of its own, and returns the executor's exit code.
@@ -23,44 +78,42 @@ import type { Stop } from './stop.ts';
  */
 export async function launch(
   task: Task,
-  settings: Settings,
+  general: Settings,
   log: Log,
   stop: Stop,
-  services?: HostServices,
+  services: LoadServices,
 ): Promise<number> {
-  const { stateDir } = settings;
-  const { id: taskId } = task;
-  const found = { ...(await inspectHost(task, settings, log)), services };
-  const { key } = found.backend;
-  // Only a prompt has a next turn, and services start anew with each.
-  const wantsSpares =
-    settings.prewarm > 0 && !services && task.command === 'prompt' && !found.backend.driver.isOnePerJob;
-  const spares = wantsSpares ? await import('./prewarm.ts') : undefined;
-  const { facts, spec, prepared, spare, lease, handover } = await withStateFolder(
-    task,
-    stateDir,
-    found,
-    async (state) => {
-      const facts = { ...found, state };
-      const spec = taskSpec(task, settings, facts);
-      const prepared = await prepareSandbox(spec, sandboxName(settings.prefix, taskId));
-      const spare = await spares?.claimPrewarmed(task, settings, facts, prepared.plan, log.file);
-      const details = { worktree: facts.workspace?.worktree, taskId, stateFolder: state, logFile: log.file };
-      const lease = spare?.lease ?? (await takeLease(stateDir, { ...details, name: prepared.plan.name, kind: 'task' }));
-      return { facts, spec, prepared, spare, lease };
-    },
-  );
-  log.note(`${task.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${facts.backend.name}.`);
+  const say = (message: string) => log.say(message);
+  const found = await survey(task, general, services, say);
+  const { settings, backend, workspace } = found;
+  const hidden = [backend.key, ...secretValues(found.variables)];
+  log.secrets.hide(...hidden);
+  const problem = found.problems[0] ?? (await backend.findMissingKey());
+  if (problem) throw problem;
+  found.warnings.forEach(say);
+
+  const { facts, lease, open, prewarmNext, handover } = await leaseSandbox(task, found, log);
+  const about = { task: task.id, user: task.user, tool: task.tool, ...placeOfWork(workspace, settings) };
+  const addToSummary = keepSummary(log.file, { name: lease.name, kind: 'task', backend: backend.name, ...about });
   refuseIfStopped(task, settings);
   void watchForMissedStop(task, () => stop.now('SIGTERM'));
-  await tidyInBackground(stateDir);
+  await tidyInBackground(settings.stateDir);
+  const { plan: sandbox, secrets: tokens } = await open();
 
-  const { plan: sandbox, secrets: tokens } = spare
-    ? { plan: spare.plan, secrets: {} }
-    : await openSandbox(spec, prepared, lease, log);
-  const executor = planExecutor(task, settings, facts, sandbox);
-  const { job, input, secrets } = await brief(task, settings, facts, executor, tokens, handover, log);
-  const binds = await beginWriting(lease, sandbox, lease.name);
+  let running: RunningJob | undefined;
+  const notices = new Notices(task, log);
+  const publisher =
+    settings.publish.length > 0 && task.command === 'prompt' ? await import('../../gate/publish.ts') : undefined;
+  const ports =
+    (await publisher?.publishPorts(settings.publish, (socket, port) =>
+      running ? running.passIn(socket, port) : socket.destroy(),
+    )) ?? [];
+  if (publisher) addToSummary({ ports });
+  for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
+  noticeClosedModel(task, facts, sandbox, notices);
+  const { plan, input, secrets, binds } = await executorJob(task, facts, { sandbox, tokens, ports, handover }, log);
+  binds.push(...(await beginWriting(lease, sandbox, lease.name)));
+  await notices.send();
   refuseIfStopped(task, settings);
 
   const advice = adviser();
@@ -69,27 +122,30 @@ export async function launch(
       log.record(name, chunk);
       advice.watch(chunk);
     });
-  const running = await startJob(lease, sandbox, job, {
+  running = await startJob(lease, sandbox, plan, {
     input,
     secrets,
-    key,
-    hidden: secretsOf(task.payload),
+    key: backend.key,
+    hidden: [...hidden, ...secretsOf(task.payload)],
     binds,
     stdout: relay('stdout'),
     stderr: relay('stderr'),
-    say: (message) => log.say(message),
+    say,
+    onEvent: (event) => notices.onEvent(event),
   });
   stop.onSignal(running.stop);
   const { code, failure } = await running.ended;
   await Promise.all([stop.unlessStopping(), flushOutput()]);
-  if (failure) throw failure;
 
-  for (const message of code === 0 ? [] : advice.found) {
-    log.say(message);
-    await (await import('../../agor/reply.ts')).tellUser(task, `agor-sandbox: ${message}`);
-  }
-  await spares
-    ?.prewarmNext(task, settings, facts)
-    .catch(() => log.say('no sandbox could be prewarmed for the next prompt.'));
+  // The token ends with this process, so the guard cannot wait for the teardown. That looks again, or reports a fault.
+  const mayReturn = !backend.driver.isOnePerJob;
+  if (!failure)
+    await endWriting(settings.stateDir, sandbox, lease.name, (message) => notices.addUndone(message), mayReturn).catch(
+      () => {},
+    );
+  for (const message of advice.adviceFor(code)) notices.add(message);
+  await notices.send();
+  if (failure) throw failure;
+  await prewarmNext().catch(() => say('no sandbox could be prewarmed for the next prompt.'));
   return code;
 }

@@ -10,18 +10,21 @@ import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
-import { allowedHosts } from '../../sandbox/allow.ts';
+import type { Environment } from '../../environment/environment.ts';
+import { packageCaches } from '../../environment/environment.ts';
 import type { HostServices } from '../../sandbox/attachment.ts';
-import { usesLfs } from '../../sandbox/guest-git.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Remote } from '../../workspace/git.ts';
+import type { HostGit } from '../../workspace/host-git.ts';
+import type { LabelledPaths } from '../../workspace/mounts.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
 /** What was found out about the host for one task. */
 export interface HostFindings {
+  /** With those of the task's repository. */
+  settings: Settings;
   backend: Backend;
   workspace?: Workspace;
   /** Undefined if the image has its own, or if none was found. */
@@ -34,7 +37,11 @@ export interface HostFindings {
   /** The agent's state folder, once one is chosen. */
   state?: string;
   uploads: string[];
-  origin?: Remote;
+  /** A dry run may have none. */
+  git?: HostGit;
+  environment: Environment;
+  /** Those of `--env`. */
+  variables: Record<string, string>;
   services?: HostServices;
   /** What is missing. The first stops a real run, and a dry run prints them all. */
   problems: Failure[];
@@ -61,8 +68,9 @@ function endpointsOf(task: Task): Endpoint[] {
   );
 }
 
-export function planExecutor(task: Task, settings: Settings, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
-  const { backend, executor, tool, state } = facts;
+export function planExecutor(task: Task, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
+  const { settings, backend, executor, tool, state } = facts;
+  const caches = state ? packageCaches(join(state, STATE_PARTS.cache, 'packages')) : undefined;
   const { sessionId } = task;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
   const imageCommand = [
@@ -76,31 +84,33 @@ export function planExecutor(task: Task, settings: Settings, facts: HostFindings
   return planJob(sandbox, 'task', command, {
     ...openCode,
     cwd,
+    usesOwnNode: true,
     env: {
       ...(state && stateVariables(state)),
       // Through a VM's mount, writing the cache holds up the exit for minutes.
       ...(state && backend.driver.hasFastMounts && compileCache(state)),
       ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
+      ...caches?.env,
       ...tool.env,
       ...openCode?.env,
     },
     unset: usesUsai(task) ? [] : ['USAI_API_KEY'],
     path: tool.program ? [GUEST_BIN] : [],
     links: [
+      ...(caches?.links ?? []),
       // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
       ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
       ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
     ],
-    // The agent's shell is a child of the server, which never sees the payload, so the user's variables go ahead of it.
-    secretsOnStdin: openCode !== undefined || facts.services !== undefined,
   });
 }
 
 /** What this task's sandbox must hold and reach. */
-export function taskSpec(task: Task, settings: Settings, facts: HostFindings): SandboxSpec {
-  const { backend, workspace, executor, tool, uploads, services, state } = facts;
+export function taskSpec(task: Task, facts: HostFindings): SandboxSpec {
+  const { settings, environment, backend, workspace, executor, tool, uploads, services, state } = facts;
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   return {
+    ...environment,
     settings,
     backend,
     services,
@@ -109,17 +119,15 @@ export function taskSpec(task: Task, settings: Settings, facts: HostFindings): S
     mounts: [
       ...(state ? [{ path: state, readOnly: false }] : []),
       ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
+      ...environment.mounts,
     ],
-    links: readOnly.flatMap(linksAlong),
+    links: [...readOnly.flatMap(linksAlong), ...environment.links],
     endpoints: endpointsOf(task),
-    allow: allowedHosts(
-      [...tool.hosts, ...settings.allow],
-      facts.origin,
-      () => workspace !== undefined && usesLfs(workspace),
-    ),
+    allow: [...tool.hosts.map((host) => ({ host })), ...environment.allow],
     trusted: [
       ['the executor', executor?.file],
       ["the agent's program", tool.program?.file],
+      ...settings.envFile.map((file): LabelledPaths[number] => ['an env file', file]),
     ],
   };
 }

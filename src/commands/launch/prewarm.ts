@@ -3,17 +3,10 @@ import { sandboxName } from '../../sandbox/layout.ts';
 import { prepareSandbox } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { claimSpare, fingerprint, orderSpare } from '../../sandbox/prewarm.ts';
-import type { Settings } from '../../settings/settings.ts';
 import { type HostFindings, taskSpec } from './plan.ts';
 
-export async function claimPrewarmed(
-  task: Task,
-  settings: Settings,
-  facts: HostFindings,
-  plan: SandboxPlan,
-  logFile: string | undefined,
-) {
-  return claimSpare(settings.stateDir, fingerprint(plan, facts.backend.key), {
+export async function claimPrewarmed(task: Task, facts: HostFindings, plan: SandboxPlan, logFile: string | undefined) {
+  return claimSpare(facts.settings.stateDir, fingerprint(plan, facts.backend.key), {
     taskId: task.id,
     logFile,
     stateFolder: facts.state,
@@ -21,9 +14,10 @@ export async function claimPrewarmed(
 }
 
 /** Has a fresh sandbox made for this user's next prompt in this branch. That prompt will not name the same uploads. */
-export async function prewarmNext(task: Task, settings: Settings, facts: HostFindings): Promise<void> {
+export async function prewarmNext(task: Task, facts: HostFindings): Promise<void> {
+  const { settings } = facts;
   if (facts.state === undefined) return;
-  const spec = taskSpec(task, settings, { ...facts, uploads: [] });
+  const spec = taskSpec(task, { ...facts, uploads: [] });
   const { plan: sandbox, port } = await prepareSandbox(spec, sandboxName(settings.prefix, undefined));
   port?.close();
   const { key } = facts.backend;

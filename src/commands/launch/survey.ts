@@ -1,5 +1,5 @@
 import { findExecutor } from '../../agor/programs.ts';
-import type { Session } from '../../agor/session.ts';
+import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
 import { startsOpenCode, toolNeeds, toolWarning, usesUsai } from '../../agor/tools/tools.ts';
@@ -7,12 +7,16 @@ import { namedUploads } from '../../agor/uploads.ts';
 import { openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
+import { realPath } from '../../base/paths.ts';
+import { readEnvironment, settingsIn, variablesOf } from '../../environment/environment.ts';
+import { hasWriters } from '../../git-guard/baseline.ts';
+import type { LoadServices } from '../../sandbox/attachment.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Remote } from '../../workspace/git.ts';
+import { readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
 
-export function workspaceOf(task: Task, settings: Settings): Workspace | undefined {
+function workspaceOf(task: Task, settings: Settings): Workspace | undefined {
   const cwd = workingDirectory(task);
   if (cwd === undefined) return undefined;
   if (task.access === 'none') {
@@ -43,15 +47,33 @@ function missingKey(task: Task, settings: Settings, backend: Backend): Failure |
   );
 }
 
-/** Looks at the host. It changes nothing, so a dry run does the same, with an empty row for the session. */
+/** What live tasks have planted in this repository is undone or not believed. */
+async function plantedIn(cwd: string | undefined, { stateDir, dryRun }: Settings, say: (message: string) => void) {
+  if (cwd === undefined || dryRun || !hasWriters(stateDir)) return [];
+  return (await import('../../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(cwd), say);
+}
+
+/** Looks at the host. A dry run changes nothing here, and does not ask the daemon. */
 export async function survey(
   task: Task,
-  settings: Settings,
-  workspace: Workspace | undefined,
-  session: Session | undefined,
-  origin: Remote | undefined,
+  general: Settings,
+  loadServices: LoadServices,
+  say: (message: string) => void,
 ): Promise<HostFindings> {
-  const backend = await openBackend(settings, { usesUsai: usesUsai(task) });
+  const planted = await plantedIn(workingDirectory(task), general, say);
+  const workspace = workspaceOf(task, general);
+  const settings = settingsIn(general, workspace);
+  const needsGit = !settings.dryRun || settings.allow.includes('origin');
+  const [services, session, git, backend] = await Promise.all([
+    loadServices(settings),
+    settings.dryRun ? {} : lookUpSession(task, task.sessionId),
+    needsGit ? readHostGit(workspace, settings, planted) : undefined,
+    openBackend(settings, { usesUsai: usesUsai(task) }),
+  ]);
+  const origin = git?.origin;
+  const warnings: string[] = [];
+  const variables = await variablesOf(settings, (message) => warnings.push(message));
+  const environment = await readEnvironment(settings, workspace, origin, (message) => warnings.push(message));
   const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
@@ -60,6 +82,11 @@ export async function survey(
   const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
   const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {
+    settings,
+    services,
+    git,
+    variables,
+    environment,
     backend,
     workspace,
     executor,
@@ -67,8 +94,7 @@ export async function survey(
     session,
     readOnly: task.access !== 'write' || codex?.readOnly === true,
     uploads: namedUploads(task.prompt, settings),
-    origin,
-    warnings: [toolWarning(task), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
+    warnings: [...warnings, toolWarning(task), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
       (text) => typeof text === 'string',
     ),
     problems: problems.filter((problem) => problem instanceof Failure),

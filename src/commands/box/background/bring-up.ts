@@ -1,19 +1,27 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import type { Log } from '../../../base/log.ts';
 import { takeLease } from '../../../lease/owner.ts';
-import type { HostServices } from '../../../sandbox/attachment.ts';
+import type { LoadServices } from '../../../sandbox/attachment.ts';
 import { guestGit } from '../../../sandbox/guest-git.ts';
 import { openSandbox, prepareSandbox } from '../../../sandbox/open.ts';
+import { keepSummary, placeOfWork } from '../../../sandbox/summary.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import { type Entrance, enter, runCommand, writeJobSetup } from '../job.ts';
 import { boxSpec, survey } from '../prepare.ts';
 import { type Box, readBox } from '../store/boxes.ts';
 
 /** Makes this process the owner of the box's lease, and creates the sandbox. */
-export async function bringUp(settings: Settings, box: Box, log: Log, services?: HostServices): Promise<Entrance> {
-  const { stateDir, usaiKeyFile } = settings;
+export async function bringUp(
+  general: Settings,
+  box: Box,
+  log: Log,
+  services: LoadServices,
+  variables: Record<string, string>,
+): Promise<Entrance> {
   const name = box.sandbox;
-  const site = await survey(settings, box.directory, (message) => log.note(message), services);
+  const site = await survey(general, box.directory, (message) => log.note(message), services);
+  const { settings } = site;
+  const { stateDir, usaiKeyFile } = settings;
   log.secrets.hide(site.backend.key);
   const spec = boxSpec(site);
   const prepared = await prepareSandbox(spec, name);
@@ -21,10 +29,20 @@ export async function bringUp(settings: Settings, box: Box, log: Log, services?:
   // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
   if (readBox(stateDir, box.id)?.ending) throw handle.removed();
   log.note(`${box.id} runs in sandbox ${name} on ${box.backend}.`);
+  keepSummary(log.file, {
+    name,
+    kind: 'box',
+    task: box.id,
+    label: box.label,
+    backend: box.backend,
+    ...placeOfWork(site.workspace, settings),
+  });
 
   const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
   const git = guestGit(site.git, site.workspace, settings);
-  await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...git, secrets, keyFile: usaiKeyFile }));
+  await handle.whileOpen(() =>
+    writeJobSetup(plan, { version: 1, ...git, secrets: { ...variables, ...secrets }, keyFile: usaiKeyFile }),
+  );
   return enter(stateDir, name);
 }
 

@@ -5,12 +5,17 @@ import { Exit, Failure } from '../../../base/failure.ts';
 import { parseJson } from '../../../base/json.ts';
 import { launcherCommand } from '../../../base/package.ts';
 import { identify, type ProcessId } from '../../../base/processes.ts';
-import { optionalText, textList } from '../../../base/record.ts';
+import { optionalText, textList, textMap } from '../../../base/record.ts';
 import { startDetached } from '../../../base/spawn.ts';
-import { inheritedEnv } from '../../../sandbox/host-env.ts';
+import { inheritedEnv, toolEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';
 
-const orderSchema = z.object({ boxIds: textList, runId: optionalText, key: optionalText });
+const orderSchema = z.object({
+  boxIds: textList,
+  runId: optionalText,
+  key: optionalText,
+  variables: z.optional(textMap),
+});
 
 /** What a background process is told on stdin. The key goes this way so that it is in no file and no argv. */
 export type Order = z.infer<typeof orderSchema>;
@@ -28,6 +33,7 @@ export async function detach(
   argv: string[],
 ): Promise<Background> {
   const env = {
+    ...toolEnv(),
     ...inheritedEnv(),
     AGOR_HOME: settings.agorHome,
     SSH_AUTH_SOCK: settings.sshAgent ? process.env.SSH_AUTH_SOCK : undefined,

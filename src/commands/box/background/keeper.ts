@@ -59,7 +59,7 @@ async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log):
 
 export async function runKeeper({ settings, services }: Call): Promise<number> {
   const { stateDir } = settings;
-  const { boxIds, key } = readOrder();
+  const { boxIds, key, variables = {} } = readOrder();
   const [id = ''] = boxIds;
   // The local backend looks for it there. No child inherits it.
   if (key !== undefined) process.env.USAI_API_KEY = key;
@@ -69,7 +69,7 @@ export async function runKeeper({ settings, services }: Call): Promise<number> {
   const live = async () => {
     const box = await updateBox(stateDir, id, () => ({ logFile: log.file }));
     expireOld(stateDir);
-    return keep(settings, box, await bringUp(settings, box, log, await services()), log);
+    return keep(settings, box, await bringUp(settings, box, log, services, variables), log);
   };
   const ending = await Promise.race([signalled, live()]).catch((error): Ending => {
     const { exitCode, what, fix } = asFailure(error);

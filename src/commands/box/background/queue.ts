@@ -13,8 +13,8 @@ import { readOrder } from './detach.ts';
  */
 export async function runQueue({ settings, settingsArgv }: Call): Promise<number> {
   const { stateDir } = settings;
-  const { boxIds, key } = readOrder();
-  const step = async () => ((await promote({ settings, settingsArgv, key }, boxIds)) ? undefined : 0);
+  const { boxIds, key, variables } = readOrder();
+  const step = async () => ((await promote({ settings, settingsArgv, key, variables }, boxIds)) ? undefined : 0);
   return waitFor(storeFolder(stateDir, 'live'), step).catch(async (error) => {
     const { exitCode, what, fix } = asFailure(error);
     for (const { id, state } of readBoxes(stateDir, boxIds).found) {

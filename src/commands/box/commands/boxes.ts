@@ -1,9 +1,10 @@
+import { table } from '../../../base/table.ts';
 import { confirm } from '../backend-check.ts';
 import type { Call } from '../call.ts';
 import { reportStop, stopBox } from '../end.ts';
 import { findBox, findEntry, listTasks } from '../find.ts';
 import { boxIds, readBoxes } from '../store/boxes.ts';
-import { answer, fieldLines, reportTrouble, table } from '../text.ts';
+import { answer, fieldLines, reportTrouble } from '../text.ts';
 import { boxView } from '../views.ts';
 
 const ENDED_SHOWN = 20;

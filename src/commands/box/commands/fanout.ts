@@ -1,6 +1,7 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { print, warn } from '../../../base/output.ts';
 import { onStopSignal, signalExitCode } from '../../../base/signals.ts';
+import { shown } from '../../../base/table.ts';
 import { planOf } from '../../../sandbox/open.ts';
 import { admit, type Caller, type Draft, freeSlots, labelled } from '../admission.ts';
 import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../call.ts';
@@ -11,7 +12,6 @@ import type { PlannedBox } from '../request.ts';
 import { printPreview, readRequest } from '../request.ts';
 import { newId, now } from '../store/ids.ts';
 import { type Plan, writePlan } from '../store/plans.ts';
-import { shown } from '../text.ts';
 import { addArguments, addWorktrees, futureWorkspace, readSource, removeWorktrees, type Source } from '../worktrees.ts';
 import { nothingToWaitFor, showPlan, waitForPlan } from './plans.ts';
 

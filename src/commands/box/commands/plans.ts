@@ -1,6 +1,7 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { warn, writeAll } from '../../../base/output.ts';
 import { quoteWords } from '../../../base/shell.ts';
+import { shown, table } from '../../../base/table.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import type { Call } from '../call.ts';
 import { markEnding, reportStop, stopBox, untilQuiet } from '../end.ts';
@@ -9,7 +10,7 @@ import { type Item, planText, planView, progressOf, readItems } from '../plan-vi
 import { isOver } from '../store/boxes.ts';
 import { storeFolder } from '../store/folders.ts';
 import { listPlans, type Plan } from '../store/plans.ts';
-import { answer, reportTrouble, shown, table } from '../text.ts';
+import { answer, reportTrouble } from '../text.ts';
 import { waitFor } from '../wait.ts';
 
 export function showPlan(settings: Settings, plan: Plan): { items: Item[]; code: number } {

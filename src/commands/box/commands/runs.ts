@@ -1,13 +1,14 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import { warn } from '../../../base/output.ts';
 import { quoteWords } from '../../../base/shell.ts';
+import { table } from '../../../base/table.ts';
 import { startRun } from '../background/supervisor.ts';
 import { type Call, durationFlag } from '../call.ts';
 import { findBox, findRun, requireRunning } from '../find.ts';
 import { enter, keyFor } from '../job.ts';
 import { newId } from '../store/ids.ts';
 import { isLive, listRuns, requestCancel, runFolder } from '../store/runs.ts';
-import { answer, fieldLines, reportTrouble, table } from '../text.ts';
+import { answer, fieldLines, reportTrouble } from '../text.ts';
 import { runView } from '../views.ts';
 import { waitFor } from '../wait.ts';
 

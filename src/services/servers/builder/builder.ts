@@ -1,16 +1,20 @@
+import type { Stats } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import { warn } from '../../../base/output.ts';
+import { tryLstat } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
 import { lastWords } from '../../../base/spawn.ts';
 import { inheritedEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';
+import { findHidden } from '../../../workspace/hidden.ts';
 import type { Job } from '../jobs.ts';
 import { runProgram } from '../program.ts';
 import { failed, forbidden, Refusal } from '../refusal.ts';
 import { copyContext, readSmallFile } from './context.ts';
 import { baseImages, withoutSyntaxLine } from './dockerfile.ts';
 import type { Engine } from './engine.ts';
+import type { Pinned } from './pinned.ts';
 import { pinInside, withPinned } from './pinned.ts';
 import { parseReference, type Reference } from './reference.ts';
 
@@ -101,14 +105,24 @@ export class Builder {
       context: join(folder, 'context'),
       idFile: join(folder, 'id'),
     };
+    const { hide } = this.#settings;
+    const hidden = hide.length > 0 ? findHidden(workspace, hide, () => true).map(tryLstat) : [];
+    const isHidden = ({ dev, ino }: Stats) => hidden.some((stats) => stats?.dev === dev && stats.ino === ino);
+    const readDockerfile = async (file: Pinned) => {
+      if (isHidden(await file.handle.stat())) throw forbidden('That file is hidden from the sandbox.');
+      return readSmallFile(file, 'dockerfile');
+    };
     await mkdir(folder);
     try {
       const images = await withPinned(pinInside(workspace, contextDir, 'context_dir'), async (context) => {
         const path = isAbsolute(dockerfile) ? dockerfile : join(contextDir, dockerfile);
-        const read = withPinned(pinInside(workspace, path, 'dockerfile'), (file) => readSmallFile(file, 'dockerfile'));
+        const read = withPinned(pinInside(workspace, path, 'dockerfile'), readDockerfile);
         const text = withoutSyntaxLine(await read);
         const bases = baseImages(text, this.#settings);
-        await Promise.all([writeFile(files.dockerfile, text), copyContext(context, files.context, job.abort)]);
+        await Promise.all([
+          writeFile(files.dockerfile, text),
+          copyContext(context, files.context, job.abort, isHidden),
+        ]);
         return bases;
       });
       for (const image of images) await this.#pull(job, image);

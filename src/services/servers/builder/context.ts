@@ -1,3 +1,4 @@
+import type { Stats } from 'node:fs';
 import { constants, createWriteStream } from 'node:fs';
 import { chmod, mkdir, readdir, readlink, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -40,7 +41,12 @@ async function ignoreRules(context: Pinned): Promise<(path: string, isFolder: bo
  * Copies the context where the guest cannot reach it. The engine would otherwise follow whatever link the guest put
  * in place after the check. Links are copied as links, which an engine resolves within the context.
  */
-export async function copyContext(context: Pinned, destination: string, abort: AbortSignal): Promise<void> {
+export async function copyContext(
+  context: Pinned,
+  destination: string,
+  abort: AbortSignal,
+  isHidden: (stats: Stats) => boolean,
+): Promise<void> {
   if (!(await context.handle.stat()).isDirectory()) throw invalid('context_dir is not a folder.');
   const isIgnored = await ignoreRules(context);
   let [bytes, files] = [0, 0];
@@ -49,6 +55,7 @@ export async function copyContext(context: Pinned, destination: string, abort: A
     const stats = await source.handle.stat();
     const copied = join(destination, path);
     const mode = stats.mode & 0o777;
+    if (isHidden(stats)) return;
     if (stats.isDirectory()) {
       await mkdir(copied);
       await copyEntries(source, path);

@@ -69,6 +69,9 @@ export function createGateway(spec) {
     }
     dialHost(spec, port).then(
       (host) => {
+        // msb reads a stream that is not TLS, and blocks HTTP/2 in it that names no allowed host.
+        if (spec.backend === 'msb')
+          client.on('data', (chunk) => chunk.includes('PRI * HTTP/2.0') && host.destroy(new Error('blocked')));
         if (spec.dropsPlaceholders)
           client.on('data', (chunk) => chunk.includes('$MSB_') && host.destroy(new Error('dropped')));
         splice(client, host);

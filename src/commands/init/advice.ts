@@ -1,0 +1,28 @@
+import { warn } from '../../base/output.ts';
+import { contains } from '../../base/paths.ts';
+import { quoteWord } from '../../base/shell.ts';
+import type { Toolchain } from '../../environment/toolchains.ts';
+import { findToolchain } from '../../environment/toolchains.ts';
+import { TOOLCHAINS } from '../../settings/development-options.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { optionList } from '../../settings/table.ts';
+
+/** A flag replaces a list, so the values that it leaves out are named. */
+export function warnOfDropped(before: Settings, after: Settings): void {
+  for (const [key, flag, option] of optionList().filter(([, , { split }]) => split)) {
+    const valuesIn = (settings: Settings) =>
+      (settings[key as keyof Settings] as unknown[]).map((value) => option.write?.(value) ?? String(value));
+    const dropped = valuesIn(before).filter((value) => !valuesIn(after).includes(value));
+    const again = dropped.map((value) => `--${flag} ${quoteWord(option.show?.(value) ?? value)}`).join(' ');
+    if (dropped.length > 0)
+      warn(`warning: --${flag} replaces the earlier list, and drops some of it. To keep that, also give: ${again}`);
+  }
+}
+
+export function suggestToolchains({ toolchain, home }: Settings): void {
+  const isUnderHome = (name: Toolchain) => findToolchain(name, home).some(({ path }) => contains(home, path));
+  const found = TOOLCHAINS.filter((name) => !toolchain.includes(name) && isUnderHome(name));
+  if (found.length === 0) return;
+  const flags = [...toolchain, ...found].map((name) => `--toolchain ${name}`).join(' ');
+  warn(`found toolchains in your home folder, which a sandbox does not see. To bring them in, add: ${flags}`);
+}

@@ -1,0 +1,68 @@
+import { writeFileSync } from 'node:fs';
+import { executorInput, guestVariables, shellVariables } from '../../agor/payload-env.ts';
+import type { Task } from '../../agor/task.ts';
+import { giveInstructions } from '../../agor/tools/instructions.ts';
+import { startsOpenCode } from '../../agor/tools/tools.ts';
+import type { Log } from '../../base/log.ts';
+import type { PublishedPort } from '../../gate/publish.ts';
+import type { Job } from '../../guest/job.ts';
+import { briefingOf } from '../../sandbox/briefing.ts';
+import { guestGit } from '../../sandbox/guest-git.ts';
+import { contextFile } from '../../sandbox/layout.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { type HostFindings, planExecutor } from './plan.ts';
+
+/** What only a real run has. */
+export interface Opened {
+  sandbox: SandboxPlan;
+  /** Those of the host services. */
+  tokens: Record<string, string>;
+  ports: PublishedPort[];
+  /** The command that brings OpenCode's conversation in from another state folder. */
+  handover?: string[];
+}
+
+/** Completes the executor's job with what comes from git, the daemon, USAi and the user's own files. */
+export async function executorJob(
+  task: Task,
+  facts: HostFindings,
+  { sandbox, tokens, ports, handover }: Opened,
+  log: Log,
+) {
+  const { settings, backend, workspace, session, state, git } = facts;
+  const plan = planExecutor(task, facts, sandbox);
+  const { runDir } = sandbox;
+  const briefing = briefingOf(sandbox, settings, ports);
+  writeFileSync(contextFile(runDir), briefing);
+  const { links, binds } = await giveInstructions(
+    { tool: task.tool, state, runDir, briefing },
+    settings,
+    backend.hidesFolders,
+  );
+  const openCode = startsOpenCode(task) ? await import('../../agor/tools/opencode.ts') : undefined;
+  const key = backend.configuresOpenCode ? undefined : backend.key;
+  const provider =
+    key === undefined ? {} : await openCode?.usaiProvider(settings, key, session, (message) => log.say(message));
+  const { homeFiles = [], env: gitEnv = {} } = git ? guestGit(git, workspace, settings) : {};
+  const env = {
+    ...plan.job.env,
+    ...gitEnv,
+    ...openCode?.openCodeEnv(provider ?? {}, contextFile(runDir)),
+    AGOR_SANDBOX_CONTEXT: contextFile(runDir),
+  };
+  // What a user saved in Agor outranks the operator's variables, and the daemon's own do not.
+  const operators = Object.keys(facts.variables).filter((name) => !task.userVariables.includes(name));
+  const variables = guestVariables(task, [...Object.keys({ ...env, ...tokens }), ...operators], process.env);
+  // OpenCode's shell is a child of its server, which never sees the payload, so the user's variables go ahead of it.
+  const secrets = { ...facts.variables, ...(openCode && shellVariables(variables)), ...tokens };
+  const check = openCode?.conversationCheck(session, plan.job.cwd ?? '/', handover);
+  const job: Job = {
+    ...plan.job,
+    env,
+    links: [...plan.job.links, ...links],
+    homeFiles: [...(plan.job.homeFiles ?? []), ...homeFiles],
+    sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })),
+    secretsOnStdin: Object.keys(secrets).length > 0,
+  };
+  return { plan: { ...plan, job }, input: executorInput(task, variables), secrets, binds };
+}

@@ -1,0 +1,125 @@
+import type { Task } from '../../agor/task.ts';
+import { toolOf } from '../../agor/tools/tools.ts';
+import type { Log } from '../../base/log.ts';
+import { printable } from '../../base/output.ts';
+import type { GateEvent } from '../../gate/gate.ts';
+import { findRule } from '../../gate/rules.ts';
+import type { Target } from '../../gate/upstream.ts';
+
+const MOST_NAMED = 5;
+const MOST_COUNTED = 100;
+/** A host that is refused this often, for this long, is one that the tool cannot do without. */
+const RETRIED = { times: 3, forMs: 3000 };
+/** New Agor revokes the token as soon as the executor reports, so there the message cannot wait for the end. */
+const EARLY_MS = 3000;
+
+/** Gathers what the user must hear of, into one message for the conversation. */
+export class Notices {
+  readonly #task: Task;
+  readonly #log: Log;
+  readonly #denials = new Map<string, { times: number; since: number }>();
+  readonly #told = new Set<string>();
+  #waiting = { hosts: [] as string[], undone: [] as string[], others: [] as string[] };
+  #sending = Promise.resolve();
+  #wasEarly = false;
+
+  constructor(task: Task, log: Log) {
+    this.#task = task;
+    this.#log = log;
+  }
+
+  /** A message for the log and the conversation. */
+  add(message: string): void {
+    if (!this.#isNew(message)) return;
+    this.#log.say(message);
+    this.#waiting.others.push(message);
+  }
+
+  addUndone(message: string): void {
+    this.#log.say(message);
+    if (!message.includes('is saved in')) this.#waiting.undone.push(message);
+  }
+
+  /** Names a model address that is closed before the tool has spent its retries on it. */
+  addClosedModel(variable: string, entry: string): void {
+    this.#isNew(entry);
+    this.add(
+      `${variable} names ${entry}, which the sandbox cannot reach. To open it, run this on the host: \`agor-sandbox allow ${entry}\``,
+    );
+  }
+
+  onEvent(event: GateEvent): void {
+    if ('refusedKey' in event) {
+      const fix =
+        event.refusedKey === 'USAI_API_KEY'
+          ? 'USAi keys last seven days: save a new one in the file of --usai-key-file'
+          : 'Replace it';
+      this.add(`${event.host} refused the key ${event.refusedKey}. ${fix}, and run \`agor-sandbox doctor\`.`);
+    } else {
+      this.#onDenied(event.denied, event.entry);
+    }
+    if (this.#task.isNewAgor && this.#hasAny()) setTimeout(() => this.#sendEarly(), EARLY_MS).unref();
+  }
+
+  /** Sends what has not been told yet. */
+  send(): Promise<void> {
+    if (!this.#hasAny() || this.#task.command !== 'prompt') return this.#sending;
+    const text = printable(this.#log.secrets.redact(this.#compose()));
+    this.#waiting = { hosts: [], undone: [], others: [] };
+    this.#sending = this.#sending.then(async () => (await import('../../agor/reply.ts')).tellUser(this.#task, text));
+    return this.#sending;
+  }
+
+  #onDenied(target: Target, entry: string): void {
+    if (!this.#denials.has(entry) && this.#denials.size >= MOST_COUNTED) return;
+    const denial = this.#denials.get(entry) ?? { times: 0, since: Date.now() };
+    this.#denials.set(entry, denial);
+    const ownCalls = toolOf(this.#task)?.ownCalls ?? {};
+    if (++denial.times <= (ownCalls[findRule(Object.keys(ownCalls), target) ?? ''] ?? 0)) return;
+    if (this.#isNew(entry)) this.#waiting.hosts.push(entry);
+    if (
+      denial.times >= RETRIED.times &&
+      Date.now() - denial.since >= RETRIED.forMs &&
+      this.#waiting.hosts.includes(entry)
+    )
+      this.#sendEarly();
+  }
+
+  #sendEarly(): void {
+    if (!this.#wasEarly) void this.send();
+    this.#wasEarly = true;
+  }
+
+  #isNew(text: string): boolean {
+    return this.#told.size < this.#told.add(text).size;
+  }
+
+  #hasAny(): boolean {
+    return Object.values(this.#waiting).some((list) => list.length > 0);
+  }
+
+  #compose(): string {
+    const { hosts, undone, others } = this.#waiting;
+    // Indented lines are shown as they are, whatever a task has put into a name.
+    const block = (heading: string, lines: string[], command: string) => {
+      const rest =
+        lines.length > MOST_NAMED
+          ? [`agor-sandbox ${command} ${this.#task.id ?? ''}  # ${lines.length - MOST_NAMED} more`]
+          : [];
+      const shown = [...lines.slice(0, MOST_NAMED), ...rest].map(
+        (line) => `    ${line.replaceAll('\n', ' ').slice(0, 600)}`,
+      );
+      return lines.length > 0 ? [`${heading}\n\n${shown.join('\n')}`] : [];
+    };
+    const parts = [
+      ...others,
+      ...block(
+        'the sandbox was denied a connection. To allow it, run this on the host:',
+        hosts.map((entry) => `agor-sandbox allow ${entry}`),
+        'net --denied',
+      ),
+      ...block("a change that the host's git would have obeyed was undone:", undone, 'logs'),
+    ];
+    return parts.map((part) => `agor-sandbox: ${part}`).join('\n\n');
+  }
+}

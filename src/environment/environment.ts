@@ -1,0 +1,88 @@
+import { join } from 'node:path';
+import { contains } from '../base/paths.ts';
+import { findRule } from '../gate/rules.ts';
+import { repoNames, storedHosts } from '../gate/stored-rules.ts';
+import type { GuestLink, HomeFile } from '../guest/job.ts';
+import { allowedHosts } from '../sandbox/allow.ts';
+import type { Needs } from '../sandbox/compose.ts';
+import { usesLfs } from '../sandbox/guest-git.ts';
+import type { Settings } from '../settings/settings.ts';
+import type { Remote } from '../workspace/git.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+type Say = (message: string) => void;
+
+/** What the operator's settings give a task's or a box's guest, besides its workspace. */
+export type Environment = Pick<Required<Needs>, 'mounts' | 'links' | 'allow' | 'env' | 'bins' | 'homeFiles'>;
+
+/** The settings of this workspace's repository. */
+export function settingsIn(settings: Settings, workspace: Workspace | undefined): Settings {
+  return workspace ? settings.forRepo(repoNames(workspace, settings.dataHome)) : settings;
+}
+
+export async function variablesOf(
+  settings: Pick<Settings, 'env' | 'envFile'>,
+  say: Say,
+): Promise<Record<string, string>> {
+  if (settings.env.length + settings.envFile.length === 0) return {};
+  return (await import('./variables.ts')).readVariables(settings, say);
+}
+
+/** A mirror is used only where it can be reached: its preset is allowed, or one of its hosts. */
+async function usableMirrors(
+  { allow, home, stateDir, dataHome }: Settings,
+  workspace: Workspace | undefined,
+  say: Say,
+) {
+  const rules = [...allow, ...storedHosts(stateDir, workspace ? repoNames(workspace, dataHome) : [])];
+  if (rules.every((rule) => rule === 'origin')) return [];
+  return [...(await import('./mirrors.ts')).findMirrors(home, say)].flatMap(([preset, mirror]) => {
+    if (allow.includes(preset)) return mirror;
+    return mirror.hosts.some(({ host, port = 443 }) => findRule(rules, { host, port })) ? { ...mirror, hosts: [] } : [];
+  });
+}
+
+export async function readEnvironment(
+  settings: Settings,
+  workspace: Workspace | undefined,
+  origin: Remote | undefined,
+  say: Say,
+): Promise<Environment> {
+  const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
+  const own = wantsHome
+    ? (await import('./from-home.ts')).fromHome(settings)
+    : { mounts: [], links: [], env: {}, bins: [] };
+  const mirrors = await usableMirrors(settings, workspace, say);
+  const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
+  return {
+    ...own,
+    allow: [
+      ...allowedHosts(settings.allow, origin, () => workspace !== undefined && usesLfs(workspace)),
+      ...mirrors.flatMap(({ hosts }) => hosts),
+    ],
+    env: Object.assign({}, own.env, ...mirrors.map(({ env }) => env)),
+    homeFiles: mirrors.flatMap(({ files = [] }) => files).filter((file) => !isShown(file)),
+  };
+}
+
+/** Sends what package managers download to a folder that lasts. pip, uv and pnpm follow the XDG variables. */
+export function packageCaches(folder: string): { env: Record<string, string>; links: GuestLink[] } {
+  const inHome = [
+    '.npm',
+    '.yarn/berry',
+    '.cargo/registry',
+    '.cargo/git',
+    '.m2/repository',
+    '.gradle/caches',
+    '.gradle/wrapper',
+  ];
+  return {
+    env: { GOMODCACHE: join(folder, 'go') },
+    links: inHome.map((path) => ({
+      path: `~/${path}`,
+      target: join(folder, path.slice(1)),
+      makesTarget: true,
+      isOptional: true,
+    })),
+  };
+}

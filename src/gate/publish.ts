@@ -1,0 +1,33 @@
+import { createServer, type Socket } from 'node:net';
+import { LOOPBACK, listen } from '../base/listen.ts';
+import type { Published } from '../settings/development-options.ts';
+
+/** As `ps` shows it. */
+export interface PublishedPort {
+  host_port: number;
+  port: number;
+  url: string;
+}
+
+/** Listens on the host's loopback. Where the wanted port is taken, as by another task, a free one is used. */
+export async function publishPorts(
+  wanted: Published[],
+  passIn: (socket: Socket, port: number) => void,
+): Promise<PublishedPort[]> {
+  const published: PublishedPort[] = [];
+  for (const { hostPort, port } of new Map(wanted.map((each) => [`${each.hostPort}:${each.port}`, each])).values()) {
+    const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (socket) =>
+      passIn(
+        socket.on('error', () => {}),
+        port,
+      ),
+    );
+    const bound = await listen(server.on('error', () => {}).unref(), hostPort).catch(() => listen(server));
+    published.push({ host_port: bound, port, url: `http://${LOOPBACK}:${bound}` });
+  }
+  return published;
+}
+
+export function describePort({ port, url }: PublishedPort): string {
+  return `port ${port} of the sandbox is at ${url} on the host.`;
+}

@@ -1,0 +1,46 @@
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { errorText } from '../../base/failure.ts';
+import { readText, writeAtomic } from '../../base/files.ts';
+import { urlHostPort } from '../../base/hosts.ts';
+import type { Reply } from '../../base/http.ts';
+import { request } from '../../base/http.ts';
+import { parseJson, someText } from '../../base/json.ts';
+import { textList } from '../../base/record.ts';
+import { within } from '../../base/time.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { connectSecurely } from '../upstream.ts';
+
+const MODELS_FRESH_MS = 3_600_000;
+const storedSchema = z.object({ url: z.string(), at: z.number(), models: textList });
+const listSchema = z.object({ data: z.array(z.object({ id: someText })) });
+
+export async function askForModels(usaiUrl: string, key: string): Promise<Reply> {
+  const socket = await within(5000, connectSecurely(urlHostPort(usaiUrl)));
+  if (!socket) throw new Error('no answer in 5s');
+  return request(`${usaiUrl}/models`, { token: key, socket });
+}
+
+/** The models that USAi lists. They are kept for an hour, and for longer while USAi cannot be asked. */
+export async function usaiModels(
+  { usaiUrl, stateDir }: Settings,
+  key: string,
+  say: (message: string) => void,
+): Promise<string[]> {
+  const file = join(stateDir, 'usai-models.json');
+  const stored = storedSchema.safeParse(parseJson(readText(file) ?? '')).data;
+  const known = stored?.url === usaiUrl ? stored : undefined;
+  if (known && Date.now() - known.at < MODELS_FRESH_MS) return known.models;
+  try {
+    const { status, body } = await askForModels(usaiUrl, key);
+    const data = listSchema.safeParse(body).data?.data;
+    if (status === 401 || status === 403) throw new Error('it refused the key, and USAi keys last seven days');
+    if (!data) throw new Error(`HTTP ${status}`);
+    const models = data.flatMap(({ id }) => id ?? []);
+    writeAtomic(file, JSON.stringify({ version: 1, url: usaiUrl, at: Date.now(), models }));
+    return models;
+  } catch (error) {
+    say(`${usaiUrl}/models gave no list of models (${errorText(error)}).`);
+    return known?.models ?? [];
+  }
+}

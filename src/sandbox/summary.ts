@@ -1,0 +1,68 @@
+import { writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import * as z from 'zod/mini';
+import { makePrivateDir, readText } from '../base/files.ts';
+import { parseJson } from '../base/json.ts';
+import { tryLstat } from '../base/paths.ts';
+import { optionalText } from '../base/record.ts';
+import { repoNames } from '../gate/stored-rules.ts';
+import type { Settings } from '../settings/settings.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { readPointer } from '../workspace/workspace.ts';
+
+/* What `ps` and `logs --list` say of a sandbox. It lies beside the log, and goes when that does. */
+
+const summarySchema = z.object({
+  version: z.literal(1),
+  name: z.string(),
+  kind: z.enum(['task', 'box']),
+  /** A task's id, or a box's. */
+  task: optionalText,
+  label: optionalText,
+  user: optionalText,
+  repo: optionalText,
+  branch: optionalText,
+  tool: optionalText,
+  backend: z.string(),
+  ports: z.array(z.object({ host_port: z.number(), port: z.number(), url: z.string() })),
+  exitCode: z.optional(z.number()),
+});
+
+export type Summary = z.infer<typeof summarySchema>;
+
+export function summaryFile(logFile: string): string {
+  return join(logFile, '..', '..', 'summaries', basename(logFile));
+}
+
+export function readSummary(logFile: string): Summary | undefined {
+  return summarySchema.safeParse(parseJson(readText(summaryFile(logFile)) ?? '')).data;
+}
+
+export function placeOfWork(
+  workspace: Workspace | undefined,
+  { dataHome }: Settings,
+): Pick<Summary, 'repo' | 'branch'> {
+  if (!workspace) return {};
+  const head = readPointer(join(workspace.record ?? workspace.gitDir ?? '/nonexistent', 'HEAD'));
+  return { repo: repoNames(workspace, dataHome)[0], branch: /^ref: refs\/heads\/(.{1,256})$/.exec(head ?? '')?.[1] };
+}
+
+/** Writes the summary now, and again with this process's exit code. Returns the way to add to it. */
+export function keepSummary(
+  logFile: string | undefined,
+  first: Omit<Summary, 'version' | 'ports'>,
+): (more: Partial<Summary>) => void {
+  const summary: Summary = { version: 1, ...first, ports: [] };
+  const update = (more: Partial<Summary>) => {
+    try {
+      if (logFile === undefined || !tryLstat(logFile)) return;
+      makePrivateDir(dirname(summaryFile(logFile)));
+      writeFileSync(summaryFile(logFile), JSON.stringify(Object.assign(summary, more)));
+    } catch {
+      // A log alone must not fail a task.
+    }
+  };
+  process.prependListener('exit', (exitCode) => update({ exitCode }));
+  update({});
+  return update;
+}

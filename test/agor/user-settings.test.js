@@ -1,0 +1,98 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { makeWorld, read, tokenFor, write } from '../support/world.js';
+
+const KEY = 'sk-ant-0123456789abcdefghij';
+
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: Claude's settings apply read-only, without logins, keys or history`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const own = (path, text) => write(join(world.home, '.claude', path), text);
+    const settings = {
+      permissions: { deny: ['Read(./secrets/**)'] },
+      apiKeyHelper: 'cat private',
+      env: { MY_TOKEN: 'private', MAX_THINKING_TOKENS: '9' },
+      mcp: {
+        args: ['--api-key', 'private', '--token=private'],
+        headers: { x: 'private' },
+        url: 'https://me:private@a.test',
+      },
+    };
+    const file = own('settings.json', `\uFEFF// mine\n${JSON.stringify(settings)}`);
+    own('CLAUDE.md', `Be brief. My key is ${KEY}`);
+    for (const path of ['.credentials.json', 'projects/other/1.jsonl', 'history.jsonl', 'skills/own/.env'])
+      own(path, 'private');
+    symlinkSync(
+      join(write(join(world.home, 'dotfiles/skill/SKILL.md'), 'linked skill'), '..'),
+      join(world.home, '.claude/skills/linked'),
+    );
+    symlinkSync(world.keyFile, join(world.home, '.claude/skills/key'));
+    const script = `cd $CLAUDE_CONFIG_DIR; find -L . -type f -exec cat {} +; (echo >> settings.json) 2>/dev/null || echo read-only
+      rm settings.json; echo {} > settings.json`;
+    for (const turn of ['first', 'second']) {
+      const { stdout } = await world.inGuest(script, { tool: 'claude-code' });
+      for (const text of [
+        'Read(./secrets/**)',
+        'MAX_THINKING',
+        'Be brief',
+        'linked skill',
+        '## Your sandbox',
+        /read-only$/,
+      ])
+        t.match(stdout, text, turn);
+      t.notMatch(stdout, /private|sk-ant|usai-key-/);
+    }
+    t.match(read(file), 'apiKeyHelper');
+    const without = await world.inGuest(
+      'cat $CLAUDE_CONFIG_DIR/*.* $CLAUDE_CONFIG_DIR/rules/*',
+      { tool: 'claude-code' },
+      ['--no-agent-settings'],
+    );
+    t.match(without.stdout, /^## Your sandbox/);
+    own('settings.json', '{"permissions": ');
+    t.match(await world.inGuest('true', { tool: 'claude-code' }), {
+      exitCode: 2,
+      stderr: /not valid JSON.*--no-agent-settings/,
+    });
+  });
+}
+
+t.test('each other tool gets its own settings, and the briefing among its instructions', async (t) => {
+  const world = await makeWorld(t, { settings: { allow: 'open.example.test' } });
+  const files = {
+    '.codex/AGENTS.md': 'For Codex',
+    '.codex/config.toml':
+      'model = "mine"\n[mcp_servers.a.env]\nGITHUB_TOKEN = "private"\n[projects."/private"]\ntrust_level = "trusted"\n',
+    '.codex/auth.json': 'private',
+    '.agents/skills/a/SKILL.md': 'A shared skill',
+    '.gemini/GEMINI.md': 'For Gemini',
+    '.gemini/settings.json': '{"tools": {"exclude": ["web_fetch"]}}',
+    '.gemini/oauth_creds.json': 'private',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  const codex = await world.inGuest('cat $CODEX_HOME/*.* ~/.agents/skills/*/*', { tool: 'codex' });
+  t.match(
+    codex.stdout,
+    /^For Codex\s+## Your sandbox.*`api.openai.com`, `open.example.test`.*agor-sandbox allow.*model = "mine".*A shared skill/s,
+  );
+  const gemini = await world.inGuest('cat ~/.gemini/*.* $CODEX_HOME/auth.json', { tool: 'gemini' });
+  t.match(gemini.stdout, /^For Gemini\s+## Your sandbox.*web_fetch/s);
+  t.notMatch(codex.stdout + gemini.stdout, 'private');
+});
+
+t.test("a state folder's own settings step aside for the user's, and come back", async (t) => {
+  const world = await makeWorld(t);
+  const inClaude = (script, args) =>
+    world.launch(
+      world.payload(
+        { tool: 'claude-code', script: `cd $CLAUDE_CONFIG_DIR; ${script}` },
+        { sessionToken: tokenFor('a') },
+      ),
+      args,
+    );
+  await inClaude('echo own > CLAUDE.md');
+  write(join(world.home, '.claude/CLAUDE.md'), 'host');
+  t.equal((await inClaude('cat CLAUDE.md')).stdout, 'host');
+  t.equal((await inClaude('cat CLAUDE.md', ['--no-agent-settings'])).stdout, 'own');
+});

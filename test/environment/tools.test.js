@@ -1,0 +1,159 @@
+import { existsSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { makeWorld, read, write } from '../support/world.js';
+
+const program = (path, text) => write(path, `#!/bin/sh\necho ${text}\n`, 0o755);
+
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: a mounted folder on PATH is found by name, and --home shows a file in place`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    program(join(world.home, 'tools/bin/lint'), 'linted');
+    program(join(world.home, 'unmounted/other'), 'no');
+    for (const path of ['.config/tool/rc', '.toolrc']) write(join(world.home, path), `${path}\n`);
+    const script =
+      'lint; command -v other; cat ~/.config/tool/rc ~/.toolrc; (echo x >> ~/.toolrc) 2>/dev/null || echo read-only';
+    const args = ['--mount', '~/tools:ro', '--home', '.config/tool', '--home', '~/.toolrc'];
+    const env = { PATH: `${world.home}/unmounted:${world.home}/tools/bin:${world.env.PATH}` };
+    t.equal(
+      (await world.launch(world.payload({ script }), args, { env })).stdout,
+      'linted\n.config/tool/rc\n.toolrc\nread-only',
+    );
+  });
+
+  t.test(`${backend}: toolchains come with their variables and without their credentials`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const inHome = (path) => join(world.home, path);
+    for (const version of ['v18.20.1', 'v9.1.0', 'v24.0.0'])
+      program(inHome(`.nvm/versions/node/${version}/bin/node`), version);
+    write(inHome('.nvm/alias/default'), '18\n');
+    program(inHome('.pyenv/shims/python3'), '$PYENV_ROOT');
+    program(inHome('.cargo/bin/cargo'), '$RUSTUP_HOME');
+    write(inHome('.rustup/settings.toml'), '');
+    const token = write(inHome('.cargo/credentials.toml'), 'token = "secret"\n');
+    program(inHome('.sdkman/candidates/java/21/bin/java'), '$JAVA_HOME');
+    symlinkSync('21', inHome('.sdkman/candidates/java/current'));
+    program(inHome('sdk/go1.24/bin/go'), 'go');
+    const { stdout } = await world.inGuest(`node; python3; cargo; java; go; cat ${token}`, {}, [
+      '--toolchain',
+      'node,python,rust,java,go',
+    ]);
+    t.same(stdout.split('\n'), [
+      'v18.20.1',
+      ...['.pyenv', '.rustup', '.sdkman/candidates/java/current'].map(inHome),
+      'go',
+    ]);
+    t.match(
+      (await world.cli(['init'])).stderr,
+      'add: --toolchain node --toolchain python --toolchain rust --toolchain java --toolchain go',
+    );
+  });
+}
+
+t.test("package managers use the host's mirrors, without its credentials", async (t) => {
+  const world = await makeWorld(t);
+  const asked = [];
+  const registry = createServer(({ url, headers }, response) => {
+    asked.push([url, headers.authorization]);
+    const body = {
+      name: '@acme/lib',
+      'dist-tags': { latest: '1.2.3' },
+      versions: { '1.2.3': { name: '@acme/lib', version: '1.2.3' } },
+    };
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  });
+  const at = `127.0.0.2:${await listen(t, registry, '127.0.0.2')}`;
+  const files = {
+    '.npmrc': `\uFEFF@acme:registry = http://${at}/\r\n//${at}/:_authToken=secret\r\n`,
+    '.config/pip/pip.conf':
+      '[global]\nindex-url = https://me:secret@pip.example.test/simple\nextra-index-url =\n    https://more.example.test/\n',
+    '.cargo/config.toml':
+      '[source.crates-io]\nreplace-with = "m"\n[source.m]\nregistry = "sparse+https://cargo.example.test/"\n[registries.own]\nindex = "https://own.example.test/"\ntoken = "secret"\n',
+    '.config/go/env': 'GOPROXY=https://me:secret@go.example.test,direct\n',
+    '.m2/settings.xml':
+      '<settings><servers><server><password>secret</password></server></servers><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://maven.example.test/r</url></mirror></mirrors></settings>',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  const args = ['--allow', 'npm,pypi,cargo,go,maven'];
+  const script =
+    'npm view --no-update-notifier @acme/lib version; cat ~/.npmrc ~/.cargo/config.toml ~/.m2/settings.xml; env';
+  const { stdout } = await world.inGuest(script, {}, args);
+  t.match(stdout, /^1\.2\.3\n.*replace-with = "m".*<url>https:\/\/maven/s);
+  for (const line of ['PIP_INDEX_URL=https://pip.example.test/simple', 'GOPROXY=https://go.example.test,direct'])
+    t.match(stdout, line);
+  t.notMatch(stdout, 'secret');
+  t.same(asked, [['/@acme%2flib', undefined]]);
+  t.same(
+    (await world.plan(undefined, args)).allow
+      .filter((entry) => entry.includes('.example.test'))
+      .map((entry) => entry.split('.')[0]),
+    ['pip', 'more', 'cargo', 'own', 'go', 'maven'],
+  );
+  t.notMatch(
+    (await world.inGuest('env', {}, ['--allow', 'npm'])).stdout,
+    'PIP_INDEX_URL',
+    'a mirror that is closed is not set',
+  );
+  t.match((await world.cli(['allow', 'npm'])).stdout, `allowed ${at}`);
+});
+
+t.test('package caches last between turns, for one user', async (t) => {
+  const world = await makeWorld(t);
+  const places = '"$(npm config get cache)" ~/.cargo/registry ~/.m2/repository $GOMODCACHE $XDG_CACHE_HOME/pip';
+  await world.inGuest(`for cache in ${places}; do mkdir -p $cache; echo kept > $cache/package; done`);
+  t.equal((await world.inGuest(`for cache in ${places}; do cat $cache/package; done | grep -c kept`)).stdout, '5');
+});
+
+t.test('--hide keeps files from the guest, and no git command or trick damages or uncovers them', async (t) => {
+  const world = await makeWorld(t, { settings: { hide: ['.env*', 'keys/', 'local.yml'] } });
+  const file = (path, text) => write(join(world.worktree, path), text);
+  for (const path of ['.env.example', 'local.yml']) file(path, 'public\n');
+  world.git(world.worktree, 'add', '.');
+  world.git(world.worktree, 'commit', '-qm', 'examples');
+  const hidden = ['.env', 'app/deep/.env.local', 'keys/one', 'local.yml'].map((path) => file(path, 'private\n'));
+  const script = `grep -Rl private . ; rm -rf .env keys; mv app moved; echo x > .env; git clean -fdxq; git stash -uq
+    echo work > work; git add -A; git commit -qm work; git add -f .env; git init -q app/deep; git show --format= --name-only`;
+  t.match(await world.inGuest(script), {
+    stdout: /^work$/,
+    stderr: /cannot hide what git has of ".env.example, local.yml"/,
+  });
+  t.equal((await world.inGuest('grep -Rl private .')).stdout, '', 'nor does the next turn see them');
+  t.same(hidden.map(read), Array(4).fill('private\n'));
+  symlinkSync(file('real', 'private\n'), join(world.worktree, '.env.link'));
+  t.match(await world.inGuest('cat real'), { exitCode: 5, stderr: /Add --hide \/real/ });
+  const onAcq = await makeWorld(t, { backend: 'msb' });
+  t.match(await onAcq.inGuest('echo ran', {}, ['--hide', '.env']), {
+    exitCode: 5,
+    stderr: /--hide does not work on msb/,
+  });
+});
+
+t.test('installing a hook fails, and the agent has been told why', async (t) => {
+  const world = await makeWorld(t);
+  const script =
+    'touch $(git rev-parse --git-common-dir)/hooks/pre-commit; grep -c "hooks are read-only.*pre-commit run" $AGOR_SANDBOX_CONTEXT';
+  t.match(await world.inGuest(script), { stdout: '1', stderr: /Read-only file system.*agor-sandbox: .*hook/s });
+  t.notOk(existsSync(join(world.gitDir, 'hooks/pre-commit')));
+});
+
+t.test('a box works in a submodule', async (t) => {
+  const world = await makeWorld(t);
+  const library = world.makeRepo(join(world.root, 'library'));
+  world.git(world.repo, '-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', library, 'lib');
+  const cwd = join(world.repo, 'lib');
+  const { stdout: box } = await world.cli(['box', 'create'], { cwd });
+  const result = await world.cli([
+    'box',
+    'exec',
+    box,
+    '--',
+    'sh',
+    '-c',
+    'touch new; git add new; git commit -qm inside',
+  ]);
+  await world.cli(['box', 'stop', box]);
+  t.match(result, { exitCode: 0, stderr: /^$/ });
+  t.same([world.git(cwd, 'log', '-1', '--format=%s'), world.git(cwd, 'status', '--short')], ['inside', '']);
+});
