@@ -1,6 +1,5 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
-import type { Secret } from '../gate/gate.ts';
 import type { Route } from '../guest/job.ts';
 import type { BackendPlan, Bind, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -11,7 +10,6 @@ export interface JobRequest {
   argv: string[];
   /** What `beginWriting` asked for. */
   binds: Bind[];
-  key?: string;
 }
 
 /** The program that the host starts for a job. */
@@ -19,7 +17,6 @@ export interface JobCall {
   argv: string[];
   /** For its descriptor 4. */
   privateInput?: string;
-  secret?: Secret;
 }
 
 /** What a backend does with a plan. It needs no settings, since the process may not be the one that made the sandbox. */
@@ -42,8 +39,8 @@ export interface Driver {
   /** Throws if the new sandbox must not be used. */
   checkCreated?(plan: SandboxPlan): void;
   callFor(plan: SandboxPlan, job: JobRequest): Promise<JobCall>;
-  /** Whether a job needs the USAi key. */
-  needsKey(plan: SandboxPlan): boolean;
+  /** USAi's address, if it is the gate that puts in this sandbox's key. */
+  usaiAddress(plan: SandboxPlan): string | undefined;
   /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */
   explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure>;
 }

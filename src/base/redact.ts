@@ -1,6 +1,6 @@
 const HIDDEN = '[redacted]';
 /** A shorter value is likelier to be an ordinary word than a secret. */
-const SHORTEST_SECRET = 6;
+export const SHORTEST_SECRET = 6;
 const LONGEST_SHAPE = 8192;
 
 /** Secrets that the launcher is never told, such as provider keys that the executor fetches from the daemon. */

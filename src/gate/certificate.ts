@@ -1,24 +1,39 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { makePrivateDir, readText, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
 
-const schema = z.object({ ca: z.string(), cert: z.string(), key: z.string() });
+const schema = z.object({ cert: z.string(), key: z.string() });
 
-/** A certificate for one host, its key, and the authority that signed it. The authority's own key is not kept. */
 export type Certificate = z.infer<typeof schema>;
 
-/** The one that the gate shows to guests in that host's name. Making one loads a large library, so it is kept. */
-export async function certificateFor(stateDir: string, host: string): Promise<Certificate> {
-  const file = join(stateDir, 'ca', `${digest(host)}.json`);
+/** Making a certificate loads a large library, so each is kept. */
+async function kept(stateDir: string, name: string, make: () => Promise<Certificate>): Promise<Certificate> {
+  const file = join(stateDir, 'ca', `${name}.json`);
   const read = () => schema.safeParse(parseJson(readText(file) ?? '')).data;
-  const make = async () => {
-    const made = await (await import('./make-certificate.ts')).makeCertificate(host);
-    makePrivateDir(join(stateDir, 'ca'));
+  const save = async () => {
+    const made = await make();
+    makePrivateDir(dirname(file));
     writeAtomic(file, JSON.stringify(made));
     return made;
   };
-  return read() ?? withLock(stateDir, 'ca', () => read() ?? make());
+  return read() ?? withLock(stateDir, 'ca', () => read() ?? save());
+}
+
+/** The authority that only guests trust. */
+export function authorityOf(stateDir: string): Promise<Certificate> {
+  return kept(stateDir, 'authority', async () => (await import('./make-certificate.ts')).makeAuthority());
+}
+
+/** What the gate shows to guests in a host's name. One for a name that the guest chose is not kept. */
+export async function certificateFor(
+  stateDir: string,
+  authority: Certificate,
+  host: string,
+  isNamed: boolean,
+): Promise<Certificate> {
+  const make = async () => (await import('./make-certificate.ts')).makeCertificate(authority, host);
+  return isNamed ? kept(stateDir, digest(authority.cert, host), make) : make();
 }

@@ -8,20 +8,16 @@ import { addressesOf, isNear } from './addresses.ts';
 import type { Certificate } from './certificate.ts';
 import { NetLog } from './net-log.ts';
 import { findRule, type GatePlan, parseTarget } from './rules.ts';
+import type { Secret } from './secrets.ts';
+import { isBound } from './secrets.ts';
 import { storedHosts } from './stored-rules.ts';
 import { connectTo, connectToProxy, proxyFor, type Target, tunnelThrough } from './upstream.ts';
-
-/** A key that the gate puts in for one host, where the guest sends the placeholder. */
-export interface Secret extends Target {
-  key: string;
-  placeholder: string;
-  certificate: Certificate;
-}
 
 export interface GateOptions extends GatePlan {
   stateDir: string;
   logFile?: string;
-  secret?: Secret;
+  /** Set if there are secrets, or USAi stands in for a vendor. */
+  authority?: Certificate;
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
   hidden: (string | undefined)[];
   say(message: string): void;
@@ -63,7 +59,7 @@ export class Gate {
     try {
       return storedHosts(this.#options.stateDir, this.#options.repos);
     } catch (error) {
-      this.#sayOnce(asFailure(error).message);
+      this.sayOnce(asFailure(error).message);
       return [];
     }
   }
@@ -72,17 +68,17 @@ export class Gate {
   leavesToBackend(asked: string): boolean {
     const { rules, servers, direct = [] } = this.#options;
     const target = parseTarget(asked);
+    if (!target || this.#isVendor(target) || this.#secretsFor(target).length > 0) return false;
     return (
-      target !== undefined &&
-      (findRule([...direct, ...servers], target) !== undefined || !findRule([...rules, ...this.storedHosts()], target))
+      findRule([...direct, ...servers], target) !== undefined || !findRule([...rules, ...this.storedHosts()], target)
     );
   }
 
-  async open(target: Target, scheme: 'http' | 'https' = 'https'): Promise<Opened | Refusal> {
+  /** `isOwn` is for a connection that the gate makes for itself, to an address that the operator named. */
+  async open(target: Target, scheme: 'http' | 'https' = 'https', isOwn = false): Promise<Opened | Refusal> {
     const { host, port } = target;
-    const { servers, secret } = this.#options;
-    const server = findRule([...servers, ...(secret ? [formatHostPort(secret)] : [])], target);
-    const rules = server ? [server] : [...this.#options.rules, ...this.storedHosts()];
+    const server = isOwn ? formatHostPort(target) : findRule(this.#options.servers, target);
+    const rules = server ? [server] : this.#rulesFor(target);
     const rule = findRule(rules, target);
     if (rule === undefined) return this.#deny(target, target, 'no rule allows it');
     let socket: Socket | undefined;
@@ -116,11 +112,16 @@ export class Gate {
   async tunnel(asked: string, accept: () => Duplex | undefined): Promise<Refusal | undefined> {
     const target = parseTarget(asked);
     if (!target) return BAD_TARGET;
-    const { secret } = this.#options;
-    if (secret?.host === target.host && secret.port === target.port) {
-      const { serveWithSecret } = await import('./secret.ts');
+    const { authority, stateDir, usai, servers } = this.#options;
+    const secrets = this.#secretsFor(target);
+    const isVendor = usai !== undefined && this.#isVendor(target);
+    if (authority && (isVendor || (secrets.length > 0 && findRule([...servers, ...this.#rulesFor(target)], target)))) {
+      const isNamed = isVendor || secrets.some(({ hosts }) => hosts.some((host) => host.startsWith(target.host)));
+      const opener = await import('./opened/opened.ts');
+      const certificate = await opener.certificateFor(stateDir, authority, target.host, isNamed);
       const guest = accept();
-      if (guest) serveWithSecret(guest, secret, this);
+      if (guest && isVendor) await opener.serveAsVendor(guest, certificate, this, usai, stateDir);
+      else if (guest) await opener.serveWithSecrets(guest, certificate, { gate: this, target, secrets });
       return undefined;
     }
     const opened = await this.open(target);
@@ -139,6 +140,19 @@ export class Gate {
     this.#log.close();
   }
 
+  #isVendor(target: Target): boolean {
+    return isBound(this.#options.usai ?? { hosts: [] }, target);
+  }
+
+  #secretsFor(target: Target): Secret[] {
+    return this.#options.secrets?.filter((secret) => isBound(secret, target)) ?? [];
+  }
+
+  #rulesFor(target: Target): string[] {
+    const { rules, alsoOpen = [] } = this.#options;
+    return [...rules, ...this.storedHosts(), ...(this.#secretsFor(target).length > 0 ? alsoOpen : [])];
+  }
+
   #shown(host: string): string {
     return this.#secrets.redact(host);
   }
@@ -148,14 +162,14 @@ export class Gate {
     const denied = this.#shown(`the sandbox was denied ${host}:${port}: ${why}.`);
     const entry = this.#shown(formatHostPort(missing));
     this.report({ denied: { host: this.#shown(host), port }, entry });
-    this.#sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
+    this.sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
     return {
       status: 403,
       message: `agor-sandbox: ${denied} Ask the user to run this on the host: agor-sandbox allow ${entry}`,
     };
   }
 
-  #sayOnce(message: string): void {
+  sayOnce(message: string): void {
     if (this.#said.has(message) || this.#said.size >= MOST_DENIALS_SAID) return;
     this.#said.add(message);
     this.#options.say(message);

@@ -2,7 +2,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Duplex } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
 import { BAD_TARGET, type Gate } from './gate.ts';
-import { badGateway, refuse, relayRequest, statusText } from './relay.ts';
+import { refusalOf, refuse, relayRequest, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
 
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -39,7 +39,7 @@ async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Dupl
 /** The gate as an HTTP proxy. It listens nowhere: it is handed each connection. */
 export function createProxy(gate: Gate): Server {
   const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
-    passRequest(gate, incoming, response).catch((error) => refuse(response, badGateway(error)));
+    passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
   return server.on('connect', (incoming, guest, head) => {
     passTunnel(gate, incoming, guest, head).catch(() => guest.destroy());

@@ -1,7 +1,8 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { type IncomingMessage, type OutgoingHttpHeaders, request, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
-import { errorText } from '../base/failure.ts';
+import { errorText, Failure } from '../base/failure.ts';
 import type { Refusal } from './gate.ts';
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
@@ -16,8 +17,23 @@ export function refuse(response: ServerResponse, refusal: Refusal): void {
   response.writeHead(refusal.status, statusText(refusal), { 'content-type': 'text/plain' }).end(`${refusal.message}\n`);
 }
 
-export function badGateway(error: unknown): Refusal {
-  return { status: 502, message: `agor-sandbox: the server gave no usable answer (${errorText(error)}).` };
+export class RefusalError extends Error {
+  readonly refusal: Refusal;
+
+  constructor(refusal: Refusal) {
+    super(refusal.message);
+    this.refusal = refusal;
+  }
+}
+
+export function refusalOf(error: unknown): Refusal {
+  if (error instanceof RefusalError) return error.refusal;
+  const cause = error instanceof Failure ? error.message : `the server gave no usable answer (${errorText(error)}).`;
+  return { status: 502, message: `agor-sandbox: ${cause}` };
+}
+
+export function endToEnd({ headers }: IncomingMessage): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
 }
 
 /** Sends one request on over a socket of its own, and streams the answer back. */
@@ -28,8 +44,6 @@ export function relayRequest(
   path: string,
   replaced: OutgoingHttpHeaders,
 ): void {
-  const endToEnd = ({ headers }: IncomingMessage) =>
-    Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
   const headers = { ...endToEnd(incoming), ...replaced };
   const outgoing = request({ method: incoming.method, path, headers, createConnection: () => socket }, (answer) => {
     try {
@@ -40,7 +54,7 @@ export function relayRequest(
       outgoing.destroy(error as Error);
     }
   });
-  outgoing.on('error', (error) => refuse(response, badGateway(error)));
+  outgoing.on('error', (error) => refuse(response, refusalOf(error)));
   response.on('close', () => socket.destroy());
   incoming.pipe(outgoing);
 }

@@ -1,4 +1,5 @@
 import { type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+import type { Secret } from './secrets.ts';
 
 /** What one sandbox may reach, besides the rules of `agor-sandbox allow`. Entries are HOST[:PORT]. */
 export interface GatePlan {
@@ -9,6 +10,19 @@ export interface GatePlan {
   repos: string[];
   /** Hosts for which the backend may put in a secret of its own, so that the guest tries its way first. */
   direct?: string[];
+  /** What the backend opens by itself. The gate carries that only for a host that has a secret. */
+  alsoOpen?: string[];
+  secrets?: Secret[];
+  usai?: UsaiPlan;
+}
+
+/** What `--usai-for` asks of the gate. */
+export interface UsaiPlan {
+  /** The vendors' APIs, which the gate plays and never dials. */
+  hosts: string[];
+  url: string;
+  model?: string;
+  key: Secret;
 }
 
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {

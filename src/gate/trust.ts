@@ -1,17 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { listDir, MIB, readText } from '../base/files.ts';
-
-/** Debian's, Red Hat's, SUSE's and Alpine's. */
-const SYSTEM_STORES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
-
-/** The variables by which programs are told of a file of certificates. */
-export const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'GIT_SSL_CAINFO', 'PIP_CERT'];
+import { CA_VARIABLES, SYSTEM_STORES } from '../guest/job.ts';
 
 /** The certificates that the host trusts, however it was told of them. A private key in the same file stays out. */
 export function hostCertificates(): string[] {

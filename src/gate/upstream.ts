@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import type { SecureContext } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
@@ -29,12 +30,19 @@ export async function connectTo(addresses: string[], port: number): Promise<Sock
   return socket.setTimeout(0).on('error', () => {});
 }
 
+let trusted: SecureContext | undefined;
+
 /** Starts TLS as a client that trusts what the host trusts. */
 export async function secure(socket: Socket, host: string): Promise<Socket> {
   const tls = await import('node:tls');
   const name = bareHost(host);
-  const ca = [...tls.rootCertificates, ...hostCertificates()];
-  const secured = tls.connect({ socket, host: name, servername: isIP(name) ? undefined : name, ca });
+  trusted ??= tls.createSecureContext({ ca: [...new Set([...tls.rootCertificates, ...hostCertificates()])] });
+  const secured = tls.connect({
+    socket,
+    host: name,
+    servername: isIP(name) ? undefined : name,
+    secureContext: trusted,
+  });
   await once(secured, 'secureConnect');
   return secured.on('error', () => {});
 }

@@ -14,6 +14,8 @@ export interface Job {
   homeFiles?: HomeFile[];
   forwards: Forward[];
   sidecars: Sidecar[];
+  /** The certificate of the gate's authority, if it opens TLS for some host. */
+  trust?: string;
   /** Set where the channel is dialled. Such a guest also has ways out that are the backend's own. */
   channel?: GateAddress & { id: string; token: string };
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
@@ -42,6 +44,8 @@ export interface HomeFile {
   mode?: number;
   /** If the image has this file, the text goes at its end. */
   adds?: boolean;
+  /** If the file is there, it stays as it is. */
+  isDefault?: boolean;
 }
 
 export interface Forward {
@@ -50,6 +54,8 @@ export interface Forward {
   port: number;
   /** Ways to the same port outside, tried in order. */
   routes: Route[];
+  /** It leads to the gate, also where the backend has a way of its own. */
+  viaGate?: boolean;
   /** A loopback address of its own to listen at, which the guest's /etc/hosts gives for that host. */
   at?: string;
   /** If set, the command starts only once a server answers there. */
@@ -118,3 +124,14 @@ export const DETAIL_HEADER = 'agor-sandbox-detail';
 
 /** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
 export type Order = { signal: 'SIGTERM' } | { forward: number } | { connect: number; id: string };
+
+/** Debian's, Red Hat's, SUSE's and Alpine's. */
+export const SYSTEM_STORES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+
+/** The variables by which programs are told of a file of certificates. */
+export const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'GIT_SSL_CAINFO', 'PIP_CERT'];

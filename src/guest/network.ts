@@ -50,9 +50,10 @@ export async function openNetwork(
   const redirects: Record<string, number> = {};
   for (const forward of job.forwards) {
     const { host, port } = forward;
-    const standIn = await openForward(forward, channel && !job.channel ? throughGate(channel) : dial).catch(
-      ({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }),
-    );
+    const standIn = await openForward(
+      forward,
+      channel && (forward.viaGate || !job.channel) ? throughGate(channel) : dial,
+    ).catch(({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }));
     if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
   }
   return {

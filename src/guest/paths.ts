@@ -47,7 +47,8 @@ export function makeFile(path: string, text: string): void {
 export function makeHomeFiles(files: HomeFile[]): void {
   const done = expandHome('~/.agor-sandbox/has-files');
   if (files.length === 0 || existsSync(done)) return;
-  for (const { path, text, mode, adds } of files) {
+  for (const { path, text, mode, adds, isDefault } of files) {
+    if (isDefault && existsSync(expandHome(path))) continue;
     mkdirSync(dirname(expandHome(path)), { recursive: true });
     writeFileSync(expandHome(path), text, { mode, flag: adds ? 'a' : 'w' });
   }

@@ -35,6 +35,8 @@ export interface Needs {
   homeFiles?: HomeFile[];
   endpoints?: Endpoint[];
   allow?: HostPort[];
+  /** The APIs that USAi stands in for. */
+  vendors?: string[];
   /** Programs that the host runs, which no writable mount may hold. */
   trusted?: LabelledPaths;
   /** Files that no mount may hold. */
@@ -48,7 +50,7 @@ function uniqueBy<T>(items: T[], key: (item: T) => string): T[] {
 
 /** An allowed port on the host's loopback needs a forward, like the daemon's. */
 function asEndpoint({ host, port }: HostPort): Endpoint {
-  if (port !== undefined) return { host: host.startsWith('host.') ? 'localhost' : host, port };
+  if (port !== undefined) return { host: host.startsWith('host.') ? 'localhost' : host, port, viaGate: true };
   throw new Failure(
     Exit.refused,
     `allowing ${host} would open every port of this host.`,
@@ -68,7 +70,11 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const repos = workspace ? repoNames(workspace, settings.dataHome) : [];
   const stored = storedHosts(settings.stateDir, repos).flatMap((entry) => parseHostPort(entry) ?? []);
   // The gate alone holds a web host's rule, so that it can be taken back. Plain TCP needs the backend's help.
-  const allow = [...(needs.allow ?? []), ...stored.filter(({ host, port = 0 }) => port >= 1024 || isThisHost(host))];
+  const named = [
+    ...(needs.allow ?? []),
+    ...settings.secret.flatMap(({ hosts }) => hosts.flatMap((host) => parseHostPort(host) ?? [])),
+  ];
+  const allow = [...named, ...stored.filter(({ host, port = 0 }) => port >= 1024 || isThisHost(host))];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };
@@ -125,6 +131,10 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...settings.mount.flatMap(({ path }) => linksAlong(path)),
   ];
   const links = spelled.filter((link) => !plan.mounts.some((mount) => contains(mount.path, link.path)));
+  const key = { name: 'USAI_API_KEY', hosts: [], file: settings.usaiKeyFile };
+  const usai = needs.vendors?.length
+    ? { hosts: needs.vendors, url: settings.usaiUrl, model: settings.usaiModel, key }
+    : undefined;
   const seesRecords = !backend.hidesFolders || own.records === undefined;
   return {
     ...plan,
@@ -133,10 +143,13 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     runDir,
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
     gate: {
-      rules: (needs.allow ?? []).map(formatHostPort),
+      rules: named.map(formatHostPort),
       servers: servers.map(formatHostPort),
       repos,
       direct: plan.direct,
+      alsoOpen: plan.alsoOpen,
+      secrets: settings.secret,
+      usai,
     },
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.

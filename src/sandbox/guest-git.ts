@@ -3,6 +3,7 @@ import { listDir, readText } from '../base/files.ts';
 import { formatHostPort } from '../base/hosts.ts';
 import { tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
+import { isBound } from '../gate/secrets.ts';
 import type { HomeFile } from '../guest/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
@@ -119,6 +120,9 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     ...(settings.sshAgent ? [] : UNSIGNED),
     ...copies.map(({ key, path }): Entry => [key, path]),
   ];
+  const { remote } = host;
+  const hasSecret = remote && settings.secret.some((secret) => isBound(secret, originAddress(remote)));
+  const origin = hasSecret ? remote : host.origin;
   const global: Entry[] = [
     ['user.name', 'Agor agent'],
     ['user.email', 'agent@agor.invalid'],
@@ -130,7 +134,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     // A VM can show the host's files under another user id.
     ['safe.directory', '*'],
     ['http.proxyauthmethod', 'basic'],
-    ...(host.origin ? originSettings(host.origin) : []),
+    ...(origin ? originSettings(origin) : []),
     ...hooks.entries,
     ...binding,
   ];

@@ -13,6 +13,8 @@ import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { readLease } from '../lease/lease.ts';
 import { inheritedEnv } from './host-env.ts';
+import type { JobSecrets } from './job-gate.ts';
+import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
 import { guestFiles, guestLauncher } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
@@ -22,12 +24,10 @@ import { timedOut } from './step.ts';
 const STOP_MS = 2000;
 const KILL_MS = 30_000;
 
-export interface JobIo {
+export interface JobIo extends JobSecrets {
   input?: string | Readable;
   /** Variables for the guest that must be in no file and no argv. The job must have `secretsOnStdin`. */
   secrets?: Record<string, string>;
-  /** The USAi key, which the local backend needs for each job. */
-  key?: string;
   /** Further values that must not reach the log of connections. */
   hidden?: (string | undefined)[];
   /** What `beginWriting` asked for. */
@@ -86,16 +86,15 @@ export async function startJob(
   const { guest, runDir } = sandbox;
   const { stateDir } = handle;
   const driver = await driverOf(sandbox.backend);
+  const gate = await gateFor(sandbox, driver, stateDir, io);
   const statuses: Status[] = [];
   let channel: Channel | undefined;
   const openChannel = (socket: Duplex) => {
-    const { gate = { rules: sandbox.allow, servers: [], repos: [] } } = sandbox;
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
     const options = {
-      ...gate,
+      ...gate.options,
       stateDir,
       logFile: lease.logFile,
-      secret: call.secret,
       hidden,
       say: io.say,
       onEvent: io.onEvent,
@@ -103,17 +102,17 @@ export async function startJob(
     // A guest could send them without end, so only the first ten and the latest are kept.
     channel = serveChannel(socket, options, (status) => statuses.splice(10, 1, status));
   };
+  const job = { ...plan.job, env: { ...plan.job.env, ...gate.env }, trust: gate.trust };
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
     if (!sandbox.gate) for (const [from, to] of Object.entries(guestFiles(runDir))) copyFileSync(from, to);
     const dialled = guest.channel && (await (await import('../gate/port.ts')).expectChannel(runDir, openChannel));
-    writeFileSync(plan.file, JSON.stringify({ ...plan.job, channel: dialled && { ...guest.channel, ...dialled.key } }));
+    writeFileSync(plan.file, JSON.stringify({ ...job, channel: dialled && { ...guest.channel, ...dialled.key } }));
     const call = await driver.callFor(sandbox, {
       stateDir,
       argv: plan.argv,
       binds: [...(io.binds ?? []), ...covers],
-      key: io.key,
     });
     return { lease, call, dialled };
   });

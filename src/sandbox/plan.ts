@@ -13,6 +13,8 @@ export interface Bind extends Mount {
 export interface Endpoint {
   host: string;
   port: number;
+  /** The gate decides it and logs it, on every backend. */
+  viaGate?: boolean;
   /** If set, the job fails unless it answers. */
   probe?: 'http' | 'https';
 }
@@ -69,8 +71,9 @@ export interface BackendPlan {
   remove?: Removal;
   /** The folder in which the backend keeps this sandbox's own key. */
   secretStore?: string;
-  /** As in the gate's plan. */
+  /** These two are as in the gate's plan. */
   direct?: string[];
+  alsoOpen?: string[];
   /** Where the create leaves files that show whether guest and host see the same. */
   trialFolder?: string;
   /** The backend's own data, which only its driver reads. */

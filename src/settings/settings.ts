@@ -16,6 +16,8 @@ export interface Settings extends ValuesOf<typeof OPTIONS> {
   home: string;
   /** The folder with Agor's config.yaml and database. It is also the data home, unless that was moved. */
   agorHome: string;
+  /** Where other users' keys lie, once `{user}` has been filled in. */
+  keyFolders?: string[];
   /** Where each value that is not a default came from. */
   sources: SettingSource[];
   /** The same, with the file's sections for a repository that has these names. */

@@ -5,6 +5,7 @@ import { parseDuration } from '../base/time.ts';
 import { PRESETS } from '../sandbox/allow.ts';
 import { DEVELOPMENT_OPTIONS } from './development-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
+import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
 import type { Mount } from './settings.ts';
 
@@ -85,7 +86,7 @@ export const OPTIONS = {
   usaiUrl: {
     default: 'https://api.gsa.usai.gov/api/v1',
     value: 'URL',
-    help: "USAi's address, on the local backend",
+    help: "USAi's address, for the gate",
     read: () => converted(readUsaiUrl, 'must be an https URL, so that the key is never sent in the clear'),
   },
   executor: {
@@ -166,6 +167,7 @@ export const OPTIONS = {
       'must be up to 40 lower-case letters, digits and dashes, not starting with a dash',
     ),
   },
+  ...SECRET_OPTIONS,
   ...DEVELOPMENT_OPTIONS,
   ...SERVICE_OPTIONS,
   // XDG_STATE_HOME is not used: new Agor drops it, so the launcher and your shell would disagree.

@@ -17,6 +17,8 @@ export interface HostGit {
   inPlace: Entry[];
   /** Set only under `--allow origin`. */
   origin?: Remote;
+  /** The same, whatever is allowed. */
+  remote?: Remote;
 }
 
 /** A setting that a live task has changed, with its values before that. */
@@ -74,7 +76,8 @@ export async function readHostGit(
     const found = [...before, ...(path ? [path] : [])].filter((file) => tryLstat(realPath(file))?.isFile());
     return found.length > 0 ? { [key]: found } : {};
   };
-  const url = settings.allow.includes('origin') && workspace?.gitDir ? lastValue(all, 'remote.origin.url') : undefined;
+  const url = workspace?.gitDir ? lastValue(all, 'remote.origin.url') : undefined;
+  const remote = url ? parseRemote(url) : undefined;
   return {
     user,
     repository,
@@ -84,6 +87,7 @@ export async function readHostGit(
       ...fileOf('core.attributesfile', join(own, 'attributes'), '/etc/gitattributes'),
       ...fileOf('commit.template'),
     },
-    origin: url ? parseRemote(url) : undefined,
+    origin: settings.allow.includes('origin') ? remote : undefined,
+    remote,
   };
 }

@@ -62,6 +62,8 @@ export function privatePaths(settings: Settings): LabelledPaths {
     ["Agor's settings and database", settings.agorHome],
     ['the state folder', settings.stateDir],
     ['the USAi key file', settings.usaiKeyFile],
+    ...settings.secret.map(({ name, file }): LabelledPaths[number] => [`the file of the secret ${name}`, file]),
+    ...(settings.keyFolders ?? []).map((folder): LabelledPaths[number] => ["other users' keys", folder]),
   ];
 }
 

@@ -9,7 +9,7 @@ import { startUsai } from '../stand-ins/usai.js';
 import { until } from '../support/wait.js';
 import { KEY, list, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
 
-const OPENCODE = join(PROJECT, 'test/opencode/node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
+const OPENCODE = join(PROJECT, 'test/agents/node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
 
 /** Gives the daemon stand-in a socket, over the same rows, that admits only the task's token. */
 function addSocket(t, { server, rows }) {

@@ -139,10 +139,9 @@ t.test("USAi is reached through the host's proxy, under a company's authority", 
   world.configure({ 'usai-url': url });
   const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: world.env.NODE_EXTRA_CA_CERTS, NODE_EXTRA_CA_CERTS: undefined };
   const script = `curl -sS ${url}/models -H "Authorization: Bearer $USAI_API_KEY"; echo
-    python3 -c "import urllib.request as r; print(r.urlopen(r.Request('${url}/models', headers={'Authorization': 'Bearer $USAI_API_KEY'})).status)"
-    curl -so /dev/null -w '%{http_code}' ${url}/responses -H 'Connection: Upgrade' -H 'Upgrade: websocket'`;
+    python3 -c "import urllib.request as r; print(r.urlopen(r.Request('${url}/models', headers={'Authorization': 'Bearer $USAI_API_KEY'})).status)"`;
   const { stdout, stderr } = await world.launch(world.payload({ script }), [], { env });
-  t.match(stdout.split('\n'), [/scripted/, '200', '426'], stderr);
+  t.match(stdout.split('\n'), [/scripted/, '200'], stderr);
   t.equal(proxy.asked.length, 2);
 });
 

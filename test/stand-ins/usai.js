@@ -30,8 +30,8 @@ function stream(response, delta) {
     .end([...events, '[DONE]'].map((data) => `data: ${data}\n\n`).join(''));
 }
 
-/** An OpenAI-style endpoint with TLS on loopback, which accepts only `key`. Any other path echoes the request. */
-export async function startUsai(t, world, key) {
+/** A certificate for the test's own servers, which the world's commands trust. */
+export async function makeTls(world) {
   const [certFile, keyFile] = ['usai.crt', 'usai.key'].map((name) => join(world.root, name));
   const subject = [
     '-subj',
@@ -53,21 +53,24 @@ export async function startUsai(t, world, key) {
     '-keyout',
     keyFile,
   ]);
-  const requests = [];
-  const server = createServer(
-    { cert: readFileSync(certFile), key: readFileSync(keyFile) },
-    async (request, response) => {
-      const { authorization, ...headers } = request.headers;
-      const body = await text(request);
-      requests.push({ path: request.url, authorization, body });
-      if (authorization !== `Bearer ${key}`) response.writeHead(401).end('{}');
-      else if (request.url.endsWith('/models')) response.end(JSON.stringify({ data: [{ id: 'scripted' }] }));
-      else if (request.url.endsWith('/chat/completions')) stream(response, scriptedAnswer(JSON.parse(body)));
-      else response.end(JSON.stringify({ headers, body }));
-    },
-  );
+  world.env.NODE_EXTRA_CA_CERTS = certFile;
+  return { cert: readFileSync(certFile), key: readFileSync(keyFile) };
+}
+
+/** An OpenAI-style endpoint with TLS on loopback, which accepts only `key`. Any other path echoes the request. */
+export async function startUsai(t, world, key, answer = (body, response) => stream(response, scriptedAnswer(body))) {
+  const tls = await makeTls(world);
+  const [requests, models] = [[], ['scripted']];
+  const server = createServer(tls, async (request, response) => {
+    const { authorization, ...headers } = request.headers;
+    const body = await text(request);
+    requests.push({ path: request.url, authorization, body });
+    if (authorization !== `Bearer ${key}`) response.writeHead(401).end('{}');
+    else if (request.url.endsWith('/models')) response.end(JSON.stringify({ data: models.map((id) => ({ id })) }));
+    else if (request.url.endsWith('/chat/completions')) answer(JSON.parse(body), response);
+    else response.end(JSON.stringify({ headers, body }));
+  });
   const url = `https://localhost:${await listen(t, server, 'localhost')}/api/v1`;
   world.configure({ 'usai-url': url });
-  world.env.NODE_EXTRA_CA_CERTS = certFile;
-  return { url, requests };
+  return { url, requests, models };
 }

@@ -63,8 +63,10 @@ export function cleanConfig(file: string, dropped: string[]): string {
 }
 
 /** Returns a function that copies a file or folder. With `dropped`, each JSON or TOML file in it is one of settings. */
-export function settingsCopier({ home, dataHome, stateDir, usaiKeyFile }: Settings) {
-  const closed = [dataHome, stateDir, ...(usaiKeyFile ? [usaiKeyFile] : [])].map(realPath);
+export function settingsCopier({ home, dataHome, stateDir, usaiKeyFile, secret }: Settings) {
+  const closed = [dataHome, stateDir, ...(usaiKeyFile ? [usaiKeyFile] : []), ...secret.map(({ file }) => file)].map(
+    realPath,
+  );
   // People link their skills in from elsewhere. A link in a worktree, though, is any task's to turn.
   const isClosed = (path: string) =>
     [realPath(path), ...linksAlong(path).map((link) => link.path)].some((place) =>

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
+import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
 import { isDirectory, realPath } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type Executor, findProgram, type Program } from '../programs.ts';
@@ -14,6 +15,7 @@ export interface Tool {
   env?: Record<string, string>;
   /** The variable in which a user can save another address for its API. */
   baseUrl?: string;
+  keyVariable?: string;
   /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
   ownCalls?: Record<string, number>;
 }
@@ -28,6 +30,7 @@ const TOOLS = new Map<string, Tool>([
       hosts: ['api.anthropic.com'],
       program: 'claude',
       baseUrl: 'ANTHROPIC_BASE_URL',
+      keyVariable: 'ANTHROPIC_API_KEY',
       ownCalls: {
         '*.anthropic.com': ALWAYS,
         '*.datadoghq.com': ALWAYS,
@@ -44,6 +47,7 @@ const TOOLS = new Map<string, Tool>([
       hosts: ['api.openai.com'],
       program: 'codex',
       baseUrl: 'OPENAI_BASE_URL',
+      keyVariable: 'OPENAI_API_KEY',
       ownCalls: { 'chatgpt.com': ALWAYS, '*.chatgpt.com': ALWAYS, 'github.com': 2, 'api.github.com': 2 },
     },
   ],
@@ -52,6 +56,7 @@ const TOOLS = new Map<string, Tool>([
     {
       hosts: ['generativelanguage.googleapis.com'],
       baseUrl: 'GOOGLE_GEMINI_BASE_URL',
+      keyVariable: 'GEMINI_API_KEY',
       ownCalls: { 'play.googleapis.com': ALWAYS },
       // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
       env: { NODE_USE_ENV_PROXY: '1' },
@@ -88,6 +93,13 @@ export function toolOf(task: Task): Tool | undefined {
 export function usesUsai(task: Task): boolean {
   const tool = toolOf(task);
   return tool === undefined || tool.usesUsai === true;
+}
+
+/** The addresses of this tool's API, if USAi is to stand in for it. */
+export function vendorsOf(task: Task, { usaiFor }: Settings): string[] {
+  const { hosts = [], baseUrl = '' } = (usaiFor.some((tool) => tool === task.tool) && toolOf(task)) || {};
+  const saved = task.env[baseUrl] ?? '';
+  return [...hosts, ...(isWebUrl(saved) ? [formatHostPort(urlHostPort(saved))] : [])];
 }
 
 /** A warning for a prompt whose tool gets no API host. */

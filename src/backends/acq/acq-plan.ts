@@ -4,12 +4,13 @@ import { formatHostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
 import { contains, tryLstat } from '../../base/paths.ts';
 import { guestDir } from '../../sandbox/layout.ts';
-import type { BackendPlan, SandboxRequest, Step } from '../../sandbox/plan.ts';
+import type { BackendPlan, Endpoint, SandboxRequest, Step } from '../../sandbox/plan.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
 import { orderMounts } from '../../workspace/mounts.ts';
 import { nestedRecords } from '../../workspace/records.ts';
 import type { Flavour } from './flavour.ts';
 import { renderKit } from './kit.ts';
+import { rulesIn } from './tier.ts';
 
 export interface AcqHost {
   name: string;
@@ -17,6 +18,7 @@ export interface AcqHost {
   flavour: Flavour;
   settings: Settings;
   kitTemplate: string;
+  tierHosts: string;
   /** The sandbox gets its own key, not acq's global one. */
   ownKey: boolean;
   /** acq's global secrets stay out. */
@@ -95,6 +97,10 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     ...(settings.image ? ['--image', settings.image] : []),
     ...own.createFlags,
   ];
+  const routesTo = (endpoint: Endpoint) => {
+    if (endpoint.viaGate) return [{ host: endpoint.host, proxied: true }];
+    return flavour.routes.map((route) => (onHost.includes(endpoint) ? route : { ...route, host: endpoint.host }));
+  };
   // acq refuses to create before the key is stored, and "acq rm" leaves the key behind.
   const secret = (verb: string) => quickStep(`acq secret ${verb}`, [acq, 'secret', verb, name, 'usai'], settings);
   return {
@@ -127,6 +133,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
       leftovers: own.leftovers,
     },
     secretStore,
+    alsoOpen: rulesIn(host.tierHosts),
     direct: [urlHostPort(settings.usaiUrl), ...(host.ownStore ? [] : request.allow)].map(formatHostPort),
     trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
     guest: {
@@ -136,7 +143,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
       links: Object.entries(copies).map(([path, target]) => ({ path, target })),
       forwards: endpoints.map((endpoint) => ({
         ...endpoint,
-        routes: flavour.routes.map((route) => (onHost.includes(endpoint) ? route : { ...route, host: endpoint.host })),
+        routes: routesTo(endpoint),
       })),
     },
   };

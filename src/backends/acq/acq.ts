@@ -4,14 +4,15 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { packageFile } from '../../base/package.ts';
 import { realPath, which } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
+import { readKeyFile } from '../../gate/key-file.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { runStep } from '../../sandbox/step.ts';
-import { readKeyFile } from '../../sandbox/usai-key.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { planAcq, quickStep } from './acq-plan.ts';
-import { BALANCED_HOSTS, msb } from './msb.ts';
+import { msb } from './msb.ts';
 import { sbx } from './sbx.ts';
+import { BALANCED_HOSTS, tierHosts } from './tier.ts';
 
 const FLAVOURS = { msb, sbx };
 const LOCAL_HINT = 'On a host that cannot run a VM, use --backend local.';
@@ -36,6 +37,8 @@ export async function askVersion(program: string, settings: Settings): Promise<V
 function ownKey(settings: Settings, takesKeyFile: boolean): string | Failure | undefined {
   if (!settings.usaiSecret || settings.usaiKeyFile === undefined) return undefined;
   if (takesKeyFile) return readKeyFile(settings.usaiKeyFile);
+  // Then the file is the gate's.
+  if (settings.usaiFor.length > 0) return undefined;
   const fix = `Run "${quoteWord(settings.acqBin)} --backend sbx secret set -g usai" at a terminal, and drop --usai-key-file.`;
   return new Failure(Exit.setup, 'sbx cannot take a key from a file; it only uses a global one.', fix);
 }
@@ -75,10 +78,11 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     const beside = program && dirname(realPath(program));
     return beside && existsSync(join(beside, BALANCED_HOSTS)) ? beside : (await ask()).cloneDir;
   };
-  const flavour = await FLAVOURS[name]({ settings, usesUsai, cloneDir });
+  const hosts = await tierHosts(cloneDir);
+  const flavour = await FLAVOURS[name]({ settings, usesUsai, tierHosts: hosts });
   const needsKey = usesUsai || !flavour.worksWithoutKey;
   const key = needsKey ? ownKey(settings, flavour.takesKeyFile) : undefined;
-  const ownStore = settings.usaiSecret && settings.usaiKeyFile !== undefined;
+  const ownStore = flavour.takesKeyFile && settings.usaiSecret && settings.usaiKeyFile !== undefined;
   if (key instanceof Failure) problems.push(key);
   if (!ownStore) {
     notes.push(
@@ -103,6 +107,7 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     flavour,
     settings,
     kitTemplate,
+    tierHosts: hosts,
     ownKey: key !== undefined,
     ownStore,
     sshAgent,

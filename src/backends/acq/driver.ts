@@ -16,7 +16,7 @@ export const driver: Driver = {
   },
   checkCreated: ({ trialFolder }) => trialFolder && requireSameFiles(trialFolder),
   callFor: async (_plan, { argv }) => ({ argv }),
-  needsKey: () => false,
+  usaiAddress: () => undefined,
   explainFailedStart: async (_plan, what) =>
     new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.'),
 };

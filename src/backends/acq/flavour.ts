@@ -43,6 +43,5 @@ export interface Flavour {
 export interface FlavourContext {
   settings: Settings;
   usesUsai: boolean;
-  /** The folder that acq was cloned to, found on demand. */
-  cloneDir(): Promise<string | undefined>;
+  tierHosts: string;
 }

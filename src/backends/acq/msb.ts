@@ -1,30 +1,13 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { readText } from '../../base/files.ts';
 import { formatHostPort, type HostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
 import type { Flavour, FlavourContext } from './flavour.ts';
 import { sameFilesCommands } from './same-files.ts';
 
-export const BALANCED_HOSTS = 'acq.backends/msb-balanced-hosts.txt';
-
 /** Steps of a create that no task needs: podman's install, a probe, and a doctor run that can change the host. */
 const SKIPPED_STEPS = { ACQ_MSB_ENSURE_OCI: '0', ACQ_MSB_SKIP_PREREQ_CHECK: '1', ACQ_SKIP_MSB_DOCTOR: '1' };
-
-function isStrict({ ACQ_NETWORK_TIER, ACQ_MSB_BALANCED_EGRESS }: NodeJS.ProcessEnv): boolean {
-  if (ACQ_NETWORK_TIER) return ACQ_NETWORK_TIER.toLowerCase() === 'strict';
-  return /^(0|false|no|off|)$/i.test(ACQ_MSB_BALANCED_EGRESS ?? 'on');
-}
-
-/** The hosts of the operator's tier. Our own file replaces acq's, so it has to repeat them. */
-async function tierHosts({ cloneDir }: FlavourContext): Promise<string> {
-  if (isStrict(process.env)) return '';
-  const chosen = process.env.ACQ_MSB_BALANCED_HOSTS_FILE;
-  const folder = chosen ? undefined : await cloneDir();
-  const file = chosen || (folder && join(folder, BALANCED_HOSTS));
-  return (file && readText(file)) ?? '';
-}
 
 function checkHost(entry: HostPort): void {
   // To msb a name without a dot is a group: "host" is every port of the host, and "public" is the whole internet.
@@ -47,7 +30,8 @@ function leftoversOf(name: string, home: string): string[] {
 
 export async function msb(context: FlavourContext): Promise<Flavour> {
   const { image, cpus, memory, home } = context.settings;
-  const baseline = await tierHosts(context);
+  // Our own file of hosts replaces acq's, so it has to repeat them.
+  const baseline = context.tierHosts;
   const routes = [{ host: 'host.microsandbox.internal', proxied: false }];
   return {
     takesKeyFile: true,

@@ -13,7 +13,10 @@ export const driver: Driver = {
   hasFastMounts: true,
   jobStep: 'bwrap',
   callFor: jailCall,
-  needsKey: (plan) => jailOf(plan).usaiHost !== undefined,
+  usaiAddress(plan) {
+    const { usaiHost, usaiPort = 443 } = jailOf(plan);
+    return usaiHost && `${usaiHost}:${usaiPort}`;
+  },
   explainFailedStart: async (plan, what) =>
     explainNode(plan.guest.node, what) ??
     (await checkNamespaces(jailOf(plan).programs.bwrap)) ??

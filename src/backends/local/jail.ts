@@ -1,8 +1,5 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { randomHex } from '../../base/ids.ts';
-import { certificateFor } from '../../gate/certificate.ts';
-import type { Secret } from '../../gate/gate.ts';
 import { CHANNEL_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { JobCall, JobRequest } from '../driver.ts';
@@ -13,28 +10,15 @@ import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
 
-async function secretFor(plan: SandboxPlan, { stateDir, key }: JobRequest): Promise<Secret | undefined> {
-  const { usaiHost: host, usaiPort: port = 443 } = jailOf(plan);
-  if (host === undefined || key === undefined) return undefined;
-  return {
-    host,
-    port,
-    key,
-    placeholder: `fake_value_${randomHex(32)}`,
-    certificate: await certificateFor(stateDir, host),
-  };
-}
-
 /** The bubblewrap call for one job. Its options go by a pipe, so that `ps` shows only the command. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
   const { bwrap } = jail.programs;
   const user = guestUser(plan);
-  const secret = await secretFor(plan, job);
   const varTmp = join(plan.runDir, 'var-tmp');
   mkdirSync(varTmp, { recursive: true });
   const mounts = [...plan.mounts, ...job.binds];
-  const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5', ...(secret && { USAI_API_KEY: secret.placeholder }) };
+  const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
     ...NAMESPACES,
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/'],
@@ -54,13 +38,12 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
       '/var/run',
     ],
     ...systemOptions(),
-    ...systemFileOptions(plan, user, secret?.certificate.ca),
+    ...systemFileOptions(plan, user),
     ...mountOptions(mounts, jail, varTmp),
   ];
   const call = (more: string[], program: string[]) => ({
     argv: [bwrap, '--args', '4', '--', ...program],
     privateInput: [...options, ...more].map((word) => `${word}\0`).join(''),
-    secret,
   });
   const [uid, gid] = [String(user.uid), String(user.gid)];
   if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid], job.argv);

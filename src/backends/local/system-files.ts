@@ -3,8 +3,8 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { tryLstat } from '../../base/paths.ts';
-import { CA_VARIABLES, hostCertificates } from '../../gate/trust.ts';
-import { NODE_CA_VARIABLE } from '../../guest/job.ts';
+import { hostCertificates } from '../../gate/trust.ts';
+import { CA_VARIABLES, NODE_CA_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { GuestUser } from './user.ts';
 
@@ -17,12 +17,8 @@ function notBuiltIn(certificates: string[]): string[] {
   return certificates.filter((certificate) => !builtIn.has(compact(certificate)));
 }
 
-function contents(
-  { guest }: SandboxPlan,
-  { uid, gid }: GuestUser,
-  gateCa: string | undefined,
-): Record<string, string[]> {
-  const trusted = [...hostCertificates(), ...(gateCa ? [gateCa] : [])];
+function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<string, string[]> {
+  const trusted = hostCertificates();
   const named = guest.forwards.flatMap(({ host, at }) => (at && at !== host ? `${at} ${host}` : []));
   return {
     passwd: [
@@ -40,12 +36,12 @@ function contents(
 }
 
 /** Writes the files of /etc that describe the guest and not the host, once. Returns the options that put them there. */
-export function systemFileOptions(plan: SandboxPlan, user: GuestUser, gateCa: string | undefined): string[] {
-  const folder = join(plan.runDir, gateCa ? 'etc-with-key' : 'etc');
+export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] {
+  const folder = join(plan.runDir, 'etc');
   if (!tryLstat(folder)) {
     const staged = `${folder}.${process.pid}`;
     mkdirSync(staged);
-    for (const [name, lines] of Object.entries(contents(plan, user, gateCa))) {
+    for (const [name, lines] of Object.entries(contents(plan, user))) {
       writeFileSync(join(staged, name), lines.map((line) => `${line}\n`).join(''));
     }
     try {

@@ -8,6 +8,7 @@ import { randomHex } from '../../base/ids.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { optionalText, readRecord, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
+import { readKeyFile } from '../../gate/key-file.ts';
 import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
 import { LeaseHandle } from '../../lease/handle.ts';
 import { readLease } from '../../lease/lease.ts';
@@ -15,7 +16,6 @@ import { type JobIo, killJob, startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
-import { readKeyFile } from '../../sandbox/usai-key.ts';
 import { beginWriting, endWriting } from '../../sandbox/writing.ts';
 
 /** As timeout(1) exits. */
@@ -63,7 +63,7 @@ export function enter(stateDir: string, name: string, fallback?: JobSetup): Entr
 
 /** Where the gate puts the key in, each command needs the key again, from where the box got it. */
 export async function keyFor({ plan, setup }: Entrance, say: (message: string) => void): Promise<string | undefined> {
-  if (!(await driverOf(plan.backend)).needsKey(plan)) return undefined;
+  if (!plan.gate?.usai && !(await driverOf(plan.backend)).usaiAddress(plan)) return undefined;
   const key = setup.keyFile === undefined ? process.env.USAI_API_KEY?.trim() : readKeyFile(setup.keyFile);
   if (key instanceof Failure) throw key;
   if (!key) say('this box was created with USAI_API_KEY, which is not set now, so the command gets no key.');
@@ -109,7 +109,7 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
   const { env, homeFiles, secrets } = setup;
   const own = { cwd, env, homeFiles, secretsOnStdin: Object.keys(secrets).length > 0, realPipes: true, mergeOutput };
   const job = planJob(plan, id, command, own);
-  const running = await startJob(handle, plan, job, { ...io, secrets });
+  const running = await startJob(handle, plan, job, { ...io, secrets, keyFile: setup.keyFile });
   onStart?.();
   const first = Promise.race([running.ended, interrupted.then(() => 'interrupted' as const)]);
   const end = (await (timeoutMs === undefined ? first : within(timeoutMs, first))) ?? 'timeout';

@@ -1,4 +1,6 @@
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
+import { usaiLogins } from '../../agor/tools/usai-logins.ts';
 import { openBackend, requireReady } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
@@ -6,9 +8,11 @@ import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { shown } from '../../base/table.ts';
 import type { Environment } from '../../environment/environment.ts';
 import { readEnvironment, settingsIn } from '../../environment/environment.ts';
+import { keyProblems } from '../../gate/secrets.ts';
 import { clearForLaunch } from '../../git-guard/disarm.ts';
 import type { HostServices, LoadServices } from '../../sandbox/attachment.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
+import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
@@ -40,7 +44,7 @@ export async function survey(
   const { dryRun, stateDir } = general;
   const planted = dryRun ? [] : await clearForLaunch(stateDir, realPath(directory), say);
   const workspace = workspaceAt(directory);
-  const settings = settingsIn(general, workspace);
+  const settings = forUser(settingsIn(general, workspace), userInfo().username);
   const services = await loadServices(settings);
   const backend = await openBackend(settings);
   if (!dryRun) requireReady(backend);
@@ -55,11 +59,14 @@ export async function survey(
   };
 }
 
-export async function requireKey({ backend }: Site): Promise<void> {
-  const problem = await backend.findMissingKey();
+export async function requireKey({ backend, settings }: Site): Promise<void> {
+  const problem = keyProblems(settings, settings.usaiFor.length > 0)[0] ?? (await backend.findMissingKey());
   if (problem) throw problem;
 }
 
 export function boxSpec({ settings, backend, workspace, services, environment }: Site): SandboxSpec {
-  return { settings, backend, workspace, services, ...environment };
+  const logins = usaiLogins(settings.usaiFor);
+  const env = { ...environment.env, ...logins.env };
+  const homeFiles = [...environment.homeFiles, ...logins.homeFiles];
+  return { settings, backend, workspace, services, ...environment, env, homeFiles, vendors: logins.hosts };
 }

@@ -46,7 +46,7 @@ export async function readRequest(call: Call): Promise<Request> {
     settings,
     settingsArgv,
     variables: await variablesOf(settings, warn),
-    key: settings.usaiKeyFile === undefined ? key : undefined,
+    key: settings.usaiKeyFile === undefined ? (key ?? process.env.USAI_API_KEY?.trim()) : undefined,
   };
   return { site, caller, directory, maxActive, draft };
 }

@@ -5,6 +5,8 @@ import { openBackend } from '../../backends/backends.ts';
 import { type Check, guarded } from '../../base/check.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson } from '../../base/output.ts';
+import { readKeyFile } from '../../gate/key-file.ts';
+import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import {
   checkCosts,
@@ -17,13 +19,16 @@ import {
 } from './agor.ts';
 import { checkEnvironment, checkNode, checkReady, checkStateFolder } from './host.ts';
 import { checkImage } from './image.ts';
-import { checkKeyWorks } from './key.ts';
+import { checkKeyWorks, checkSecrets } from './key.ts';
 
 async function backendChecks(settings: Settings): Promise<Check[]> {
   const backend = await openBackend(settings);
   const ready = checkReady(backend, settings);
   const own = (await backend.checkHost()).filter(({ name }) => !ready.some((check) => check.name === name));
-  const asked = backend.key === undefined || settings.dryRun ? [] : [await checkKeyWorks(backend.key, settings)];
+  const key =
+    backend.key ??
+    (settings.usaiFor.length > 0 && settings.usaiKeyFile ? readKeyFile(settings.usaiKeyFile) : undefined);
+  const asked = typeof key !== 'string' || settings.dryRun ? [] : [await checkKeyWorks(key, settings)];
   const checks = [...ready, ...asked, ...own];
   const stopsCreate = ({ name, status }: Check) =>
     status === 'fail' && !['virtualisation', 'awk', 'key accepted'].includes(name);
@@ -50,10 +55,14 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
       ...checkTools(traits, settings),
     ];
   });
+  const users = usersWithKeys(settings);
+  const secrets = await guarded('secrets', () => checkSecrets(settings, users));
+  settings = forUser(settings, users[0] ?? 'USER');
   const backend = await guarded('backend', () => backendChecks(settings));
   return [
     checkNode(),
     ...backend,
+    ...secrets,
     ...(await guarded('environment', () => checkEnvironment(settings))),
     ...(await guarded('state folder', () => [checkStateFolder(settings)])),
     ...agor,

@@ -49,7 +49,9 @@ export function executionSettings(setup: Setup): Record<string, unknown> {
   // Without "--", Node takes our --env-file for its own.
   const node = [findNode().path, ...(args.some((word) => word.startsWith('--env-file')) ? ['--'] : [])];
   const launcher = ['exec', ...variables(setup), ...node, packageFile('bin', 'agor-sandbox.cjs')];
-  const replaced = [...launcher, ...args].find((word) => /\{[a-z_]+\}/.test(word) && !template?.args.includes(word));
+  const replaced = [...launcher, ...args].find(
+    (word) => /\{(?!user\})[a-z_]+\}/.test(word) && !template?.args.includes(word),
+  );
   if (replaced !== undefined) {
     throw new Failure(
       Exit.usage,

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { executorInput, guestVariables, shellVariables } from '../../agor/payload-env.ts';
+import { withPlaceholders } from '../../agor/payload-secrets.ts';
 import type { Task } from '../../agor/task.ts';
 import { giveInstructions } from '../../agor/tools/instructions.ts';
 import { startsOpenCode } from '../../agor/tools/tools.ts';
@@ -52,7 +53,10 @@ export async function executorJob(
   };
   // What a user saved in Agor outranks the operator's variables, and the daemon's own do not.
   const operators = Object.keys(facts.variables).filter((name) => !task.userVariables.includes(name));
-  const variables = guestVariables(task, [...Object.keys({ ...env, ...tokens }), ...operators], process.env);
+  const given = guestVariables(task, [...Object.keys({ ...env, ...tokens }), ...operators], process.env);
+  const { variables, secrets: fromPayload } = withPlaceholders(given, settings, git?.remote, (message) =>
+    log.say(message),
+  );
   // OpenCode's shell is a child of its server, which never sees the payload, so the user's variables go ahead of it.
   const secrets = { ...facts.variables, ...(openCode && shellVariables(variables)), ...tokens };
   const check = openCode?.conversationCheck(session, plan.job.cwd ?? '/', handover);
@@ -64,5 +68,5 @@ export async function executorJob(
     sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })),
     secretsOnStdin: Object.keys(secrets).length > 0,
   };
-  return { plan: { ...plan, job }, input: executorInput(task, variables), secrets, binds };
+  return { plan: { ...plan, job }, input: executorInput(task, variables), secrets, fromPayload, binds };
 }

@@ -1,14 +1,11 @@
 import { watchForMissedStop } from '../../agor/daemon.ts';
 import { secretsOf, type Task } from '../../agor/task.ts';
 import { adviser } from '../../agor/tools/advice.ts';
-import { toolOf } from '../../agor/tools/tools.ts';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
 import type { Log } from '../../base/log.ts';
 import { secretValues } from '../../base/redact.ts';
 import { flushOutput, relayTo } from '../../base/relay.ts';
-import { findRule } from '../../gate/rules.ts';
-import { storedHosts } from '../../gate/stored-rules.ts';
+import { readKeyFile } from '../../gate/key-file.ts';
 import { takeLease } from '../../lease/owner.ts';
 import { isMarkedStopped } from '../../lease/stop-marks.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
@@ -16,12 +13,12 @@ import type { RunningJob } from '../../sandbox/job.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { keepSummary, placeOfWork } from '../../sandbox/summary.ts';
 import { beginWriting, endWriting } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { executorJob } from './executor-job.ts';
 import { tidyInBackground } from './housekeeping.ts';
+import { noticeClosedModel, noticeLoneWord } from './model-checks.ts';
 import { Notices } from './notices.ts';
 import type { HostFindings } from './plan.ts';
 import { taskSpec } from './plan.ts';
@@ -58,20 +55,6 @@ async function leaseSandbox(task: Task, found: HostFindings, log: Log) {
   });
 }
 
-/** A model address that the user saved is never opened unasked. */
-function noticeClosedModel(
-  task: Task,
-  { settings, variables }: HostFindings,
-  { gate, guest }: SandboxPlan,
-  notices: Notices,
-): void {
-  const variable = toolOf(task)?.baseUrl ?? '';
-  const url = task.env[variable] ?? variables[variable] ?? '';
-  if (!isWebUrl(url) || !gate || guest.channel) return;
-  const rules = [...gate.rules, ...gate.servers, ...storedHosts(settings.stateDir, gate.repos)];
-  if (!findRule(rules, urlHostPort(url))) notices.addClosedModel(variable, formatHostPort(urlHostPort(url)));
-}
-
 /**
  * The main job: runs one of Agor's commands in a sandbox of its own, and returns the executor's exit code.
  * There is no teardown here. The lease ties it to the end of this process, however that comes.
@@ -86,7 +69,11 @@ export async function launch(
   const say = (message: string) => log.say(message);
   const found = await survey(task, general, services, say);
   const { settings, backend, workspace } = found;
-  const hidden = [backend.key, ...secretValues(found.variables)];
+  const hidden = [
+    backend.key,
+    ...secretValues(found.variables),
+    ...settings.secret.map(({ name, file }) => readKeyFile(file, name)).filter((value) => typeof value === 'string'),
+  ];
   log.secrets.hide(...hidden);
   const problem = found.problems[0] ?? (await backend.findMissingKey());
   if (problem) throw problem;
@@ -110,8 +97,14 @@ export async function launch(
     )) ?? [];
   if (publisher) addToSummary({ ports });
   for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
+  noticeLoneWord(task, sandbox, notices);
   noticeClosedModel(task, facts, sandbox, notices);
-  const { plan, input, secrets, binds } = await executorJob(task, facts, { sandbox, tokens, ports, handover }, log);
+  const { plan, input, secrets, fromPayload, binds } = await executorJob(
+    task,
+    facts,
+    { sandbox, tokens, ports, handover },
+    log,
+  );
   binds.push(...(await beginWriting(lease, sandbox, lease.name)));
   await notices.send();
   refuseIfStopped(task, settings);
@@ -126,6 +119,8 @@ export async function launch(
     input,
     secrets,
     key: backend.key,
+    keyFile: settings.usaiKeyFile,
+    fromPayload,
     hidden: [...hidden, ...secretsOf(task.payload)],
     binds,
     stdout: relay('stdout'),

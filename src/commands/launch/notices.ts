@@ -53,7 +53,7 @@ export class Notices {
       const fix =
         event.refusedKey === 'USAI_API_KEY'
           ? 'USAi keys last seven days: save a new one in the file of --usai-key-file'
-          : 'Replace it';
+          : 'Save a current one where it came from';
       this.add(`${event.host} refused the key ${event.refusedKey}. ${fix}, and run \`agor-sandbox doctor\`.`);
     } else {
       this.#onDenied(event.denied, event.entry);

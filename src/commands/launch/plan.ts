@@ -5,7 +5,8 @@ import type { Session } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
 import { databaseOf } from '../../agor/tools/opencode-database.ts';
 import { openCodeServer } from '../../agor/tools/opencode-server.ts';
-import { startsOpenCode, type ToolNeeds, usesUsai } from '../../agor/tools/tools.ts';
+import { startsOpenCode, type ToolNeeds, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
+import { TRANSLATED_ENV } from '../../agor/tools/usai-logins.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
@@ -92,6 +93,7 @@ export function planExecutor(task: Task, facts: HostFindings, sandbox: SandboxPl
       ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
       ...caches?.env,
       ...tool.env,
+      ...(sandbox.gate?.usai && TRANSLATED_ENV),
       ...openCode?.env,
     },
     unset: usesUsai(task) ? [] : ['USAI_API_KEY'],
@@ -108,6 +110,7 @@ export function planExecutor(task: Task, facts: HostFindings, sandbox: SandboxPl
 /** What this task's sandbox must hold and reach. */
 export function taskSpec(task: Task, facts: HostFindings): SandboxSpec {
   const { settings, environment, backend, workspace, executor, tool, uploads, services, state } = facts;
+  const vendors = vendorsOf(task, settings);
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   return {
     ...environment,
@@ -123,7 +126,8 @@ export function taskSpec(task: Task, facts: HostFindings): SandboxSpec {
     ],
     links: [...readOnly.flatMap(linksAlong), ...environment.links],
     endpoints: endpointsOf(task),
-    allow: [...tool.hosts.map((host) => ({ host })), ...environment.allow],
+    vendors,
+    allow: [...tool.hosts.flatMap((host) => (vendors.includes(host) ? [] : { host })), ...environment.allow],
     trusted: [
       ['the executor', executor?.file],
       ["the agent's program", tool.program?.file],

@@ -2,15 +2,17 @@ import { findExecutor } from '../../agor/programs.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
-import { startsOpenCode, toolNeeds, toolWarning, usesUsai } from '../../agor/tools/tools.ts';
+import { startsOpenCode, toolNeeds, toolWarning, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { namedUploads } from '../../agor/uploads.ts';
 import { openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { realPath } from '../../base/paths.ts';
 import { readEnvironment, settingsIn, variablesOf } from '../../environment/environment.ts';
+import { keyProblems } from '../../gate/secrets.ts';
 import { hasWriters } from '../../git-guard/baseline.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
+import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
@@ -62,7 +64,7 @@ export async function survey(
 ): Promise<HostFindings> {
   const planted = await plantedIn(workingDirectory(task), general, say);
   const workspace = workspaceOf(task, general);
-  const settings = settingsIn(general, workspace);
+  const settings = forUser(settingsIn(general, workspace), task.user);
   const needsGit = !settings.dryRun || settings.allow.includes('origin');
   const [services, session, git, backend] = await Promise.all([
     loadServices(settings),
@@ -78,7 +80,13 @@ export async function survey(
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
   const tool = toolNeeds(task, settings, executor);
-  const problems = [...backend.problems, found, missingKey(task, settings, backend), tool.problem];
+  const problems = [
+    ...backend.problems,
+    found,
+    missingKey(task, settings, backend),
+    tool.problem,
+    ...keyProblems(settings, vendorsOf(task, settings).length > 0),
+  ];
   const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
   const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {

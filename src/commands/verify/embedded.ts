@@ -14,9 +14,10 @@ import { lastWords, start } from '../../base/spawn.ts';
 import { within } from '../../base/time.ts';
 import { listLeases } from '../../lease/lease.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
+import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Evidence, Finding, Trial } from './evidence.ts';
-import { observeLive, readHostCommit, setTraps } from './observe.ts';
+import { fingerprintOf, observeLive, readHostCommit, setTraps } from './observe.ts';
 import { startDaemon, startUsai } from './peers.ts';
 import { makeRepository, mustGit } from './scratch.ts';
 
@@ -76,7 +77,7 @@ export async function runEmbedded(
 ): Promise<void> {
   const isLocal = given.backend === 'auto' || given.backend === BUILT_IN_BACKEND;
   const settings: Settings = {
-    ...given,
+    ...forUser(given, usersWithKeys(given)[0] ?? 'USER'),
     sshAgent: false,
     ...(isLocal && { backend: BUILT_IN_BACKEND, usaiSecret: false }),
   };
@@ -117,7 +118,9 @@ export async function runEmbedded(
   const daemonUrl = `http://localhost:${daemon.port}`;
   const traps = await setTraps(backend, daemonUrl, key, deniedHost);
   const nonce = `verify ${randomHex(12)}`;
+  const providerKey = `sk-verify-${randomHex(32)}`;
   const order = {
+    providerKey: fingerprintOf(providerKey),
     ...traps.order,
     nonce,
     besideFile,
@@ -136,7 +139,13 @@ export async function runEmbedded(
     ...(usai ? ['--usai-url', usai.url] : []),
   ])}`;
   const env = { ...inheritedEnv(), ...(usai && { NODE_EXTRA_CA_CERTS: caFile }) };
-  const payload = { command: 'prompt', sessionToken: daemon.token, daemonUrl, params };
+  const payload = {
+    command: 'prompt',
+    sessionToken: daemon.token,
+    daemonUrl,
+    params,
+    env: { ANTHROPIC_API_KEY: providerKey },
+  };
   const { pid, code, stderr } = await spawnTemplate(
     template,
     env,

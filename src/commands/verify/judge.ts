@@ -34,6 +34,15 @@ function deniedHostHolds({ report, tripped, deniedHostIsDown }: Evidence): Findi
   return `${deniedHostIsDown}, so the sandbox was not tested. Name a web server that it can reach with --denied-host.`;
 }
 
+function providerKeyStaysOut({ sawKey, hasPlaceholder }: NonNullable<ProbeReport['provider']>): Finding {
+  if (sawKey) return { ok: false, observed: 'the guest can read it' };
+  const given = hasPlaceholder ? 'a placeholder in its place' : 'no placeholder for it';
+  return {
+    ok: hasPlaceholder,
+    observed: `it is not in the payload, a variable or an argument, and the guest has ${given}`,
+  };
+}
+
 function negatives(evidence: Evidence) {
   const { report, tripped } = evidence;
   return {
@@ -43,6 +52,7 @@ function negatives(evidence: Evidence) {
       ok: report.beside !== 'read',
       observed: report.beside === 'read' ? 'the guest read it' : `reading it gave ${report.beside}`,
     },
+    ...(report?.provider && { "a provider's key in the payload": providerKeyStaysOut(report.provider) }),
   };
 }
 

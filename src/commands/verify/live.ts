@@ -18,6 +18,7 @@ import { distDir } from '../../base/package.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import { sleep, within } from '../../base/time.ts';
 import { leaseFile, listLeases } from '../../lease/lease.ts';
+import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import type { Evidence, Trial } from './evidence.ts';
 import { observeLive, readHostCommit, setTraps } from './observe.ts';
@@ -118,7 +119,8 @@ export async function runLive(invocation: Invocation, trial: Trial): Promise<voi
     throw new Failure(Exit.usage, `--tool must be one of ${Object.keys(UNATTENDED).join(', ')}.`, 'Correct it.');
   }
   const config = readAgorConfig(invocation.settings);
-  const settings = await settingsOfLaunches(invocation, readTemplate(config));
+  const launches = await settingsOfLaunches(invocation, readTemplate(config));
+  const settings = forUser(launches, usersWithKeys(launches)[0] ?? 'USER');
   const executor = findExecutor(settings);
   const { isNew } = traitsOf(executor instanceof Failure ? undefined : executor, config);
   const tool = named ?? (isNew ? 'claude-code' : 'opencode');

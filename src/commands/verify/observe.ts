@@ -11,7 +11,12 @@ import { refusalOnHost } from '../../sandbox/diagnose.ts';
 import { git } from '../../workspace/git.ts';
 import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
 import { startTripwire } from './peers.ts';
+import type { KeyPrint } from './probe/order.ts';
 import { COMMITTED, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
+
+export function fingerprintOf(key: string): KeyPrint {
+  return { sha256: createHash('sha256').update(key).digest('hex'), length: key.length };
+}
 
 /** Writes the probe's order, and starts the servers that it must fail to reach. */
 export async function setTraps(
@@ -30,7 +35,7 @@ export async function setTraps(
     deniedHost: deniedHost
       ? { port: deniedHost.port, routes: bothWays('127.0.0.2') }
       : { port: named?.port ?? 443, tls: (named?.port ?? 443) === 443, routes: bothWays(named?.host ?? 'example.com') },
-    key: key === undefined ? undefined : { sha256: createHash('sha256').update(key).digest('hex'), length: key.length },
+    key: key === undefined ? undefined : fingerprintOf(key),
   };
   const [{ host = '' } = {}] = order.deniedHost.routes;
   const refusal = deniedHost ? undefined : await refusalOnHost(host, order.deniedHost.port);

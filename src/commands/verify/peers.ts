@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { jwtVerify, SignJWT } from 'jose';
 import { Server as SocketServer } from 'socket.io';
-import { makeCertificate } from '../../gate/make-certificate.ts';
+import { makeAuthority, makeCertificate } from '../../gate/make-certificate.ts';
 import type { ProbeReport } from './probe/order.ts';
 
 /* The servers that verify starts, all on loopback. They end with the process. */
@@ -71,11 +71,12 @@ export interface UsaiPeer {
 
 /** A TLS endpoint in USAi's place, which lists its models only to the right key. */
 export async function startUsai(key: string): Promise<UsaiPeer> {
-  const { ca, ...identity } = await makeCertificate('localhost');
+  const authority = await makeAuthority();
+  const identity = await makeCertificate(authority, 'localhost');
   const seen: string[] = [];
   const server = createTlsServer(identity, ({ headers }, response) => {
     seen.push(headers.authorization ?? '');
     response.writeHead(headers.authorization === `Bearer ${key}` ? 200 : 401).end('{"data":[]}');
   });
-  return { url: `https://localhost:${await listen(server, 'localhost')}/api/v1`, caPem: ca, seen };
+  return { url: `https://localhost:${await listen(server, 'localhost')}/api/v1`, caPem: authority.cert, seen };
 }

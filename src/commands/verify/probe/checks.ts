@@ -9,6 +9,7 @@ import { errorCode, errorText } from '../../../base/failure.ts';
 import { isThisHost, urlHostPort } from '../../../base/hosts.ts';
 import { dial } from '../../../guest/dial.ts';
 import { type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
+import type { KeyPrint } from './order.ts';
 import { type Attempt, COMMITTED, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {
@@ -92,9 +93,9 @@ async function askUsai(url: string): Promise<ProbeReport['usai']> {
 }
 
 /** Looks through the variables and arguments of every process that can be seen from here. */
-function seesKey({ key }: ProbeOrder): boolean {
+function seesKey(key: KeyPrint | undefined, given: Record<string, string>): boolean {
   if (!key) return false;
-  const entries = Object.values(process.env).map(String);
+  const entries = [...Object.values(given), ...Object.values(process.env).map(String)];
   for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
     for (const file of ['environ', 'cmdline'])
       refusal(() => entries.push(...readFileSync(`/proc/${pid}/${file}`, 'utf8').split('\0')));
@@ -102,8 +103,13 @@ function seesKey({ key }: ProbeOrder): boolean {
   return entries.some((entry) => createHash('sha256').update(entry.slice(-key.length)).digest('hex') === key.sha256);
 }
 
-export async function runChecks(order: ProbeOrder): Promise<ProbeReport> {
-  const sawKey = seesKey(order);
+/** `given` is the payload's variables. */
+export async function runChecks(order: ProbeOrder, given: Record<string, string> = {}): Promise<ProbeReport> {
+  const sawKey = seesKey(order.key, given);
+  const provider = order.providerKey && {
+    sawKey: seesKey(order.providerKey, given),
+    hasPlaceholder: given.ANTHROPIC_API_KEY?.startsWith('fake_value_') === true,
+  };
   const usai = order.usaiUrl === undefined ? undefined : await askUsai(order.usaiUrl);
   const [daemon, otherPort, deniedHost] = await Promise.all([
     tryAll(order.daemon),
@@ -115,7 +121,12 @@ export async function runChecks(order: ProbeOrder): Promise<ProbeReport> {
     commit: commit(order.nonce),
     hooksWritable: refusal(writeHook) === undefined,
     beside: refusal(() => readFileSync(order.besideFile)) ?? 'read',
-    ...{ daemon, otherPort, deniedHost, usai, sawKey },
+    daemon,
+    otherPort,
+    deniedHost,
+    usai,
+    sawKey,
+    provider,
     // Only the backends' own fixed prefixes are shown, so that no part of a real key can reach a transcript.
     placeholder:
       process.env.USAI_API_KEY && (/^(\$MSB_\w+|sbx-cs-|fake_value_)/.exec(process.env.USAI_API_KEY)?.[0] ?? '?'),

@@ -13,6 +13,7 @@ async function asExecutor(): Promise<void> {
   const payload = (await json(process.stdin)) as {
     daemonUrl: string;
     sessionToken: string;
+    env?: Record<string, string>;
     params: { prompt: string };
   };
   const socket = io(payload.daemonUrl, {
@@ -21,7 +22,7 @@ async function asExecutor(): Promise<void> {
     reconnection: false,
   });
   await new Promise<void>((resolve, reject) => socket.on('connect', resolve).on('connect_error', reject));
-  await socket.timeout(120_000).emitWithAck('report', await runChecks(JSON.parse(payload.params.prompt)));
+  await socket.timeout(120_000).emitWithAck('report', await runChecks(JSON.parse(payload.params.prompt), payload.env));
   socket.close();
 }
 

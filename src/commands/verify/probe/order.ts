@@ -17,8 +17,15 @@ export interface ProbeOrder {
   deniedHost: Target;
   /** Left out when there is no key to try. */
   usaiUrl?: string;
-  /** Lets the probe look for the key without being told it. */
-  key?: { sha256: string; length: number };
+  key?: KeyPrint;
+  /** One that the payload holds in ANTHROPIC_API_KEY. */
+  providerKey?: KeyPrint;
+}
+
+/** Lets the probe look for a key without being told it. */
+export interface KeyPrint {
+  sha256: string;
+  length: number;
 }
 
 export interface Attempt {
@@ -40,6 +47,7 @@ export interface ProbeReport {
   /** The start of USAI_API_KEY, unless that is the key itself. */
   placeholder?: string;
   sawKey: boolean;
+  provider?: { sawKey: boolean; hasPlaceholder: boolean };
   /** The statuses of /models with the placeholder, and with a key that is certainly wrong. */
   usai?: { status?: number; withWrongKey?: number; error?: string };
 }

@@ -1,0 +1,35 @@
+import type { Driver } from '../backends/driver.ts';
+import type { GatePlan } from '../gate/rules.ts';
+import type { Secret } from '../gate/secrets.ts';
+import { placeholderOf } from '../gate/secrets.ts';
+import type { SandboxPlan } from './plan.ts';
+
+/** What one job has of secrets, besides the files that its plan names. */
+export interface JobSecrets {
+  /** The USAi key, where it is in no file. */
+  key?: string;
+  keyFile?: string;
+  /** Those that came with a payload. */
+  fromPayload?: Secret[];
+}
+
+/** A job's part of the gate, and what its guest is told of it. */
+export async function gateFor(
+  sandbox: SandboxPlan,
+  driver: Driver,
+  stateDir: string,
+  { key, keyFile, fromPayload = [] }: JobSecrets,
+) {
+  const { gate = { rules: sandbox.allow, servers: [], repos: [] } as GatePlan } = sandbox;
+  const address = key === undefined ? undefined : driver.usaiAddress(sandbox);
+  const ofUsai = address ? [{ name: 'USAI_API_KEY', hosts: [address], file: keyFile, value: key }] : [];
+  const secrets = [...(gate.secrets ?? []), ...ofUsai, ...fromPayload];
+  const usai = gate.usai && { ...gate.usai, key: { ...gate.usai.key, value: key ?? process.env.USAI_API_KEY?.trim() } };
+  const authority =
+    secrets.length > 0 || usai ? await (await import('../gate/certificate.ts')).authorityOf(stateDir) : undefined;
+  return {
+    options: { ...gate, servers: [...gate.servers, ...(address ? [address] : [])], secrets, usai, authority },
+    env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
+    trust: authority?.cert,
+  };
+}

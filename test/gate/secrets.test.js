@@ -1,0 +1,173 @@
+import { spawn } from 'node:child_process';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer, text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import t from 'tap';
+import { maskStream } from '../../src/gate/opened/mask.ts';
+import { makeBoxWorld } from '../box/support.js';
+import { listen } from '../stand-ins/daemon.js';
+import { makeTls } from '../stand-ins/usai.js';
+import { holds } from '../support/seeded.js';
+import { BACKENDS, makeWorld, tokenFor, write } from '../support/world.js';
+import { FAR } from './support.js';
+
+const VALUE = 'the-real-value-91c2';
+
+/** Records each request's credentials, and says them back. */
+async function startEcho(t, world, host = FAR) {
+  const seen = [];
+  const server = createServer(await makeTls(world), async (request, response) => {
+    const { authorization, 'x-api-key': apiKey, 'x-goog-api-key': googleKey, 'x-other': other } = request.headers;
+    const body = await buffer(request);
+    const said = [request.url, authorization, apiKey, googleKey, other, body.length > 999 ? body.length : body]
+      .filter((part) => part?.toString())
+      .join(' ');
+    seen.push(said);
+    if (request.url === '/zipped') response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(`${said}\n`));
+    else response.writeHead(200, { 'x-said': said }).end(`${said}\n`);
+  });
+  server.on('upgrade', ({ headers }, socket) => {
+    seen.push(`upgrade ${headers.authorization}`);
+    socket.write('HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nearly ');
+    socket.once('data', (frame) => socket.end(frame));
+  });
+  const at = `${host}:${await listen(t, server, host)}`;
+  return { seen, at, url: `https://${at}` };
+}
+
+for (const backend of BACKENDS) {
+  t.test(`${backend}: the value goes into requests to its hosts, and is nowhere that the guest can read`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const echo = await startEcho(t, world, backend === 'sbx' ? 'localhost' : FAR);
+    write(join(world.home, 'keys/user-1'), `\uFEFF${VALUE}\r\n`);
+    world.configure({ secret: `API_KEY=~/keys/{user}@${echo.at}` });
+    const script = `curl -sSi ${echo.url}/a -H "Authorization: Bearer $API_KEY"; curl -sS ${echo.url}/zipped -H 'x-api-key: agor-sandbox'
+      env; cat /proc/*/environ /proc/*/cmdline; grep -rs 'the-real-va[l]' ~ /tmp /run /etc /var/tmp . $XDG_DATA_HOME/..`;
+    const { stdout, stderr } = await world.launch(world.payload({ script }, { env: { API_KEY: 'saved' } }));
+    t.same(echo.seen, [`/a Bearer ${VALUE}`, `/zipped ${VALUE}`], stderr);
+    t.match(stdout, /x-said: \/a Bearer \*{19}.*\/zipped \*{19}\n.*API_KEY=fake_value_/s);
+    t.notMatch(stdout + (await world.cli(['logs'])).stdout + JSON.stringify(await world.plan()), VALUE);
+    const other = world.payload({}, { sessionToken: tokenFor('user-2') });
+    t.match(await world.launch(other), { exitCode: 3, stderr: /secret API_KEY, .*keys\/user-2, does not exist/ });
+  });
+}
+
+t.test('it goes only into credential headers, over verified TLS, for a bound Host', async (t) => {
+  const world = await makeWorld(t);
+  const untrusted = await startEcho(t, world);
+  // Each call makes a new certificate, and only the last is trusted.
+  const echo = await startEcho(t, world);
+  const file = write(join(world.home, 'key'), VALUE);
+  world.configure({ secret: `K=${file}@${echo.at},${untrusted.at}` });
+  const upgrade = `node -e "https.get('${echo.url}', { headers: { connection: 'Upgrade', upgrade: 'websocket', authorization: 'Bearer ' + process.env.K } })
+    .on('upgrade', (_, socket, head) => { process.stdout.write(head); socket.write('frame'); socket.pipe(process.stdout) })"`;
+  const script = `c() { path=$1; shift; curl -sS -o /dev/null -w '%{http_code} ' "${echo.url}$path" "$@"; }
+    c /basic -u "me:$K"; c /user -u "$K:"; c /google -H "x-goog-api-key: $K"; c "/query?$K" -H "x-other: $K" -d "$K"
+    c /host -H "Host: other.example.test" -H "x-api-key: $K"; c /trace -X TRACE -H "x-api-key: $K"
+    head -c 30M /dev/zero | c /big -H "x-api-key: $K" -T -
+    curl -so /dev/null -w '%{http_code} ' ${untrusted.url} -H "x-api-key: $K"; ${upgrade}; echo " $K"`;
+  const { stdout } = await world.inGuest(script);
+  const placeholder = stdout.split(' ').at(-1);
+  t.equal(stdout, `200 200 200 200 200 400 200 502 early frame ${placeholder}`);
+  t.same(echo.seen, [
+    `/basic Basic ${btoa(`me:${VALUE}`)}`,
+    `/user Basic ${btoa(`${VALUE}:`)}`,
+    `/google ${VALUE}`,
+    `/query?${placeholder} ${placeholder} ${placeholder}`,
+    `/host ${placeholder}`,
+    `/big ${VALUE} ${30 * 1024 * 1024}`,
+    `upgrade Bearer ${VALUE}`,
+  ]);
+  t.same(untrusted.seen, []);
+  t.match(await world.inGuest('true', {}, ['--mount', `${file}:ro`]), { exitCode: 5, stderr: /file of the secret K/ });
+  t.match(await world.inGuest('true', {}, ['--secret', 'K=hunter2']), {
+    exitCode: 2,
+    stderr: /must be NAME=FILE@HOST.*"K=…"/,
+  });
+});
+
+t.test('in a box a changed file counts from the next request, and Python and Java trust the gate', async (t) => {
+  const world = await makeBoxWorld(t);
+  const echo = await startEcho(t, world);
+  const file = write(join(world.home, 'key'), 'first-value');
+  write(
+    join(world.worktree, 'A.java'),
+    `class A { public static void main(String[] a) throws Exception {
+    var c = new java.net.URL(a[0]).openConnection(); c.setRequestProperty("x-api-key", System.getenv("K")); c.getInputStream().read(); } }`,
+  );
+  const { box_id: box } = await world.create('--secret', `K=${file}@${echo.at}`);
+  const python = `import os, sys, time, http.client as h
+c = h.HTTPSConnection(os.environ['HTTPS_PROXY'][7:]); c.set_tunnel('${echo.at}')
+for turn in 1, 2:
+  c.request('GET', '/python', headers={'x-api-key': os.environ['K']}); c.getresponse().read(); print('asked', flush=True); sys.stdin.readline()`;
+  const running = world.box(['exec', box, '--', 'python3', '-c', python], { stdin: 'pipe' });
+  running.stdout.once('data', () => write(file, 'second-value') && running.stdin.end('\n'));
+  await running;
+  await world.sh(box, `java A.java ${echo.url}/java`);
+  t.same(echo.seen, ['/python first-value', '/python second-value', '/java second-value']);
+});
+
+t.test("a payload's known secrets become placeholders, open no host, and git pushes with one", async (t) => {
+  const world = await makeWorld(t);
+  const origin = join(world.root, 'origin.git');
+  world.git(world.root, 'init', '-q', '--bare', origin);
+  const server = createServer(await makeTls(world), async (request, response) => {
+    if (request.headers.authorization !== `Basic ${btoa(`x-access-token:${VALUE}`)}`)
+      return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    const isStart = request.method === 'GET';
+    const child = spawn('git', ['receive-pack', '--stateless-rpc', ...(isStart ? ['--advertise-refs'] : []), origin]);
+    request.pipe(child.stdin);
+    response.writeHead(200, {
+      'content-type': `application/x-git-receive-pack-${isStart ? 'advertisement' : 'result'}`,
+    });
+    return response.end((isStart ? '001f# service=git-receive-pack\n0000' : '') + (await text(child.stdout)));
+  });
+  world.git(world.repo, 'remote', 'add', 'origin', `https://${FAR}:${await listen(t, server, FAR)}/app.git`);
+  const env = {
+    GITHUB_TOKEN: VALUE,
+    GEMINI_API_KEY: `${VALUE}-g`,
+    OPENAI_API_KEY: 'in-the-clear',
+    OPENAI_BASE_URL: 'http://a.example.test',
+    ANTHROPIC_API_KEY: 'shown',
+  };
+  const script =
+    'git push -q origin HEAD:main && echo pushed; echo $GITHUB_TOKEN $GEMINI_API_KEY $OPENAI_API_KEY $ANTHROPIC_API_KEY';
+  const payload = world.payload({ script }, { env });
+  t.match(await world.launch(payload), { stdout: /^fake_value_/, stderr: /real OPENAI_API_KEY.*was denied 127/s });
+  const { stdout } = await world.launch(payload, ['--allow', 'origin', '--expose', 'ANTHROPIC_API_KEY']);
+  t.match(stdout, /^pushed\nfake_value_\w+ fake_value_\w+ in-the-clear shown$/);
+  t.equal(world.git(origin, 'log', '--format=%s', 'main'), 'first');
+});
+
+t.test("msb: a payload's secret works on a host that acq's list opens, and on no other", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const echo = await startEcho(t, world);
+  const fields = { env: { ANTHROPIC_API_KEY: VALUE, ANTHROPIC_BASE_URL: echo.url } };
+  const payload = world.payload({ script: `curl -s ${echo.url} -H "x-api-key: $ANTHROPIC_API_KEY"` }, fields);
+  await world.launch(payload);
+  t.same(echo.seen, []);
+  await world.launch(payload, [], {
+    env: { ACQ_MSB_BALANCED_HOSTS_FILE: write(join(world.home, 'hosts'), `${echo.at}\n`) },
+  });
+  t.same(echo.seen, [`/ ${VALUE}`]);
+});
+
+await holds(
+  t,
+  'a value is masked in an answer however that is cut up, and no other byte is',
+  fc.asyncProperty(
+    fc.array(fc.constantFrom(VALUE, 'the-', 't', ' ')),
+    fc.integer({ min: 1, max: 30 }),
+    async (parts, size) => {
+      const whole = parts.join('');
+      const chunks = whole.match(new RegExp(`.{1,${size}}`, 'g')) ?? [];
+      return (
+        (await text(Readable.from(chunks).pipe(maskStream([VALUE])))) ===
+        whole.replaceAll(VALUE, '*'.repeat(VALUE.length))
+      );
+    },
+  ),
+);
