@@ -12,7 +12,10 @@ export const SERVICE_COMMANDS: Record<string, Command> = {
       'bind-address': { value: 'ADDRESS', help: 'default: 127.0.0.1' },
       token: { value: 'TOKEN', help: 'instead of API_TOKEN; other users of this host can read it' },
       workspace: { value: 'DIR', help: 'the folder that the builder may build from' },
-      'deliver-to': { value: 'DIR', help: 'the folder that the provisioner puts repositories in' },
+      'deliver-to': {
+        value: 'DIR',
+        help: 'the folder that the provisioner puts repositories in, and the builder may also read',
+      },
     },
     mostWords: 1,
     load: () => import('../services/serve.ts'),

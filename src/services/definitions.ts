@@ -26,6 +26,15 @@ export function urlVariable(name: string): string {
   return `${name.toUpperCase().replaceAll('-', '_')}_URL`;
 }
 
+/** Prompts that were written for our own servers also find a listed one that has taken its port. */
+export function urlVariables(services: Service[]): [variable: string, service: string][] {
+  const byPort = [...POLICY_PORTS].flatMap(([ours, port]) =>
+    services.filter((service) => policyPort(service) === port).map(({ name }) => [ours, name] as const),
+  );
+  const byName = services.map(({ name }) => [name, name] as const);
+  return [...byPort, ...byName].map(([called, name]) => [urlVariable(called), name]);
+}
+
 export function policyPort(service: Service | { name: string; port?: undefined }): number | undefined {
   return ('port' in service ? service.port : undefined) ?? POLICY_PORTS.get(service.name);
 }
@@ -64,6 +73,7 @@ export function builtInCommand(name: BuiltInService, settings: Settings, request
     name === 'builder'
       ? {
           workspace: request.worktree,
+          'deliver-to': settings.service.includes('provisioner') ? deliveryFolder(request) : undefined,
           hide: settings.hide,
           'allow-registry': settings.allowRegistry,
           'build-engine': settings.buildEngine,
@@ -73,6 +83,7 @@ export function builtInCommand(name: BuiltInService, settings: Settings, request
       : {
           'deliver-to': deliveryFolder(request),
           'allow-repo': settings.allowRepo,
+          reject: settings.reject,
           'git-host': settings.gitHost,
           'git-token-file': settings.gitTokenFile,
           'clone-limit': `${settings.cloneLimit}M`,

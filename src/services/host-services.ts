@@ -4,6 +4,7 @@ import { randomHex } from '../base/ids.ts';
 import { LOOPBACK } from '../base/listen.ts';
 import { warn } from '../base/output.ts';
 import { which } from '../base/paths.ts';
+import { secretValues } from '../base/redact.ts';
 import { gatewayFor, serviceUrl } from '../gate/gateway/gateway.ts';
 import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -16,8 +17,9 @@ import {
   isListed,
   programsOf,
   type Service,
-  urlVariable,
+  urlVariables,
 } from './definitions.ts';
+import { hidesJobs } from './policy/jobs.ts';
 import { policyFor } from './policy/policy.ts';
 import { type Launch, supervise } from './supervise.ts';
 import { readGitToken } from './token.ts';
@@ -33,7 +35,7 @@ function launchOf(service: Service, settings: Settings, request: AttachmentReque
   }
   const [named = '', ...args] = service.argv;
   const program = which(named);
-  if (program) return { ...service, argv: [program, ...args], env, isOurs: false };
+  if (program) return { ...service, argv: [program, ...args], env: { ...service.env, ...env }, isOurs: false };
   const what = `service "${service.name}" runs ${JSON.stringify(named)}, which is not an executable file or on PATH.`;
   throw new Failure(Exit.setup, what, `Install it, or correct its command in ${settings.services}.`);
 }
@@ -52,7 +54,9 @@ export function openServices(settings: Settings): HostServices {
   const attachment = (request: AttachmentRequest, offers: Offer[]): Attachment => ({
     endpoints: [{ host: LOOPBACK, port: request.port }],
     mounts: provisions ? [{ path: deliveryFolder(request), readOnly: false }] : [],
-    env: Object.fromEntries(services.map(({ name }) => [urlVariable(name), serviceUrl(request.port, name)])),
+    env: Object.fromEntries(
+      urlVariables(services).map(([variable, name]) => [variable, serviceUrl(request.port, name)]),
+    ),
     secrets: {},
     context: instructions(offers),
   });
@@ -75,7 +79,7 @@ export function openServices(settings: Settings): HostServices {
 
     async start(lease, request, log) {
       const token = randomHex(48);
-      log.secrets.hide(token, gitToken);
+      log.secrets.hide(token, gitToken, ...services.filter(isListed).flatMap(({ env }) => secretValues(env)));
       for (const warning of warnings) log.say(`warning: ${warning}`);
       if (provisions) await lease.whileOpen(() => makePrivateDir(deliveryFolder(request)));
       const routed = await Promise.all(
@@ -83,7 +87,13 @@ export function openServices(settings: Settings): HostServices {
           const upstream = await supervise(launchOf(service, settings, request), lease, log);
           const grants = policy(service.name);
           const catalog = makeCatalog(service.name, grants, await fetchDescriptions(upstream));
-          return { name: service.name, upstream, grants, catalog };
+          return {
+            name: service.name,
+            upstream,
+            grants,
+            catalog,
+            mustWait: !isListed(service) && hidesJobs(service.name, grants),
+          };
         }),
       );
       const gateway = gatewayFor(routed, request.port, token, (line) => {

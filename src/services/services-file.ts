@@ -12,6 +12,7 @@ export interface ListedService {
   cwd: string;
   port?: number;
   tokenOnArgv: boolean;
+  env: Record<string, string>;
 }
 
 function wordsOf(command: unknown): string[] {
@@ -19,6 +20,8 @@ function wordsOf(command: unknown): string[] {
   const isWord = (word: unknown) => typeof word === 'string' || typeof word === 'number';
   return Array.isArray(command) && command.every(isWord) ? command.map(String) : [];
 }
+
+const variable = z.pipe(z.union([z.string(), z.number(), z.boolean()], 'must be text'), z.transform(String));
 
 const entry = z.strictObject({
   name: z.string().check(z.regex(/^[A-Za-z][\w-]{0,39}$/, 'must be a letter, then letters, digits, "-" or "_"')),
@@ -30,14 +33,24 @@ const entry = z.strictObject({
   ),
   port: z.nullish(portSchema),
   token: z.nullish(z.enum(['env', 'argv'])),
+  env: z.nullish(
+    z
+      .record(z.string(), variable)
+      .check(
+        z.refine(
+          (env) => Object.entries(env).every(([name, value]) => /^[A-Za-z_]\w*$/.test(name) && !value.includes('\0')),
+          'must map names of letters, digits and _ to text',
+        ),
+      ),
+  ),
 });
 
 export function readServicesFile(file: string, home: string): ListedService[] {
   const fix =
-    'Write a list such as [{"name": "notes", "command": "python3 notes.py"}]; "port" and "token" are optional.';
+    'Write a list such as [{"name": "notes", "command": "python3 notes.py"}]; "port", "token" and "env" are optional.';
   const cwd = dirname(resolve(file));
   const schema = z.array(entry).check(z.minLength(1));
-  return readDocument('services file', file, schema, fix).map(({ name, command, port, token }) => ({
+  return readDocument('services file', file, schema, fix).map(({ name, command, port, token, env }) => ({
     name,
     argv: command.map((word, index) =>
       word.startsWith('~/') || (index === 0 && word.includes('/')) ? expandPath(word, home, cwd) : word,
@@ -45,5 +58,6 @@ export function readServicesFile(file: string, home: string): ListedService[] {
     cwd,
     port: port ?? undefined,
     tokenOnArgv: token === 'argv',
+    env: env ?? {},
   }));
 }

@@ -13,11 +13,10 @@ import { freePort, listensEverywhere } from './ports.ts';
 import type { ListedService } from './services-file.ts';
 
 const HEALTHY_MS = 15_000;
-/** Stop gives the guest two seconds, and Agor kills the launcher after three. */
-const GRACE_MS = 700;
+/** After a Stop this outlasts the launcher, and the watchdog sees it through. */
+const GRACE_MS = 5000;
 
 export interface Launch extends ListedService {
-  env: Record<string, string>;
   /** Ours exit with this project's codes, and say how to fix what stopped them. */
   isOurs: boolean;
 }
@@ -31,13 +30,17 @@ async function portFor({ name, port }: Launch): Promise<number> {
   }
 }
 
-function failedToStart({ name, isOurs }: Launch, code: number, said: string): Failure {
+function failedToStart({ name, isOurs, tokenOnArgv }: Launch, code: number, said: string): Failure {
   const ownMessage = isOurs && /agor-sandbox: (.*)$/.exec(said.trim())?.[1];
   if (ownMessage && (code === Exit.usage || code === Exit.setup)) {
     return new Failure(code, `service "${name}" did not start:`, ownMessage);
   }
   const what = `service "${name}" exited with code ${code} before it was healthy: ${lastWords({ stdout: '', stderr: said })}.`;
-  return new Failure(Exit.sandbox, what, 'Run its command by hand with "--port 8000" and API_TOKEN set.');
+  const fix =
+    !tokenOnArgv && /-token\b/.test(said)
+      ? 'It asks for --token, so add "token": "argv" to its entry in the services file.'
+      : 'Run its command by hand with "--port 8000" and API_TOKEN set.';
+  return new Failure(Exit.sandbox, what, fix);
 }
 
 /** Starts one service in the lease, and returns once it is healthy. If it ends later, that is reported. */

@@ -71,6 +71,12 @@ export const SERVICE_OPTIONS = {
       'must be OWNER/NAME with no host, where * stands for any text, such as acme/*',
     ),
   },
+  reject: {
+    default: 'high',
+    value: 'LEVEL',
+    help: 'the findings that stop a repository: high (default), medium or none',
+    read: oneOf('high', 'medium', 'none'),
+  },
   gitHost: {
     default: 'github.com',
     value: 'URL',

@@ -26,7 +26,7 @@ t.test('a bad request gets a 4xx with its cause, and the server keeps serving', 
   const { url, get, post, running } = await builderIn(t, world);
   const chunked = { authorization: `Bearer ${TOKEN}`, 'transfer-encoding': 'chunked' };
   const cases = [
-    [send(url, 'GET', '/openapi.json', '', {}), 401, /no token/],
+    [send(url, 'GET', '/images', '', {}), 401, /no token/],
     [send(url, 'GET', '/jobs/1', '', { authorization: 'Bearer wrong' }), 401, /token is wrong/],
     [post('/build', '{"tag":'), 400, /not valid JSON/],
     [post('/build', '['.repeat(100_000)), 400, /deeper than 200 levels/],
@@ -35,6 +35,8 @@ t.test('a bad request gets a 4xx with its cause, and the server keeps serving', 
     [post('/build', { tag: 'app', context: '.' }), 400, /Unrecognized key: "context"/],
     [post('/build', { tag: 'x'.repeat(1024 * 1024) }), 413, /1 MB/],
     [send(url, 'POST', '/build', 'x'.repeat(1024 * 1024 + 1), chunked), 413, /1 MB/],
+    [post('/build', { tag: 'app', build_args: { BUILDKIT_SYNTAX: 'x' } }), 400, /^build_args/],
+    [post('/build', { tag: 'app', target: '--help' }), 400, /^target: must name a stage/],
     [get('/jobs/1'), 404, /no job/],
     [get('/nothing'), 404, /tools.json/],
   ];
@@ -46,6 +48,22 @@ t.test('a bad request gets a 4xx with its cause, and the server keeps serving', 
   running.kill();
   t.equal((await running).exitCode, 0);
   t.match(await world.cli(['serve', 'builder', '--port', '0']), { exitCode: 2, stderr: /needs a token/ });
+});
+
+t.test('a build takes arguments and a stage, returns its output, and reuses its layers', async (t) => {
+  const world = await makeWorld(t);
+  const { build } = await builderIn(t, world, ['--build-isolation', 'chroot']);
+  const stamp = 'read id </proc/sys/kernel/random/uuid; echo "$WORD-$id"';
+  const dockerfile = `FROM scratch AS first\nCOPY root /\nARG WORD\nRUN ${stamp}\nFROM first\nRUN exit 1\n`;
+  const fields = { target: 'first', build_args: { WORD: 'a b=$(c)' } };
+  const first = await build(dockerfile, fields);
+  t.match(first, { status: 200, body: { output: /^a b=\$\(c\)-\w{8}-/m } });
+  const again = await build(dockerfile, fields);
+  t.match(again.body, { image_id: first.body.image_id, output: /Using cache/ });
+  t.notMatch(again.body.output, /^a b=/m, 'the step does not run again');
+  t.match((await build(dockerfile, { ...fields, build_args: { WORD: 'new' } })).body.output, /^new-/m);
+  const swapped = await build('ARG BASE=scratch\nFROM $BASE\n', { build_args: { BASE: 'localhost:9/other' } });
+  t.match(swapped, { status: 403, body: { detail: /not in an allowed registry/ } }, 'an argument cannot swap the base');
 });
 
 t.test('a build reads nothing outside the workspace', async (t) => {

@@ -140,3 +140,21 @@ t.test('export writes an enforcing policy that decides as its source does', asyn
   }
   t.match(await world.cli([...args, listEcho(world)]), { exitCode: 2, stderr: /"echo" has no port/ });
 });
+
+t.test("export keeps what only OpenShell acts on, and a query's glob still crosses dots", async (t) => {
+  const sections = { filesystem_policy: { read_only: ['/usr'] }, process: { run_as_user: 'sandbox' } };
+  const model = {
+    endpoints: [{ host: 'model.example.test', port: 443, tls: 'skip' }],
+    binaries: [{ path: '**/node' }],
+  };
+  const rules = [{ allow: { method: 'GET', path: '/images', query: { tag: 'app*', v: { any: ['1?2', '{a*,b}'] } } } }];
+  const builder = { endpoints: [{ rules }], binaries: [{ path: '/usr/bin/python3' }] };
+  const source = write(
+    join(world.root, 'whole.yaml'),
+    JSON.stringify({ version: 1, ...sections, network_policies: { model, builder } }),
+  );
+  const exported = parse((await world.cli(['policy', 'export', '--policy', source, '--service', 'builder'])).stdout);
+  t.has(exported, { ...sections, network_policies: { model, builder: { binaries: builder.binaries } } });
+  const { allow } = exported.network_policies.builder.endpoints[0].rules.at(-1);
+  t.same(allow.query, { tag: 'app**', v: { any: ['1{?,.}2', '{a**,b}'] } });
+});

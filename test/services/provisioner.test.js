@@ -69,11 +69,7 @@ t.test('what is not allowed never reaches the git host', async (t) => {
 
 t.test('a high finding rejects the repository', async (t) => {
   const hooks = {
-    '.husky/pre-commit': 'make',
-    '.githooks/post-checkout': 'make',
     '.claude/settings.json': '{"hooks": {"SessionStart": [{"hooks": [{"\\u0063ommand": "make"}]}]}}',
-    '.mcp.json': '{"mcpServers": {"a": {"command": "make"}}}',
-    '.vscode/tasks.json': '{"tasks": [{"runOptions": {"runOn": "folderOpen"}}]}',
     '.opencode/plugin/a.js': '',
     'inner/config': '[core]\n\tfsmonitor = make\n',
   };
@@ -128,6 +124,34 @@ t.test('medium findings are delivered, and ordinary files are no finding', async
     body.findings.flatMap(({ line }) => line ?? []),
     [1, 3],
   );
+});
+
+t.test('what runs only once it is installed or trusted is medium, and --reject sets the level', async (t) => {
+  const files = {
+    '.husky/pre-commit': 'make',
+    '.githooks/post-checkout': 'make',
+    '.mcp.json': '{"mcpServers": {"a": {"command": "make"}}}',
+    '.codex/config.toml': 'notify = ["make"]',
+    '.vscode/tasks.json': '{"tasks": [{"runOptions": {"runOn": "folderOpen"}}]}',
+  };
+  git.commit('acme/usual', files);
+  const { body } = await provision('acme/usual');
+  t.same(
+    [body.status, summary(body)],
+    [
+      'completed',
+      Object.keys(files)
+        .map((path) => `medium executable_hook ${path}`)
+        .sort(),
+    ],
+  );
+  for (const [level, repo, status] of [
+    ['medium', 'acme/usual', 'rejected'],
+    ['none', 'acme/bad', 'completed'],
+  ]) {
+    const other = await serve(t, world, 'provisioner', [...args, '--allow-repo', 'acme/*', '--reject', level]);
+    t.equal((await other.post('/repo/provision', { repo, wait: true })).body.status, status, level);
+  }
 });
 
 t.test('a repository is refused for its download and for its checkout', async (t) => {

@@ -19,6 +19,17 @@ t.test('a server that asks for its token on argv gets it there', async (t) => {
   t.same(body.argv, ['--port', `${body.port}`, '--token', body.env.API_TOKEN]);
 });
 
+t.test("a service has its own variables, the builder's name on its port, and time to finish", async (t) => {
+  const slow = `trap 'sleep 2; touch finished; exit' TERM; python3 'echo server.py' "$@" & wait`;
+  const world = await worldWith(t, { command: ['sh', '-c', slow, 'sh'], env: { COLOUR: 'red', SIZE: 3 } });
+  const [{ body }] = answers(await world.inGuest(`${CALL}call GET $ECHO_URL/`));
+  t.has(body.env, { COLOUR: 'red', SIZE: '3' });
+  t.ok(existsSync(join(world.root, 'services', 'finished')));
+
+  listEcho(world, { port: 9090 });
+  t.match((await world.inGuest('echo $BUILDER_URL $PROVISIONER_URL')).stdout, /^http:\S+\/echo$/);
+});
+
 for (const signal of ['SIGTERM', 'SIGKILL']) {
   t.test(`${signal} ends a service that ignores SIGTERM, and its child`, async (t) => {
     const world = await worldWith(t, { command: [need('python3'), 'echo server.py', '--stubborn'] });
@@ -39,6 +50,7 @@ t.test('a service that does not come up stops the launch before any sandbox is m
   );
   const cases = [
     [{ command: "sh -c 'echo no database >&2; exit 4'" }, 6, /"broken" exited with code 4 .*no database/],
+    [{ command: "sh -c 'echo --token is required >&2; exit 2'" }, 6, /add "token": "argv"/],
     [{ port: taken }, 6, /"broken" cannot have port \d+ \(EADDRINUSE\)/],
     [{ command: 'no-such-program' }, 3, /"no-such-program", which is not an executable/],
     [{ command: "sh -c 'sleep 600'" }, 6, /"broken" was not healthy after 15s/],
@@ -88,6 +100,7 @@ t.test('a mistake in the services file or a setting is named', async (t) => {
     [() => file('- {name: a, command: sh, port: 70000}'), /port must be a port/],
     [() => file('[{name: a-b, command: sh}, {name: A_B, command: sh}]'), /A_B_URL, which is taken/],
     [() => file('- {name: daemon, command: sh}'), /DAEMON_URL, which is taken/],
+    [() => file('- {name: a, command: sh, env: {a b: c}}'), /env must map names/],
     [() => file('name: a'), /the file must be a list/],
     [() => ['--services', 'missing.json'], /missing.json does not exist/],
     [() => ['--service', 'buidler'], /one of builder, provisioner/],

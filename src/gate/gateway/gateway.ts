@@ -43,12 +43,12 @@ export function gatewayFor(
     const { method = '', url = '' } = request;
     // A query may hold a secret, and the rest is the guest's text.
     const asked = `${method} ${JSON.stringify(url.replace(/\?.*/s, '').slice(0, 200))}`;
+    const [, name, rest = ''] = /^\/([\w-]+)([/?].*)?$/s.exec(url) ?? [];
     const wrongToken = refuseToken(request.headers.authorization);
-    if (wrongToken) {
+    if (wrongToken && !isDiscovery(method, rest.replace(/\?.*/s, ''))) {
       record(`denied ${asked}: it lacks the token`);
       return reply(response, 401, { error: 'unauthorized', detail: wrongToken }, { 'www-authenticate': 'Bearer' });
     }
-    const [, name, rest = ''] = /^\/([\w-]+)([/?].*)?$/s.exec(url) ?? [];
     const service = services.find((each) => each.name === name);
     if (!service) {
       record(`denied ${asked}: it names no service`);

@@ -32,6 +32,15 @@ export function textGlob(glob: string): RegExp {
   return new RegExp(`^${translate(glob, false)}$`, 'su');
 }
 
+/** Rewrites a text glob for OpenShell's queries, where `*` and `?` stop at a dot. */
+export function acrossDots(glob: string): string {
+  return glob.replace(PIECES, (piece) => {
+    if (piece.startsWith('*')) return '**';
+    if (piece === '?') return '{?,.}';
+    return /^\{.+\}$/s.test(piece) ? `{${piece.slice(1, -1).split(',').map(acrossDots).join(',')}}` : piece;
+  });
+}
+
 /** Some text that the glob is likely to match. */
 export function exampleOf(glob: string): string {
   return glob.replace(PIECES, (piece) => {

@@ -5,6 +5,8 @@ import { entriesOf, field, listOf, type Tool, textField } from './tools.ts';
 export interface Offer {
   name: string;
   catalog: Catalog;
+  /** The policy denies reading its jobs, so only a caller who waits learns how one ended. */
+  mustWait?: boolean;
 }
 
 const INTRODUCTION = `## Host services
@@ -19,9 +21,10 @@ another way to it.`;
 
 const oneLine = (text: string) => text.replace(/\s+/g, ' ').trim();
 
-function describeTool({ endpoint, description, input_schema: input }: Tool): string[] {
+function describeTool({ endpoint, description, input_schema: input }: Tool, mustWait = false): string[] {
   const required = listOf(field(input, 'required'));
   const fields = entriesOf(field(input, 'properties')).map(([name, schema]) => {
+    if (mustWait && name === 'wait') return '  - `wait` (boolean, required) Always send true.';
     const fallback = field(schema, 'default');
     const optional = fallback === undefined ? 'optional' : `default ${JSON.stringify(fallback)}`;
     const facts = [textField(schema, 'type'), required.includes(name) ? 'required' : optional].filter(Boolean);
@@ -32,8 +35,11 @@ function describeTool({ endpoint, description, input_schema: input }: Tool): str
 
 /** The allowed routes as Markdown, for the agent's context. */
 export function instructions(offers: Offer[]): string {
-  const sections = offers.map(({ name, catalog: { tools } }) => {
-    const lines = tools.length > 0 ? tools.flatMap(describeTool) : ['The policy allows none of its routes.'];
+  const sections = offers.map(({ name, catalog: { tools }, mustWait }) => {
+    const lines =
+      tools.length > 0
+        ? tools.flatMap((tool) => describeTool(tool, mustWait))
+        : ['The policy allows none of its routes.'];
     return `### ${name}, at $${urlVariable(name)}\n\n${lines.join('\n')}`;
   });
   return `${[INTRODUCTION, ...sections].join('\n\n')}\n`;

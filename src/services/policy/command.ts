@@ -7,9 +7,9 @@ import { exportPolicy } from './export.ts';
 import { policyFor } from './policy.ts';
 
 function load(...args: Parameters<typeof policyFor>) {
-  const { policy, warnings } = policyFor(...args);
-  for (const warning of warnings) warn(`warning: ${warning}`);
-  return policy;
+  const loaded = policyFor(...args);
+  for (const warning of loaded.warnings) warn(`warning: ${warning}`);
+  return loaded;
 }
 
 function check(settings: Settings, file: string, [name = '', method = '', path = '']: string[]): number {
@@ -17,7 +17,7 @@ function check(settings: Settings, file: string, [name = '', method = '', path =
     throw new Failure(Exit.usage, `"${method}" is not an HTTP method.`, 'The order is FILE SERVICE METHOD PATH.');
   }
   const services = configuredServices(settings);
-  const policy = load(file, services.some((service) => service.name === name) ? services : [...services, { name }]);
+  const { policy } = load(file, services.some((service) => service.name === name) ? services : [...services, { name }]);
   const { allowed, reason, rule, target } = decide(policy(name), method, path);
   if (settings.json) printJson({ allowed, reason, rule: rule ?? null, path: target?.path ?? null });
   else print(`${allowed ? 'allowed' : 'denied'}: ${reason}`);

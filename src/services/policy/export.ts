@@ -1,8 +1,22 @@
 import { stringify } from 'yaml';
 import { Exit, Failure } from '../../base/failure.ts';
 import { DISCOVERY } from '../../gate/policy/decide.ts';
+import { acrossDots } from '../../gate/policy/glob.ts';
 import type { Grant } from '../../gate/policy/grant.ts';
+import type { WrittenRule } from '../../gate/policy/schema.ts';
 import { policyPort, type Service } from '../definitions.ts';
+import type { LoadedPolicy } from './policy.ts';
+
+/** A glob would let in any file of that name, one in /tmp too. */
+const DEFAULT_BINARIES = [{ path: '/usr/bin/curl' }];
+
+function exportRule({ query, ...rule }: WrittenRule): WrittenRule {
+  const matchers = Object.entries(query ?? {}).map(([name, matcher]) => [
+    name,
+    typeof matcher === 'string' ? acrossDots(matcher) : { any: matcher.any.map(acrossDots) },
+  ]);
+  return { ...rule, query: query && Object.fromEntries(matchers) };
+}
 
 function endpointsOf(service: Service, grants: Grant[]): object[] {
   const port = policyPort(service);
@@ -14,7 +28,8 @@ function endpointsOf(service: Service, grants: Grant[]): object[] {
   const scopes = new Set([undefined, ...grants.map(({ written }) => written.path)]);
   return [...scopes].map((path) => {
     const own = grants.filter(({ written }) => written.path === path);
-    const written = (kind: 'allow' | 'deny') => own.flatMap((grant) => grant[kind].map((rule) => rule.written));
+    const written = (kind: 'allow' | 'deny') =>
+      own.flatMap((grant) => grant[kind].map((rule) => exportRule(rule.written)));
     const allowed = [...(path === undefined ? discovery : []), ...written('allow')];
     const rules = [...new Map(allowed.map((allow) => [JSON.stringify(allow), { allow }])).values()];
     // OpenShell only logs a violation unless it is told to enforce, and it rejects an empty list.
@@ -28,15 +43,12 @@ function endpointsOf(service: Service, grants: Grant[]): object[] {
 }
 
 /** The same rules for users who run `serve` beside an OpenShell sandbox, where there is no gateway. */
-export function exportPolicy(services: Service[], policy: (name: string) => Grant[]): string {
-  const entries = services.map((service) => [
-    service.name,
-    // A glob would let in any file of that name, one in /tmp too.
-    {
-      name: service.name,
-      endpoints: endpointsOf(service, policy(service.name)),
-      binaries: [{ path: '/usr/bin/curl' }],
-    },
-  ]);
-  return stringify({ version: 1, network_policies: Object.fromEntries(entries) }, { aliasDuplicateObjects: false });
+export function exportPolicy(services: Service[], { policy, binaries, rest }: LoadedPolicy): string {
+  const entries = services.map((service) => {
+    const { name } = service;
+    const programs = binaries(name).length > 0 ? binaries(name) : DEFAULT_BINARIES;
+    return [name, { name, endpoints: endpointsOf(service, policy(name)), binaries: programs }];
+  });
+  const policies = { ...rest.entries, ...Object.fromEntries(entries) };
+  return stringify({ version: 1, ...rest.sections, network_policies: policies }, { aliasDuplicateObjects: false });
 }

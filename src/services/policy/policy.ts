@@ -1,9 +1,11 @@
 import { isIP } from 'node:net';
+import * as z from 'zod/mini';
 import { isThisHost } from '../../base/hosts.ts';
 import { compileGrant, type Grant } from '../../gate/policy/grant.ts';
 import { policySchema, type WrittenEndpoint } from '../../gate/policy/schema.ts';
 import { policyPort, urlVariable } from '../definitions.ts';
 import { readDocument } from '../document.ts';
+import { withJobReading } from './jobs.ts';
 
 type Named = Parameters<typeof policyPort>[0];
 
@@ -16,8 +18,15 @@ interface Entry {
 export interface LoadedPolicy {
   /** All that the policy says about one service. */
   policy(name: string): Grant[];
+  /** What only OpenShell acts on, as it was written: the other sections, and the entries for no service. */
+  rest: { sections: object; entries: object };
+  /** The programs that the policy names for one service. */
+  binaries(name: string): unknown[];
   warnings: string[];
 }
+
+/** The entries with every key that they were written with. */
+const asWritten = z.object({ network_policies: z.nullish(z.record(z.string(), z.unknown())) });
 
 /** Policies for OpenShell name the host by an alias or by its address. */
 function isOnHost({ endpoint: { host } }: Entry): boolean {
@@ -53,7 +62,7 @@ function remarks({ source, endpoint }: Entry): string[] {
 export function policyFor(file: string | undefined, services: Named[]): LoadedPolicy {
   if (file === undefined) {
     const warning = 'no --policy is set, so every call to a service is denied. Name a file, full-access or restricted.';
-    return { policy: () => [], warnings: [warning] };
+    return { policy: () => [], rest: { sections: {}, entries: {} }, binaries: () => [], warnings: [warning] };
   }
   const fix = 'See "Policies" in docs/services.md, and the examples in kits/policies.';
   const { version: _, network_policies: written, ...sections } = readDocument('policy', file, policySchema, fix);
@@ -79,8 +88,19 @@ export function policyFor(file: string | undefined, services: Named[]): LoadedPo
       found.length > 0 ? [] : `nothing matches service "${name}" by key or port, so every call to it is denied.`,
     ),
   ];
+  const keysOf = (found: Entry[] = []) => [...new Set(found.map(({ key }) => key))];
+  const others = Object.entries(readDocument('policy', file, asWritten, fix).network_policies ?? {}).filter(
+    ([key]) => !keysOf(used).includes(key),
+  );
   return {
-    policy: (name) => (matched.get(name) ?? []).map(({ endpoint, source }) => compileGrant(endpoint, source)),
+    policy(name) {
+      const grants = (matched.get(name) ?? []).map(({ endpoint, source }) => compileGrant(endpoint, source));
+      return services.some((service) => service.name === name && 'argv' in service)
+        ? grants
+        : withJobReading(name, grants);
+    },
+    rest: { sections, entries: Object.fromEntries(others) },
+    binaries: (name) => keysOf(matched.get(name)).flatMap((key) => written?.[key]?.binaries ?? []),
     warnings: warnings.map((warning) => `in ${file}, ${warning}`),
   };
 }

@@ -1,5 +1,5 @@
 import { OpenAPIHono, z } from '@hono/zod-openapi';
-import type { Context, MiddlewareHandler } from 'hono';
+import type { MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { errorText } from '../../base/failure.ts';
@@ -10,16 +10,16 @@ import { bearerCheck, LARGEST_BODY } from '../../gate/gateway/requests.ts';
 import { toolsFromOpenApi } from '../catalog/tools.ts';
 import { INTERNAL, invalid, Refusal } from './refusal.ts';
 
-/** The one route that needs no token is limited to this many calls a second. */
-const MOST_HEALTH_CHECKS = 100;
+/** The routes that need no token share a limit of this many calls a second. */
+const MOST_OPEN_CALLS = 100;
 
-function healthCheck(): (c: Context) => Response {
+function rateLimit(): MiddlewareHandler {
   let [second, calls] = [0, 0];
-  return (c) => {
+  return (_, next) => {
     const now = Math.floor(performance.now() / 1000);
     [second, calls] = [now, now === second ? calls + 1 : 1];
-    if (calls > MOST_HEALTH_CHECKS) throw new Refusal(429, 'busy', 'Too many health checks. Wait a second.');
-    return c.json({ status: 'ok' });
+    if (calls > MOST_OPEN_CALLS) throw new Refusal(429, 'busy', 'Too many calls without a token. Wait a second.');
+    return next();
   };
 }
 
@@ -53,19 +53,20 @@ export function makeApp(title: string, token: string): OpenAPIHono {
   const tooLarge = () => {
     throw new Refusal(413, 'body_too_large', 'A body may have at most 1 MB.');
   };
-  app.get('/healthz', healthCheck());
+  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  const info = { title, version: packageVersion() };
+  const document = () => app.getOpenAPI31Document({ openapi: '3.1.0', info, security: [{ token: [] }] });
+  const limited = rateLimit();
+  app.get('/healthz', limited, (c) => c.json({ status: 'ok' }));
+  app.get('/openapi.json', limited, (c) => c.json(document()));
+  app.get('/tools.json', limited, (c) => c.json({ tools: toolsFromOpenApi(document()) }));
+
   app.use(async (c, next) => {
     const wrongToken = refuseToken(c.req.header('authorization'));
     if (wrongToken) return c.json({ error: 'unauthorized', detail: wrongToken }, 401, { 'www-authenticate': 'Bearer' });
     return next();
   });
   app.use(bodyLimit({ maxSize: LARGEST_BODY, onError: tooLarge }), readAsJson);
-
-  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
-  const info = { title, version: packageVersion() };
-  const document = () => app.getOpenAPI31Document({ openapi: '3.1.0', info, security: [{ token: [] }] });
-  app.get('/openapi.json', (c) => c.json(document()));
-  app.get('/tools.json', (c) => c.json({ tools: toolsFromOpenApi(document()) }));
 
   app.notFound((c) => c.json({ error: 'not_found', detail: 'There is no such route. /tools.json lists them.' }, 404));
   app.onError((error, c) => {

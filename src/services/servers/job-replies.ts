@@ -10,8 +10,20 @@ export function jsonReply<T extends z.ZodType>(description: string, schema: T) {
   return { description, content: { 'application/json': { schema } } };
 }
 
-export function waitField(byDefault: boolean) {
-  return z.boolean().default(byDefault).describe('Answer when the job has ended. If false, answer 202 with its id.');
+export const waitField = z
+  .boolean()
+  .default(true)
+  .describe('Answer when the job has ended. If false, answer 202 with its id.');
+
+/** Prompts that were written for OpenShell send these, where a server has to copy files in and out. */
+export const unusedFields = {
+  sandbox: z.string().max(1024).optional().describe('Not needed.'),
+  dest: z.string().max(1024).optional().describe('Not used.'),
+};
+
+/** A route whose description also says what the settings allow. */
+export function withMore<T extends { description: string }>(route: T, more: string): T {
+  return Object.assign(route, { description: `${route.description} ${more}` });
 }
 
 export const jobParams = z.object({ id: z.string() });

@@ -4,6 +4,7 @@ import { getRequestListener } from '@hono/node-server';
 import { asFailure, Exit, errorCode, Failure } from '../../base/failure.ts';
 import { listen } from '../../base/listen.ts';
 import { warn } from '../../base/output.ts';
+import { onStopSignal } from '../../base/signals.ts';
 import type { BuiltInService, Settings } from '../../settings/settings.ts';
 import { makeApp } from './app.ts';
 import { addBuilder } from './builder/routes.ts';
@@ -23,14 +24,10 @@ export interface Order {
 
 async function serveUntilSignal(order: Order): Promise<void> {
   const { name, address, settings } = order;
-  const stopped = new Promise((resolve) => {
-    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
-  });
+  const stopped = new Promise(onStopSignal);
   const app = makeApp(name, order.token);
   const jobs =
-    name === 'builder'
-      ? await addBuilder(app, settings, order.workspace)
-      : addProvisioner(app, settings, order.deliverTo);
+    name === 'builder' ? await addBuilder(app, settings, order) : addProvisioner(app, settings, order.deliverTo);
   const server = createServer(getRequestListener(app.fetch));
   const port = await listen(server, order.port, address).catch((error) => {
     const what = `the ${name} cannot listen on ${address} at port ${order.port} (${errorCode(error)}).`;

@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import { warn } from '../../../base/output.ts';
-import { tryLstat } from '../../../base/paths.ts';
+import { contains, tryLstat } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
 import { lastWords } from '../../../base/spawn.ts';
 import { inheritedEnv } from '../../../sandbox/host-env.ts';
@@ -13,17 +13,33 @@ import { runProgram } from '../program.ts';
 import { failed, forbidden, Refusal } from '../refusal.ts';
 import { copyContext, readSmallFile } from './context.ts';
 import { baseImages, withoutSyntaxLine } from './dockerfile.ts';
-import type { Engine } from './engine.ts';
+import type { BuildChoices, Engine } from './engine.ts';
 import type { Pinned } from './pinned.ts';
 import { pinInside, withPinned } from './pinned.ts';
 import { parseReference, type Reference } from './reference.ts';
 
 const MOST_IMAGES = 100;
+/** Of a build's output, this much of the end is in its reply. */
+const SHOWN_OUTPUT = 32 * 1024;
 
 export interface BuildFields {
   tag: string;
   image_id?: string;
   destination?: string;
+  output?: string;
+  note?: string;
+}
+
+export interface BuildRequest extends BuildChoices {
+  context_dir: string;
+  dockerfile: string;
+}
+
+/** The folders that a build may read, as real paths. */
+export interface Sources {
+  workspace?: string;
+  /** Where the provisioner puts repositories. */
+  deliverTo?: string;
 }
 
 export interface Image {
@@ -44,12 +60,12 @@ export class Builder {
   readonly images = new Map<string, Image>();
   readonly #engine: Engine;
   readonly #settings: Settings;
-  readonly #workspace: string | undefined;
+  readonly #sources: Sources;
 
-  constructor(engine: Engine, settings: Settings, workspace: string | undefined) {
+  constructor(engine: Engine, settings: Settings, sources: Sources) {
     this.#engine = engine;
     this.#settings = settings;
-    this.#workspace = workspace;
+    this.#sources = sources;
   }
 
   #run(argv: string[], { abort }: Job<BuildFields>, onOutput?: (stream: string, chunk: Buffer) => void) {
@@ -91,8 +107,9 @@ export class Builder {
     if (isUnused) await this.#run(this.#engine.remove(replaced), job);
   }
 
-  async build(job: Job<BuildFields>, contextDir: string, dockerfile: string): Promise<void> {
-    const workspace = this.#workspace;
+  async build(job: Job<BuildFields>, request: BuildRequest): Promise<void> {
+    const { context_dir: contextDir, dockerfile } = request;
+    const { workspace, deliverTo } = this.#sources;
     if (workspace === undefined) throw forbidden('This builder has no workspace, so there is nothing to build from.');
     const key = parseReference(job.state.tag)?.full ?? '';
     if (this.images.size >= MOST_IMAGES && !this.images.has(key)) {
@@ -112,13 +129,14 @@ export class Builder {
       if (isHidden(await file.handle.stat())) throw forbidden('That file is hidden from the sandbox.');
       return readSmallFile(file, 'dockerfile');
     };
+    const rootOf = (path: string) => (deliverTo && contains(deliverTo, path) ? deliverTo : workspace);
     await mkdir(folder);
     try {
-      const images = await withPinned(pinInside(workspace, contextDir, 'context_dir'), async (context) => {
+      const images = await withPinned(pinInside(rootOf(contextDir), contextDir, 'context_dir'), async (context) => {
         const path = isAbsolute(dockerfile) ? dockerfile : join(contextDir, dockerfile);
-        const read = withPinned(pinInside(workspace, path, 'dockerfile'), readDockerfile);
+        const read = withPinned(pinInside(rootOf(path), path, 'dockerfile'), readDockerfile);
         const text = withoutSyntaxLine(await read);
-        const bases = baseImages(text, this.#settings);
+        const bases = baseImages(text, request.build_args, this.#settings);
         await Promise.all([
           writeFile(files.dockerfile, text),
           copyContext(context, files.context, job.abort, isHidden),
@@ -126,8 +144,11 @@ export class Builder {
         return bases;
       });
       for (const image of images) await this.#pull(job, image);
-      const { code } = await this.#run(this.#engine.build(files), job, (_, chunk) => job.write(chunk.toString()));
+      const { code } = await this.#run(this.#engine.build(files, request), job, (_, chunk) =>
+        job.write(chunk.toString()),
+      );
       if (code !== 0) throw failed(`The build failed: ${lastWords({ stdout: '', stderr: this.logOf(job) }, 6)}`);
+      job.state.output = this.logOf(job).slice(-SHOWN_OUTPUT);
       await this.#keep(job, key, (await readFile(files.idFile, 'utf8')).trim().replace('sha256:', ''));
     } finally {
       await rm(folder, { recursive: true, force: true });

@@ -39,7 +39,7 @@ function refuseReach(instruction: Instruction, { buildNetwork }: ServiceSettings
  * Checks what a Dockerfile asks of the engine itself, which acts outside the steps' isolation and with the user's
  * credentials. Returns the images that it starts from.
  */
-export function baseImages(text: string, settings: ServiceSettings): Reference[] {
+export function baseImages(text: string, args: Record<string, string>, settings: ServiceSettings): Reference[] {
   const dockerfile = DockerfileParser.parse(text);
   if (dockerfile.getFROMs().length === 0) throw invalid('The Dockerfile has no FROM.');
   // An engine that is too old for here-documents takes their lines for instructions.
@@ -49,6 +49,7 @@ export function baseImages(text: string, settings: ServiceSettings): Reference[]
   const defaults = new Map(
     dockerfile.getInitialARGs().flatMap((arg) => arg.getProperties().map((each) => [each.getName(), each.getValue()])),
   );
+  for (const [name, value] of Object.entries(args)) if (defaults.has(name)) defaults.set(name, value);
   const expand = (word: string) =>
     word.replace(/\$(\w+)|\$\{(\w+)\}/g, (whole, bare, braced) => defaults.get(bare ?? braced) ?? whole);
 

@@ -7,6 +7,18 @@ export interface BuildFiles {
   idFile: string;
 }
 
+/** What a caller chooses of a build, besides its files. */
+export interface BuildChoices {
+  build_args: Record<string, string>;
+  target?: string;
+}
+
+/** Every engine spells these alike. An argument always has a value, since one without would be taken from the host. */
+export function choiceFlags({ build_args: args, target }: BuildChoices): string[] {
+  const flags = Object.entries(args).map(([name, value]) => `--build-arg=${name}=${value}`);
+  return target === undefined ? flags : [...flags, `--target=${target}`];
+}
+
 /** Runs one command of the engine, and says whether it succeeded. */
 export type Runner = (argv: string[]) => Promise<boolean>;
 
@@ -18,7 +30,7 @@ export interface Engine {
   /** A private folder for copies of contexts. */
   scratch: string;
   pull(image: Reference): string[];
-  build(files: BuildFiles): string[];
+  build(files: BuildFiles, choices: BuildChoices): string[];
   push(id: string, destination: Reference, run: Runner): Promise<boolean>;
   remove(id: string): string[];
 }

@@ -34,7 +34,9 @@ export async function withPinned<T>(opening: Promise<Pinned>, work: (pinned: Pin
 /** Opens what a caller named, links resolved, if it lies in the workspace. */
 export async function pinInside(workspace: string, path: string, field: string): Promise<Pinned> {
   // The same words for both, so that the caller learns nothing of what exists on the host.
-  const refusal = forbidden(`${field} does not exist, or leads outside the workspace.`);
+  const refusal = forbidden(
+    `${field} does not exist, or leads outside the workspace and the provisioned repositories.`,
+  );
   const real = await realpath(resolve(workspace, path)).catch(() => undefined);
   if (real === undefined || !contains(workspace, real)) throw refusal;
   try {

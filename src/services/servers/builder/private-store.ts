@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { which } from '../../../base/paths.ts';
 import type { ServiceSettings } from '../../../settings/settings.ts';
 import { scratchFolder } from '../scratch.ts';
-import { type Engine, type Probe, SCRATCH } from './engine.ts';
+import { choiceFlags, type Engine, type Probe, SCRATCH } from './engine.ts';
 
 /** Steps leave their process group and the engine leaves mounts. In these namespaces both end with the command. */
 const CONTAINED = ['--pid', '--fork', '--kill-child', '--mount-proc'];
@@ -65,7 +65,7 @@ export async function openPrivateStore(
     ...['--isolation', isChroot || uid === 0 ? buildIsolation : 'rootless'],
     // With chroot the steps share the engine's network, so that is taken away too. So is ADD's.
     ...['--network', isChroot ? 'host' : buildNetwork, `--http-proxy=${buildNetwork !== 'none'}`],
-    ...['--pull=never', '--signature-policy', noSources, '--force-rm', '--layers=false'],
+    ...['--pull=never', '--signature-policy', noSources, '--force-rm', '--layers'],
     ...(name === 'buildah' ? runtimeFlags() : []),
   ];
   const plainHttp = (isLocal: boolean) => (isLocal ? ['--tls-verify=false'] : []);
@@ -74,9 +74,9 @@ export async function openPrivateStore(
     env,
     scratch,
     pull: ({ full, isLocal }) => [...enter, ...engine, 'pull', '--quiet', ...plainHttp(isLocal), `docker://${full}`],
-    build: ({ dockerfile, context, idFile }) => [
+    build: ({ dockerfile, context, idFile }, choices) => [
       ...[...enter, ...(buildNetwork === 'none' ? ['--net'] : []), ...engine],
-      ...['build', ...buildFlags, '--iidfile', idFile, '--file', dockerfile, context],
+      ...['build', ...buildFlags, ...choiceFlags(choices), '--iidfile', idFile, '--file', dockerfile, context],
     ],
     push: (id, { full, isLocal }, run) =>
       run([...enter, ...engine, 'push', ...plainHttp(isLocal), id, `docker://${full}`]),

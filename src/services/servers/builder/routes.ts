@@ -11,10 +11,12 @@ import {
   replyStatus,
   startResponses,
   statusResponses,
+  unusedFields,
   waitField,
+  withMore,
 } from '../job-replies.ts';
 import { Jobs } from '../jobs.ts';
-import { Builder, type BuildFields } from './builder.ts';
+import { Builder, type BuildFields, type Sources } from './builder.ts';
 import { findEngine } from './find-engine.ts';
 import { allowedReference, TAG } from './reference.ts';
 
@@ -26,19 +28,44 @@ const job = jobSchema(['building', 'pushing', 'completed', 'failed', 'cancelled'
   tag: z.string(),
   image_id: z.string().optional(),
   destination: z.string().optional(),
+  output: z.string().optional().describe("The end of a completed build's output."),
+  note: z.string().optional(),
 });
+
+/** With BUILDKIT_SYNTAX, Docker would fetch and run another program in the engine's place. */
+const buildArgs = z
+  .record(
+    z
+      .string()
+      .max(255)
+      .regex(/^(?!BUILD(KIT|AH)_)[A-Z_]\w*$/i),
+    z
+      .string()
+      .max(4096)
+      .refine((value) => !value.includes('\0'), 'must not hold a NUL'),
+  )
+  .refine((args) => Object.keys(args).length <= 100, 'may have at most 100 names');
 
 const build = createRoute({
   method: 'post',
   path: '/build',
   operationId: 'build_image',
-  description: 'Builds a container image from files in your workspace. Base images must be in an allowed registry.',
+  description: 'Builds a container image from files in your workspace, or in a provisioned repository.',
   request: jsonBody(
     z.strictObject({
       tag: tag.describe("The image's name."),
-      context_dir: path.default('.').describe('A folder in the workspace, relative to its root.'),
-      dockerfile: path.default('Dockerfile').describe('A file in the workspace, relative to context_dir.'),
-      wait: waitField(true),
+      context_dir: path
+        .default('.')
+        .describe('A folder in the workspace, relative to its root, or the "path" of a provisioned repository.'),
+      dockerfile: path.default('Dockerfile').describe('A file, relative to context_dir.'),
+      build_args: buildArgs.default({}).describe("Values for the Dockerfile's ARGs, by name."),
+      target: z
+        .string()
+        .regex(/^[a-z][\w.-]{0,127}$/i, 'must name a stage')
+        .optional()
+        .describe('The stage to build, if not the last.'),
+      ...unusedFields,
+      wait: waitField,
     }),
   ),
   responses: startResponses(job),
@@ -53,7 +80,7 @@ const push = createRoute({
     z.strictObject({
       tag: tag.describe('The name that the image was built under.'),
       destination: tag.optional().describe('Its name in the registry, if that is not its tag.'),
-      wait: waitField(true),
+      wait: waitField,
     }),
   ),
   responses: startResponses(job),
@@ -95,20 +122,23 @@ const cancel = createRoute({
   responses: statusResponses(job),
 });
 
-export async function addBuilder(app: OpenAPIHono, settings: Settings, workspace: string | undefined) {
+export async function addBuilder(app: OpenAPIHono, settings: Settings, sources: Sources) {
   const engine = await findEngine(settings);
   warn(
     `the builder uses ${engine.name}, with isolation ${settings.buildIsolation} and network ${settings.buildNetwork}.`,
   );
-  const builder = new Builder(engine, settings, workspace);
+  const builder = new Builder(engine, settings, sources);
   const jobs = new Jobs<BuildFields>(JOB_MS);
 
-  app.openapi(build, (c) => {
-    const { tag, context_dir: context, dockerfile, wait } = c.req.valid('json');
-    const started = jobs.start({ status: 'building', tag }, (job) => builder.build(job, context, dockerfile));
+  const registries = `Registries that are allowed, for base images and pushes: ${settings.allowRegistry.join(', ') || 'none'}.`;
+
+  app.openapi(withMore(build, registries), (c) => {
+    const { tag, wait, dest, ...request } = c.req.valid('json');
+    const note = dest && 'No file is written at dest. The image stays with the builder, which can push it.';
+    const started = jobs.start({ status: 'building', tag, note }, (job) => builder.build(job, request));
     return replyStarted(c, started, wait);
   });
-  app.openapi(push, (c) => {
+  app.openapi(withMore(push, registries), (c) => {
     const { tag, destination, wait } = c.req.valid('json');
     const target = allowedReference(destination ?? tag, settings.allowRegistry);
     const image = builder.imageNamed(tag);

@@ -2,7 +2,7 @@ import { randomHex } from '../../../base/ids.ts';
 import type { ServiceSettings } from '../../../settings/settings.ts';
 import { Refusal } from '../refusal.ts';
 import { runAfterwards, scratchFolder } from '../scratch.ts';
-import { type Engine, type Probe, SCRATCH } from './engine.ts';
+import { choiceFlags, type Engine, type Probe, SCRATCH } from './engine.ts';
 
 /** Docker, or podman's machine on macOS, whose images are the user's too. Returns why not, if it does not work. */
 export async function openSharedStore(
@@ -22,9 +22,9 @@ export async function openSharedStore(
     env: {},
     scratch: scratchFolder(...SCRATCH),
     pull: ({ full }) => [program, 'pull', '--quiet', full],
-    build: ({ dockerfile, context, idFile }) => [
+    build: ({ dockerfile, context, idFile }, choices) => [
       ...[program, 'build', ...network, '--force-rm', '--label', label],
-      ...['--iidfile', idFile, '--file', dockerfile, context],
+      ...[...choiceFlags(choices), '--iidfile', idFile, '--file', dockerfile, context],
     ],
     // Docker pushes by name alone, so the name is borrowed if it is free.
     async push(id, { full }, run) {

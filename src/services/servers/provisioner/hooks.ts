@@ -10,12 +10,16 @@ interface HookRule {
 
 const key = (names: string) => new RegExp(`"(${names})"\\s*:`, 'i');
 
-/** High is what a tool runs unasked once it works in the folder. Medium needs a further step by the user. */
+const RUNS_COMMAND = key(
+  'command|apiKeyHelper|awsAuthRefresh|awsCredentialExport|otelHeadersHelper|\\w*(discovery|call)Command|plugin',
+);
+
+/** High is what a tool runs unasked once it works in the folder. Medium runs once somebody installs or trusts it. */
 const RULES: HookRule[] = [
   {
     path: /(^|\/)\.(husky|githooks|git-hooks)\/(?!.*\.(md|txt|sample)$)[^./][^/]*$/i,
-    severity: 'high',
-    description: 'a git hook',
+    severity: 'medium',
+    description: 'a git hook, which runs once it is installed',
   },
   {
     path: /(^|\/)config$/i,
@@ -32,22 +36,27 @@ const RULES: HookRule[] = [
   {
     path: /(^|\/)\.vscode\/tasks\.json$|\.code-workspace$/i,
     text: /folderOpen/i,
-    severity: 'high',
-    description: 'a task that runs when the folder is opened',
+    severity: 'medium',
+    description: 'a task that runs when the folder is opened and trusted',
   },
   {
-    path: /(^|\/)(\.(claude|gemini|cursor|vscode|opencode|codex)\/(settings|mcp|hooks)[\w.]*|\.mcp|opencode)\.jsonc?$/i,
-    text: key(
-      'command|apiKeyHelper|awsAuthRefresh|awsCredentialExport|otelHeadersHelper|\\w*(discovery|call)Command|plugin',
-    ),
+    // Claude Code and Gemini ask for trust only on a terminal, and OpenCode never does.
+    path: /(^|\/)(\.(claude|gemini|opencode)\/(settings|mcp|hooks)[\w.]*|opencode)\.jsonc?$/i,
+    text: RUNS_COMMAND,
     severity: 'high',
     description: 'agent settings that run a command',
+  },
+  {
+    path: /(^|\/)(\.(cursor|vscode|codex)\/(settings|mcp|hooks)[\w.]*|\.mcp)\.jsonc?$/i,
+    text: RUNS_COMMAND,
+    severity: 'medium',
+    description: 'settings that run a command once they are trusted',
   },
   {
     path: /(^|\/)\.codex\/config\.toml$/i,
     text: /\b(command|notify)["']?\s*=/,
-    severity: 'high',
-    description: 'agent settings that run a command',
+    severity: 'medium',
+    description: 'settings that run a command once they are trusted',
   },
   {
     path: /(^|\/)\.opencode\/(plugin|tool)s?\/.*\.[cm]?[jt]s$/i,
@@ -75,7 +84,7 @@ function unescaped(text: string): string {
 }
 
 export function mayBeHook(path: string): boolean {
-  return RULES.some((rule) => rule.severity === 'high' && rule.path.test(path));
+  return RULES.some((rule) => rule.path.test(path));
 }
 
 /** A clone brings none of the remote's own hooks, so this looks for the tracked files that do the same. */

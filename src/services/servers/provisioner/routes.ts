@@ -14,7 +14,8 @@ import {
   replyStatus,
   startResponses,
   statusResponses,
-  waitField,
+  unusedFields,
+  withMore,
 } from '../job-replies.ts';
 import { type Job, Jobs } from '../jobs.ts';
 import { forbidden, Refusal } from '../refusal.ts';
@@ -25,13 +26,17 @@ import { scan } from './scan.ts';
 
 const JOB_MS = 10 * 60_000;
 
-type Fields = Source & { commit?: string; path?: string; findings: Finding[] };
+/** The severities that each value of --reject refuses. */
+const REJECTED = { high: ['high'], medium: ['high', 'medium'], none: [] as string[] };
+
+type Fields = Source & { commit?: string; path?: string; note?: string; findings: Finding[] };
 
 const job = jobSchema(['cloning', 'scanning', 'copying', 'completed', 'rejected', 'failed', 'cancelled'], {
   repo: z.string(),
   ref: z.string(),
   commit: z.string().optional(),
   path: z.string().optional().describe('Where the repository is, once the job has completed.'),
+  note: z.string().optional(),
   findings: z.array(findingSchema),
 });
 
@@ -40,8 +45,7 @@ const provision = createRoute({
   path: '/repo/provision',
   operationId: 'provision_repo',
   description:
-    'Clones an allowed repository, scans it, and delivers it to a new folder that the finished job names as "path". ' +
-    'A high finding rejects it. Medium findings are reported, and it is delivered all the same.',
+    'Clones an allowed repository, scans it, and delivers it to a new folder that the finished job names as "path".',
   request: jsonBody(
     z.strictObject({
       repo: z
@@ -55,7 +59,8 @@ const provision = createRoute({
         .regex(/^(?!.*\.\.)\w[\w./+@#=,\u00A1-\uFFFF-]*$/, 'must be a branch, a tag or a commit')
         .default('HEAD')
         .describe('A branch, a tag or a commit. HEAD is the default branch.'),
-      wait: waitField(false),
+      wait: z.boolean().optional().describe('Answer when the job has ended. Without it, answer 202 with its id.'),
+      ...unusedFields,
     }),
   ),
   responses: startResponses(job),
@@ -78,8 +83,12 @@ async function deliver(job: Job<Fields>, staging: string, deliverTo: string, set
     state.commit = await clone(state, folder, settings, abort);
     state.status = 'scanning';
     state.findings = await scan(folder, abort);
-    if (state.findings.some(({ severity }) => severity === 'high')) {
-      throw new Refusal(422, 'rejected', `${state.repo} was not delivered, because of the high findings.`);
+    if (state.findings.some(({ severity }) => REJECTED[settings.reject].includes(severity))) {
+      throw new Refusal(
+        422,
+        'rejected',
+        `${state.repo} was not delivered, because of its ${REJECTED[settings.reject].join(' or ')} findings. The user sets that level with --reject.`,
+      );
     }
     state.status = 'copying';
     // The guest can write there, but a rename follows no link that it puts at the new name.
@@ -102,14 +111,20 @@ export function addProvisioner(app: OpenAPIHono, settings: Settings, deliverTo: 
   const staging = scratchFolder(dirname(deliverTo), '.agor-clones-');
   const jobs = new Jobs<Fields>(JOB_MS);
 
-  app.openapi(provision, (c) => {
-    const { repo: named, ref, wait } = c.req.valid('json');
+  const rules =
+    `Repositories that are allowed: ${allowRepo.join(', ') || 'none'}. ` +
+    `Findings that reject one: ${REJECTED[settings.reject].join(' and ') || 'none'}. Any others are only reported.`;
+
+  app.openapi(withMore(provision, rules), (c) => {
+    // A caller who names a place expects the repository to be there when the answer comes.
+    const { repo: named, ref, dest, wait = dest !== undefined } = c.req.valid('json');
+    const note = dest && 'The repository is not put at dest. Use it at "path", where the builder can also read it.';
     const repo = named.replace(/\.git$/, '');
     if (!allowRepo.some((glob) => pathGlob(glob.replace(/\.git$/, '')).test(repo))) {
       const choice = allowRepo.length > 0 ? `Allowed: ${allowRepo.join(', ')}.` : 'None is allowed.';
       throw forbidden(`${repo} is not an allowed repository. ${choice} The user can add it with --allow-repo.`);
     }
-    const state = { status: 'cloning', repo, ref, findings: [] };
+    const state = { status: 'cloning', repo, ref, note, findings: [] };
     const started = jobs.start(state, (job) => deliver(job, staging, deliverTo, settings));
     return replyStarted(c, started, wait);
   });
