@@ -10,6 +10,8 @@ export interface JobRequest {
   argv: string[];
   /** What `beginWriting` asked for. */
   binds: Bind[];
+  /** It lasts as long as the sandbox. The jobs that come later share its network. */
+  isMain: boolean;
 }
 
 /** The program that the host starts for a job. */
@@ -17,13 +19,14 @@ export interface JobCall {
   argv: string[];
   /** For its descriptor 4. */
   privateInput?: string;
+  onStart?(pid: number): void;
 }
 
 /** What a backend does with a plan. It needs no settings, since the process may not be the one that made the sandbox. */
 export interface Driver {
   /** Looks at this host. */
   open(settings: Settings, usesUsai: boolean): Promise<Backend>;
-  /** Each job is a sandbox of its own, which ends with its program and cannot be entered by another. */
+  /** Each job is a sandbox of its own, which ends with its program. Others share only its files and its network. */
   isOnePerJob: boolean;
   /**
    * How the guest launcher reaches the gate: by a job's descriptor 5, which is then its only way out, or by dialling a

@@ -22,6 +22,8 @@ interface Stream {
 /** One launch's log: private, capped in size, and without secrets. With no file it only writes to stderr. */
 export class Log {
   file: string | undefined;
+  /** Takes stderr's place, in a process whose stderr nobody reads. */
+  onSay?: (message: string) => void;
   readonly secrets = new Redactor();
   #fd: number | undefined;
   #messages = 0;
@@ -40,7 +42,7 @@ export class Log {
   /** A message of the wrapper's own, to stderr and to the file. */
   say(message: string): void {
     this.note(message);
-    warn(this.secrets.redact(message));
+    (this.onSay ?? warn)(this.secrets.redact(message));
   }
 
   /** A message to the file alone. */

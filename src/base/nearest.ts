@@ -21,3 +21,9 @@ export function nearest(word: string, known: string[], most = Number.POSITIVE_IN
     .sort((a, b) => a.edits - b.edits);
   return ranked.find(({ edits }) => edits <= most)?.candidate;
 }
+
+/** The known word that this one is likely a slip for, or the start of. */
+export function closeTo(word: string, known: string[]): string | undefined {
+  const begun = word.length >= 4 ? known.find((candidate) => candidate.startsWith(word)) : undefined;
+  return nearest(word, known, Math.floor(word.length / 3)) ?? begun;
+}

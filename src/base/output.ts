@@ -1,4 +1,4 @@
-import { writeSync } from 'node:fs';
+import { fstatSync, writeSync } from 'node:fs';
 import { errorCode } from './failure.ts';
 import { sleepSync } from './time.ts';
 
@@ -33,5 +33,6 @@ export function printJson(value: unknown): void {
 
 /** The wrapper's own messages go to stderr, because stdout belongs to the executor. */
 export function warn(message: string): void {
-  writeAll(2, `agor-sandbox: ${printable(message)}\n`, 1000);
+  // A terminal that is in raw mode does not go back to the start of the line by itself.
+  writeAll(2, `agor-sandbox: ${printable(message)}${fstatSync(2).isCharacterDevice() ? '\r' : ''}\n`, 1000);
 }

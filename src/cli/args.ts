@@ -1,6 +1,6 @@
 import minimist from 'minimist';
 import { Exit, Failure } from '../base/failure.ts';
-import { nearest } from '../base/nearest.ts';
+import { closeTo } from '../base/nearest.ts';
 import { onOff } from '../settings/option.ts';
 import { negatedFlags, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
@@ -31,19 +31,48 @@ export function firstWord(argv: string[]): string | undefined {
   );
 }
 
+const SHORT_FLAGS = { h: 'help', v: 'version', V: 'version', f: 'follow', e: 'env' };
+
+/** Spells out a word of short flags, such as `-it` or `-wsrc`. One with an unknown letter is left as it is. */
+function spellOut(arg: string, command: Command | undefined, known: Map<string, boolean>): string[] {
+  const own = Object.entries(command?.flags ?? {}).map(([flag, { short }]) => [short, flag] as const);
+  const names = new Map([...Object.entries(SHORT_FLAGS), ...own]);
+  const flags: string[] = [];
+  for (let rest = /^-[^-]/.test(arg) ? arg.slice(1) : ''; rest !== ''; ) {
+    const name = names.get(rest[0]);
+    if (name === undefined || !known.has(name)) return [arg];
+    rest = rest.slice(1);
+    if (known.get(name) && rest !== '') return [...flags, `--${name}=${rest.replace(/^=/, '')}`];
+    flags.push(`--${name}`);
+  }
+  return flags.length > 0 ? flags : [arg];
+}
+
+/** The words before `--` that are neither flags nor their values. It refuses nothing. */
+export function looseWords(argv: string[], command: Command): string[] {
+  const known = knownFlags(command);
+  const before = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined);
+  const takesValue = (arg = '') =>
+    arg.startsWith('-') && known.get(spellOut(arg, command, known).at(-1)?.slice(2) ?? '');
+  return before.filter((arg, index) => !/^-./.test(arg) && !takesValue(before[index - 1]));
+}
+
 /**
  * Rewrites a flag as `--name=value`, so that minimist has nothing to guess. Left alone, it accepts any flag, reads
  * `--ssh-agent=no` as true, and takes a `true` that follows a switch for its value.
  */
 function normalise(arg: string, known: Map<string, boolean>, next: () => string | undefined): string {
   const [, spelled = '', inline] = /^([^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
-  const name =
-    { '-h': 'help', '-v': 'version', '-V': 'version', '-f': 'follow' }[spelled] ?? spelled.replace(/^--/, '');
+  const name = spelled.replace(/^--/, '');
   if (inline === undefined && name.startsWith('no-') && known.get(name.slice(3)) === false)
     return `--${name.slice(3)}=false`;
   if (!known.has(name)) {
-    const guess = nearest(name.replace(/^-+/, ''), [...known.keys(), ...negatedFlags()]);
-    throw new Failure(Exit.usage, `unknown flag ${spelled}.`, `Did you mean --${guess}? See "agor-sandbox --help".`);
+    const guess = closeTo(name.replace(/^-+/, ''), [...known.keys(), ...negatedFlags()]);
+    throw new Failure(
+      Exit.usage,
+      `unknown flag ${spelled}.`,
+      `${guess ? `Did you mean --${guess}? ` : ''}See "agor-sandbox --help".`,
+    );
   }
   if (!known.get(name)) {
     const state = onOff().safeParse(inline ?? 'true');
@@ -63,7 +92,8 @@ export function parseArgs(argv: string[], command?: Command): Args {
   const normal: string[] = [];
   for (let arg = waiting.shift(); arg !== undefined; arg = waiting.shift()) {
     if (arg === '--') normal.push(arg, ...waiting.splice(0));
-    else normal.push(/^-./.test(arg) ? normalise(arg, known, () => waiting.shift()) : arg);
+    else if (!/^-./.test(arg)) normal.push(arg);
+    else normal.push(...spellOut(arg, command, known).map((flag) => normalise(flag, known, () => waiting.shift())));
   }
   const { _: words, '--': rest = [], ...flags } = minimist(normal, { string: ['_', ...known.keys()], '--': true });
   return { given: new Map(Object.entries(flags).map(([flag, values]) => [flag, [values].flat()])), words, rest };

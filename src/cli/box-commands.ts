@@ -1,48 +1,114 @@
-import type { Command } from './command.ts';
+import { type Command, flagsIn, subcommandIn } from './command.ts';
 
-/** What follows each subcommand's name. The help prints these lines, and a call is checked against them. */
-const USAGES = {
-  create: '[DIR] [--label L] [--ttl D] [--max-active N]',
-  list: '[--all]',
-  view: 'BOX',
-  stop: 'BOX',
-  exec: 'BOX [--timeout D] -- CMD...',
-  run: 'BOX [--timeout D] -- CMD...',
-  'runs list': 'BOX',
-  'runs view': 'BOX RUN',
-  'runs cancel': 'BOX RUN',
-  'runs output': 'BOX RUN [--offset N] [--follow]',
-  fanout:
-    '[DIR] --count N [--labels A,B] [--ttl D] [--max-active N] [--timeout D] [--wait] [-- CMD...]\nfanout --request-id PLAN [--wait]',
-  'plans list': '',
-  'plans cancel': 'PLAN',
+/** The help prints each usage, and a call is checked against it. */
+const SUBCOMMANDS = {
+  create: {
+    usage: '[DIR] [--label L] [--ttl D] [--max-active N] [--setup CMD]',
+    summary: 'make a box, and print its id',
+    examples: ['box create --label dev --allow npm --publish 3000 --setup "npm ci"'],
+  },
+  list: { alias: 'ls', usage: '[--all] [-q]', summary: 'list boxes and tasks', examples: ['box ls', 'box ls -q'] },
+  view: { usage: 'BOX', summary: 'show every field of a box', examples: ['box view dev --json'] },
+  stop: {
+    alias: 'rm',
+    usage: '[BOX...] [--all]',
+    summary: 'end boxes, and remove their sandboxes',
+    examples: ['box stop dev test', 'box stop --all'],
+  },
+  exec: {
+    usage: 'BOX [-i] [-t] [-e NAME[=VALUE]] [-w DIR] [--timeout D] -- CMD...',
+    summary: 'run a command in a box or a task, and exit with its status',
+    examples: ['box exec dev -it -- bash', 'box exec dev -e CI=1 -w web -- npm test'],
+  },
+  run: {
+    usage: 'BOX [-e NAME[=VALUE]] [-w DIR] [--timeout D] -- CMD...',
+    summary: 'start a command in the background, and print its id',
+    examples: ['box run dev -- npm start'],
+  },
+  'runs list': { alias: 'runs ls', usage: 'BOX', summary: "list a box's runs", examples: ['box runs list dev'] },
+  'runs view': { usage: 'BOX [RUN]', summary: 'show every field of a run', examples: ['box runs view dev'] },
+  'runs cancel': { usage: 'BOX [RUN]', summary: 'end a run', examples: ['box runs cancel dev'] },
+  'runs output': {
+    usage: 'BOX [RUN] [--offset N] [--follow]',
+    summary: "print a run's output",
+    examples: ['box runs output dev -f'],
+  },
+  fanout: {
+    usage:
+      '[DIR] --count N [--labels A,B] [--base REF] [--setup CMD] [--ttl D] [--max-active N] [--timeout D] [--wait] [-- CMD...]\nfanout --request-id PLAN [--wait]',
+    summary: 'make several boxes, each with a worktree and a branch',
+    examples: [`box fanout --labels small,large --wait -- sh -c './try "$AGOR_SANDBOX_LABEL"'`],
+  },
+  'plans list': { alias: 'plans ls', usage: '', summary: 'list the fanouts', examples: ['box plans list'] },
+  'plans output': {
+    usage: 'PLAN',
+    summary: "print each box's output under its label",
+    examples: ['box plans output "$plan" | less'],
+  },
+  'plans cancel': { usage: 'PLAN', summary: "stop a fanout's boxes", examples: ['box plans cancel "$plan"'] },
+  'plans clean': {
+    usage: 'PLAN [--force]',
+    summary: "remove a fanout's worktrees and branches",
+    examples: ['box plans clean "$plan"'],
+  },
 };
 
-const usageLines = Object.entries(USAGES).flatMap(([name, usage]) => `${name} ${usage}`.trimEnd().split('\n'));
+const FOREGROUND_FLAGS = {
+  interactive: { short: 'i', help: 'read stdin even if it is a terminal' },
+  tty: { short: 't', help: 'give the command a terminal' },
+  workdir: { short: 'w', value: 'DIR', help: "start in this folder, which may be relative to the sandbox's" },
+  timeout: { value: 'D', help: 'kill the command after this long' },
+};
+
+const box: Command = {
+  usage: 'COMMAND',
+  summary: 'sandboxes that last, background runs and fanout',
+  details: `BOX is an id or a label. RUN is the box's latest unless given, and DIR the current folder.
+D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit codes.`,
+  subcommands: SUBCOMMANDS,
+  flags: {
+    ...FOREGROUND_FLAGS,
+    label: { value: 'L', help: 'a name for the box (default: box-N)' },
+    ttl: { value: 'D', help: 'how long a box lives once it is up (default: 1h)' },
+    'max-active': { value: 'N', help: 'the most boxes at once, across processes (default: 4)' },
+    setup: { value: 'CMD', help: 'a line of shell to run in each box first' },
+    all: { short: 'a', help: 'every box' },
+    quiet: { short: 'q', help: 'print only the ids of live boxes' },
+    offset: { value: 'N', help: 'start at this byte of the output' },
+    follow: { short: 'f', help: 'keep printing until the run ends, and exit with its status' },
+    count: { value: 'N', help: 'how many boxes, each with its own worktree and branch' },
+    labels: { value: 'A,B', help: 'one label for each box' },
+    base: { value: 'REF', help: 'the commit that the branches start from (default: HEAD)' },
+    wait: { help: "show the commands' progress and results; exit 1 if any failed" },
+    'request-id': { value: 'PLAN', help: 'reread a plan' },
+    force: { help: 'also drop uncommitted and unmerged work' },
+  },
+  mostWords: Number.POSITIVE_INFINITY,
+  previews: true,
+  async load() {
+    const { runBox } = await import('../commands/box/box.ts');
+    return {
+      run(invocation, services) {
+        const found = subcommandIn(box, invocation.words);
+        const flags = found ? flagsIn(found.topic, box).map(([flag]) => flag) : [];
+        const subcommand = found && { name: found.name, usage: found.topic.usage, flags };
+        return runBox(subcommand, { ...invocation, words: found?.words ?? invocation.words, services });
+      },
+    };
+  },
+};
 
 export const BOX_COMMANDS: Record<string, Command> = {
-  box: {
-    usage: 'COMMAND',
-    summary: 'sandboxes, background runs and fanout for shell scripts',
-    details: `${usageLines.map((line) => `  ${line}`).join('\n')}
-
-BOX is an id or a label. DIR is the current folder unless given. D is a duration: 90, 10m, 1h.
-docs/box.md has the JSON keys, states and exit codes.`,
-    flags: {
-      label: { value: 'L', help: 'a name for the box (default: box-N)' },
-      ttl: { value: 'D', help: 'how long a box lives once it is up (default: 1h)' },
-      'max-active': { value: 'N', help: 'the most boxes at once, across processes (default: 4)' },
-      all: { help: 'list every box that has ended, not only the newest' },
-      timeout: { value: 'D', help: 'kill the command after this long' },
-      offset: { value: 'N', help: 'start at this byte of the output' },
-      follow: { help: 'keep printing until the run ends, and exit with its status' },
-      count: { value: 'N', help: 'how many boxes, each with its own worktree and branch' },
-      labels: { value: 'A,B', help: 'one label for each box' },
-      wait: { help: "show the commands' progress and results; exit 1 if any failed" },
-      'request-id': { value: 'PLAN', help: 'reread a plan' },
-    },
-    mostWords: Number.POSITIVE_INFINITY,
+  run: {
+    usage: '[DIR] [-i] [-t] [-e NAME[=VALUE]] [-w DIR] [--timeout D] [-- CMD...]',
+    summary: 'run one command in a sandbox of its own, or open a shell there',
+    details:
+      'With claude, codex or opencode as CMD, the program is mounted, its API is open, and its conversations are kept.',
+    examples: ['run', 'run --allow npm -- npm test', 'run -it -- claude'],
+    flags: FOREGROUND_FLAGS,
+    mostWords: 1,
     previews: true,
-    load: async () => (await import('../commands/box/box.ts')).boxCommand(USAGES),
+    load: () => import('../commands/box/one-shot/run.ts'),
   },
+  box,
 };

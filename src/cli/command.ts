@@ -1,12 +1,25 @@
 import type { LoadServices } from '../sandbox/attachment.ts';
 import type { Invocation } from '../settings/settings.ts';
 
-export interface Command {
-  /** What follows the command's name in the help. */
+/** A flag with a `value` takes an argument. */
+export interface Flag {
+  value?: string;
+  short?: string;
+  help: string;
+}
+
+export interface Topic {
+  /** What follows its name in the help. */
   usage: string;
   summary: string;
-  /** Its own flags. One with a `value` takes an argument. */
-  flags?: Record<string, { value?: string; help: string }>;
+  /** Each follows "agor-sandbox". */
+  examples?: string[];
+}
+
+export interface Command extends Topic {
+  flags?: Record<string, Flag>;
+  /** Each has those of the flags that its usage names. */
+  subcommands?: Record<string, Topic & { alias?: string }>;
   /** How many words may follow its name. */
   mostWords?: number;
   /** Whether it honours --dry-run. Any other command refuses the flag, and does not just go ahead. */
@@ -14,4 +27,17 @@ export interface Command {
   /** More lines for its help. */
   details?: string;
   load(): Promise<{ run(invocation: Invocation, services: LoadServices): Promise<number> }>;
+}
+
+/** The subcommand that these words start with, and the words after it. */
+export function subcommandIn({ subcommands = {} }: Command, words: string[]) {
+  for (const [name, topic] of Object.entries(subcommands)) {
+    const spelled = [name, topic.alias].find((each) => each?.split(' ').every((part, index) => part === words[index]));
+    if (spelled) return { name, topic, words: words.slice(spelled.split(' ').length) };
+  }
+  return undefined;
+}
+
+export function flagsIn({ usage }: Topic, { flags = {} }: Command): [string, Flag][] {
+  return Object.entries(flags).filter(([flag, { short }]) => new RegExp(`--${flag}\\b|\\[-${short}\\b`).test(usage));
 }

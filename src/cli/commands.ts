@@ -91,4 +91,16 @@ export const COMMANDS: Record<string, Command> = {
   },
   ...BOX_COMMANDS,
   ...SERVICE_COMMANDS,
+  completion: {
+    usage: 'bash|zsh|fish',
+    summary: 'print a script with which that shell completes commands, flags and boxes',
+    details: `In ~/.bashrc or ~/.zshrc:  eval "$(agor-sandbox completion bash)", or the same with zsh
+In fish's config.fish:     agor-sandbox completion fish | source`,
+    mostWords: 1,
+    previews: true,
+    async load() {
+      const { complete } = await import('./completion.ts');
+      return { run: (invocation) => complete(COMMANDS, invocation) };
+    },
+  },
 };

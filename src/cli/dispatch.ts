@@ -3,10 +3,14 @@ import { Exit, Failure } from '../base/failure.ts';
 import { nearest } from '../base/nearest.ts';
 import { print, writeAll } from '../base/output.ts';
 import { packageVersion } from '../base/package.ts';
+import { isDirectory } from '../base/paths.ts';
+import { quoteWords } from '../base/shell.ts';
+import { shown } from '../base/table.ts';
 import { finishAbandoned } from '../lease/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
-import { type Args, firstWord, isOn, parseArgs } from './args.ts';
+import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
 import type { Command } from './command.ts';
+import { subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
 import { loadServices } from './services.ts';
 
@@ -25,8 +29,8 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   );
   const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
     (await loadSettings(parseArgs(argv).given, env)).settings;
-  // gc does the same, and reports it.
-  if (!settings.dryRun && name !== 'gc') await finishAbandoned(settings.stateDir);
+  // gc does the same, and reports it. A press of Tab must not wait for it.
+  if (!settings.dryRun && name !== 'gc' && name !== 'completion') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();
   return run(
     { settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor },
@@ -45,15 +49,33 @@ function refuseMistyped(word: string | undefined): void {
   if (guess) throw new Failure(Exit.usage, `unknown command "${word}".`, `Did you mean "agor-sandbox ${guess}"?`);
 }
 
+/** Without "--", the flags of the command that was meant would be taken for ours, `--help` and `--version` too. */
+function refuseBareCommand(argv: string[], command: Command): void {
+  const [name = '', ...words] = looseWords(argv, command);
+  const found = subcommandIn(command, words) ?? { name: '', topic: command, words };
+  if (argv.includes('--') || !found.topic.usage.includes('-- CMD')) return;
+  const [first = ''] = found.words;
+  const isPlace = found.topic.usage.startsWith('BOX') || isDirectory(first) || first.includes('/');
+  const stray = found.words[isPlace ? 1 : 0];
+  if (!stray) return;
+  const at = argv.indexOf(stray, argv.indexOf(first) + Number(isPlace));
+  const what = `"${`${name} ${found.name}`.trim()}" does not take "${shown(stray)}"; a command goes after "--".`;
+  const line = [...argv.slice(0, at), '--', ...argv.slice(at)].map((word) => word.replace(/=.*/s, '=…'));
+  throw new Failure(Exit.usage, what, `Write: agor-sandbox ${shown(quoteWords(line))}`);
+}
+
 /** Undefined if the arguments turn out to be the launcher's. */
 export async function dispatch(argv: string[]): Promise<number | undefined> {
   const name = commandIn(argv);
   const command = name === undefined ? undefined : COMMANDS[name];
+  if (command) refuseBareCommand(argv, command);
   const beforeRest = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined);
   if (argv[0] === 'help' || beforeRest.some((arg) => arg === '--help' || arg === '-h')) {
     const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1)) : undefined);
     const about = topic === undefined ? undefined : COMMANDS[topic];
-    print(topic && about ? (await help()).commandHelp(topic, about) : (await help()).generalHelp());
+    print(
+      topic && about ? (await help()).commandHelp(topic, about, looseWords(argv, about)) : (await help()).generalHelp(),
+    );
     return 0;
   }
   if (argv[0] === 'version' || beforeRest.some((arg) => ['--version', '-v', '-V'].includes(arg))) {

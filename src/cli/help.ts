@@ -1,5 +1,6 @@
 import { negatedFlags, optionList } from '../settings/table.ts';
 import type { Command } from './command.ts';
+import { type Flag, flagsIn, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
 
 function table(rows: string[][]): string {
@@ -7,8 +8,9 @@ function table(rows: string[][]): string {
   return rows.map(([left = '', right]) => `  ${left.padEnd(width)}  ${right}`).join('\n');
 }
 
-function flagRow(flag: string, { value, help }: { value?: string; help: string }): string[] {
-  return [`--${negatedFlags().includes(`no-${flag}`) ? 'no-' : ''}${flag} ${value ?? ''}`.trimEnd(), help];
+function flagRow(flag: string, { value, short, help }: Flag): string[] {
+  const long = `--${negatedFlags().includes(`no-${flag}`) ? 'no-' : ''}${flag} ${value ?? ''}`.trimEnd();
+  return [short ? `-${short}, ${long}` : long, help];
 }
 
 export function generalHelp(): string {
@@ -28,13 +30,27 @@ Exit codes: the executor's own, or 2 usage or settings, 3 something to install o
 4 bad payload or workspace, 5 refused for safety, 6 the sandbox did not come up, 128+N signal N.`;
 }
 
-export function commandHelp(name: string, { usage, summary, flags = {}, details }: Command): string {
-  const rows = Object.entries(flags).map(([flag, about]) => flagRow(flag, about));
+const ENV_ROW = ['-e, --env NAME[=VALUE]', 'set a variable for this command, or pass on your own (repeats)'];
+
+/** The help of a command, or of the subcommand that `words` name. */
+export function commandHelp(name: string, command: Command, words: string[]): string {
+  const sub = subcommandIn(command, words.slice(words.indexOf(name) + 1));
+  const topic = sub?.topic ?? command;
+  const { usage, summary, examples = [] } = topic;
+  const subcommands = Object.entries(sub ? {} : (command.subcommands ?? {}));
+  const flags = sub ? flagsIn(topic, command) : Object.entries(command.flags ?? {});
+  const rows = [...flags.map(([flag, about]) => flagRow(flag, about)), ...(usage.includes('[-e ') ? [ENV_ROW] : [])];
+  const listed = subcommands.map(([each, { alias, summary }]) => [alias ? `${each}, ${alias}` : each, summary]);
   const parts = [
-    `Usage: agor-sandbox ${name} ${usage}`.trimEnd(),
+    `Usage: agor-sandbox ${name} ${sub ? `${sub.name} ` : ''}${usage}`
+      .trimEnd()
+      .replace('\n', `\n       agor-sandbox ${name} `),
     `${summary[0]?.toUpperCase()}${summary.slice(1)}.`,
-    details,
+    listed.length > 0 && `Commands (each has its own --help):\n${table(listed)}`,
+    command.details,
+    rows.length > 0 && table(rows),
+    examples.length > 0 && `Examples:\n${examples.map((line) => `  agor-sandbox ${line}`).join('\n')}`,
+    'It also takes --json and the settings that "agor-sandbox --help" lists.',
   ];
-  const general = 'It also takes --json and the settings that "agor-sandbox --help" lists.';
-  return [...parts, rows.length > 0 && table(rows), general].filter(Boolean).join('\n\n');
+  return parts.filter(Boolean).join('\n\n');
 }

@@ -30,8 +30,13 @@ export async function run(invocation: Invocation): Promise<number> {
   const sandboxes = leases
     .toSorted((a, b) => a.createdAt.localeCompare(b.createdAt))
     .map(({ name, kind, taskId, plan, logFile, createdAt }) => {
-      const summary = { name, task: taskId, backend: plan?.backend, ...(logFile && readSummary(logFile)) };
-      return { ...sandboxView(summary, logFile, createdAt), kind };
+      const summary: Partial<Summary> = {
+        name,
+        task: taskId,
+        backend: plan?.backend,
+        ...(logFile && readSummary(logFile)),
+      };
+      return { ...sandboxView(summary, logFile, createdAt), kind: summary.kind === 'run' ? 'run' : kind };
     });
   const rows = sandboxes.map(({ ports, ...rest }) => {
     const { name, kind, task, user, repo, branch, tool, backend, started_at, denied } = rest;

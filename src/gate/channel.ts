@@ -6,6 +6,7 @@ import * as z from 'zod/mini';
 import { isThisHost, parseHostPort } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
+import { optionalText } from '../base/record.ts';
 import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status } from '../guest/job.ts';
 import { joinStreams } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
@@ -26,7 +27,7 @@ const LIMITS = {
 const statusSchema: z.ZodMiniType<Status> = z.union([
   z.object({ event: z.literal('started') }),
   z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
-  z.object({ event: z.literal('failed'), message: z.string(), exitCode: z.optional(z.number()) }),
+  z.object({ event: z.literal('failed'), message: z.string(), fix: optionalText, exitCode: z.optional(z.number()) }),
 ]);
 
 export interface Channel {

@@ -9,19 +9,22 @@ export interface PublishedPort {
   url: string;
 }
 
+/** The job that carries the connections in, once there is one. */
+type Carrier = () => { passIn(socket: Socket, port: number): void } | undefined;
+
 /** Listens on the host's loopback. Where the wanted port is taken, as by another task, a free one is used. */
-export async function publishPorts(
-  wanted: Published[],
-  passIn: (socket: Socket, port: number) => void,
-): Promise<PublishedPort[]> {
+export async function publishPorts(wanted: Published[], carrier: Carrier): Promise<PublishedPort[]> {
   const published: PublishedPort[] = [];
   for (const { hostPort, port } of new Map(wanted.map((each) => [`${each.hostPort}:${each.port}`, each])).values()) {
-    const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (socket) =>
-      passIn(
-        socket.on('error', () => {}),
-        port,
-      ),
-    );
+    const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (socket) => {
+      const job = carrier();
+      if (job)
+        job.passIn(
+          socket.on('error', () => {}),
+          port,
+        );
+      else socket.destroy();
+    });
     const bound = await listen(server.on('error', () => {}).unref(), hostPort).catch(() => listen(server));
     published.push({ host_port: bound, port, url: `http://${LOOPBACK}:${bound}` });
   }

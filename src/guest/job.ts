@@ -24,6 +24,13 @@ export interface Job {
   realPipes?: boolean;
   /** Its stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;
+  /** The command gets a terminal of the guest's own, of this size. */
+  terminal?: TerminalSize;
+}
+
+export interface TerminalSize {
+  rows: number;
+  columns: number;
 }
 
 export interface GuestLink {
@@ -95,7 +102,7 @@ export interface Sidecar {
 export type Status =
   | { event: 'started' }
   | { event: 'unreachable'; host: string; port: number; message: string }
-  | { event: 'failed'; message: string; exitCode?: number };
+  | { event: 'failed'; message: string; fix?: string; exitCode?: number };
 
 /** Tells redirect.ts which local port stands for each `host:port`. */
 export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
@@ -123,7 +130,8 @@ export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion:
 export const DETAIL_HEADER = 'agor-sandbox-detail';
 
 /** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
-export type Order = { signal: 'SIGTERM' } | { forward: number } | { connect: number; id: string };
+export type Order =
+  { signal: 'SIGTERM' | 'SIGINT' } | { resize: TerminalSize } | { forward: number } | { connect: number; id: string };
 
 /** Debian's, Red Hat's, SUSE's and Alpine's. */
 export const SYSTEM_STORES = [

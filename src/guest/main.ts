@@ -1,7 +1,7 @@
-import { fstatSync, readFileSync, readSync, writeSync } from 'node:fs';
+import { existsSync, fstatSync, readFileSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { type GuestChannel, openChannel } from './channel.ts';
-import { Children } from './children.ts';
+import { Children, send } from './children.ts';
 import { CHANNEL_PATHS, type Job, NODE_CA_VARIABLE, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
@@ -10,6 +10,7 @@ import { patiently } from './streams.ts';
 /*
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
+ *   launcher.cjs JOB_FILE --              prepares the guest, and stays to carry its connections
  *   launcher.cjs --kill JOB_FILE          ends that command and all that it started; exits 0 if nothing is left
  */
 
@@ -31,8 +32,8 @@ async function giveUp(status: Status, exitCode = NOT_STARTED): Promise<never> {
   process.exit(exitCode);
 }
 
-function fail(message: string, exitCode?: number): Promise<never> {
-  return giveUp({ event: 'failed', message, exitCode }, exitCode);
+function fail(message: string, exitCode?: number, fix?: string): Promise<never> {
+  return giveUp({ event: 'failed', message, exitCode, fix }, exitCode);
 }
 
 /** Reads no further than asked, since the rest of stdin is the command's. */
@@ -62,6 +63,9 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   for (const link of job.links) makeLink(link);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
+  if (job.cwd !== undefined && !existsSync(job.cwd)) {
+    await fail(`the folder ${job.cwd} does not exist in the sandbox.`, 126, 'Create it, or correct --workdir.');
+  }
   if (job.cwd !== undefined) process.chdir(job.cwd);
   const PATH = [...job.path.map(expandHome), secrets.PATH ?? process.env.PATH].join(':');
   const network = await openNetwork(job, channel, giveUp);
@@ -85,18 +89,31 @@ async function runJob(jobFile: string, argv: string[]): Promise<void> {
   for (const sidecar of job.sidecars) {
     env[sidecar.urlVariable] = await (await import('./sidecar.ts')).startSidecar(sidecar, children, env, fail);
   }
+  if (argv.length > 0) return runCommand(job, argv, env, children);
+  await report({ event: 'started' });
+}
+
+async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, children: Children): Promise<void> {
+  const terminal = job.terminal && (await import('./terminal.ts'));
+  const missing = terminal?.missingForTerminal(env.PATH);
+  if (missing) {
+    const fix = 'Install util-linux and coreutils in the image, or drop -t.';
+    await fail(`a terminal needs "${missing}", which the sandbox does not have.`, 126, fix);
+  }
   const stdio = await commandStdio(job, children);
   await report({ event: 'started' });
-  const command = children.start(
-    job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv,
-    env,
-    stdio,
-  );
+  const words = job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv;
+  const command =
+    terminal && job.terminal
+      ? terminal.startOnTerminal(children, words, env, stdio, job.terminal)
+      : children.start(words, env, stdio);
   command.on('error', (error: NodeJS.ErrnoException) =>
     fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
   );
   command.on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
+  // As from a terminal, it goes to the whole group, and the command decides whether to end.
+  process.on('SIGINT', () => command.pid && send(-command.pid, 'SIGINT'));
+  for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
       command.kill(signal);
       setTimeout(() => process.exit(128 + constants.signals[signal]), STOP_GRACE_MS);

@@ -3,7 +3,15 @@ import { createInterface } from 'node:readline';
 import { type GuestChannel, proxyVariables } from './channel.ts';
 import { dial } from './dial.ts';
 import { type Dial, openForward, relay } from './forward.ts';
-import { CHANNEL_PATHS, type Job, type Order, REDIRECT_VARIABLE, type Status, TUNNEL_VARIABLE } from './job.ts';
+import {
+  CHANNEL_PATHS,
+  type Job,
+  type Order,
+  REDIRECT_VARIABLE,
+  type Status,
+  type TerminalSize,
+  TUNNEL_VARIABLE,
+} from './job.ts';
 import { joinStreams } from './streams.ts';
 
 function throughGate(channel: GuestChannel): Dial {
@@ -19,10 +27,16 @@ async function acceptInbound(channel: GuestChannel, port: number, id: string): P
   );
 }
 
+function resize(job: Job, size: TerminalSize): void {
+  Object.assign(job.terminal ?? {}, size);
+  process.kill(process.pid, 'SIGWINCH');
+}
+
 async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
   const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
   const obey = async (order: Order) => {
     if ('signal' in order) process.kill(process.pid, order.signal);
+    else if ('resize' in order) resize(job, order.resize);
     else if ('connect' in order) await acceptInbound(channel, order.connect, order.id);
     else if (!forwarded.has(order.forward)) {
       forwarded.add(order.forward);

@@ -45,8 +45,12 @@ export async function diagnose(sandbox: SandboxPlan, { code, statuses, said }: E
   const isForwarded = (to: HostPort) =>
     sandbox.guest.forwards.some(({ host, port }) => host === to.host && port === to.port);
   if (last?.event === 'unreachable' && isForwarded(last)) return whichHop(sandbox.backend, last);
-  if (last?.event === 'failed' && last.exitCode !== undefined) {
-    return new Failure(Exit.setup, last.message, 'Install it in the image, or mount it with --mount PATH:ro.');
+  if (last?.event === 'failed' && (last.exitCode !== undefined || last.fix)) {
+    return new Failure(
+      Exit.setup,
+      last.message,
+      last.fix ?? 'Install it in the image, or mount it with --mount PATH:ro.',
+    );
   }
   if (last?.event === 'failed') return new Failure(Exit.sandbox, last.message, 'See "agor-sandbox logs" for more.');
   if (started) return undefined;

@@ -4,11 +4,12 @@ import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
+import { signalExitCode } from '../base/signals.ts';
 import { lastWords, run, type Sink } from '../base/spawn.ts';
-import { within } from '../base/time.ts';
+import { sleep, within } from '../base/time.ts';
 import { type Channel, serveChannel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
-import type { Status } from '../guest/job.ts';
+import type { Order, Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { readLease } from '../lease/lease.ts';
@@ -32,6 +33,8 @@ export interface JobIo extends JobSecrets {
   hidden?: (string | undefined)[];
   /** What `beginWriting` asked for. */
   binds?: Bind[];
+  /** It lasts as long as the sandbox. */
+  isMain?: boolean;
   stdout: Sink;
   stderr: Sink;
   say: (message: string) => void;
@@ -45,7 +48,11 @@ export interface JobEnd {
 }
 
 export interface RunningJob {
+  /** Resolves when the command is about to run. It never does for a job that fails first. */
+  started: Promise<void>;
   ended: Promise<JobEnd>;
+  /** False if the guest launcher is not listening. */
+  send(order: Order): boolean;
   /** Joins a connection of the host to a port of the guest's loopback. */
   passIn(socket: Duplex, port: number): void;
   /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
@@ -89,6 +96,10 @@ export async function startJob(
   const gate = await gateFor(sandbox, driver, stateDir, io);
   const statuses: Status[] = [];
   let channel: Channel | undefined;
+  let onStarted = () => {};
+  const started = new Promise<void>((resolve) => {
+    onStarted = resolve;
+  });
   const openChannel = (socket: Duplex) => {
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
     const options = {
@@ -100,7 +111,10 @@ export async function startJob(
       onEvent: io.onEvent,
     };
     // A guest could send them without end, so only the first ten and the latest are kept.
-    channel = serveChannel(socket, options, (status) => statuses.splice(10, 1, status));
+    channel = serveChannel(socket, options, (status) => {
+      statuses.splice(10, 1, status);
+      if (status.event === 'started') onStarted();
+    });
   };
   const job = { ...plan.job, env: { ...plan.job.env, ...gate.env }, trust: gate.trust };
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
@@ -113,6 +127,7 @@ export async function startJob(
       stateDir,
       argv: plan.argv,
       binds: [...(io.binds ?? []), ...covers],
+      isMain: io.isMain === true,
     });
     return { lease, call, dialled };
   });
@@ -137,6 +152,7 @@ export async function startJob(
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
   const child = await handle.start(call.argv, options, { tree });
+  call.onStart?.(child.pid);
   const client = { ...identify(child.pid), tree };
 
   let hasTimedOut = false;
@@ -150,12 +166,15 @@ export async function startJob(
     channel?.close();
     dialled?.close();
     if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };
+    // A task that exits kills its visitors a moment before its teardown begins.
+    if (code === signalExitCode('SIGKILL') && lease.kind === 'task' && !io.isMain) await sleep(1000);
     if (code !== 0 && !handle.isOpen()) return { code, failure: handle.removed() };
     if (code === 0 || (hasStarted() && statuses.length <= 1)) return { code };
     return { code, failure: await (await import('./diagnose.ts')).diagnose(sandbox, { code, statuses, said }) };
   });
+  const send = (order: Order) => hasStarted() && channel?.send(order) === true;
   const stop = async () => {
-    if (hasStarted() && channel?.send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
+    if (send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
   };
   const kill = async () => {
     try {
@@ -167,5 +186,5 @@ export async function startJob(
     }
   };
   const passIn = (socket: Duplex, port: number) => (channel ? channel.passIn(socket, port) : void socket.destroy());
-  return { ended, passIn, stop, kill };
+  return { started, ended, send, passIn, stop, kill };
 }

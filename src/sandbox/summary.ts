@@ -15,7 +15,7 @@ import { readPointer } from '../workspace/workspace.ts';
 const summarySchema = z.object({
   version: z.literal(1),
   name: z.string(),
-  kind: z.enum(['task', 'box']),
+  kind: z.enum(['task', 'box', 'run']),
   /** A task's id, or a box's. */
   task: optionalText,
   label: optionalText,

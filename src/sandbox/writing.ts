@@ -1,6 +1,8 @@
+import { readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorText } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
+import { tryLstat } from '../base/paths.ts';
 import { baselineId } from '../git-guard/baseline.ts';
 import { holdGuard, releaseGuard } from '../git-guard/guard.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
@@ -13,6 +15,20 @@ const GIT_VIEW = '/run/agor-sandbox/git';
 
 function recordsFolder({ runDir }: SandboxPlan, holder = ''): string {
   return join(runDir, 'records', holder);
+}
+
+/**
+ * A task repairs the repository before its teardown, unless `exec` has entered it and may still be writing.
+ * Whichever of the two comes first settles it. Returns that one.
+ */
+export function firstOf({ runDir }: SandboxPlan, event: 'entered' | 'ended'): string {
+  const mark = join(runDir, 'entered-or-ended');
+  try {
+    symlinkSync(event, mark);
+    return event;
+  } catch {
+    return tryLstat(mark) ? readlinkSync(mark) : event;
+  }
 }
 
 /** Takes the guard's baseline. Returns what the backend must mount for this writer, besides the plan. */

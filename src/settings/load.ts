@@ -48,6 +48,15 @@ function asFlags(flag: string, option: Option, value: unknown): string[] {
   return items.flatMap((item) => [`--${flag}`, option.write?.(item) ?? String(item)]);
 }
 
+/** Every setting that has a value, as it would be typed, by its flag. */
+export function flagsOf(settings: Settings): Record<string, string[]> {
+  const entries = optionList().flatMap(([key, flag, option]) => {
+    const value = settings[key as keyof Settings];
+    return value === undefined ? [] : [[flag, asFlags(flag, option, value)]];
+  });
+  return Object.fromEntries(entries);
+}
+
 function repoPattern(pattern: string, place: string, toPath: ToPath): RegExp {
   try {
     return pathGlob(

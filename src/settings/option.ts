@@ -8,6 +8,8 @@ export interface Option<T = unknown> {
   flag?: string;
   /** It is needed before the repository is known, so it cannot differ between repositories. */
   isGeneral?: boolean;
+  /** The backends that act on it, if not all. */
+  onlyOn?: string[];
   /** What the help shows after the flag. An option without it is a switch. */
   value?: string;
   env?: string[];

@@ -9,6 +9,8 @@ import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
 import type { Mount } from './settings.ts';
 
+const ACQ = ['msb', 'sbx'];
+
 const duration = (least: number) => ({
   value: 'DURATION',
   read: () => {
@@ -114,7 +116,7 @@ export const OPTIONS = {
     read: oneOf('environments', 'terminals'),
   },
   sshAgent: { default: 'off', help: 'forward the SSH agent, to sign commits on acq', read: onOff },
-  prewarm: { ...duration(0), default: 'off', help: 'keep a fresh sandbox ready after each turn, on acq' },
+  prewarm: { ...duration(0), onlyOn: ACQ, default: 'off', help: 'keep a fresh sandbox ready after each turn, on acq' },
   acqBin: {
     default: 'acq',
     value: 'PATH',
@@ -130,12 +132,14 @@ export const OPTIONS = {
     read: matching(/^[a-z][a-z0-9-]*$/, 'must be the name of an acq agent, such as shell'),
   },
   image: {
+    onlyOn: ACQ,
     value: 'REF',
     env: ['ACQ_IMAGE'],
     help: "the guest image (default: acq's)",
     read: matching(/^[^\s-]\S*$/, 'must be an image reference'),
   },
   kit: {
+    onlyOn: ACQ,
     value: 'REF',
     env: ['AGOR_EGRESS_KIT'],
     split: /\n/,
@@ -143,11 +147,13 @@ export const OPTIONS = {
     read: (toPath) => converted((text) => (text.includes('://') ? text : toPath(text)), 'must be a kit'),
   },
   cpus: {
+    onlyOn: ACQ,
     value: 'N',
     help: "the guest's processors, on acq",
     read: matching(/^[1-9]\d{0,3}$/, 'must be a whole number'),
   },
   memory: {
+    onlyOn: ACQ,
     value: 'SIZE',
     help: "the guest's memory, on acq",
     read: () =>
@@ -200,4 +206,12 @@ export function optionList(): [key: string, flag: string, option: Option][] {
 /** The switches that are on by default, as people write them. */
 export function negatedFlags(): string[] {
   return optionList().flatMap(([, flag, option]) => (option.default === 'on' ? `no-${flag}` : []));
+}
+
+/** A warning for each setting that has a value, and that this backend does not act on. */
+export function ignoredOn(backend: string, settings: object): string[] {
+  return optionList().flatMap(([key, flag, { onlyOn }]) => {
+    const isSet = [Reflect.get(settings, key)].flat().some(Boolean);
+    return isSet && onlyOn?.includes(backend) === false ? `--${flag} has no effect on the ${backend} backend.` : [];
+  });
 }

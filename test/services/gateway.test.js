@@ -51,7 +51,7 @@ t.test('a Python service gets the request that was judged, and a token of its ow
     401,
   );
 
-  t.match(await send(url, 'GET', '/tools.json', '', {}), { status: 401, body: { detail: /has no token/ } });
+  t.match(await send(url, 'GET', '/tools.json/../notes', '', {}), { status: 401, body: { detail: /has no token/ } });
   t.match(await send(url, 'GET', '/notes/1'), { status: 401, body: { detail: /token is wrong/ } });
   t.match(await call('POST', '/notes', 'x'.repeat(1024 * 1024 + 1)), { status: 413, body: { detail: /1 MB/ } });
   const endless = `yes | curl -s -X POST -T - -H 'Authorization: Bearer ${token}' ${url}/notes`;

@@ -85,7 +85,7 @@ export interface ToolNeeds {
   problem?: Failure;
 }
 
-export function toolOf(task: Task): Tool | undefined {
+export function toolOf(task: Pick<Task, 'tool'>): Tool | undefined {
   return TOOLS.get(task.tool ?? '');
 }
 

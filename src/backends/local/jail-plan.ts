@@ -2,7 +2,7 @@ import type { BackendPlan } from '../../sandbox/plan.ts';
 
 /** The local backend's own part of a plan. */
 export interface JailPlan {
-  programs: { bwrap: string };
+  programs: { bwrap: string; nsenter?: string };
   /** Private files that lie among the system's. */
   hidden: string[];
   /** Mounted as /tmp. */

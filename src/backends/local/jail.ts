@@ -6,6 +6,7 @@ import type { JobCall, JobRequest } from '../driver.ts';
 import { mountOptions } from './jail-mounts.ts';
 import { jailOf } from './jail-plan.ts';
 import { NAMESPACES, WITHOUT_PRIVILEGE } from './namespaces.ts';
+import { joinNetwork, makeNetwork } from './shared-network.ts';
 import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
@@ -13,14 +14,16 @@ import { guestUser, handOver } from './user.ts';
 /** The bubblewrap call for one job. Its options go by a pipe, so that `ps` shows only the command. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
-  const { bwrap } = jail.programs;
+  const { bwrap, nsenter } = jail.programs;
+  const made = nsenter && job.isMain ? makeNetwork(bwrap, plan.runDir) : undefined;
+  const prefix = made?.prefix ?? (nsenter ? joinNetwork(nsenter, plan.runDir) : undefined);
   const user = guestUser(plan);
   const varTmp = join(plan.runDir, 'var-tmp');
   mkdirSync(varTmp, { recursive: true });
   const mounts = [...plan.mounts, ...job.binds];
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
-    ...NAMESPACES,
+    ...NAMESPACES.filter((option) => !prefix || option !== '--unshare-net'),
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
     ...[
@@ -42,7 +45,8 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
     ...mountOptions(mounts, jail, varTmp),
   ];
   const call = (more: string[], program: string[]) => ({
-    argv: [bwrap, '--args', '4', '--', ...program],
+    argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...program],
+    onStart: made?.onStart,
     privateInput: [...options, ...more].map((word) => `${word}\0`).join(''),
   });
   const [uid, gid] = [String(user.uid), String(user.gid)];

@@ -11,7 +11,11 @@ import type { Settings } from '../../settings/settings.ts';
 import { orderMounts, privatePaths } from '../../workspace/mounts.ts';
 import type { Backend, Driver } from '../driver.ts';
 import type { JailPlan } from './jail-plan.ts';
+import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
+
+const SEPARATE_NETWORKS =
+  'the commands of a box cannot reach each other, because nsenter is missing or AppArmor confines bubblewrap.';
 
 function hostProblems(settings: Settings): Failure[] {
   if (process.platform !== 'linux')
@@ -57,7 +61,7 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
   const tools = nodePaths(node.path).filter((path) => !isSystem(path));
   const secrets = privatePaths(settings).flatMap(([, path]) => (path === undefined ? [] : realPath(path)));
   const jail: JailPlan = {
-    programs: { bwrap: which('bwrap') ?? 'bwrap' },
+    programs: { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter() },
     hidden: [...new Set(secrets.filter(isSystem))],
     tmp,
     usaiHost: usai[0]?.host,
@@ -95,20 +99,11 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
 
 export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Backend {
   const key = usesUsai ? findKey(settings) : undefined;
-  const acqOnly = {
-    kit: settings.kit[0],
-    image: settings.image,
-    cpus: settings.cpus,
-    memory: settings.memory,
-    prewarm: settings.prewarm,
-  };
   const backend: Backend = {
     name: 'local',
     driver,
     problems: [...hostProblems(settings), ...(key instanceof Failure ? [key] : [])],
-    notes: Object.entries(acqOnly).flatMap(([flag, value]) =>
-      value ? `--${flag} has no effect on the local backend.` : [],
-    ),
+    notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
     findMissingKey: async () => undefined,

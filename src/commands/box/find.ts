@@ -6,10 +6,10 @@ import { shown } from '../../base/table.ts';
 import { type Lease, listLeases } from '../../lease/lease.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import { type Box, boxIds, isOver, readBox, readBoxes } from './store/boxes.ts';
-import { type Listing, storeFolder } from './store/folders.ts';
+import { idsIn, type Listing, storeFolder } from './store/folders.ts';
 import { isId } from './store/ids.ts';
 import { listPlans, type Plan, readPlan } from './store/plans.ts';
-import { listRuns, type Run, readRun } from './store/runs.ts';
+import { listRuns, type Run, readRun, runsFolder } from './store/runs.ts';
 import { someOf } from './text.ts';
 import { waitFor } from './wait.ts';
 
@@ -57,12 +57,16 @@ export function findEntry(stateDir: string, given: string): Entry {
 export function findBox(stateDir: string, name: string): Box {
   const entry = findEntry(stateDir, name);
   if (!entry.isTask) return entry as Box;
-  const fix = 'Stop it in Agor, or look inside with "agor-sandbox box exec".';
-  throw new Failure(Exit.refused, `${entry.id} is the sandbox of an Agor task, and ends with that task.`, fix);
+  const fix = 'Stop it where it was started, or look inside with "agor-sandbox box exec".';
+  throw new Failure(Exit.refused, `${entry.id} is the sandbox of an Agor task or of "run", and ends with that.`, fix);
 }
 
-export function findRun(stateDir: string, boxName: string, id: string): Run {
+/** Without an id, the box's latest. */
+export function findRun(stateDir: string, boxName: string, given: string | undefined): Run {
   const boxId = findBox(stateDir, boxName).id;
+  const id = given ?? idsIn(runsFolder(stateDir, boxId), 'run')[0];
+  if (id === undefined)
+    throw new Failure(Exit.input, `${boxId} has no runs.`, 'Start one with "agor-sandbox box run".');
   const run = isId('run', id) ? readRun(stateDir, { boxId, id }) : undefined;
   if (run) return run;
   const known = someOf(listRuns(stateDir, boxId).found.map((other) => other.id));

@@ -1,18 +1,19 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
 import { identify, isAlive } from '../../base/processes.ts';
-import { optionalText, readRecord, textMap } from '../../base/record.ts';
+import { optionalText, readRecord, textList, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
 import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
+import type { Job, TerminalSize } from '../../guest/job.ts';
 import { LeaseHandle } from '../../lease/handle.ts';
 import { readLease } from '../../lease/lease.ts';
-import { type JobIo, killJob, startJob } from '../../sandbox/job.ts';
+import { type JobIo, killJob, type RunningJob, startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
@@ -34,6 +35,8 @@ const setupSchema = z.object({
   /** The tokens of host services, and the variables of `--env`. */
   secrets: textMap,
   keyFile: optionalText,
+  /** What the box was made with, as flags by name. */
+  settings: z.optional(z.record(z.string(), textList)),
 });
 
 /** What every command in a box is given. It lies beside the guest's folder, out of its sight, and goes with it. */
@@ -76,7 +79,13 @@ export interface CommandOptions extends Omit<JobIo, 'secrets'> {
   timeoutMs?: number;
   /** The command is killed when this resolves. */
   interrupted: Promise<unknown>;
-  onStart?: () => void;
+  onStart?: (running: RunningJob) => void;
+  /** These two hold for this command alone. The variables are in no file. */
+  variables?: Record<string, string>;
+  workdir?: string;
+  terminal?: TerminalSize;
+  /** More for the guest launcher to set up. */
+  extras?: Pick<Job, 'links' | 'path'>;
 }
 
 export interface Outcome {
@@ -91,7 +100,7 @@ export async function runCommand(entrance: Entrance, options: CommandOptions): P
   const { handle, plan } = entrance;
   const { pid, started } = identify(process.pid);
   const id = `job_${pid}_${started}_${randomHex(6)}`;
-  const binds = await beginWriting(handle, plan, `${plan.name}.${id}`);
+  const binds = [...(options.binds ?? []), ...(await beginWriting(handle, plan, `${plan.name}.${id}`))];
   const outcome = await runJob(entrance, id, { ...options, binds });
   await endCommand(handle, plan, id, options.say);
   return outcome;
@@ -105,12 +114,23 @@ async function endCommand(handle: LeaseHandle, plan: SandboxPlan, id: string, sa
 
 /** At a time-out or an interruption the command's whole process tree is killed first. */
 async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, options: CommandOptions): Promise<Outcome> {
-  const { command, mergeOutput, timeoutMs, interrupted, onStart, ...io } = options;
-  const { env, homeFiles, secrets } = setup;
-  const own = { cwd, env, homeFiles, secretsOnStdin: Object.keys(secrets).length > 0, realPipes: true, mergeOutput };
+  const { command, mergeOutput, timeoutMs, interrupted, onStart, variables, workdir, terminal, extras, ...io } =
+    options;
+  const { env, homeFiles } = setup;
+  const secrets = { ...setup.secrets, ...variables };
+  const own = {
+    ...extras,
+    cwd: workdir === undefined ? cwd : resolve(cwd ?? '/', workdir),
+    env,
+    homeFiles,
+    secretsOnStdin: Object.keys(secrets).length > 0,
+    realPipes: !terminal,
+    mergeOutput,
+    terminal,
+  };
   const job = planJob(plan, id, command, own);
   const running = await startJob(handle, plan, job, { ...io, secrets, keyFile: setup.keyFile });
-  onStart?.();
+  onStart?.(running);
   const first = Promise.race([running.ended, interrupted.then(() => 'interrupted' as const)]);
   const end = (await (timeoutMs === undefined ? first : within(timeoutMs, first))) ?? 'timeout';
   if (typeof end === 'string') {

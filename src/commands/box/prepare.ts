@@ -1,21 +1,28 @@
 import { userInfo } from 'node:os';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { usaiLogins } from '../../agor/tools/usai-logins.ts';
 import { openBackend, requireReady } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
-import { isDirectory, realPath, tryLstat } from '../../base/paths.ts';
+import { ancestors, isDirectory, realPath, tryLstat } from '../../base/paths.ts';
+import { quoteWord } from '../../base/shell.ts';
 import { shown } from '../../base/table.ts';
 import type { Environment } from '../../environment/environment.ts';
 import { readEnvironment, settingsIn } from '../../environment/environment.ts';
 import { keyProblems } from '../../gate/secrets.ts';
 import { clearForLaunch } from '../../git-guard/disarm.ts';
+import type { LeaseHandle } from '../../lease/handle.ts';
 import type { HostServices, LoadServices } from '../../sandbox/attachment.ts';
+import { guestGit } from '../../sandbox/guest-git.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { ignoredOn } from '../../settings/table.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
+import { settingsOfBox } from './given-settings.ts';
+import { type Entrance, enter, type JobSetup, writeJobSetup } from './job.ts';
 
 /** What was found out about the host for a box. */
 export interface Site {
@@ -69,4 +76,31 @@ export function boxSpec({ settings, backend, workspace, services, environment }:
   const env = { ...environment.env, ...logins.env };
   const homeFiles = [...environment.homeFiles, ...logins.homeFiles];
   return { settings, backend, workspace, services, ...environment, env, homeFiles, vendors: logins.hosts };
+}
+
+/** What a user would not expect of this box. */
+export function warningsOf({ settings, backend, workspace, git }: Site): string[] {
+  const { worktree, gitDir } = workspace;
+  const top = gitDir ? undefined : ancestors(worktree).find((folder) => tryLstat(join(folder, '.git')));
+  const noGit = (folder: string) =>
+    `git does not work in this sandbox, which holds only a part of the repository. Name ${quoteWord(folder)} as DIR, and run commands with -w ${quoteWord(relative(folder, worktree))}.`;
+  const noOrigin = '--allow origin opens nothing here, because this folder has no origin on the network.';
+  return [
+    ...ignoredOn(backend.name, settings),
+    ...(top === undefined ? [] : [noGit(top)]),
+    ...(settings.allow.includes('origin') && !git.origin ? [noOrigin] : []),
+  ];
+}
+
+/** Writes down what every command in the new sandbox is given. */
+export async function setUp(
+  { settings, git, workspace }: Site,
+  handle: LeaseHandle,
+  plan: SandboxPlan,
+  own: Pick<JobSetup, 'secrets'> & { env?: Record<string, string> },
+): Promise<Entrance> {
+  const { env, homeFiles } = guestGit(git, workspace, settings);
+  const setup = { ...own, env: { ...env, ...own.env }, homeFiles, keyFile: settings.usaiKeyFile };
+  await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...setup, settings: settingsOfBox(settings) }));
+  return enter(handle.stateDir, handle.name);
 }

@@ -7,8 +7,8 @@ import { sandboxName } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { previewOf, previewText } from '../../sandbox/preview.ts';
 import type { Caller, Draft } from './admission.ts';
-import { type Call, durationFlag, numberFlag } from './call.ts';
-import { type Site, survey } from './prepare.ts';
+import { type Call, durationFlag, numberFlag, textFlag } from './call.ts';
+import { type Site, survey, warningsOf } from './prepare.ts';
 import { newId } from './store/ids.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
@@ -20,7 +20,7 @@ export interface Request {
   caller: Caller;
   directory: string;
   maxActive: number;
-  draft(label: string | undefined): Draft;
+  draft(label: string | undefined, index?: number): Draft;
 }
 
 export async function readRequest(call: Call): Promise<Request> {
@@ -31,12 +31,12 @@ export async function readRequest(call: Call): Promise<Request> {
   const site = await survey(call.settings, directory, warn, call.services);
   const { settings } = site;
   const { name: backend, key } = site.backend;
-  if (settings.allow.includes('origin') && !site.git.origin) {
-    warn('--allow origin opens nothing here, because this folder has no origin on the network.');
-  }
-  const draft = (label: string | undefined): Draft => {
+  const line = textFlag(call, 'setup');
+  const draft = (label: string | undefined, index = 0): Draft => {
     const id = newId('box');
-    return { id, label, sandbox: sandboxName(settings.prefix, id), backend, directory, ttlMs, maxActive };
+    const setup =
+      line === undefined ? undefined : { runId: newId('run'), command: ['sh', '-c', line], timeoutMs: ttlMs };
+    return { id, label, index, sandbox: sandboxName(settings.prefix, id), backend, directory, ttlMs, maxActive, setup };
   };
   // A variable's value may be a secret, so it goes by stdin and not among the keeper's arguments.
   const settingsArgv = call.settingsArgv.filter(
@@ -60,12 +60,13 @@ export interface PlannedBox {
 }
 
 /** Prints what a real run would do, in the form of the launcher's dry run. */
-export function printPreview({ settings, backend }: Site, planned: PlannedBox[], command: string[]): number {
+export function printPreview(site: Site, planned: PlannedBox[], command: string[]): number {
+  const { settings, backend } = site;
   const boxes = planned.map(({ label, admission, plan, before = [] }) => {
     const preview = previewOf(plan, settings, command.length > 0 ? planJob(plan, 'job', command, {}) : undefined);
     return { label, admission, ...preview, commands: [...before, ...preview.commands] };
   });
-  const warnings = [...backend.problems.map(({ message }) => message), ...backend.notes];
+  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(site), ...backend.notes];
   for (const warning of warnings) warn(`warning: ${warning}`);
   const texts = boxes.map((box) =>
     previewText(`would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`, box),
@@ -73,4 +74,8 @@ export function printPreview({ settings, backend }: Site, planned: PlannedBox[],
   if (settings.json) printJson({ dry_run: true, boxes, warnings });
   else print(texts.join('\n'));
   return 0;
+}
+
+export function printWarnings(site: Site): void {
+  for (const warning of [...warningsOf(site), ...site.backend.notes]) warn(`warning: ${warning}`);
 }

@@ -22,13 +22,17 @@ export interface Source {
   folder: string;
 }
 
-export async function readSource(stateDir: string, workspace: Workspace): Promise<Source> {
+export async function readSource(stateDir: string, workspace: Workspace, ref?: string): Promise<Source> {
   const { worktree, gitDir } = workspace;
   if (gitDir === undefined) {
     const what = `${shown(worktree)} has no .git, and each box of a fanout needs a worktree.`;
     throw new Failure(Exit.input, what, 'Name the top folder of a git repository.');
   }
-  const head = await git(['rev-parse', '--verify', 'HEAD^{commit}'], worktree);
+  const head = await git(['rev-parse', '--verify', '--end-of-options', `${ref ?? 'HEAD'}^{commit}`], worktree);
+  if (head.code !== 0 && ref !== undefined) {
+    const fix = 'Name a branch, a tag or a commit, and fetch it first if it is a remote one.';
+    throw new Failure(Exit.input, `--base ${shown(ref)} is no commit of ${shown(worktree)}.`, fix);
+  }
   if (head.code !== 0) {
     throw new Failure(
       Exit.input,

@@ -14,7 +14,7 @@ import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import { keepSummary, placeOfWork } from '../../sandbox/summary.ts';
-import { beginWriting, endWriting } from '../../sandbox/writing.ts';
+import { beginWriting, endWriting, firstOf } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { executorJob } from './executor-job.ts';
 import { tidyInBackground } from './housekeeping.ts';
@@ -91,10 +91,7 @@ export async function launch(
   const notices = new Notices(task, log);
   const publisher =
     settings.publish.length > 0 && task.command === 'prompt' ? await import('../../gate/publish.ts') : undefined;
-  const ports =
-    (await publisher?.publishPorts(settings.publish, (socket, port) =>
-      running ? running.passIn(socket, port) : socket.destroy(),
-    )) ?? [];
+  const ports = (await publisher?.publishPorts(settings.publish, () => running)) ?? [];
   if (publisher) addToSummary({ ports });
   for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
   noticeLoneWord(task, sandbox, notices);
@@ -123,6 +120,7 @@ export async function launch(
     fromPayload,
     hidden: [...hidden, ...secretsOf(task.payload)],
     binds,
+    isMain: true,
     stdout: relay('stdout'),
     stderr: relay('stderr'),
     say,
@@ -133,11 +131,11 @@ export async function launch(
   await Promise.all([stop.unlessStopping(), flushOutput()]);
 
   // The token ends with this process, so the guard cannot wait for the teardown. That looks again, or reports a fault.
-  const mayReturn = !backend.driver.isOnePerJob;
-  if (!failure)
-    await endWriting(settings.stateDir, sandbox, lease.name, (message) => notices.addUndone(message), mayReturn).catch(
-      () => {},
-    );
+  if (!failure && firstOf(sandbox, 'ended') === 'ended') {
+    const mayReturn = !backend.driver.isOnePerJob;
+    const tell = (message: string) => notices.addUndone(message);
+    await endWriting(settings.stateDir, sandbox, lease.name, tell, mayReturn).catch(() => {});
+  }
   for (const message of advice.adviceFor(code)) notices.add(message);
   await notices.send();
   if (failure) throw failure;

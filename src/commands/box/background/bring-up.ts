@@ -1,14 +1,15 @@
 import { Exit, Failure } from '../../../base/failure.ts';
 import type { Log } from '../../../base/log.ts';
+import { type PublishedPort, publishPorts } from '../../../gate/publish.ts';
 import { takeLease } from '../../../lease/owner.ts';
 import type { LoadServices } from '../../../sandbox/attachment.ts';
-import { guestGit } from '../../../sandbox/guest-git.ts';
 import { openSandbox, prepareSandbox } from '../../../sandbox/open.ts';
 import { keepSummary, placeOfWork } from '../../../sandbox/summary.ts';
 import type { Settings } from '../../../settings/settings.ts';
-import { type Entrance, enter, runCommand, writeJobSetup } from '../job.ts';
-import { boxSpec, survey } from '../prepare.ts';
+import { type Entrance, runCommand } from '../job.ts';
+import { boxSpec, setUp, survey } from '../prepare.ts';
 import { type Box, readBox } from '../store/boxes.ts';
+import { keepResident } from './resident.ts';
 
 /** Makes this process the owner of the box's lease, and creates the sandbox. */
 export async function bringUp(
@@ -17,11 +18,11 @@ export async function bringUp(
   log: Log,
   services: LoadServices,
   variables: Record<string, string>,
-): Promise<Entrance> {
+): Promise<{ entrance: Entrance; ports: PublishedPort[] }> {
   const name = box.sandbox;
   const site = await survey(general, box.directory, (message) => log.note(message), services);
   const { settings } = site;
-  const { stateDir, usaiKeyFile } = settings;
+  const { stateDir } = settings;
   log.secrets.hide(site.backend.key);
   const spec = boxSpec(site);
   const prepared = await prepareSandbox(spec, name);
@@ -29,7 +30,7 @@ export async function bringUp(
   // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
   if (readBox(stateDir, box.id)?.ending) throw handle.removed();
   log.note(`${box.id} runs in sandbox ${name} on ${box.backend}.`);
-  keepSummary(log.file, {
+  const addToSummary = keepSummary(log.file, {
     name,
     kind: 'box',
     task: box.id,
@@ -39,11 +40,13 @@ export async function bringUp(
   });
 
   const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
-  const git = guestGit(site.git, site.workspace, settings);
-  await handle.whileOpen(() =>
-    writeJobSetup(plan, { version: 1, ...git, secrets: { ...variables, ...secrets }, keyFile: usaiKeyFile }),
-  );
-  return enter(stateDir, name);
+  const env = { AGOR_SANDBOX_INDEX: String(box.index ?? 0), AGOR_SANDBOX_LABEL: box.label };
+  const entrance = await setUp(site, handle, plan, { env, secrets: { ...variables, ...secrets } });
+  const needsResident = site.backend.driver.isOnePerJob || settings.publish.length > 0;
+  const resident = needsResident ? await keepResident(entrance, site.backend.key, log) : () => undefined;
+  const ports = await publishPorts(settings.publish, resident);
+  addToSummary({ ports });
+  return { entrance, ports };
 }
 
 /** "acq create" exits 0 for a guest that cannot run anything, and the local backend has not tried a jail yet. */

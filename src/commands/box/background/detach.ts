@@ -15,6 +15,7 @@ const orderSchema = z.object({
   runId: optionalText,
   key: optionalText,
   variables: z.optional(textMap),
+  workdir: optionalText,
 });
 
 /** What a background process is told on stdin. The key goes this way so that it is in no file and no argv. */

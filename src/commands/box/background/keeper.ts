@@ -1,7 +1,8 @@
-import { asFailure, Exit } from '../../../base/failure.ts';
+import { asFailure, Exit, Failure } from '../../../base/failure.ts';
 import { Log } from '../../../base/log.ts';
 import { newLogPath } from '../../../base/log-files.ts';
 import { onStopSignal } from '../../../base/signals.ts';
+import { lastWords } from '../../../base/spawn.ts';
 import { sleep } from '../../../base/time.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import type { Call } from '../call.ts';
@@ -11,7 +12,8 @@ import { type Box, type Ending, readBox, updateBox } from '../store/boxes.ts';
 import { expireOld } from '../store/expire.ts';
 import { storeFolder } from '../store/folders.ts';
 import { now } from '../store/ids.ts';
-import { isLive, readRun } from '../store/runs.ts';
+import { outputTail } from '../store/output.ts';
+import { isLive, readRun, runFolder } from '../store/runs.ts';
 import { waitFor } from '../wait.ts';
 import { bringUp, proveUsable } from './bring-up.ts';
 import { readOrder } from './detach.ts';
@@ -20,6 +22,7 @@ import { startRun } from './supervisor.ts';
 /* The keeper of one box. It owns the lease, so however this process ends, the sandbox goes with it. */
 
 const SWEEP_MS = 500;
+const MOST_NOTICES = 20;
 
 const REMOVED: Ending = {
   reason: 'removed',
@@ -37,12 +40,31 @@ async function sweep({ handle, plan }: Entrance, log: Log): Promise<void> {
     );
 }
 
+async function runSetup(settings: Settings, { id: boxId, setup }: Box, key: string | undefined): Promise<void> {
+  if (!setup) return;
+  const { stateDir } = settings;
+  const started = await startRun(settings, { ...setup, boxId, key });
+  const run = await waitFor(runFolder(stateDir, started), () => {
+    const latest = readRun(stateDir, started) ?? { ...started, state: 'lost' as const };
+    return isLive(latest) ? undefined : latest;
+  });
+  if (run.state === 'completed') return;
+  const said = lastWords({ stdout: '', stderr: outputTail(runFolder(stateDir, run), 4096).text }, 3);
+  const how = run.exitStatus === undefined ? `is ${run.state}` : `exited with code ${run.exitStatus}`;
+  throw new Failure(
+    Exit.sandbox,
+    `--setup ${how}: ${said}.`,
+    `"agor-sandbox box runs output ${boxId}" has all of its output.`,
+  );
+}
+
 async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log): Promise<Ending> {
   const { stateDir } = settings;
   const { id, work } = box;
   const key = await keyFor(entrance, (message) => log.note(message));
+  await runSetup(settings, box, key);
   if (work) await startRun(settings, { ...work, boxId: id, key });
-  else await proveUsable(settings, entrance, key);
+  else if (!box.setup) await proveUsable(settings, entrance, key);
   const expiry = Date.now() + box.ttlMs;
   const times = { startedAt: now(), expiresAt: new Date(expiry).toISOString() };
   await updateBox(stateDir, id, ({ ending }) => (ending ? undefined : { state: 'running', ...times }));
@@ -69,7 +91,11 @@ export async function runKeeper({ settings, services }: Call): Promise<number> {
   const live = async () => {
     const box = await updateBox(stateDir, id, () => ({ logFile: log.file }));
     expireOld(stateDir);
-    return keep(settings, box, await bringUp(settings, box, log, services, variables), log);
+    const notices: string[] = [];
+    log.onSay = (message) => notices.length < MOST_NOTICES && notices.push(message);
+    const { entrance, ports } = await bringUp(settings, box, log, services, variables);
+    if (notices.length + ports.length > 0) await updateBox(stateDir, id, () => ({ notices, ports }));
+    return keep(settings, box, entrance, log);
   };
   const ending = await Promise.race([signalled, live()]).catch((error): Ending => {
     const { exitCode, what, fix } = asFailure(error);

@@ -11,22 +11,25 @@ import { now } from '../store/ids.ts';
 import { OutputWriter } from '../store/output.ts';
 import { cancelRequestedAt, type Run, readRun, requestCancel, runFolder, writeRun } from '../store/runs.ts';
 import { waitFor } from '../wait.ts';
-import { detach, readOrder } from './detach.ts';
+import { detach, type Order, readOrder } from './detach.ts';
 
 /* The supervisor of one run. It writes the output and the exit status on the host, where no guest can reach them. */
 
 type Verdict = Pick<Run, 'state' | 'exitStatus' | 'reason'>;
 
+/** What a run gets from its caller, and no record holds. */
+type Given = Pick<Order, 'key' | 'variables' | 'workdir'>;
+
 export async function startRun(
   settings: Settings,
-  { boxId, runId, command, timeoutMs, key }: NonNullable<Box['work']> & { boxId: string; key?: string },
+  { boxId, runId, command, timeoutMs, ...given }: NonNullable<Box['work']> & { boxId: string } & Given,
 ): Promise<Run> {
   // All that it needs is in the lease, so a settings file that changes cannot fail it.
   const supervisor = await detach('_run', settings, ['--config', '/dev/null']);
   const owner = supervisor.id;
   const run: Run = { version: 1, id: runId, boxId, command, timeoutMs, state: 'admitted', owner, admittedAt: now() };
   writeRun(settings.stateDir, run);
-  await supervisor.begin({ boxIds: [boxId], runId, key });
+  await supervisor.begin({ boxIds: [boxId], runId, ...given });
   return run;
 }
 
@@ -44,7 +47,7 @@ function judge({ end, code, failure }: Outcome, { timeoutMs = 0 }: Run): Verdict
   return { state: 'timed_out', reason: `it ran for longer than ${formatDuration(timeoutMs)}.` };
 }
 
-async function carryOut(stateDir: string, run: Run, box: Box, key: string | undefined): Promise<Outcome> {
+async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Promise<Outcome> {
   const folder = runFolder(stateDir, run);
   const output = new OutputWriter(folder);
   let unsaved: Failure | undefined;
@@ -57,7 +60,12 @@ async function carryOut(stateDir: string, run: Run, box: Box, key: string | unde
   };
   const sink = (stream: Readable) => void stream.on('data', save);
   const outcome = await runCommand(enter(stateDir, box.sandbox), {
-    ...{ command: run.command, timeoutMs: run.timeoutMs, key, mergeOutput: true, stdout: sink, stderr: sink },
+    ...given,
+    command: run.command,
+    timeoutMs: run.timeoutMs,
+    mergeOutput: true,
+    stdout: sink,
+    stderr: sink,
     say: (message) => save(Buffer.from(`agor-sandbox: ${message}\n`)),
     interrupted: waitFor(folder, () => unsaved ?? cancelRequestedAt(stateDir, run)),
     onStart: () => writeRun(stateDir, Object.assign(run, { state: 'running', startedAt: now() })),
@@ -67,12 +75,12 @@ async function carryOut(stateDir: string, run: Run, box: Box, key: string | unde
 }
 
 export async function runSupervisor({ settings: { stateDir } }: Call): Promise<number> {
-  const { boxIds, runId = '', key } = readOrder();
+  const { boxIds, runId = '', ...given } = readOrder();
   const [boxId = ''] = boxIds;
   const [run, box] = [readRun(stateDir, { boxId, id: runId }), readBox(stateDir, boxId)];
   if (!run || !box) return Exit.input;
   onStopSignal(() => requestCancel(stateDir, run));
-  const outcome = await carryOut(stateDir, run, box, key).catch((error): Outcome => {
+  const outcome = await carryOut(stateDir, run, box, given).catch((error): Outcome => {
     const failure = asFailure(error);
     return { end: 'exited', code: failure.exitCode, failure };
   });

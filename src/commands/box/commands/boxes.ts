@@ -1,9 +1,12 @@
+import { Exit, Failure } from '../../../base/failure.ts';
+import { print, printJson } from '../../../base/output.ts';
 import { table } from '../../../base/table.ts';
 import { confirm } from '../backend-check.ts';
 import type { Call } from '../call.ts';
-import { reportStop, stopBox } from '../end.ts';
+import { markEnding, reportStop, stopBox } from '../end.ts';
 import { findBox, findEntry, listTasks } from '../find.ts';
-import { boxIds, readBoxes } from '../store/boxes.ts';
+import { boxIds, isOver, liveBoxes, readBoxes } from '../store/boxes.ts';
+import { readEach } from '../store/folders.ts';
 import { answer, fieldLines, reportTrouble } from '../text.ts';
 import { boxView } from '../views.ts';
 
@@ -17,6 +20,11 @@ export async function list({ settings, flags }: Call): Promise<number> {
   const own = readBoxes(stateDir, [...new Set([...live, ...recent])]);
   const tasks = listTasks(stateDir);
   const { entries, troubles } = await confirm(stateDir, [...tasks.found, ...own.found]);
+  if (flags.quiet) {
+    const wanted = entries.filter((box) => !box.isTask && (flags.all || !isOver(box)));
+    for (const { id } of wanted) print(id);
+    return reportTrouble([...troubles, ...own.damaged]);
+  }
   const boxes = entries.map(boxView);
   const omitted = ended.length - recent.length;
   const rows = boxes.map((box) => [box.box_id, box.label, box.kind, box.state, box.backend, box.directory]);
@@ -30,13 +38,27 @@ export async function list({ settings, flags }: Call): Promise<number> {
 
 export async function view({ settings, words: [name = ''] }: Call): Promise<number> {
   const { entries, troubles } = await confirm(settings.stateDir, [findEntry(settings.stateDir, name)]);
-  for (const box of entries.map(boxView)) answer(settings, { box }, fieldLines(box));
+  for (const box of entries.map(boxView))
+    answer(settings, { box }, fieldLines({ ...box, ports: box.ports.map(({ url, port }) => `${url}->${port}`) }));
   return reportTrouble(troubles);
 }
 
-export async function stop({ settings, words: [name = ''] }: Call): Promise<number> {
+/** A name that is wrong does not keep the others from being stopped. */
+export async function stop({ settings, flags, words }: Call): Promise<number> {
   const { stateDir } = settings;
-  const box = await stopBox(stateDir, findBox(stateDir, name));
-  answer(settings, { box: boxView(box) }, `${box.id} ${box.state}`);
-  return reportStop(stateDir, box);
+  if (Boolean(flags.all) === words.length > 0) {
+    const what = flags.all ? '"box stop" takes either boxes or --all.' : '"box stop" needs a BOX.';
+    throw new Failure(Exit.usage, what, 'Usage: agor-sandbox box stop BOX... | --all');
+  }
+  const named = readEach(words, (name) => findBox(stateDir, name));
+  const chosen = [
+    ...new Map([...named.found, ...(flags.all ? liveBoxes(stateDir) : [])].map((box) => [box.id, box])).values(),
+  ];
+  // The queued ones go first, so that no slot that comes free starts one of them.
+  for (const { id, state } of chosen) if (state === 'queued') await markEnding(stateDir, id, { reason: 'requested' });
+  const boxes = await Promise.all(chosen.map((box) => stopBox(stateDir, box)));
+  const views = boxes.map(boxView);
+  if (settings.json && words.length !== 1) printJson({ boxes: views });
+  else for (const box of views) answer(settings, { box }, `${box.box_id} ${box.state}`);
+  return Math.max(reportTrouble(named.damaged), ...boxes.map((box) => reportStop(stateDir, box)));
 }

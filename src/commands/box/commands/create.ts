@@ -1,12 +1,16 @@
 import { Exit, Failure } from '../../../base/failure.ts';
+import { warn } from '../../../base/output.ts';
 import { onStopSignal, signalExitCode } from '../../../base/signals.ts';
+import { describePort } from '../../../gate/publish.ts';
 import { planOf } from '../../../sandbox/open.ts';
 import { admit, freeSlots, labelled, limitReached } from '../admission.ts';
 import { type Call, checkLabel, textFlag } from '../call.ts';
 import { reportStop, stopBox, untilQuiet } from '../end.ts';
 import { findBox, untilStarted } from '../find.ts';
 import { boxSpec, requireKey } from '../prepare.ts';
-import { printPreview, readRequest } from '../request.ts';
+import { withProgress } from '../progress.ts';
+import { printPreview, printWarnings, readRequest } from '../request.ts';
+import { listRuns } from '../store/runs.ts';
 import { answer } from '../text.ts';
 import { boxView } from '../views.ts';
 
@@ -26,18 +30,22 @@ export async function create(call: Call): Promise<number> {
     return printPreview(site, previews, []);
   }
   await requireKey(site);
+  printWarnings(site);
 
   const signalled = new Promise<NodeJS.Signals>(onStopSignal);
   await admit(request.caller, [draft], (free) => {
     if (free === 0) throw limitReached(maxActive);
   });
-  const first = await Promise.race([signalled, untilStarted(stateDir, draft.id)]);
+  const stage = () =>
+    listRuns(stateDir, draft.id).found.length > 0 ? 'Running --setup' : `Starting a box on ${draft.backend}`;
+  const first = await withProgress(stage, Promise.race([signalled, untilStarted(stateDir, draft.id)]));
   const box = findBox(stateDir, draft.id);
   if (typeof first === 'string') {
     // Nobody has been told its id, so nobody would stop it.
     reportStop(stateDir, await stopBox(stateDir, box));
     return signalExitCode(first);
   }
+  for (const notice of [...(box.notices ?? []), ...(box.ports ?? []).map(describePort)]) warn(notice);
   if (box.startedAt) {
     answer(settings, { box: boxView(box) }, box.id);
     return 0;

@@ -2,14 +2,16 @@ import { Exit, Failure } from '../../../base/failure.ts';
 import { print, warn } from '../../../base/output.ts';
 import { onStopSignal, signalExitCode } from '../../../base/signals.ts';
 import { shown } from '../../../base/table.ts';
+import { describePort } from '../../../gate/publish.ts';
 import { planOf } from '../../../sandbox/open.ts';
 import { admit, type Caller, type Draft, freeSlots, labelled } from '../admission.ts';
 import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../call.ts';
 import { findPlan, untilStarted } from '../find.ts';
 import { planText, readItems } from '../plan-view.ts';
 import { boxSpec, requireKey } from '../prepare.ts';
+import { withProgress } from '../progress.ts';
 import type { PlannedBox } from '../request.ts';
-import { printPreview, readRequest } from '../request.ts';
+import { printPreview, printWarnings, readRequest } from '../request.ts';
 import { newId, now } from '../store/ids.ts';
 import { type Plan, writePlan } from '../store/plans.ts';
 import { addArguments, addWorktrees, futureWorkspace, readSource, removeWorktrees, type Source } from '../worktrees.ts';
@@ -76,7 +78,10 @@ async function reportStart({ settings, flags }: Call, plan: Plan): Promise<numbe
   const { found } = readItems(stateDir, plan);
   if (!json) print(planText(plan, found) + (flags.wait ? '\n' : ''));
   if (flags.wait) return waitForPlan(settings, plan);
-  const boxes = await Promise.all(found.flatMap(({ box }) => (box.admittedAt ? untilStarted(stateDir, box.id) : [])));
+  const starting = found.flatMap(({ box }) => (box.admittedAt ? untilStarted(stateDir, box.id) : []));
+  const boxes = await withProgress(() => `Starting ${starting.length} boxes`, Promise.all(starting));
+  for (const notice of new Set(boxes.flatMap(({ notices = [] }) => notices))) warn(notice);
+  for (const { label, ports = [] } of boxes) for (const port of ports) warn(`${label}: ${describePort(port)}`);
   if (json) showPlan(settings, plan);
   let code = 0;
   for (const { id, ending: { failure } = {} } of boxes) {
@@ -98,7 +103,7 @@ export async function fanout(call: Call): Promise<number> {
     throw new Failure(Exit.usage, '--timeout limits a command, and none is given.', "For a box's life, use --ttl.");
   }
   const { site, caller, directory, maxActive, draft } = await readRequest(call);
-  const source = await readSource(stateDir, site.workspace);
+  const source = await readSource(stateDir, site.workspace, textFlag(call, 'base'));
   const planId = newId('plan');
   const drafts = labels.map(draft).map((box): Draft => {
     const work = command.length > 0 ? { runId: newId('run'), command, timeoutMs } : undefined;
@@ -116,6 +121,7 @@ export async function fanout(call: Call): Promise<number> {
   );
   if (settings.dryRun) return printPreview(site, previews, command);
   await requireKey(site);
+  printWarnings(site);
 
   const boxIds = drafts.map(({ id }) => id);
   const plan: Plan = {

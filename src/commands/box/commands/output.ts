@@ -20,7 +20,7 @@ export async function output(call: Call): Promise<number> {
   const { settings, flags, words } = call;
   const { stateDir, json } = settings;
   const from = numberFlag(call, 'offset', 0) ?? 0;
-  const found = findRun(stateDir, words[0] ?? '', words[1] ?? '');
+  const found = findRun(stateDir, words[0] ?? '', words[1]);
   const folder = runFolder(stateDir, found);
   const chunks: Buffer[] = [];
   let offset = from;

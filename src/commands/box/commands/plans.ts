@@ -1,5 +1,5 @@
 import { Exit, Failure } from '../../../base/failure.ts';
-import { warn, writeAll } from '../../../base/output.ts';
+import { printable, warn, writeAll } from '../../../base/output.ts';
 import { quoteWords } from '../../../base/shell.ts';
 import { shown, table } from '../../../base/table.ts';
 import type { Settings } from '../../../settings/settings.ts';
@@ -7,9 +7,11 @@ import type { Call } from '../call.ts';
 import { markEnding, reportStop, stopBox, untilQuiet } from '../end.ts';
 import { findPlan } from '../find.ts';
 import { type Item, planText, planView, progressOf, readItems } from '../plan-view.ts';
-import { isOver } from '../store/boxes.ts';
+import { type Box, isOver } from '../store/boxes.ts';
 import { storeFolder } from '../store/folders.ts';
+import { outputTail } from '../store/output.ts';
 import { listPlans, type Plan } from '../store/plans.ts';
+import { listRuns, runFolder } from '../store/runs.ts';
 import { answer, reportTrouble } from '../text.ts';
 import { waitFor } from '../wait.ts';
 
@@ -21,6 +23,15 @@ export function showPlan(settings: Settings, plan: Plan): { items: Item[]; code:
 
 export function nothingToWaitFor(): Failure {
   return new Failure(Exit.usage, '--wait needs a fanout with a command.', 'Give one after "--", or drop --wait.');
+}
+
+const SHOWN_LINES = 10;
+
+function showEnd(stateDir: string, { id, label }: Box): void {
+  const [run] = listRuns(stateDir, id).found;
+  const text = run && outputTail(runFolder(stateDir, run), 4096).text.trimEnd();
+  if (text)
+    writeAll(2, `\n==> ${shown(label)} <==\n${printable(text.split(/\r?\n/).slice(-SHOWN_LINES).join('\n'))}\n`);
 }
 
 /** Prints each change of state to stderr, then the results. Exits 1 unless every command succeeded. */
@@ -39,12 +50,14 @@ export async function waitForPlan(settings: Settings, plan: Plan): Promise<numbe
     return found.every(({ box }) => isOver(box)) ? found : undefined;
   });
   const boxes = await Promise.all(ended.map(({ box }) => untilQuiet(stateDir, box)));
+  for (const notice of new Set(boxes.flatMap(({ notices = [] }) => notices))) warn(notice);
   const { items, code } = showPlan(settings, plan);
   const removal = Math.max(0, ...boxes.map((box) => reportStop(stateDir, box)));
-  const failed = items.filter(({ run }) => run?.state !== 'completed').length;
-  if (failed > 0)
-    warn(`${failed} of ${plan.boxIds.length} did not succeed; see "agor-sandbox box runs output BOX RUN".`);
-  return failed > 0 ? 1 : code || removal;
+  const failed = items.filter(({ run }) => run?.state !== 'completed');
+  for (const { box } of failed) showEnd(stateDir, box);
+  if (failed.length === 0) return code || removal;
+  warn(`${failed.length} of ${plan.boxIds.length} did not succeed; see "agor-sandbox box plans output ${plan.id}".`);
+  return 1;
 }
 
 export async function list({ settings }: Call): Promise<number> {

@@ -3,8 +3,9 @@ import { warn } from '../../../base/output.ts';
 import { quoteWords } from '../../../base/shell.ts';
 import { table } from '../../../base/table.ts';
 import { startRun } from '../background/supervisor.ts';
-import { type Call, durationFlag } from '../call.ts';
+import { type Call, durationFlag, textFlag } from '../call.ts';
 import { findBox, findRun, requireRunning } from '../find.ts';
+import { applyGiven } from '../given-settings.ts';
 import { enter, keyFor } from '../job.ts';
 import { newId } from '../store/ids.ts';
 import { isLive, listRuns, requestCancel, runFolder } from '../store/runs.ts';
@@ -20,8 +21,13 @@ export async function start(call: Call): Promise<number> {
   const { stateDir } = settings;
   const timeoutMs = durationFlag(call, 'timeout');
   const box = await requireRunning(stateDir, findBox(stateDir, words[0] ?? ''));
-  const key = await keyFor(enter(stateDir, box.sandbox), warn);
-  const run = await startRun(settings, { boxId: box.id, runId: newId('run'), command, timeoutMs, key });
+  const entrance = enter(stateDir, box.sandbox);
+  const given = {
+    variables: await applyGiven(call, entrance),
+    key: await keyFor(entrance, warn),
+    workdir: textFlag(call, 'workdir'),
+  };
+  const run = await startRun(settings, { boxId: box.id, runId: newId('run'), command, timeoutMs, ...given });
   answer(settings, { run: runView(stateDir, run) }, run.id);
   return 0;
 }
@@ -35,23 +41,23 @@ export async function list({ settings, words: [name = ''] }: Call): Promise<numb
   return reportTrouble(damaged);
 }
 
-export async function view({ settings, words: [name = '', id = ''] }: Call): Promise<number> {
+export async function view({ settings, words: [name = '', id] }: Call): Promise<number> {
   const run = runView(settings.stateDir, findRun(settings.stateDir, name, id));
   answer(settings, { run }, fieldLines({ ...run, command: quoteWords(run.command) }));
   return 0;
 }
 
 /** Returns once the run's processes are gone. A run that has ended stays as it is. */
-export async function cancel({ settings, words: [name = '', id = ''] }: Call): Promise<number> {
+export async function cancel({ settings, words: [name = '', id] }: Call): Promise<number> {
   const { stateDir } = settings;
   const before = findRun(stateDir, name, id);
   if (isLive(before)) requestCancel(stateDir, before);
   const deadline = Date.now() + CANCEL_MS;
   const run = await waitFor(runFolder(stateDir, before), () => {
-    const latest = findRun(stateDir, before.boxId, id);
+    const latest = findRun(stateDir, before.boxId, before.id);
     if (!isLive(latest)) return latest;
     if (Date.now() < deadline) return undefined;
-    const what = `the supervisor of ${id} (process ${latest.owner.pid}) does not answer.`;
+    const what = `the supervisor of ${latest.id} (process ${latest.owner.pid}) does not answer.`;
     throw new Failure(Exit.sandbox, what, `Run "agor-sandbox box stop ${latest.boxId}" to end the command.`);
   });
   answer(settings, { run: runView(stateDir, run) }, `${run.id} ${run.state}`);

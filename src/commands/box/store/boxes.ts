@@ -23,6 +23,8 @@ const endingSchema = z.object({
   failure: z.optional(z.object({ exitCode: z.number(), what: z.string(), fix: z.string() })),
 });
 
+const workSchema = z.object({ runId: z.string(), command: textList, timeoutMs: z.optional(z.number()) });
+
 const boxSchema = z.object({
   version: z.literal(1),
   id: z.string(),
@@ -39,7 +41,14 @@ const boxSchema = z.object({
   planId: optionalText,
   branch: optionalText,
   /** What a fanout's box runs before it stops. */
-  work: z.optional(z.object({ runId: z.string(), command: textList, timeoutMs: z.optional(z.number()) })),
+  work: z.optional(workSchema),
+  /** What it runs before it counts as up. */
+  setup: z.optional(workSchema),
+  /** Its place in its fanout. */
+  index: z.optional(z.number()),
+  /** What its keeper had to say while it started. */
+  notices: z.optional(textList),
+  ports: z.optional(z.array(z.object({ host_port: z.number(), port: z.number(), url: z.string() }))),
   createdAt: z.string(),
   admittedAt: optionalText,
   startedAt: optionalText,

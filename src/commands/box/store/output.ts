@@ -77,3 +77,17 @@ export function readOutput(folder: string, offset: number): { start: number; byt
   closeSync(fd);
   return { start, bytes: buffer.subarray(0, count) };
 }
+
+/** The end of the output, as text. */
+export function outputTail(folder: string, most: number): { text: string; isCut: boolean } {
+  const { base, end } = outputRange(folder);
+  const from = Math.max(base, end - most);
+  const chunks: Buffer[] = [];
+  for (let offset = from; offset < end; ) {
+    const { start, bytes } = readOutput(folder, offset);
+    if (bytes.length === 0) break;
+    chunks.push(bytes);
+    offset = start + bytes.length;
+  }
+  return { text: Buffer.concat(chunks).toString(), isCut: from > 0 };
+}

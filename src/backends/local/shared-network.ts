@@ -1,0 +1,60 @@
+import { fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readText } from '../../base/files.ts';
+import { parseJson } from '../../base/json.ts';
+import { which } from '../../base/paths.ts';
+import { groupMembers, identify, isAlive } from '../../base/processes.ts';
+import { processSchema } from '../../base/record.ts';
+
+/*
+ * A jail's own namespaces cannot be entered from outside without privilege. So a sandbox's main job runs inside one more
+ * call of bubblewrap, which makes only a network, and the later jails are built in that.
+ */
+
+const isRoot = process.getuid?.() === 0;
+
+/** Where AppArmor confines bubblewrap, its children cannot make namespaces. */
+export function findNsenter(): string | undefined {
+  const isConfined = readText('/proc/sys/kernel/apparmor_restrict_unprivileged_userns')?.trim() === '1';
+  return isConfined && !isRoot ? undefined : which('nsenter');
+}
+
+export function makeNetwork(bwrap: string, runDir: string) {
+  return {
+    prefix: [
+      bwrap,
+      ...(isRoot ? [] : ['--unshare-user']),
+      '--unshare-net',
+      '--die-with-parent',
+      '--dev-bind',
+      '/',
+      '/',
+      '--',
+    ],
+    onStart: (pid: number) => writeFileSync(join(runDir, 'network.json'), JSON.stringify(identify(pid))),
+  };
+}
+
+/** What to put before a jail so that it is in that network. Undefined if there is none. */
+export function joinNetwork(nsenter: string, runDir: string): string[] | undefined {
+  const maker = processSchema.safeParse(parseJson(readText(join(runDir, 'network.json')) ?? '')).data;
+  if (!maker || !isAlive(maker)) return undefined;
+  const own = statSync('/proc/self/ns/net').ino;
+  for (const { pid } of groupMembers([maker.pid], false).filter(({ parent }) => parent === maker.pid)) {
+    try {
+      // Held open, they stay the ones that were checked, whatever becomes of that process and its id.
+      const [net, user] = [openSync(`/proc/${pid}/ns/net`, 'r'), openSync(`/proc/${pid}/ns/user`, 'r')];
+      if (fstatSync(net).ino === own || !isAlive(maker)) continue;
+      const held = `/proc/${process.pid}/fd`;
+      return [
+        nsenter,
+        `--net=${held}/${net}`,
+        ...(isRoot ? [] : [`--user=${held}/${user}`, '--preserve-credentials']),
+        '--',
+      ];
+    } catch {
+      // It has just ended.
+    }
+  }
+  return undefined;
+}

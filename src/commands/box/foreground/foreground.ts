@@ -1,0 +1,110 @@
+import { once } from 'node:events';
+import { isatty } from 'node:tty';
+import { adviser, HOOK_ADVICE } from '../../../agor/tools/advice.ts';
+import { printJson, warn } from '../../../base/output.ts';
+import { flushOutput, relayTo } from '../../../base/relay.ts';
+import { signalExitCode } from '../../../base/signals.ts';
+import { formatDuration, sleep } from '../../../base/time.ts';
+import type { GateEvent } from '../../../gate/gate.ts';
+import type { RunningJob } from '../../../sandbox/job.ts';
+import { type Call, durationFlag, textFlag } from '../call.ts';
+import { type CommandOptions, type Entrance, runCommand, TIMED_OUT } from '../job.ts';
+import { capture } from '../streams.ts';
+import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
+import { Interrupts } from './interrupt.ts';
+
+/** How long a signalled command's output is still passed on, such as what its trap prints. */
+const LAST_WORDS_MS = 3000;
+const MOST_DENIALS = 5;
+const CTRL_C = 3;
+
+export interface Foreground extends Partial<CommandOptions> {
+  command: string[];
+  /** What the JSON calls the box. */
+  id: string;
+  /** Gets the exit code, also where the process then dies of Ctrl-C. */
+  onEnd?: (exitCode: number) => void;
+}
+
+/** Runs a command with this process's stdio and signals, as `-i`, `-t`, `-w` and `--timeout` say. Returns its status. */
+export async function runInForeground(
+  call: Call,
+  entrance: Entrance,
+  { id, onEnd, ...given }: Foreground,
+): Promise<number> {
+  const { settings, flags } = call;
+  const timeoutMs = durationFlag(call, 'timeout');
+  const terminal = flags.tty ? terminalSize() : undefined;
+  // A job in the background is stopped as soon as it reads its terminal.
+  const input = flags.interactive || !isatty(0) ? process.stdin : undefined;
+  const leaveRawMode = terminal && input?.isTTY ? enterRawMode() : undefined;
+
+  const interrupts = new Interrupts();
+  const [out, err, advice] = [capture(), capture(), adviser([HOOK_ADVICE])];
+  const cutOff = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
+  const targets = settings.json ? [] : [process.stdout, process.stderr];
+  const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, cutOff));
+  const broken = targets.map((target) => once(target, 'error').then(() => 'SIGPIPE' as const));
+  const interrupted = Promise.race([interrupts.givenUp, ...broken]);
+  const denied = new Set<string>();
+  const onEvent = (event: GateEvent) => 'denied' in event && denied.size < MOST_DENIALS && denied.add(event.entry);
+  let lastKey: number | undefined;
+  const onStart = (running: RunningJob) => {
+    interrupts.running = running;
+    given.onStart?.(running);
+    if (!terminal) return;
+    const resize = () => running.send({ resize: terminalSize() });
+    for (const target of targets) target.on('resize', resize);
+    void running.started.then(resize);
+    input?.on('data', (keys) => {
+      lastKey = keys.at(-1);
+    });
+  };
+  const variables = { ...(terminal && terminalVariables()), ...given.variables };
+  const workdir = textFlag(call, 'workdir');
+  const options = {
+    ...given,
+    timeoutMs,
+    terminal,
+    variables,
+    workdir,
+    input,
+    stdout,
+    stderr,
+    interrupted,
+    say: warn,
+    onEvent,
+    onStart,
+  };
+  const { end, code, failure } = await runCommand(entrance, options).finally(async () => {
+    await Promise.race([interrupts.givenUp, flushOutput()]);
+    leaveRawMode?.();
+  });
+
+  if (terminal && !settings.json && (end !== 'exited' || failure || code > 130)) resetScreen();
+  if (end === 'timeout') warn(`the command timed out after ${formatDuration(timeoutMs ?? 0)}.`);
+  if (failure) warn(failure.message);
+  if (end === 'exited' && code !== 0) {
+    for (const message of advice.adviceFor(0)) warn(message);
+    for (const entry of denied) warn(`${entry} was denied. To open it, run: agor-sandbox allow ${entry}`);
+  }
+  const killedCode = async () => (end === 'timeout' ? TIMED_OUT : signalExitCode(await interrupted));
+  const ownCode = end === 'exited' ? code : (failure?.exitCode ?? (await killedCode()));
+  const exitCode = interrupts.signal === 'SIGINT' && !failure ? signalExitCode('SIGINT') : ownCode;
+  const result = {
+    box_id: id,
+    exit_code: exitCode,
+    stdout: out.text(),
+    stderr: err.text(),
+    timed_out: end === 'timeout',
+    stdout_truncated: out.isCut(),
+    stderr_truncated: err.isCut(),
+  };
+  if (settings.json) printJson({ result });
+  onEnd?.(exitCode);
+  if (exitCode !== signalExitCode('SIGINT')) return exitCode;
+  if (interrupts.signal === 'SIGINT') await interrupts.dieOfCtrlC(process.pid);
+  // In raw mode the key went to the guest alone, so we do what the terminal would have done.
+  else if (leaveRawMode && lastKey === CTRL_C) await interrupts.dieOfCtrlC(0);
+  return exitCode;
+}

@@ -1,0 +1,90 @@
+import { writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { prepareState, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
+import { findProgram } from '../../../agor/programs.ts';
+import { DIRECT_TOOLS, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
+import { giveInstructions } from '../../../agor/tools/instructions.ts';
+import { openCodeEnv, usaiProvider } from '../../../agor/tools/opencode.ts';
+import { toolOf } from '../../../agor/tools/tools.ts';
+import { digest } from '../../../base/ids.ts';
+import { withLock } from '../../../base/lock.ts';
+import { warn } from '../../../base/output.ts';
+import type { PublishedPort } from '../../../gate/publish.ts';
+import { listLeases } from '../../../lease/lease.ts';
+import { briefingOf } from '../../../sandbox/briefing.ts';
+import { contextFile } from '../../../sandbox/layout.ts';
+import type { SandboxSpec } from '../../../sandbox/open.ts';
+import type { Foreground } from '../foreground/foreground.ts';
+import type { Entrance } from '../job.ts';
+import type { Site } from '../prepare.ts';
+
+const GUEST_BIN = '~/.agor-sandbox/bin';
+
+/** What `run` adds when its command is a known agent. Undefined for any other. */
+export function agentIn(site: Site, command: string[]) {
+  const [name = ''] = command;
+  const direct = DIRECT_TOOLS.get(name);
+  if (!direct) return undefined;
+  const { settings, backend, workspace } = site;
+  const { stateDir } = settings;
+  const { hosts = [], env } = toolOf(direct) ?? {};
+  const program = findProgram(name);
+  const login = shellLogin(direct, settings, warn);
+  const isTranslated = settings.usaiFor.some((tool) => tool === direct.tool);
+  // Agor's users have ids, so no name of this form is one of theirs.
+  const user = `shell:${userInfo().username}`;
+  const folderAt = (index: number) => stateFolder(stateDir, user, workspace.worktree, index);
+
+  return {
+    tool: direct.tool,
+    firstFolder: folderAt(0),
+
+    /** `lease` must put the folder into a lease, which keeps other runs out of it. */
+    withState: <T>(lease: (state: string) => Promise<T>) =>
+      withLock(stateDir, `state-${digest(workspace.worktree)}`, async () => {
+        const taken = listLeases(stateDir).leases.map((each) => each.stateFolder);
+        let index = 0;
+        while (taken.includes(folderAt(index))) index++;
+        if (index > 0)
+          warn('an agent is already at work here, so this one keeps its conversations apart from that one.');
+        const leased = await lease(folderAt(index));
+        prepareState(stateDir, folderAt(index), user, workspace.worktree);
+        return leased;
+      }),
+
+    spec: (spec: SandboxSpec, state: string): SandboxSpec => ({
+      ...spec,
+      mounts: [
+        ...(spec.mounts ?? []),
+        { path: state, readOnly: false },
+        ...(program?.paths ?? []).map((path) => ({ path, readOnly: true })),
+      ],
+      allow: [
+        ...(spec.allow ?? []),
+        ...(isTranslated ? [] : [...hosts, ...direct.loginHosts]).map((host) => ({ host })),
+      ],
+      env: { ...spec.env, ...stateVariables(state), ...env },
+      homeFiles: [...(spec.homeFiles ?? []), ...firstRunFiles(direct, state, isTranslated || login.secrets.length > 0)],
+      trusted: [["the agent's program", program?.file]],
+    }),
+
+    async job({ plan }: Entrance, state: string, ports: PublishedPort[]): Promise<Partial<Foreground>> {
+      const { runDir } = plan;
+      const briefing = briefingOf(plan, settings, ports);
+      writeFileSync(contextFile(runDir), briefing);
+      const request = { tool: direct.tool, state, runDir, briefing };
+      const { links, binds } = await giveInstructions(request, settings, backend.hidesFolders);
+      if (program) links.push({ path: `${GUEST_BIN}/${name}`, target: plan.copies[program.file] ?? program.file });
+      const key = name === 'opencode' && !backend.configuresOpenCode ? backend.key : undefined;
+      const provider = key === undefined ? {} : await usaiProvider(settings, key, undefined, warn);
+      return {
+        command: withoutOwnSandbox(command, settings),
+        variables: { ...login.variables, ...(name === 'opencode' && openCodeEnv(provider, contextFile(runDir))) },
+        fromPayload: login.secrets,
+        hidden: login.secrets.map(({ value }) => value),
+        extras: { links, path: [GUEST_BIN] },
+        binds,
+      };
+    },
+  };
+}

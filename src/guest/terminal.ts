@@ -1,0 +1,45 @@
+import { type ChildProcess, spawnSync } from 'node:child_process';
+import type { Children } from './children.ts';
+import type { TerminalSize } from './job.ts';
+
+/* Node cannot make a pseudo-terminal, so util-linux's `script` does, and `stty` sizes it. */
+
+const WORD = 'AGOR_SANDBOX_WORD_';
+
+export function missingForTerminal(PATH: string | undefined): string | undefined {
+  return ['script', 'stty'].find(
+    (program) => spawnSync(program, ['--version'], { env: { PATH }, stdio: 'ignore' }).error,
+  );
+}
+
+/** `script` takes only a line of shell. The words go in variables, so that none of them is part of that line. */
+function lineFor(count: number): string {
+  const names = Array.from({ length: count }, (_, index) => `${WORD}${index}`);
+  return `set -- ${names.map((name) => `"$${name}"`).join(' ')}; unset ${names.join(' ')}
+    stty rows "$1" cols "$2"; export SHELL="$3"; shift 3; tty >&3; exec "$@" 3>&-`;
+}
+
+/** Starts the command on a new terminal, which follows `size` at each SIGWINCH. */
+export function startOnTerminal(
+  children: Children,
+  argv: string[],
+  env: NodeJS.ProcessEnv,
+  stdio: number[],
+  size: TerminalSize,
+): ChildProcess {
+  const words = [String(size.rows), String(size.columns), env.SHELL ?? '/bin/bash', ...argv];
+  const script = children.start(
+    ['script', '--quiet', '--return', '--flush', '--command', lineFor(words.length), '/dev/null'],
+    { ...env, SHELL: '/bin/sh', ...Object.fromEntries(words.map((word, index) => [`${WORD}${index}`, word])) },
+    [...stdio, 'pipe'],
+  );
+  script.stdio[3]?.once('data', (device: Buffer) => {
+    const resize = () =>
+      spawnSync('stty', ['-F', String(device).trim(), 'rows', String(size.rows), 'cols', String(size.columns)]);
+    process.on('SIGWINCH', resize);
+    resize();
+  });
+  // A command that stops itself stops `script` too, and no shell is there to bring either back.
+  setInterval(() => script.kill('SIGCONT'), 500);
+  return script;
+}

@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import t from 'tap';
+import { until } from '../support/wait.js';
+import { read } from '../support/world.js';
+import { makeBoxWorld } from './support.js';
+
+const SERVER = `node -e 'http.createServer((_, r) => r.end("served")).listen(3000, "127.0.0.1")'`;
+const FETCH = 'curl -s --retry 60 --retry-delay 1 --retry-connrefused localhost:3000';
+
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: a box's commands share one network, which --publish reaches`, async (t) => {
+    const world = await makeBoxWorld(t, { backend });
+    const created = await world.box(['create', '--label', 'web', '--publish', '0:3000']);
+    const [url] = /http:\S+/.exec(created.stderr);
+    t.match((await world.view('web')).ports, [{ port: 3000, url }]);
+    await world.start('web', SERVER);
+    t.equal((await world.sh('web', FETCH)).stdout, 'served');
+    t.equal(await (await fetch(url)).text(), 'served');
+    await world.create('--label', 'other');
+    t.equal((await world.sh('other', 'curl -s localhost:3000')).exitCode, 7, 'another box has another');
+    const { port } = new URL(world.daemon.url);
+    t.equal((await world.sh('web', `curl -s localhost:${port}`)).exitCode, 7, "and neither has the host's");
+    await world.box(['stop', '--all']);
+    await t.rejects(fetch(url));
+    t.same(await world.untilClean(), []);
+  });
+}
+
+t.test('exec enters a live task on local, and what it plants is undone even if the task ends first', async (t) => {
+  const world = await makeBoxWorld(t);
+  const taskId = '0190a1b2-0000-7000-8000-00000000abcd';
+  const task = await world.liveTask(`echo mine >/tmp/note; ${SERVER} >/dev/null 2>&1 & true`, { taskId });
+  t.equal((await world.sh(taskId, `cat /tmp/note; ${FETCH}`)).stdout, 'mine\nserved');
+  const planter = world.sh(taskId, 'while :; do git config core.fsmonitor evil; done');
+  await until('it has planted', () => read(join(world.gitDir, 'config')).includes('evil'));
+  t.equal((await task.finish()).exitCode, 0);
+  t.match(await planter, { exitCode: 6, stderr: /was removed/ });
+  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  t.same(await world.untilClean(), []);
+});
