@@ -77,7 +77,8 @@ export function packageCaches(folder: string): { env: Record<string, string>; li
     '.gradle/wrapper',
   ];
   return {
-    env: { GOMODCACHE: join(folder, 'go') },
+    // npm remembers its look for a newer npm only if that got through, and would be denied it in every turn.
+    env: { GOMODCACHE: join(folder, 'go'), npm_config_update_notifier: 'false' },
     links: inHome.map((path) => ({
       path: `~/${path}`,
       target: join(folder, path.slice(1)),

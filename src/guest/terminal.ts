@@ -6,6 +6,10 @@ import type { TerminalSize } from './job.ts';
 
 const WORD = 'AGOR_SANDBOX_WORD_';
 
+/** Ctrl-Z has no shell to return to, so a command that stops is brought back at once. Claude Code waits for that. */
+const NEVER_STOPPED = `set -m; exec 4>&2 2>/dev/null; (exec 2>&4 4>&-; exec "$@"); code=$?
+  while [ $code -gt 128 ] && kill -0 %1; do fg >/dev/null; code=$?; done; exit $code`;
+
 export function missingForTerminal(PATH: string | undefined): string | undefined {
   return ['script', 'stty'].find(
     (program) => spawnSync(program, ['--version'], { env: { PATH }, stdio: 'ignore' }).error,
@@ -16,7 +20,8 @@ export function missingForTerminal(PATH: string | undefined): string | undefined
 function lineFor(count: number): string {
   const names = Array.from({ length: count }, (_, index) => `${WORD}${index}`);
   return `set -- ${names.map((name) => `"$${name}"`).join(' ')}; unset ${names.join(' ')}
-    stty rows "$1" cols "$2"; export SHELL="$3"; shift 3; tty >&3; exec "$@" 3>&-`;
+    stty rows "$1" cols "$2"; export SHELL="$3"; shift 3; tty >&3; exec 3>&-
+    ${NEVER_STOPPED}`;
 }
 
 /** Starts the command on a new terminal, which follows `size` at each SIGWINCH. */
@@ -39,7 +44,5 @@ export function startOnTerminal(
     process.on('SIGWINCH', resize);
     resize();
   });
-  // A command that stops itself stops `script` too, and no shell is there to bring either back.
-  setInterval(() => script.kill('SIGCONT'), 500);
   return script;
 }

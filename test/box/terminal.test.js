@@ -97,6 +97,14 @@ t.test('Ctrl-C reaches the command as SIGINT and ends a loop, and the terminal i
   await enter('agor-sandbox box exec dev -i -- sh -c \'echo rea""dy; head -n 1 | tr a-z A-Z\'', /ready/);
   await enter('typed', /TYPED.*host> /s);
 
+  await enter(
+    `agor-sandbox run -it -- sh -c 'trap "echo back$?; exit 5" CONT; ./nap & wait'; echo status=$?`,
+    /napping/,
+  );
+  type(CTRL_Z);
+  await expect(/back\d.*status=5/s);
+  await enter('agor-sandbox run -t -- no-such-program; echo status=$?', /no-such-program: not found.*status=127/s);
+
   await enter('agor-sandbox run', /agent@.*\$ |bash-.*\$ /);
   await enter('echo "in $(id -un)"; exit', /in agent.*host> /s);
   await enter('agor-sandbox box create --setup "sleep 1"', /Starting a box on local.*Running --setup.*box-\w{13}/s);

@@ -22,6 +22,13 @@ export interface Tool {
 
 const ALWAYS = Number.POSITIVE_INFINITY;
 
+/** A headless Chromium that an agent starts asks these for the time and for updates. */
+export const BROWSER_CALLS: Record<string, number> = {
+  'clients2.google.com': ALWAYS,
+  '*.gvt1.com': ALWAYS,
+  'update.googleapis.com': ALWAYS,
+};
+
 /** By Agor's name for each. OpenCode's one host, USAi, is opened by the backend. */
 const TOOLS = new Map<string, Tool>([
   [

@@ -1,5 +1,5 @@
 import type { Task } from '../../agor/task.ts';
-import { toolOf } from '../../agor/tools/tools.ts';
+import { BROWSER_CALLS, toolOf } from '../../agor/tools/tools.ts';
 import type { Log } from '../../base/log.ts';
 import { printable } from '../../base/output.ts';
 import type { GateEvent } from '../../gate/gate.ts';
@@ -74,7 +74,7 @@ export class Notices {
     if (!this.#denials.has(entry) && this.#denials.size >= MOST_COUNTED) return;
     const denial = this.#denials.get(entry) ?? { times: 0, since: Date.now() };
     this.#denials.set(entry, denial);
-    const ownCalls = toolOf(this.#task)?.ownCalls ?? {};
+    const ownCalls = { ...BROWSER_CALLS, ...toolOf(this.#task)?.ownCalls };
     if (++denial.times <= (ownCalls[findRule(Object.keys(ownCalls), target) ?? ''] ?? 0)) return;
     if (this.#isNew(entry)) this.#waiting.hosts.push(entry);
     if (

@@ -5,7 +5,6 @@ import { printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
 import { signalExitCode } from '../../../base/signals.ts';
 import { formatDuration, sleep } from '../../../base/time.ts';
-import type { GateEvent } from '../../../gate/gate.ts';
 import type { RunningJob } from '../../../sandbox/job.ts';
 import { type Call, durationFlag, textFlag } from '../call.ts';
 import { type CommandOptions, type Entrance, runCommand, TIMED_OUT } from '../job.ts';
@@ -15,7 +14,7 @@ import { Interrupts } from './interrupt.ts';
 
 /** How long a signalled command's output is still passed on, such as what its trap prints. */
 const LAST_WORDS_MS = 3000;
-const MOST_DENIALS = 5;
+const MOST_HELD = 200;
 const CTRL_C = 3;
 
 export interface Foreground extends Partial<CommandOptions> {
@@ -46,8 +45,9 @@ export async function runInForeground(
   const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, cutOff));
   const broken = targets.map((target) => once(target, 'error').then(() => 'SIGPIPE' as const));
   const interrupted = Promise.race([interrupts.givenUp, ...broken]);
-  const denied = new Set<string>();
-  const onEvent = (event: GateEvent) => 'denied' in event && denied.size < MOST_DENIALS && denied.add(event.entry);
+  // A line of ours would break into a full-screen program's picture, so there it waits for the end.
+  const held: string[] = [];
+  const say = terminal ? (message: string) => void (held.length < MOST_HELD && held.push(message)) : warn;
   let lastKey: number | undefined;
   const onStart = (running: RunningJob) => {
     interrupts.running = running;
@@ -72,8 +72,7 @@ export async function runInForeground(
     stdout,
     stderr,
     interrupted,
-    say: warn,
-    onEvent,
+    say,
     onStart,
   };
   const { end, code, failure } = await runCommand(entrance, options).finally(async () => {
@@ -82,12 +81,10 @@ export async function runInForeground(
   });
 
   if (terminal && !settings.json && (end !== 'exited' || failure || code > 130)) resetScreen();
+  for (const message of held) warn(message);
   if (end === 'timeout') warn(`the command timed out after ${formatDuration(timeoutMs ?? 0)}.`);
   if (failure) warn(failure.message);
-  if (end === 'exited' && code !== 0) {
-    for (const message of advice.adviceFor(0)) warn(message);
-    for (const entry of denied) warn(`${entry} was denied. To open it, run: agor-sandbox allow ${entry}`);
-  }
+  for (const message of code === 0 ? [] : advice.adviceFor(0)) warn(message);
   const killedCode = async () => (end === 'timeout' ? TIMED_OUT : signalExitCode(await interrupted));
   const ownCode = end === 'exited' ? code : (failure?.exitCode ?? (await killedCode()));
   const exitCode = interrupts.signal === 'SIGINT' && !failure ? signalExitCode('SIGINT') : ownCode;
