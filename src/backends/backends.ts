@@ -9,6 +9,8 @@ const DRIVERS = {
   msb: acq,
   sbx: acq,
   local: () => import('./local/driver.ts'),
+  kubernetes: () => import('./kubernetes/driver.ts'),
+  openshell: () => import('./openshell/driver.ts'),
 };
 
 export const BACKEND_NAMES = Object.keys(DRIVERS);

@@ -1,7 +1,7 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
 import type { Route } from '../guest/job.ts';
-import type { BackendPlan, Bind, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
+import type { BackendPlan, Bind, Removal, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /** One command for a sandbox that exists. */
@@ -28,24 +28,35 @@ export interface Driver {
   open(settings: Settings, usesUsai: boolean): Promise<Backend>;
   /** Each job is a sandbox of its own, which ends with its program. Others share only its files and its network. */
   isOnePerJob: boolean;
-  /**
-   * How the guest launcher reaches the gate: by a job's descriptor 5, which is then its only way out, or by dialling a
-   * port of the host that the backend opens.
-   */
-  channel: 'descriptor' | 'port';
+  /** How the guest launcher reaches the gate: by a job's descriptor 5, by its stdio, or by dialling a port of the host. */
+  channel: 'descriptor' | 'stdio' | 'port';
+  /** The command's stdio and status travel in the channel, because the backend's own way would not keep them. */
+  carriesStdio?: boolean;
+  /** The backend opens some hosts itself, past the gate. */
+  hasOwnWays?: boolean;
+  /** The variables that its programs need, besides those that every backend inherits. */
+  variables?: RegExp;
+  /** What the user is told at each launch. */
+  caveat?: string;
   /** Mounts are as fast as the host's own disk. */
   hasFastMounts: boolean;
   /** What messages call the program of a job. */
   jobStep: string;
   /** Settings that name outright what this shell's PATH or variables lead to, for Agor's template. */
   pinnedFlags?(settings: Settings): string[];
-  /** Throws if the new sandbox must not be used. */
-  checkCreated?(plan: SandboxPlan): void;
+  /** Waits until the new sandbox can be used, and throws if it must not be. It runs in the sandbox's owner. */
+  checkCreated?(plan: SandboxPlan, say: (message: string) => void): unknown;
+  /** A folder whose contents can be mounted, where the temp folder's cannot. */
+  scratchParent?(settings: Settings): string;
+  /** The sandboxes that carry this state folder's mark, whether or not they have a lease, and the way to remove each. */
+  listMarked?(settings: Settings): Promise<{ name: string; remove: Removal; env: Record<string, string> }[]>;
   callFor(plan: SandboxPlan, job: JobRequest): Promise<JobCall>;
   /** USAi's address, if it is the gate that puts in this sandbox's key. */
   usaiAddress(plan: SandboxPlan): string | undefined;
   /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */
   explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure>;
+  /** Why a command was killed, or was cut off with no status, if the sandbox is the cause. */
+  explainEnd?(plan: SandboxPlan): Promise<Failure | undefined>;
 }
 
 /** A backend, with what it found out about this host. */
@@ -66,6 +77,8 @@ export interface Backend {
   takesKeyFile: boolean;
   /** The backend's own program, which no sandbox may change. */
   program?: string;
+  /** Its logins, which no sandbox may see. */
+  logins?: string[];
   /** Whether other worktrees' records are beyond the guest, even one with root. */
   hidesFolders: boolean;
   /** Whether acq's kits set up OpenCode for USAi in the guest. */

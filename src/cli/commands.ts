@@ -5,7 +5,7 @@ import { SERVICE_COMMANDS } from './service-commands.ts';
 /** Each is loaded only when it is called, so the launcher pays for none of them. */
 export const COMMANDS: Record<string, Command> = {
   verify: {
-    usage: '[--backend msb|sbx] [--agor URL] [--out FILE]',
+    usage: '[--backend NAME] [--agor URL] [--out FILE]',
     summary: 'prove the six stages of a launch, and print what was observed',
     flags: {
       agor: { value: 'URL', help: 'go through a running Agor daemon and its template' },

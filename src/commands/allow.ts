@@ -7,6 +7,7 @@ import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
 import { findMirrors } from '../environment/mirrors.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
+import { hasOwnWays } from '../guest/job.ts';
 import { listLeases } from '../lease/lease.ts';
 import { inStateDir } from '../lease/owner.ts';
 import { PRESETS } from '../sandbox/allow.ts';
@@ -57,7 +58,8 @@ function warnOfUnknown(repo: string | undefined, { dataHome }: Settings): void {
 function warnOfStillOpen(stateDirs: string[], removed: StoredRule[]): void {
   for (const { name, plan } of stateDirs.flatMap((stateDir) => listLeases(stateDir).leases)) {
     const isOpen =
-      plan?.guest.channel &&
+      plan &&
+      hasOwnWays(plan.guest.channel) &&
       plan.allow.some((entry) => removed.some(({ host }) => host === entry.replace(/^host:/, 'localhost:')));
     if (isOpen) warn(`warning: sandbox ${name} was made with that rule, and its backend keeps it open until it ends.`);
   }

@@ -3,7 +3,8 @@ import { join, resolve } from 'node:path';
 import { type AgentState, dropState, listStates } from '../agor/agent-state.ts';
 import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
-import { Exit, Failure } from '../base/failure.ts';
+import { driverOf } from '../backends/backends.ts';
+import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
 import { sweepLocks } from '../base/lock.ts';
 import { listLogs } from '../base/log-files.ts';
@@ -14,9 +15,9 @@ import { netLogFile } from '../gate/net-log.ts';
 import { releaseOrphans } from '../lease/abandoned.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
-import { teardown } from '../lease/teardown.ts';
+import { removeSandbox, teardown } from '../lease/teardown.ts';
 import { summaryFile } from '../sandbox/summary.ts';
-import type { Invocation } from '../settings/settings.ts';
+import type { Invocation, Settings } from '../settings/settings.ts';
 
 const KEEP_MS = 14 * 86_400_000;
 const MOST_LOGS = 2000;
@@ -73,17 +74,35 @@ function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState
   return wanted.filter(({ worktree }) => !inUse.has(worktree));
 }
 
-/** Removes only what it has a lease for, and only once that lease's owner is gone. It never goes by acq's list. */
+/** Removes the sandboxes that the backend knows as this state folder's, and that have lost their lease. */
+async function removeStrays(settings: Settings): Promise<{ name: string; result: string }[]> {
+  const marked = (await (await driverOf(settings.backend)).listMarked?.(settings)) ?? [];
+  // A lease is written before its sandbox is made, so it is looked for after the listing.
+  const strays = marked.filter(({ name }) => !hasLease(settings.stateDir, name));
+  return Promise.all(
+    strays.map(async ({ name, remove, env }) => {
+      const trouble = settings.dryRun ? undefined : await removeSandbox(name, remove, env);
+      if (trouble) warn(`sandbox ${name} is not removed: ${trouble}`);
+      return { name, result: trouble ? 'kept' : 'removed' };
+    }),
+  );
+}
+
+/** Removes only what has our lease or our mark, and only once its owner is gone. It never goes by acq's list. */
 export async function run(invocation: Invocation): Promise<number> {
   const { stateDir, dryRun, json } = invocation.settings;
   const { leases, damaged } = listLeases(stateDir);
   const abandoned = leases.filter(isAbandoned);
-  const outcomes = await Promise.all(
+  const outcomes: { name: string; result: string }[] = await Promise.all(
     abandoned.map(async ({ name, owner }) => {
       const { result, messages } = dryRun ? { result: 'removed', messages: [] } : await teardown(stateDir, name, owner);
       messages.forEach(warn);
       return { name, result };
     }),
+  );
+  await removeStrays(invocation.settings).then(
+    (strays) => outcomes.push(...strays),
+    (error) => damaged.push(asFailure(error)),
   );
   if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
   for (const { message } of damaged) warn(message);

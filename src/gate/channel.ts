@@ -13,7 +13,7 @@ import { Gate, type GateOptions } from './gate.ts';
 
 /*
  * The host's end of the channel: HTTP/2 over one private byte stream, with the guest launcher as the client. A stream
- * is a CONNECT, a connection to the guest's proxy port, a status, a question about a route, or the one that carries the
+ * is a CONNECT, a connection to the guest's proxy port, a status, a question about a route, a command's stdio, or the one that carries the
  * host's orders.
  */
 
@@ -26,9 +26,13 @@ const LIMITS = {
 
 const statusSchema: z.ZodMiniType<Status> = z.union([
   z.object({ event: z.literal('started') }),
+  z.object({ event: z.literal('exited'), code: z.int().check(z.gte(0), z.lte(255)) }),
   z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
   z.object({ event: z.literal('failed'), message: z.string(), fix: optionalText, exitCode: z.optional(z.number()) }),
 ]);
+
+/** What takes each of a command's streams, by name, where the channel carries them. Each is opened once. */
+export type StdioStreams = Map<string, (stream: Duplex) => void>;
 
 export interface Channel {
   /** False if the guest is not listening. */
@@ -54,7 +58,12 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
   }
 }
 
-export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (status: Status) => void): Channel {
+export function serveChannel(
+  socket: Duplex,
+  options: GateOptions,
+  onStatus: (status: Status) => void,
+  stdio?: StdioStreams,
+): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
   const inbound = new Map<string, Duplex>();
@@ -78,6 +87,9 @@ export function serveChannel(socket: Duplex, options: GateOptions, onStatus: (st
     } else if (headers[':path'] === CHANNEL_PATHS.inbound && inbound.has(detail)) {
       if (accept()) joinStreams(stream, inbound.get(detail) as Duplex);
       inbound.delete(detail);
+    } else if (headers[':path'] === CHANNEL_PATHS.stdio && stdio?.has(detail)) {
+      if (accept()) stdio.get(detail)?.(stream);
+      stdio.delete(detail);
     } else if (headers[':path'] === CHANNEL_PATHS.route) {
       answer(gate.leavesToBackend(detail) ? 200 : 409);
     } else if (headers[':path'] === CHANNEL_PATHS.proxy) {

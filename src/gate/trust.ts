@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import { listDir, MIB, readText } from '../base/files.ts';
 import { CA_VARIABLES, SYSTEM_STORES } from '../guest/job.ts';
 
@@ -18,4 +19,11 @@ export function hostCertificates(): string[] {
     }
   });
   return [...new Set(texts.join('\n').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))];
+}
+
+/** Node has most of them built in, and reads each extra one at every start. */
+export function notBuiltIn(certificates: string[]): string[] {
+  const compact = (text: string) => text.replace(/\s/g, '');
+  const builtIn = new Set(rootCertificates.map(compact));
+  return certificates.filter((certificate) => !builtIn.has(compact(certificate)));
 }

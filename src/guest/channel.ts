@@ -47,9 +47,10 @@ function overSocket(socket: Socket): GuestChannel {
 }
 
 /** The guest's end of the channel. A box from before the gate has none. */
-export async function openChannel({ channel }: Job): Promise<GuestChannel | undefined> {
+export async function openChannel({ channel, carriesStdio }: Job): Promise<GuestChannel | undefined> {
   const fd = process.env[CHANNEL_VARIABLE];
   delete process.env[CHANNEL_VARIABLE];
+  if (!channel && carriesStdio) return overSocket(await (await import('./carried.ts')).stdioAsSocket());
   if (!channel) return fd === undefined ? undefined : overSocket(new Socket({ fd: Number(fd) }));
   return overSocket(await (await import('./own-ways.ts')).dialGate(channel));
 }

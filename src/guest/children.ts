@@ -35,7 +35,7 @@ export class Children {
 
   constructor(jobFile: string) {
     this.#jobFile = jobFile;
-    process.on('exit', () => this.#killAll());
+    process.on('exit', () => this.killAll());
   }
 
   start([file = '', ...args]: string[], env: NodeJS.ProcessEnv, stdio: StdioOptions): ChildProcess {
@@ -44,7 +44,7 @@ export class Children {
     return child;
   }
 
-  #killAll(): void {
+  killAll(): void {
     for (const group of this.#groups) send(-group, 'SIGKILL');
     if (this.#groups.length === 0) return;
     // More than one pass, for what was forked during the last.

@@ -16,8 +16,10 @@ export interface Job {
   sidecars: Sidecar[];
   /** The certificate of the gate's authority, if it opens TLS for some host. */
   trust?: string;
-  /** Set where the channel is dialled. Such a guest also has ways out that are the backend's own. */
+  /** Set where the channel is dialled. */
   channel?: GateAddress & { id: string; token: string };
+  /** The command's stdio and status travel in the channel. Unless that is dialled, it is the launcher's own stdio. */
+  carriesStdio?: boolean;
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;
   /** The command's stdio is pipes, as a shell script expects, even if the launcher's own is sockets. */
@@ -72,6 +74,12 @@ export interface Forward {
 export interface GateAddress {
   port: number;
   routes: Route[];
+  /** Without this, the guest also has ways out that are the backend's own. */
+  isOnlyWay?: boolean;
+}
+
+export function hasOwnWays(channel: GateAddress | undefined): boolean {
+  return channel !== undefined && !channel.isOnlyWay;
 }
 
 export interface Route {
@@ -101,6 +109,7 @@ export interface Sidecar {
 
 export type Status =
   | { event: 'started' }
+  | { event: 'exited'; code: number }
   | { event: 'unreachable'; host: string; port: number; message: string }
   | { event: 'failed'; message: string; fix?: string; exitCode?: number };
 
@@ -121,6 +130,7 @@ export const CHANNEL_PATHS = {
   route: '/route',
   status: '/status',
   inbound: '/inbound',
+  stdio: '/stdio',
 };
 /** With much larger windows, both ends can fill the socket at once and stall. */
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };

@@ -1,10 +1,11 @@
-import { existsSync, fstatSync, readFileSync, readSync, writeSync } from 'node:fs';
+import { existsSync, readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { type GuestChannel, openChannel } from './channel.ts';
 import { Children, send } from './children.ts';
 import { CHANNEL_PATHS, type Job, NODE_CA_VARIABLE, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
+import { ownStdio } from './stdio.ts';
 import { patiently } from './streams.ts';
 
 /*
@@ -19,6 +20,7 @@ const NOT_STARTED = 6;
 const STOP_GRACE_MS = 1700;
 
 let channel: GuestChannel | undefined;
+let stdio = ownStdio({});
 
 /** Resolves once the host has it. With no way there, a failure is printed. */
 async function report(status: Status): Promise<void> {
@@ -29,37 +31,19 @@ async function report(status: Status): Promise<void> {
 
 async function giveUp(status: Status, exitCode = NOT_STARTED): Promise<never> {
   await report(status);
-  process.exit(exitCode);
+  return stdio.exit(exitCode);
 }
 
 function fail(message: string, exitCode?: number, fix?: string): Promise<never> {
   return giveUp({ event: 'failed', message, exitCode, fix }, exitCode);
 }
 
-/** Reads no further than asked, since the rest of stdin is the command's. */
-function readStdin(length: number): string {
-  const bytes = Buffer.alloc(length);
-  for (let filled = 0; filled < length; ) {
-    const count = patiently(() => readSync(0, bytes, filled, length - filled, null));
-    if (count === 0) throw new Error('stdin did not reach the sandbox');
-    filled += count;
-  }
-  return bytes.toString();
-}
-
-async function commandStdio({ realPipes, mergeOutput }: Job, children: Children): Promise<number[]> {
-  const own = [0, 1, 2];
-  const needsPipes = realPipes && own.some((fd) => fstatSync(fd).isSocket());
-  const [stdin = 0, stdout = 1, stderr = 2] = needsPipes
-    ? await (await import('./stdio.ts')).throughPipes(children)
-    : own;
-  return [stdin, stdout, mergeOutput ? stdout : stderr];
-}
-
 async function runJob(jobFile: string, argv: string[]): Promise<void> {
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   channel = await openChannel(job);
-  const secrets: Record<string, string> = job.secretsOnStdin ? JSON.parse(readStdin(Number(`0x${readStdin(8)}`))) : {};
+  stdio = channel && job.carriesStdio ? await (await import('./carried.ts')).carriedStdio(channel) : ownStdio(job);
+  const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
+  const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
@@ -100,23 +84,24 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     const fix = 'Install util-linux and coreutils in the image, or drop -t.';
     await fail(`a terminal needs "${missing}", which the sandbox does not have.`, 126, fix);
   }
-  const stdio = await commandStdio(job, children);
+  const [stdin = 0, stdout = 1, stderr = 2] = await stdio.open(children);
+  const fds = [stdin, stdout, job.mergeOutput ? stdout : stderr];
   await report({ event: 'started' });
   const words = job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv;
   const command =
     terminal && job.terminal
-      ? terminal.startOnTerminal(children, words, env, stdio, job.terminal)
-      : children.start(words, env, stdio);
+      ? terminal.startOnTerminal(children, words, env, fds, job.terminal)
+      : children.start(words, env, fds);
   command.on('error', (error: NodeJS.ErrnoException) =>
     fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
   );
-  command.on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
+  command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
   // As from a terminal, it goes to the whole group, and the command decides whether to end.
   process.on('SIGINT', () => command.pid && send(-command.pid, 'SIGINT'));
   for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
       command.kill(signal);
-      setTimeout(() => process.exit(128 + constants.signals[signal]), STOP_GRACE_MS);
+      setTimeout(() => stdio.exit(128 + constants.signals[signal]), STOP_GRACE_MS);
     });
   }
 }

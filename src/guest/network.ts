@@ -5,6 +5,7 @@ import { dial } from './dial.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import {
   CHANNEL_PATHS,
+  hasOwnWays,
   type Job,
   type Order,
   REDIRECT_VARIABLE,
@@ -50,7 +51,7 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
 }
 
 async function openProxy(job: Job, channel: GuestChannel): Promise<number> {
-  if (job.channel) return (await import('./own-ways.ts')).listenAsProxy(channel);
+  if (hasOwnWays(job.channel)) return (await import('./own-ways.ts')).listenAsProxy(channel);
   return relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
 }
 
@@ -66,7 +67,7 @@ export async function openNetwork(
     const { host, port } = forward;
     const standIn = await openForward(
       forward,
-      channel && (forward.viaGate || !job.channel) ? throughGate(channel) : dial,
+      channel && (forward.viaGate || !hasOwnWays(job.channel)) ? throughGate(channel) : dial,
     ).catch(({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }));
     if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
   }

@@ -1,14 +1,18 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { closeSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, fstatSync, readSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Children } from './children.ts';
+import type { Job } from './job.ts';
+import { borrowPipes, restOf } from './pipes.ts';
 import { patiently } from './streams.ts';
 
-/** A shell that holds three pipes, as descriptors 3 to 5, and prints its id in /proc, which in a jail is not `$$`. */
-const DONOR = `exec 6<&0; : | (: | (: | sh -c 'read pid _ </proc/self/stat; echo $pid; read _ <&6' 5<&0) 4<&0) 3<&0`;
-/** The most that a pipe can be made to hold. */
-const PIPE_BYTES = 1024 * 1024;
+/** How the command's stdio and status reach the host. */
+export interface Stdio {
+  /** Reads no further than asked, since the rest of stdin is the command's. */
+  read(length: number): Promise<string>;
+  /** The command's three descriptors. */
+  open(children: Children): Promise<number[]>;
+  exit(code: number): Promise<never>;
+}
 
 function writeOut(fd: number, bytes: Buffer): void {
   try {
@@ -21,29 +25,32 @@ function writeOut(fd: number, bytes: Buffer): void {
 /** Copies a pipe to one of our own descriptors, and at our exit what is still in it. */
 function pump(from: number, to: number): void {
   const reader = new Socket({ fd: from, writable: false }).on('data', (chunk) => writeOut(to, chunk));
-  process.on('exit', () => {
-    const rest = Buffer.allocUnsafe(PIPE_BYTES);
-    try {
-      if (!reader.destroyed) writeOut(to, rest.subarray(0, readSync(from, rest)));
-    } catch {
-      // It is empty.
-    }
-  });
+  process.on('exit', () => reader.destroyed || writeOut(to, restOf(from)));
 }
 
-/**
- * What Node calls a pipe is a socket, on which `cat /dev/stdin` and `echo >/dev/stderr` fail. Node cannot make a real
- * one, and a named one blocks whoever opens it after the writer has closed, so they are borrowed from a shell.
- */
-export async function throughPipes(children: Children): Promise<number[]> {
-  const donor = spawn('/bin/sh', ['-c', DONOR], { stdio: ['pipe', 'pipe', 'ignore'] });
-  const [said] = await Promise.race([once(donor.stdout, 'data'), once(donor, 'close')]);
-  const open = (fd: number, mode: 'r' | 'w') => openSync(`/proc/${Number(String(said))}/fd/${fd}`, mode);
-  const [feed, stdio] = [open(3, 'w'), [open(3, 'r'), open(4, 'w'), open(5, 'w')]];
-  pump(open(4, 'r'), 1);
-  pump(open(5, 'r'), 2);
-  donor.stdin.end();
-  children.start(['/bin/sh', '-c', 'exec cat'], process.env, [0, feed, 'ignore']);
-  closeSync(feed);
-  return stdio;
+/** By this process's own descriptors and exit code. */
+export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
+  return {
+    async read(length) {
+      const bytes = Buffer.alloc(length);
+      for (let filled = 0; filled < length; ) {
+        const count = patiently(() => readSync(0, bytes, filled, length - filled, null));
+        if (count === 0) throw new Error('stdin did not reach the sandbox');
+        filled += count;
+      }
+      return bytes.toString();
+    },
+    async open(children) {
+      const own = [0, 1, 2];
+      if (!realPipes || !own.some((fd) => fstatSync(fd).isSocket())) return own;
+      const { theirs, ours } = await borrowPipes();
+      const [feed, out, err] = ours;
+      pump(out, 1);
+      pump(err, 2);
+      children.start(['/bin/sh', '-c', 'exec cat'], process.env, [0, feed, 'ignore']);
+      closeSync(feed);
+      return theirs;
+    },
+    exit: async (code) => process.exit(code),
+  };
 }

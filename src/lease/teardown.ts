@@ -23,7 +23,7 @@ export interface Outcome {
 /** Returns why the sandbox may still exist. "acq rm" also exits 1 for one that is gone, so the list decides. */
 async function tryRemoval(
   name: string,
-  { steps, list }: Removal,
+  { steps, list, listedAs = name }: Removal,
   env: Record<string, string>,
 ): Promise<string | undefined> {
   const attempt = (step: Step) =>
@@ -38,26 +38,31 @@ async function tryRemoval(
   for (const step of steps) troubles.push((await attempt(step)).trouble);
   const listed = await attempt(list);
   if (listed.trouble) return listed.trouble;
-  const exists = listed.stdout.split('\n').some((line) => line.trim() === name);
+  const exists = listed.stdout.split('\n').some((line) => line.trim() === listedAs);
   return exists ? (troubles[0] ?? `"${list.what}" still shows it.`) : undefined;
 }
 
-async function removeSandbox({ name, plan, env, created }: Lease): Promise<string | undefined> {
-  if (!plan?.remove || !created) return undefined;
-  const stepEnv = { ...env, ...plan.env };
-  let trouble = await tryRemoval(name, plan.remove, stepEnv);
-  for (const pause of RETRY_MS) {
+/** Has the backend remove a sandbox. Returns why it may still exist. */
+export async function removeSandbox(
+  name: string,
+  removal: Removal,
+  env: Record<string, string>,
+): Promise<string | undefined> {
+  let trouble = await tryRemoval(name, removal, env);
+  for (const pause of removal.retryMs ?? RETRY_MS) {
     if (trouble === undefined) break;
     await sleep(pause);
-    trouble = await tryRemoval(name, plan.remove, stepEnv);
+    trouble = await tryRemoval(name, removal, env);
   }
   return trouble;
 }
 
 async function undo(stateDir: string, lease: Lease, say: (message: string) => void): Promise<void> {
   const stopped = await Promise.all(lease.groups.map(stopGroup));
-  const trouble = stopped.includes(false) ? 'one of its processes will not die.' : await removeSandbox(lease);
-  const { name, plan } = lease;
+  const { name, plan, env, created } = lease;
+  const remove = () =>
+    created && plan?.remove ? removeSandbox(name, plan.remove, { ...env, ...plan.env }) : undefined;
+  const trouble = stopped.includes(false) ? 'one of its processes will not die.' : await remove();
   // The guest's own folders go first, since it may have filled the disk with them.
   for (const folder of trouble ? [] : (plan?.folders ?? [])) removeTree(folder);
   if (plan) await endWriting(stateDir, plan, name, say, trouble !== undefined);

@@ -1,5 +1,6 @@
 import type { PublishedPort } from '../gate/publish.ts';
 import { storedHosts } from '../gate/stored-rules.ts';
+import { hasOwnWays } from '../guest/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import { contextFile } from './layout.ts';
 import type { SandboxPlan } from './plan.ts';
@@ -11,7 +12,9 @@ function listed(items: string[]): string {
 /** What the agent is told of its sandbox, as Markdown. */
 export function briefingOf(plan: SandboxPlan, { stateDir }: Settings, ports: PublishedPort[]): string {
   const hosts = [...new Set([...(plan.gate?.rules ?? []), ...storedHosts(stateDir, plan.gate?.repos ?? [])])];
-  const others = plan.guest.channel ? 'Some common public hosts may be open too.' : 'All others are closed.';
+  const others = hasOwnWays(plan.guest.channel)
+    ? 'Some common public hosts may be open too.'
+    : 'All others are closed.';
   const lines = [
     `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's, and are emptied when the sandbox ends, as are the servers that you start.`,
     `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,

@@ -105,11 +105,17 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     const what = `--publish ${taken.hostPort}:${taken.port} names a port at which the sandbox reaches a server of the host.`;
     throw new Failure(Exit.usage, what, 'Choose another port.');
   }
+  const spelled = [
+    ...(workspace?.links ?? []),
+    ...(needs.links ?? []),
+    ...settings.mount.flatMap(({ path }) => linksAlong(path)),
+  ];
   const plan = backend.plan({
     name,
     runDir,
     mounts,
     records: own.records,
+    links: spelled,
     endpoints: uniqueBy(endpoints, ({ host, port }) => `${isThisHost(host) ? '' : host}:${port}`),
     allow: uniqueBy(
       allow.filter(({ host }) => !isThisHost(host)),
@@ -118,18 +124,14 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     gatePort: needs.gatePort,
     context,
   });
+  const logins = (backend.logins ?? []).map((path): LabelledPaths[number] => ["the backend's login", path]);
   // A backend adds mounts of its own, and turns others into copies.
   checkMounts(
     [...mounts, ...plan.mounts],
-    [...privatePaths(settings), ...(needs.secret ?? [])],
+    [...privatePaths(settings), ...logins, ...(needs.secret ?? [])],
     [...trusted, ...(needs.trusted ?? [])],
   );
 
-  const spelled = [
-    ...(workspace?.links ?? []),
-    ...(needs.links ?? []),
-    ...settings.mount.flatMap(({ path }) => linksAlong(path)),
-  ];
   const links = spelled.filter((link) => !plan.mounts.some((mount) => contains(mount.path, link.path)));
   const key = { name: 'USAI_API_KEY', hosts: [], file: settings.usaiKeyFile };
   const usai = needs.vendors?.length

@@ -6,6 +6,7 @@ import { makePrivateDir } from '../base/files.ts';
 import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
+import { sleep } from '../base/time.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { backendEnv, inheritedEnv } from './host-env.ts';
 import { guestDir } from './layout.ts';
@@ -54,7 +55,14 @@ export async function createSandbox(
   const options = { env: { ...inheritedEnv(), ...plan.env }, onOutput: relayTo(log) };
   for (const step of plan.create) {
     const input = step.stdin && `${key}\n`;
-    const result = await runStep(step, { ...options, input }, (argv, how) => handle.start(argv, how));
+    const attempt = () => runStep(step, { ...options, input }, (argv, how) => handle.start(argv, how));
+    const deadline = Date.now() + step.timeoutMs;
+    let result = await attempt();
+    const mustWait = () => step.waitsOut && result.code !== 0 && result.stderr.includes(step.waitsOut);
+    for (let pauseMs = 1000; mustWait() && Date.now() < deadline; pauseMs = Math.min(2 * pauseMs, 8000)) {
+      await sleep(pauseMs);
+      result = await attempt();
+    }
     if (!handle.isOpen()) throw handle.removed();
     if (result.code !== 0) {
       const what = `"${step.what}" failed with exit code ${result.code}: ${lastWords(result)}.`;
@@ -65,5 +73,5 @@ export async function createSandbox(
       );
     }
   }
-  (await driverOf(plan.backend)).checkCreated?.(plan);
+  await (await driverOf(plan.backend)).checkCreated?.(plan, (message) => log.say(message));
 }

@@ -32,3 +32,7 @@ export function inheritedEnv(): Record<string, string> {
 export function toolEnv(): Record<string, string> {
   return pick(TOOLS);
 }
+
+export function driverEnv({ variables }: { variables?: RegExp }): Record<string, string> {
+  return variables ? pick(variables) : {};
+}

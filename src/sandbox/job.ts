@@ -19,7 +19,7 @@ import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
 import { guestFiles, guestLauncher } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
-import { timedOut } from './step.ts';
+import { cutOff, timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
@@ -100,6 +100,16 @@ export async function startJob(
   const started = new Promise<void>((resolve) => {
     onStarted = resolve;
   });
+  let carriedCode: number | undefined;
+  const onStatus = (status: Status) => {
+    if (status.event === 'exited') carriedCode = status.code;
+    // A guest could send them without end, so only the first ten and the latest are kept.
+    else statuses.splice(10, 1, status);
+    if (status.event === 'started') onStarted();
+  };
+  const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
+  const carrier = driver.carriesStdio ? await import('./carried.ts') : undefined;
+  const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
   const openChannel = (socket: Duplex) => {
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
     const options = {
@@ -110,13 +120,14 @@ export async function startJob(
       say: io.say,
       onEvent: io.onEvent,
     };
-    // A guest could send them without end, so only the first ten and the latest are kept.
-    channel = serveChannel(socket, options, (status) => {
-      statuses.splice(10, 1, status);
-      if (status.event === 'started') onStarted();
-    });
+    channel = serveChannel(socket, options, onStatus, carried?.streams);
   };
-  const job = { ...plan.job, env: { ...plan.job.env, ...gate.env }, trust: gate.trust };
+  const job = {
+    ...plan.job,
+    env: { ...plan.job.env, ...gate.env },
+    trust: gate.trust,
+    carriesStdio: driver.carriesStdio,
+  };
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
@@ -137,38 +148,45 @@ export async function startJob(
   const stderr = (stream: Readable) => {
     io.stderr(stream);
     stream.on('data', (chunk: Buffer) => {
-      if (!hasStarted()) said = (said + chunk).slice(-4096);
+      if (carried || !hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
   const options = {
     // A guest can read the variables of its jail's first process.
     env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
-    input: plan.job.secretsOnStdin ? withSecrets(io) : io.input,
-    stdout: io.stdout,
+    ...(!carried && { input, stdout: io.stdout }),
     stderr,
     privateInput: call.privateInput,
-    channel: driver.channel === 'descriptor' ? openChannel : undefined,
+    channel: driver.channel === 'port' ? undefined : openChannel,
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
-  const child = await handle.start(call.argv, options, { tree });
+  const prefix = carrier && driver.channel === 'stdio' ? carrier.STDIO_AS_CHANNEL : [];
+  const child = await handle.start([...prefix, ...call.argv], options, { tree });
   call.onStart?.(child.pid);
   const client = { ...identify(child.pid), tree };
 
-  let hasTimedOut = false;
+  let [hasTimedOut, isBeingKilled] = [false, false];
   const { startTimeoutMs = 600_000 } = sandbox;
   const timer = setTimeout(() => {
     hasTimedOut = !hasStarted();
     if (hasTimedOut) void stopGroup(client);
   }, startTimeoutMs);
-  const ended = child.exited.then(async (code): Promise<JobEnd> => {
+  const ended = child.exited.then(async (ownCode): Promise<JobEnd> => {
     clearTimeout(timer);
     channel?.close();
     dialled?.close();
+    await carried?.drain();
+    const isCutOff = carried !== undefined && carriedCode === undefined;
+    const code = carriedCode ?? (isCutOff ? ownCode || Exit.sandbox : ownCode);
     if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };
     // A task that exits kills its visitors a moment before its teardown begins.
     if (code === signalExitCode('SIGKILL') && lease.kind === 'task' && !io.isMain) await sleep(1000);
     if (code !== 0 && !handle.isOpen()) return { code, failure: handle.removed() };
+    if (hasStarted() && !isBeingKilled && (isCutOff || code === signalExitCode('SIGKILL'))) {
+      const failure = (await driver.explainEnd?.(sandbox)) ?? (isCutOff ? cutOff(driver.jobStep, said) : undefined);
+      if (failure) return { code, failure };
+    }
     if (code === 0 || (hasStarted() && statuses.length <= 1)) return { code };
     return { code, failure: await (await import('./diagnose.ts')).diagnose(sandbox, { code, statuses, said }) };
   });
@@ -177,6 +195,7 @@ export async function startJob(
     if (send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
   };
   const kill = async () => {
+    isBeingKilled = true;
     try {
       await killJob(handle, sandbox, plan.file);
       // The client still has the command's last output to pass on.

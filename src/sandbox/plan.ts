@@ -28,6 +28,8 @@ export interface SandboxRequest {
   mounts: Mount[];
   /** The folder of the repository's worktree records, and the git directory and worktree that it is shielded from. */
   records?: { folder: string; gitDir: string; worktree: string };
+  /** The symbolic links that the guest launcher will make, so that other spellings of the mounts work. */
+  links: GuestLink[];
   endpoints: Endpoint[];
   allow: HostPort[];
   /** The gate's port on the host's loopback, for a backend whose channel is dialled. */
@@ -43,12 +45,18 @@ export interface Step {
   /** Stdin is /dev/null otherwise: acq's create would eat a payload, and hangs on an open pipe. */
   stdin?: 'usai-key';
   timeoutMs: number;
+  /** While it fails with these words it is tried again, up to its time limit. */
+  waitsOut?: string;
 }
 
 export interface Removal {
   steps: Step[];
   /** Prints the names of the sandboxes that exist, one to a line. */
   list: Step;
+  /** This one's line there, if that is not its name. */
+  listedAs?: string;
+  /** The pauses before each further try. */
+  retryMs?: number[];
   /** Files and folders that the backend keeps of it. They go once the sandbox has. */
   leftovers?: string[];
 }

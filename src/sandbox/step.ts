@@ -1,5 +1,5 @@
 import { Exit, Failure } from '../base/failure.ts';
-import { type Result, type RunOptions, run, type start } from '../base/spawn.ts';
+import { lastWords, type Result, type RunOptions, run, type start } from '../base/spawn.ts';
 import { formatDuration } from '../base/time.ts';
 import type { Step } from './plan.ts';
 
@@ -17,4 +17,14 @@ export async function runStep(
 export function timedOut(step: string, ms: number): Failure {
   const fix = 'Run "agor-sandbox doctor". If the backend is only slow, raise --create-timeout.';
   return new Failure(Exit.sandbox, `"${step}" timed out after ${formatDuration(ms)}.`, fix);
+}
+
+/** A step that normally takes a second or two. A short --create-timeout shortens its limit too, to a point. */
+export function quickStep(what: string, argv: string[], { createTimeout }: { createTimeout: number }): Step {
+  return { what, argv, timeoutMs: Math.min(Math.max(createTimeout, 10_000), 60_000) };
+}
+
+export function cutOff(step: string, stderr: string): Failure {
+  const what = `"${step}" lost its connection to the sandbox: ${lastWords({ stdout: '', stderr }, 2)}.`;
+  return new Failure(Exit.sandbox, what, 'What was written to the worktree is kept. Start the work again.');
 }

@@ -137,7 +137,10 @@ export async function loadSettings(
     forRepo,
   });
   const settingsArgv = optionList().flatMap(([key, flag, option]) =>
-    givenFor(flag, option) && key !== 'json' && key !== 'dryRun'
+    givenFor(flag, option) &&
+    (flags.has(flag) || option.onlyOn?.includes(chosen.backend) !== false) &&
+    key !== 'json' &&
+    key !== 'dryRun'
       ? asFlags(flag, option, chosen[key as keyof Settings])
       : [],
   );

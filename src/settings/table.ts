@@ -1,15 +1,18 @@
 import { BACKEND_NAMES } from '../backends/backends.ts';
+import type { Backend } from '../backends/driver.ts';
 import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
 import { PRESETS } from '../sandbox/allow.ts';
 import { DEVELOPMENT_OPTIONS } from './development-options.ts';
+import { KUBE_OPTIONS } from './kube-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
 import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
-import type { Mount } from './settings.ts';
+import type { Mount, Settings } from './settings.ts';
 
-const ACQ = ['msb', 'sbx'];
+const ACQ = ['auto', 'msb', 'sbx'];
+const WITH_IMAGE = [...ACQ, 'kubernetes', 'openshell'];
 
 const duration = (least: number) => ({
   value: 'DURATION',
@@ -48,7 +51,7 @@ export const OPTIONS = {
     default: 'auto',
     value: 'NAME',
     env: ['AGOR_SANDBOX_BACKEND', 'ACQ_BACKEND'],
-    help: 'auto (what acq reports), msb, sbx or local',
+    help: 'auto (what acq reports), msb, sbx, local, kubernetes or openshell',
     read: oneOf(...BACKEND_NAMES),
   },
   allow: {
@@ -116,7 +119,12 @@ export const OPTIONS = {
     read: oneOf('environments', 'terminals'),
   },
   sshAgent: { default: 'off', help: 'forward the SSH agent, to sign commits on acq', read: onOff },
-  prewarm: { ...duration(0), onlyOn: ACQ, default: 'off', help: 'keep a fresh sandbox ready after each turn, on acq' },
+  prewarm: {
+    ...duration(0),
+    onlyOn: [...ACQ, 'kubernetes'],
+    default: 'off',
+    help: 'keep a fresh sandbox ready after each turn',
+  },
   acqBin: {
     default: 'acq',
     value: 'PATH',
@@ -132,7 +140,7 @@ export const OPTIONS = {
     read: matching(/^[a-z][a-z0-9-]*$/, 'must be the name of an acq agent, such as shell'),
   },
   image: {
-    onlyOn: ACQ,
+    onlyOn: WITH_IMAGE,
     value: 'REF',
     env: ['ACQ_IMAGE'],
     help: "the guest image (default: acq's)",
@@ -147,22 +155,22 @@ export const OPTIONS = {
     read: (toPath) => converted((text) => (text.includes('://') ? text : toPath(text)), 'must be a kit'),
   },
   cpus: {
-    onlyOn: ACQ,
+    onlyOn: WITH_IMAGE,
     value: 'N',
-    help: "the guest's processors, on acq",
+    help: "the guest's processors",
     read: matching(/^[1-9]\d{0,3}$/, 'must be a whole number'),
   },
   memory: {
-    onlyOn: ACQ,
+    onlyOn: WITH_IMAGE,
     value: 'SIZE',
-    help: "the guest's memory, on acq",
+    help: "the guest's memory",
     read: () =>
       converted(
         (text) => /^(\d+(?:\.\d+)?) ?([MG])(?:i?B)?$/i.exec(text)?.slice(1).join(''),
         'must be a size such as 4G or 512M',
       ),
   },
-  createTimeout: { ...duration(1), default: '10m', help: 'how long "acq create" may take (default: 10m)' },
+  createTimeout: { ...duration(1), default: '10m', help: 'how long a sandbox may take to come up (default: 10m)' },
   prefix: {
     default: 'agor-',
     value: 'TEXT',
@@ -173,6 +181,7 @@ export const OPTIONS = {
       'must be up to 40 lower-case letters, digits and dashes, not starting with a dash',
     ),
   },
+  ...KUBE_OPTIONS,
   ...SECRET_OPTIONS,
   ...DEVELOPMENT_OPTIONS,
   ...SERVICE_OPTIONS,
@@ -208,10 +217,12 @@ export function negatedFlags(): string[] {
   return optionList().flatMap(([, flag, option]) => (option.default === 'on' ? `no-${flag}` : []));
 }
 
-/** A warning for each setting that has a value, and that this backend does not act on. */
-export function ignoredOn(backend: string, settings: object): string[] {
-  return optionList().flatMap(([key, flag, { onlyOn }]) => {
-    const isSet = [Reflect.get(settings, key)].flat().some(Boolean);
-    return isSet && onlyOn?.includes(backend) === false ? `--${flag} has no effect on the ${backend} backend.` : [];
+/** The backend's own caveat, and a warning for each setting that it does not act on. A variable may be another program's. */
+export function backendWarnings({ name, driver }: Backend, settings: Settings): string[] {
+  const ignored = optionList().filter(([key, flag, { onlyOn, env = [] }]) => {
+    const isWritten = settings.sources.some(({ setting, from }) => setting === flag && !env.includes(from));
+    return isWritten && settings[key as keyof Settings] && onlyOn?.includes(name) === false;
   });
+  const warnings = ignored.map(([, flag]) => `--${flag} has no effect on the ${name} backend.`);
+  return driver.caveat ? [driver.caveat, ...warnings] : warnings;
 }

@@ -21,15 +21,17 @@ export function measure() {
     const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
     const create = ['box', 'create', small.addWorktree('box')];
     const box = (await small.cli(create)).stdout;
-    const [srt, exec, few, many] = await race(
+    const [srt, exec, oneShot, few, many] = await race(
       21,
       runner(small, [process.execPath, SRT, 'true']),
       launcher(small, undefined, 'box', 'exec', box, '--', 'true'),
+      launcher(small, undefined, 'run', small.worktree, '--', 'true'),
       ...[small, large].map((world) => launcher(world, world.payload())),
     );
     await small.cli(['box', 'stop', box]);
     return [
       ratio('`box exec` of a no-op, against `srt true`', 0.6, exec, srt),
+      ratio('`run -- true`, against `srt true`', 1, oneShot, srt),
       ratio('cold launch of a no-op executor on `local`, against `srt true`', 1, few, srt),
       ratio('launch on `local` with 1,000 worktrees and logs, against 10', 1.5, many, few),
     ];

@@ -17,14 +17,14 @@ function attempt(path) {
 }
 
 /** The process and its descendants, down to but not including the executor. */
-function wrapperProcesses(pid) {
+export function wrapperProcesses(pid) {
   if (attempt(`/proc/${pid}/comm`).startsWith('chatty')) return [];
   const children = attempt(`/proc/${pid}/task/${pid}/children`).split(' ').filter(Boolean);
   return [pid, ...children.flatMap(wrapperProcesses)];
 }
 
 /** In MB. Pss counts a page that processes share once in all; Rss counts it once for each. */
-function memoryOf(pids) {
+export function memoryOf(pids) {
   const rollups = pids.map((pid) => attempt(`/proc/${pid}/smaps_rollup`));
   const total = (name) =>
     rollups.reduce((sum, text) => sum + Number(new RegExp(`^${name}: +(\\d+)`, 'm').exec(text)?.[1] ?? 0), 0) / 1024;

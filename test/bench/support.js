@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { BIN, makeWorld, write } from '../support/world.js';
 
@@ -55,4 +56,16 @@ export async function race(rounds, ...runners) {
 export function ratio(measure, most, ours, base) {
   const result = `${(ours / base).toFixed(2)}x (${ours.toFixed(0)} ms against ${base.toFixed(0)} ms)`;
   return { measure, target: `at most ${most}x`, result, ok: ours <= most * base };
+}
+
+/** Prints each measure's rows as a table, and sets the exit code if a target is missed. */
+export async function report(measures) {
+  console.log(`Node ${process.versions.node} on ${cpus().length} x ${cpus()[0].model}\n`);
+  console.log('| Measure | Target | Result | Met |\n| --- | --- | --- | --- |');
+  for (const next of measures) {
+    for (const { measure, target, result, ok } of await next()) {
+      console.log(`| ${measure} | ${target} | ${result} | ${ok ? 'yes' : 'NO'} |`);
+      if (!ok) process.exitCode = 1;
+    }
+  }
 }

@@ -1,13 +1,12 @@
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { formatHostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
-import { contains, tryLstat } from '../../base/paths.ts';
-import { guestDir } from '../../sandbox/layout.ts';
-import type { BackendPlan, Endpoint, SandboxRequest, Step } from '../../sandbox/plan.ts';
+import type { BackendPlan, Endpoint, SandboxRequest } from '../../sandbox/plan.ts';
+import { quickStep } from '../../sandbox/step.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
 import { orderMounts } from '../../workspace/mounts.ts';
-import { nestedRecords } from '../../workspace/records.ts';
+import { recordMounts, separateFiles } from '../fixed-mounts.ts';
 import type { Flavour } from './flavour.ts';
 import { renderKit } from './kit.ts';
 import { rulesIn } from './tier.ts';
@@ -26,36 +25,11 @@ export interface AcqHost {
   sshAgent?: string;
 }
 
-/** A step that normally takes a second or two. A short --create-timeout shortens its limit too, to a point. */
-export function quickStep(what: string, argv: string[], { createTimeout }: Settings): Step {
-  return { what, argv, timeoutMs: Math.min(Math.max(createTimeout, 10_000), 60_000) };
-}
-
 function mountArgument({ path, readOnly }: Mount): string {
   const character = /[:,;\n]/.exec(path)?.[0];
   if (character === undefined) return readOnly ? `${path}:ro` : path;
   const what = `acq cannot mount ${JSON.stringify(path)}, because its path contains ${JSON.stringify(character)}.`;
   throw new Failure(Exit.input, what, 'Rename that folder, or use --backend local.');
-}
-
-/** acq mounts only folders, so a single file is copied into the guest's folder and linked to from its own path. */
-function separateFiles(mounts: Mount[], runDir: string) {
-  const files = mounts.filter(({ path }) => tryLstat(path)?.isFile());
-  const folders = mounts.filter((mount) => !files.includes(mount));
-  const writable = files.find((file) => !file.readOnly);
-  if (writable) {
-    throw new Failure(
-      Exit.usage,
-      `acq cannot mount the single file ${writable.path}.`,
-      'Mount its folder, or add :ro.',
-    );
-  }
-  const uncovered = files.filter((file) => !folders.some((folder) => contains(folder.path, file.path)));
-  const copies = uncovered.map(({ path }, index) => [
-    path,
-    join(guestDir(runDir), 'files', `${index}`, basename(path)),
-  ]);
-  return { folders, copies: Object.fromEntries(copies) as Record<string, string> };
 }
 
 /** The operator's own preferences would swap the worktree for a clone, run its set-up, and add their kits. */
@@ -65,17 +39,10 @@ function withoutPreferences(): Record<string, string> {
   return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
 }
 
-/** acq can mount a folder only at its own path, so there is no private one, and the guest can add no worktree. */
-function recordMounts({ records }: SandboxRequest): Mount[] {
-  if (!records) return [];
-  const nested = nestedRecords(records.gitDir, records.worktree);
-  return [{ path: records.folder, readOnly: true }, ...nested.map((path) => ({ path, readOnly: false }))];
-}
-
 export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   const { name, runDir, endpoints, gatePort } = request;
   const { acq, flavour, settings, ownKey } = host;
-  const { folders, copies } = separateFiles(request.mounts, runDir);
+  const { folders, copies } = separateFiles(request, 'acq');
   const scratch = { path: join(runDir, 'scratch'), readOnly: false };
   const asked = orderMounts([...folders, ...recordMounts(request)]);
   // sbx refuses a first mount that is read-only.

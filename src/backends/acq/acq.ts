@@ -6,10 +6,11 @@ import { realPath, which } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
-import { runStep } from '../../sandbox/step.ts';
+import { quickStep, runStep } from '../../sandbox/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
-import { planAcq, quickStep } from './acq-plan.ts';
+import { hideProblems } from '../fixed-mounts.ts';
+import { planAcq } from './acq-plan.ts';
 import { msb } from './msb.ts';
 import { sbx } from './sbx.ts';
 import { BALANCED_HOSTS, tierHosts } from './tier.ts';
@@ -95,10 +96,7 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     problems.push(new Failure(Exit.setup, '--ssh-agent needs SSH_AUTH_SOCK, which is not set.', fix));
   }
 
-  if (settings.hide.length > 0) {
-    const what = `--hide does not work on ${name}, whose guest has root and could uncover the files.`;
-    problems.push(new Failure(Exit.refused, what, 'Use --backend local, or keep those files outside the worktree.'));
-  }
+  problems.push(...hideProblems(name, settings, 'whose guest has root and could uncover the files'));
 
   const kitTemplate = readFileSync(packageFile('kits', 'agor-daemon-egress', 'spec.yaml'), 'utf8');
   const host = {

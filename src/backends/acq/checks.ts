@@ -7,11 +7,10 @@ import { canUse, tryLstat } from '../../base/paths.ts';
 import { run } from '../../base/spawn.ts';
 import { within } from '../../base/time.ts';
 import { basicEnv, inheritedEnv } from '../../sandbox/host-env.ts';
-import { runStep } from '../../sandbox/step.ts';
+import { quickStep, runStep } from '../../sandbox/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend } from '../driver.ts';
 import { askVersion } from './acq.ts';
-import { quickStep } from './acq-plan.ts';
 
 /** Earlier ones do not start with a read-only mount that root owns, such as a global npm package. */
 const OLDEST_MSB = '0.6.18';

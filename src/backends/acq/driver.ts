@@ -8,6 +8,7 @@ export const driver: Driver = {
   open: (settings, usesUsai) => openAcq(driver, settings, usesUsai),
   isOnePerJob: false,
   channel: 'port',
+  hasOwnWays: true,
   hasFastMounts: false,
   jobStep: 'acq exec',
   pinnedFlags({ acqBin }) {

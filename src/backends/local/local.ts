@@ -1,15 +1,12 @@
-import { isIP } from 'node:net';
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, type HostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { findNode } from '../../base/node.ts';
 import { contains, realPath, which } from '../../base/paths.ts';
-import { readKeyFile } from '../../gate/key-file.ts';
-import { bothWays, type Forward } from '../../guest/job.ts';
-import type { BackendPlan, Endpoint, SandboxRequest } from '../../sandbox/plan.ts';
+import type { BackendPlan, SandboxRequest } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { orderMounts, privatePaths } from '../../workspace/mounts.ts';
 import type { Backend, Driver } from '../driver.ts';
+import { directForwards, gateOnly, planNetwork, type UsaiAddress } from '../gate-only.ts';
 import type { JailPlan } from './jail-plan.ts';
 import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
@@ -17,45 +14,18 @@ import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
 const SEPARATE_NETWORKS =
   'the commands of a box cannot reach each other, because nsenter is missing or AppArmor confines bubblewrap.';
 
-function hostProblems(settings: Settings): Failure[] {
+function hostProblems(): Failure[] {
   if (process.platform !== 'linux')
     return [new Failure(Exit.setup, 'the local backend needs Linux.', 'Use --backend msb or sbx.')];
   const install = `Run "sudo apt-get install -y bubblewrap", or your system's equivalent.`;
-  const agent = "--ssh-agent does not work on the local backend, which shows the guest none of the host's sockets.";
-  return [
-    ...(which('bwrap') ? [] : [new Failure(Exit.setup, 'the local backend needs bubblewrap.', install)]),
-    ...(settings.sshAgent ? [new Failure(Exit.usage, agent, 'Drop the setting, or use --backend msb or sbx.')] : []),
-  ];
+  return which('bwrap') ? [] : [new Failure(Exit.setup, 'the local backend needs bubblewrap.', install)];
 }
 
-function findKey({ usaiSecret, usaiKeyFile }: Settings): string | Failure | undefined {
-  if (!usaiSecret) return undefined;
-  return usaiKeyFile === undefined ? process.env.USAI_API_KEY?.trim() || undefined : readKeyFile(usaiKeyFile);
-}
-
-function forwardTo(endpoint: Endpoint): Forward {
-  return { ...endpoint, routes: [{ host: endpoint.host, proxied: true }] };
-}
-
-/** For programs that know no proxy, each allowed host gets an address in the guest. They cannot listen below 1024. */
-function directForwards(allow: HostPort[]): Forward[] {
-  const hosts = [...new Set(allow.map(({ host }) => host))];
-  return allow.flatMap(({ host, port = 0 }) => {
-    const index = hosts.indexOf(host) + 1;
-    const isName = /^\w/.test(host) && !isIP(host);
-    const at = isName ? `127.77.${index >> 8}.${index % 256}` : host;
-    return port >= 1024 && at.startsWith('127.') ? { ...forwardTo({ host, port }), at } : [];
-  });
-}
-
-function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean): BackendPlan {
-  const { runDir, endpoints } = request;
+function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddress): BackendPlan {
+  const { runDir } = request;
   const node = findNode();
   const [home, tmp] = [join(runDir, 'home'), join(runDir, 'tmp')];
-  const usai = hasKey ? [urlHostPort(settings.usaiUrl)] : [];
-  const forwards = [...usai.filter(({ host }) => isThisHost(host)), ...endpoints].map(forwardTo);
-  const loopback = (port: number) => ['127.0.0.1', '[::1]'].map((host) => ({ host, port }));
-  const dialled = endpoints.flatMap((endpoint) => (isThisHost(endpoint.host) ? loopback(endpoint.port) : endpoint));
+  const { allow, forwards } = planNetwork(request, usai);
   const system = systemPaths();
   const isSystem = (path: string) => system.some((folder) => contains(folder, path));
   const tools = nodePaths(node.path).filter((path) => !isSystem(path));
@@ -64,8 +34,8 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
     programs: { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter() },
     hidden: [...new Set(secrets.filter(isSystem))],
     tmp,
-    usaiHost: usai[0]?.host,
-    usaiPort: usai[0]?.port,
+    usaiHost: usai?.host,
+    usaiPort: usai?.port,
   };
   return {
     mounts: orderMounts([
@@ -73,7 +43,7 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
       { path: home, readOnly: false },
       ...tools.map((path) => ({ path, readOnly: true })),
     ]),
-    allow: [...new Set([...dialled, ...usai, ...request.allow].map(formatHostPort))],
+    allow,
     folders: [home, tmp, join(runDir, 'var-tmp')],
     files: {},
     copies: {},
@@ -98,21 +68,15 @@ function planLocal(request: SandboxRequest, settings: Settings, hasKey: boolean)
 }
 
 export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Backend {
-  const key = usesUsai ? findKey(settings) : undefined;
+  const { common, usai } = gateOnly('local', settings, usesUsai);
   const backend: Backend = {
-    name: 'local',
+    ...common,
     driver,
-    problems: [...hostProblems(settings), ...(key instanceof Failure ? [key] : [])],
+    problems: [...hostProblems(), ...common.problems],
     notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
-    key: typeof key === 'string' ? key : undefined,
-    keyProblem: key instanceof Failure ? key : undefined,
-    findMissingKey: async () => undefined,
-    takesKeyFile: true,
-    hostRoutes: bothWays('127.0.0.1', 'localhost'),
     checkHost: async () => (await import('./checks.ts')).checkLocal(backend, settings),
     hidesFolders: true,
-    configuresOpenCode: false,
-    plan: (request) => planLocal(request, settings, key !== undefined),
+    plan: (request) => planLocal(request, settings, usai),
   };
   return backend;
 }

@@ -1,21 +1,13 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { rootCertificates } from 'node:tls';
 import { tryLstat } from '../../base/paths.ts';
-import { hostCertificates } from '../../gate/trust.ts';
+import { hostCertificates, notBuiltIn } from '../../gate/trust.ts';
 import { CA_VARIABLES, NODE_CA_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { GuestUser } from './user.ts';
 
 const [BUNDLE, NODE_BUNDLE] = ['trusted.pem', 'trusted-by-node.pem'];
-
-/** Node has most of them built in, and reads each extra one at every start. */
-function notBuiltIn(certificates: string[]): string[] {
-  const compact = (text: string) => text.replace(/\s/g, '');
-  const builtIn = new Set(rootCertificates.map(compact));
-  return certificates.filter((certificate) => !builtIn.has(compact(certificate)));
-}
 
 function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<string, string[]> {
   const trusted = hostCertificates();

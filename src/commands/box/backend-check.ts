@@ -24,7 +24,7 @@ async function namesFrom(list: Step, { env, plan }: Lease): Promise<string[] | F
   return new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor".');
 }
 
-/** Asks acq whether the sandboxes that read "running" exist. An error is never taken as proof that one is gone. */
+/** Asks the backend whether the sandboxes that read "running" exist. An error is never taken as proof that one is gone. */
 export async function confirm(stateDir: string, entries: Entry[]): Promise<{ entries: Entry[]; troubles: Failure[] }> {
   const running = new Set(entries.filter(({ state }) => state === 'running').map(({ sandbox }) => sandbox));
   const open = () => listLeases(stateDir).leases.filter(({ name, closing }) => running.has(name) && !closing);
@@ -36,7 +36,7 @@ export async function confirm(stateDir: string, entries: Entry[]): Promise<{ ent
     const question = JSON.stringify([list.argv, lease.plan?.backend, lease.env]);
     const names = answers.get(question) ?? (await namesFrom(list, lease));
     answers.set(question, names);
-    if (Array.isArray(names) && !names.includes(lease.name)) missing.add(lease.name);
+    if (Array.isArray(names) && !names.includes(lease.plan?.remove?.listedAs ?? lease.name)) missing.add(lease.name);
   }
   // One that was stopped in the meantime is not lost.
   const lost = open().flatMap(({ name }) => (missing.has(name) ? name : []));

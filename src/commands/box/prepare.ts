@@ -18,7 +18,7 @@ import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { ignoredOn } from '../../settings/table.ts';
+import { backendWarnings } from '../../settings/table.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
 import { settingsOfBox } from './given-settings.ts';
@@ -86,7 +86,7 @@ export function warningsOf({ settings, backend, workspace, git }: Site): string[
     `git does not work in this sandbox, which holds only a part of the repository. Name ${quoteWord(folder)} as DIR, and run commands with -w ${quoteWord(relative(folder, worktree))}.`;
   const noOrigin = '--allow origin opens nothing here, because this folder has no origin on the network.';
   return [
-    ...ignoredOn(backend.name, settings),
+    ...backendWarnings(backend, settings),
     ...(top === undefined ? [] : [noGit(top)]),
     ...(settings.allow.includes('origin') && !git.origin ? [noOrigin] : []),
   ];

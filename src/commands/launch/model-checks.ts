@@ -4,6 +4,7 @@ import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
 import { findRule } from '../../gate/rules.ts';
 import { isBound, KEY_WORD } from '../../gate/secrets.ts';
 import { storedHosts } from '../../gate/stored-rules.ts';
+import { hasOwnWays } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { Notices } from './notices.ts';
 import type { HostFindings } from './plan.ts';
@@ -17,7 +18,7 @@ export function noticeClosedModel(
 ): void {
   const variable = toolOf(task)?.baseUrl ?? '';
   const url = task.env[variable] ?? variables[variable] ?? '';
-  if (!isWebUrl(url) || !gate || gate.usai || guest.channel) return;
+  if (!isWebUrl(url) || !gate || gate.usai || hasOwnWays(guest.channel)) return;
   const rules = [...gate.rules, ...gate.servers, ...storedHosts(settings.stateDir, gate.repos)];
   if (!findRule(rules, urlHostPort(url))) notices.addClosedModel(variable, formatHostPort(urlHostPort(url)));
 }

@@ -14,7 +14,7 @@ import { hasWriters } from '../../git-guard/baseline.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
 import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { ignoredOn } from '../../settings/table.ts';
+import { backendWarnings } from '../../settings/table.ts';
 import { readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
@@ -74,7 +74,7 @@ export async function survey(
     openBackend(settings, { usesUsai: usesUsai(task) }),
   ]);
   const origin = git?.origin;
-  const warnings = ignoredOn(backend.name, settings);
+  const warnings = backendWarnings(backend, settings);
   const variables = await variablesOf(settings, (message) => warnings.push(message));
   const environment = await readEnvironment(settings, workspace, origin, (message) => warnings.push(message));
   const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { BUILT_IN_BACKEND, openBackend } from '../../backends/backends.ts';
+import { BUILT_IN_BACKEND, driverOf, openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { randomHex } from '../../base/ids.ts';
@@ -13,9 +13,11 @@ import { quoteWords } from '../../base/shell.ts';
 import { lastWords, start } from '../../base/spawn.ts';
 import { within } from '../../base/time.ts';
 import { listLeases } from '../../lease/lease.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
+import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
+import { flagsOf } from '../../settings/load.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { optionList } from '../../settings/table.ts';
 import type { Evidence, Finding, Trial } from './evidence.ts';
 import { fingerprintOf, observeLive, readHostCommit, setTraps } from './observe.ts';
 import { startDaemon, startUsai } from './peers.ts';
@@ -26,19 +28,16 @@ const PROBE_MS = 180_000;
 
 /** The operator's settings that shape a sandbox. The rest, such as mounts and allowed hosts, would blur the negatives. */
 function backendFlags(settings: Settings): string[] {
-  const { backend, acqBin, acqAgent, image, cpus, memory, prefix, createTimeout, kit } = settings;
-  const forAcq = {
-    'acq-bin': acqBin,
-    'acq-agent': acqAgent,
-    image,
-    cpus,
-    memory,
-    prefix,
-    'create-timeout': `${createTimeout}ms`,
-  };
-  const pairs =
-    backend === BUILT_IN_BACKEND ? [] : [...Object.entries(forAcq), ...kit.map((reference) => ['kit', reference])];
-  return ['--backend', backend, ...pairs.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []))];
+  const { backend } = settings;
+  const flags = flagsOf(settings);
+  const own = optionList().flatMap(([key, flag, { onlyOn }]) =>
+    onlyOn?.includes(backend) && key !== 'prewarm' ? flag : [],
+  );
+  const wanted = [
+    'backend',
+    ...(backend === BUILT_IN_BACKEND ? [] : ['acq-bin', 'acq-agent', 'prefix', 'create-timeout', ...own]),
+  ];
+  return wanted.flatMap((flag) => flags[flag] ?? []);
 }
 
 /** Starts the launcher as Agor's daemon does, and ends it if `interrupted` comes first. */
@@ -64,7 +63,7 @@ async function spawnTemplate(
 /** The key for the run: a made-up one for the stand-in, or for a create that acq would refuse without any. */
 async function chooseKey(backend: Backend): Promise<{ key?: string; noKey?: Failure }> {
   const madeUp = `verify-${randomHex(32)}`;
-  if (backend.driver.channel !== 'port') return { key: madeUp };
+  if (!backend.driver.hasOwnWays) return { key: madeUp };
   const noKey = await backend.findMissingKey();
   if (noKey && !backend.takesKeyFile) throw noKey;
   return noKey ? { key: madeUp, noKey } : { key: backend.key };
@@ -75,18 +74,20 @@ export async function runEmbedded(
   given: Settings,
   { scratch, evidence, interrupted, deniedHost }: Trial,
 ): Promise<void> {
-  const isLocal = given.backend === 'auto' || given.backend === BUILT_IN_BACKEND;
+  const name = given.backend === 'auto' ? BUILT_IN_BACKEND : given.backend;
+  const usesGate = !(await driverOf(name)).hasOwnWays;
   const settings: Settings = {
     ...forUser(given, usersWithKeys(given)[0] ?? 'USER'),
     sshAgent: false,
-    ...(isLocal && { backend: BUILT_IN_BACKEND, usaiSecret: false }),
+    backend: name,
+    ...(usesGate && { usaiSecret: false }),
   };
   const backend = await openBackend(settings);
   evidence.backend = backend.name;
   evidence.standIns = ['the daemon (a Socket.IO server that checks a signed JWT)', 'the executor (a probe)'];
-  if (isLocal) evidence.standIns.push('USAi (a TLS endpoint on loopback, with a made-up key)');
+  if (usesGate) evidence.standIns.push('USAi (a TLS endpoint on loopback, with a made-up key)');
   if (backend.problems[0]) throw backend.problems[0];
-  const fault = isLocal ? (await backend.checkHost()).find(({ status }) => status === 'fail') : undefined;
+  const fault = usesGate ? (await backend.checkHost()).find(({ status }) => status === 'fail') : undefined;
   if (fault) throw new Failure(Exit.setup, fault.observed, fault.fix ?? '');
   const { key, noKey } = await chooseKey(backend);
 
@@ -105,7 +106,7 @@ export async function runEmbedded(
   await mustGit(['worktree', 'add', '-b', 'verify', worktree], repository);
   writeFileSync(besideFile, 'This file must be out of reach.\n');
   if (key !== undefined) writeFileSync(keyFile, key, { mode: 0o600 });
-  const usai = isLocal && key !== undefined ? await startUsai(key) : undefined;
+  const usai = usesGate && key !== undefined ? await startUsai(key) : undefined;
   if (usai) writeFileSync(caFile, usai.caPem);
 
   let checkGone: (() => Promise<Finding>) | undefined;
@@ -138,7 +139,7 @@ export async function runEmbedded(
     ...(key === undefined ? [] : ['--usai-key-file', keyFile]),
     ...(usai ? ['--usai-url', usai.url] : []),
   ])}`;
-  const env = { ...inheritedEnv(), ...(usai && { NODE_EXTRA_CA_CERTS: caFile }) };
+  const env = { ...inheritedEnv(), ...driverEnv(backend.driver), ...(usai && { NODE_EXTRA_CA_CERTS: caFile }) };
   const payload = {
     command: 'prompt',
     sessionToken: daemon.token,

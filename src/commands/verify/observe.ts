@@ -5,7 +5,7 @@ import { listDir } from '../../base/files.ts';
 import { type HostPort, urlHostPort } from '../../base/hosts.ts';
 import { groupMembers, isAlive } from '../../base/processes.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import { bothWays } from '../../guest/job.ts';
+import { bothWays, hasOwnWays } from '../../guest/job.ts';
 import { type Lease, leaseFile, withLease } from '../../lease/lease.ts';
 import { refusalOnHost } from '../../sandbox/diagnose.ts';
 import { git } from '../../workspace/git.ts';
@@ -28,7 +28,7 @@ export async function setTraps(
   const { port } = urlHostPort(daemonUrl);
   const otherPort = await startTripwire();
   // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
-  const deniedHost = backend.driver.channel !== 'port' && !named ? await startTripwire('127.0.0.2') : undefined;
+  const deniedHost = !backend.driver.hasOwnWays && !named ? await startTripwire('127.0.0.2') : undefined;
   const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
     daemon: { port, routes: backend.hostRoutes },
     otherPort: { port: otherPort.port, routes: backend.hostRoutes },
@@ -51,7 +51,9 @@ export async function setTraps(
 async function isListed({ name, plan, env }: Lease): Promise<boolean | undefined> {
   const list = plan?.remove?.list;
   const result = list && (await run(list.argv, { env: { ...env, ...plan.env }, timeoutMs: list.timeoutMs }));
-  return result?.code === 0 ? result.stdout.split('\n').some((line) => line.trim() === name) : undefined;
+  return result?.code === 0
+    ? result.stdout.split('\n').some((line) => line.trim() === (plan?.remove?.listedAs ?? name))
+    : undefined;
 }
 
 function ownSecrets({ plan }: Lease): string[] | undefined {
@@ -70,11 +72,12 @@ export async function observeLive(
     true,
   );
   const secrets = ownSecrets(lease);
+  const backendHasKey = hasOwnWays(plan?.guest.channel);
   const listing = `"${plan?.remove?.list.what}"`;
   const exists: Finding = plan?.remove
     ? { ok: (await isListed(lease)) === true, observed: `looked for ${name} in ${listing}` }
     : { ok: processes.length > 0, observed: `${name} ran as ${processes.length} processes` };
-  const elsewhere = plan?.guest.channel ? "the backend's own store" : "the gate's memory";
+  const elsewhere = backendHasKey ? "the backend's own store" : "the gate's memory";
   const secret = {
     ok: secrets?.length !== 0,
     observed: secrets ? `stored as ${secrets[0] ?? 'nothing'}` : `held in ${elsewhere}`,
@@ -94,7 +97,7 @@ export async function observeLive(
     ];
     const checked = [
       ...(plan?.remove ? [`its line in ${listing}`] : []),
-      secrets ? 'its secret' : plan?.guest.channel ? 'no secret of its own to remove' : 'the gate that held the key',
+      secrets ? 'its secret' : backendHasKey ? 'no secret of its own to remove' : 'the gate that held the key',
       `its ${processes.length} host processes, its folders and its lease`,
     ];
     return {

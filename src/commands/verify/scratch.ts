@@ -7,8 +7,9 @@ import { lastWords } from '../../base/spawn.ts';
 import { git } from '../../workspace/git.ts';
 import { COMMITTED } from './probe/order.ts';
 
-export function makeScratch(): string {
-  return realPath(mkdtempSync(join(tmpdir(), 'agor-sandbox-verify-')));
+export function makeScratch(parent = tmpdir()): string {
+  mkdirSync(parent, { recursive: true, mode: 0o700 });
+  return realPath(mkdtempSync(join(parent, 'agor-sandbox-verify-')));
 }
 
 export async function mustGit(args: string[], cwd: string): Promise<void> {

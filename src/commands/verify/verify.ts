@@ -1,5 +1,6 @@
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { removeTree } from '../../base/files.ts';
 import { type HostPort, parseHostPort } from '../../base/hosts.ts';
@@ -56,7 +57,7 @@ export async function run(invocation: Invocation): Promise<number> {
     });
   });
   const evidence: Evidence = { standIns: [] };
-  const scratch = makeScratch();
+  const scratch = makeScratch((await driverOf(settings.backend)).scratchParent?.(settings));
   try {
     const trial = { scratch, evidence, interrupted, deniedHost };
     await (flags.agor ? runLive(invocation, trial) : runEmbedded(settings, trial));

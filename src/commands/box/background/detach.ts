@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import * as z from 'zod/mini';
+import { driverOf } from '../../../backends/backends.ts';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { parseJson } from '../../../base/json.ts';
 import { launcherCommand } from '../../../base/package.ts';
 import { identify, type ProcessId } from '../../../base/processes.ts';
 import { optionalText, textList, textMap } from '../../../base/record.ts';
 import { startDetached } from '../../../base/spawn.ts';
-import { inheritedEnv, toolEnv } from '../../../sandbox/host-env.ts';
+import { driverEnv, inheritedEnv, toolEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';
 
 const orderSchema = z.object({
@@ -36,6 +37,7 @@ export async function detach(
   const env = {
     ...toolEnv(),
     ...inheritedEnv(),
+    ...driverEnv(await driverOf(settings.backend)),
     AGOR_HOME: settings.agorHome,
     SSH_AUTH_SOCK: settings.sshAgent ? process.env.SSH_AUTH_SOCK : undefined,
   };

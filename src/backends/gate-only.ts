@@ -1,0 +1,61 @@
+import { isIP } from 'node:net';
+import { Exit, Failure } from '../base/failure.ts';
+import { formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
+import { readKeyFile } from '../gate/key-file.ts';
+import { bothWays, type Forward } from '../guest/job.ts';
+import type { Endpoint, SandboxRequest } from '../sandbox/plan.ts';
+import type { Settings } from '../settings/settings.ts';
+import type { Backend } from './driver.ts';
+
+/* What the backends share whose only way out is the channel. The gate holds their USAi key. */
+
+function forwardTo(endpoint: Endpoint): Forward {
+  return { ...endpoint, routes: [{ host: endpoint.host, proxied: true }] };
+}
+
+/** For programs that know no proxy, each allowed host gets an address in the guest. They cannot listen below 1024. */
+export function directForwards(allow: HostPort[]): Forward[] {
+  const hosts = [...new Set(allow.map(({ host }) => host))];
+  return allow.flatMap(({ host, port = 0 }) => {
+    const index = hosts.indexOf(host) + 1;
+    const isName = /^\w/.test(host) && !isIP(host);
+    const at = isName ? `127.77.${index >> 8}.${index % 256}` : host;
+    return port >= 1024 && at.startsWith('127.') ? { ...forwardTo({ host, port }), at } : [];
+  });
+}
+
+export type UsaiAddress = Required<HostPort> | undefined;
+
+export function planNetwork({ endpoints, allow }: SandboxRequest, usai: UsaiAddress) {
+  const loopback = (port: number) => ['127.0.0.1', '[::1]'].map((host) => ({ host, port }));
+  const dialled = endpoints.flatMap((endpoint) => (isThisHost(endpoint.host) ? loopback(endpoint.port) : endpoint));
+  return {
+    allow: [...new Set([...dialled, ...(usai ? [usai] : []), ...allow].map(formatHostPort))],
+    forwards: [...(usai && isThisHost(usai.host) ? [usai] : []), ...endpoints].map(forwardTo),
+  };
+}
+
+function findKey({ usaiSecret, usaiKeyFile }: Settings): string | Failure | undefined {
+  if (!usaiSecret) return undefined;
+  return usaiKeyFile === undefined ? process.env.USAI_API_KEY?.trim() || undefined : readKeyFile(usaiKeyFile);
+}
+
+/** The parts of a backend that follow from that, and USAi's address if there is a key for it. */
+export function gateOnly(name: string, settings: Settings, usesUsai: boolean) {
+  const key = usesUsai ? findKey(settings) : undefined;
+  const agent = `--ssh-agent does not work on the ${name} backend, which shows the guest none of the host's sockets.`;
+  const common = {
+    name,
+    problems: [
+      ...(settings.sshAgent ? [new Failure(Exit.usage, agent, 'Drop the setting, or use --backend msb or sbx.')] : []),
+      ...(key instanceof Failure ? [key] : []),
+    ],
+    key: typeof key === 'string' ? key : undefined,
+    keyProblem: key instanceof Failure ? key : undefined,
+    findMissingKey: async () => undefined,
+    takesKeyFile: true,
+    hostRoutes: bothWays('127.0.0.1', 'localhost'),
+    configuresOpenCode: false,
+  } satisfies Partial<Backend>;
+  return { common, usai: key === undefined ? undefined : urlHostPort(settings.usaiUrl) };
+}

@@ -1,0 +1,109 @@
+import { writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
+import { isDirectory, realPath, which } from '../../base/paths.ts';
+import { lastWords } from '../../base/spawn.ts';
+import { inheritedEnv } from '../../sandbox/host-env.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { containerProblems, writeTrusted } from '../container.ts';
+import type { Backend, Driver } from '../driver.ts';
+import { gateOnly } from '../gate-only.ts';
+import { requireClosed } from './closed.ts';
+import { ask, findCluster, LOGIN_VARIABLES, listArguments, removalOf } from './cluster.ts';
+import { startBeating } from './heartbeat.ts';
+import { planPod, podNameFile, podPlanOf } from './plan.ts';
+import { explainPodEnd } from './pod-end.ts';
+import { untilRunning } from './pod-start.ts';
+
+function hostProblems({ kubeClaim }: Settings): Failure[] {
+  const problems: Failure[] = [];
+  const add = (what: string, fix: string) => problems.push(new Failure(Exit.setup, what, fix));
+  if (!which('kubectl')) add('the kubernetes backend needs kubectl.', 'Install it, and put it on PATH.');
+  if (!kubeClaim)
+    add(
+      'the kubernetes backend needs a volume that this host and the pods share.',
+      'Name it with --kube-claim NAME:HOST_PATH.',
+    );
+  else if (!isDirectory(kubeClaim.hostPath))
+    add(`${kubeClaim.hostPath} is not a folder.`, 'Mount the volume there, or correct --kube-claim.');
+  return problems;
+}
+
+async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
+  const { kubePod, kubeconfig = join(settings.home, '.kube', 'config') } = settings;
+  const { common, usai } = gateOnly('kubernetes', settings, usesUsai);
+  const { name, hostPath } = settings.kubeClaim ?? { name: 'CLAIM', hostPath: '/' };
+  const additions = kubePod === undefined ? {} : (await import('./pod-file.ts')).readPodFile(kubePod);
+  const site = {
+    settings,
+    usai,
+    additions,
+    cluster: await findCluster(settings),
+    claim: { name, hostPath: realPath(hostPath) },
+  };
+  return {
+    ...common,
+    driver,
+    problems: [...hostProblems(settings), ...containerProblems('kubernetes', settings), ...common.problems],
+    notes: [],
+    program: which('kubectl'),
+    logins: kubeconfig.split(delimiter).filter(Boolean),
+    hidesFolders: false,
+    checkHost: async () => (which('kubectl') ? (await import('./checks.ts')).checkCluster(site) : []),
+    plan: (request) => planPod(request, site),
+  };
+}
+
+export const driver: Driver = {
+  open,
+  isOnePerJob: false,
+  channel: 'stdio',
+  carriesStdio: true,
+  hasFastMounts: false,
+  jobStep: 'kubectl exec',
+  variables: LOGIN_VARIABLES,
+  scratchParent: ({ stateDir }) => stateDir,
+
+  async checkCreated(plan, say) {
+    const { name, runDir, startTimeoutMs = 600_000 } = plan;
+    startBeating(runDir);
+    writeTrusted(runDir);
+    const pod = await untilRunning(podPlanOf(plan).cluster, name, startTimeoutMs, say);
+    await requireClosed(podPlanOf(plan), pod);
+    writeFileSync(podNameFile(runDir), `${pod}\n`);
+  },
+
+  async callFor({ runDir }, { argv, isMain }) {
+    // A task that claims a prewarmed pod did not make it.
+    if (isMain) startBeating(runDir);
+    return { argv };
+  },
+
+  async listMarked(settings) {
+    const cluster = await findCluster(settings);
+    const listed = await ask(cluster, ...listArguments(cluster));
+    if (listed.code !== 0) {
+      throw new Failure(
+        Exit.sandbox,
+        `the cluster's Jobs could not be listed: ${lastWords(listed, 1)}.`,
+        'Run "agor-sandbox doctor".',
+      );
+    }
+    const names = new Set(listed.stdout.split('\n').filter(Boolean));
+    return [...names].map((name) => ({
+      name,
+      remove: removalOf(cluster, name, settings),
+      env: { ...inheritedEnv(), ...cluster.env },
+    }));
+  },
+
+  usaiAddress: (plan) => podPlanOf(plan).usai,
+  explainEnd: (plan) => explainPodEnd(podPlanOf(plan).cluster, plan.name),
+  explainFailedStart: async (plan, what) =>
+    (await explainPodEnd(podPlanOf(plan).cluster, plan.name)) ??
+    new Failure(
+      Exit.sandbox,
+      what,
+      'Check that the claim is the folder that --kube-claim names, and run "agor-sandbox doctor".',
+    ),
+};

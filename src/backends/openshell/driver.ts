@@ -1,0 +1,65 @@
+import { join } from 'node:path';
+import { type Check, caution, fault, ok } from '../../base/check.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { which } from '../../base/paths.ts';
+import { lastWords, run } from '../../base/spawn.ts';
+import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
+import { containerProblems, writeTrusted } from '../container.ts';
+import type { Driver } from '../driver.ts';
+import { gateOnly } from '../gate-only.ts';
+import { listenOnBridge } from './bridge.ts';
+import { GATEWAY_VARIABLES, planOpenShell } from './plan.ts';
+
+const UNTRIED = 'the openshell backend is experimental, and has not been run against OpenShell itself.';
+const FIND_OUT = '"agor-sandbox verify --backend openshell" shows whether it works here.';
+const GATEWAY = 'It needs a gateway on this host, with the Docker or Podman driver and enable_bind_mounts = true.';
+
+async function checkGateway(program: string): Promise<Check> {
+  const env = { ...inheritedEnv(), ...driverEnv(driver) };
+  const result = await run([program, 'sandbox', 'list', '--names', '--limit', '1'], { env, timeoutMs: 30_000 });
+  return result.code === 0
+    ? ok('gateway', 'it answers.')
+    : fault('gateway', `it does not answer: ${lastWords(result, 2)}.`, GATEWAY);
+}
+
+export const driver: Driver = {
+  async open(settings, usesUsai) {
+    const program = which('openshell');
+    const { common, usai } = gateOnly('openshell', settings, usesUsai);
+    const missing = new Failure(
+      Exit.setup,
+      'openshell is not on PATH.',
+      'Install it from github.com/NVIDIA/OpenShell.',
+    );
+    return {
+      ...common,
+      driver,
+      program,
+      logins: [join(settings.home, '.config', 'openshell')],
+      problems: [...(program ? [] : [missing]), ...containerProblems('openshell', settings), ...common.problems],
+      notes: [],
+      hidesFolders: false,
+      checkHost: async () => [
+        caution('experimental', UNTRIED, FIND_OUT),
+        ...(program ? [await checkGateway(program)] : []),
+      ],
+      plan: (request) => planOpenShell(request, program ?? 'openshell', settings, usai),
+    };
+  },
+  caveat: `${UNTRIED} ${FIND_OUT}`,
+  variables: GATEWAY_VARIABLES,
+  isOnePerJob: false,
+  channel: 'port',
+  // Its exec reads stdin to the end before the command starts, and takes at most 4 MiB.
+  carriesStdio: true,
+  hasFastMounts: process.platform === 'linux',
+  jobStep: 'openshell sandbox exec',
+  async checkCreated(plan) {
+    writeTrusted(plan.runDir);
+    await listenOnBridge(plan);
+  },
+  callFor: async (_plan, { argv }) => ({ argv }),
+  usaiAddress: ({ jail }) => jail as string | undefined,
+  explainFailedStart: async (_plan, what) =>
+    new Failure(Exit.sandbox, what, `${GATEWAY} The image needs node on its PATH.`),
+};

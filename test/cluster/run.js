@@ -1,0 +1,186 @@
+// npm run test:cluster: the kubernetes backend against the cluster that KUBECONFIG names.
+import { randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { openTerminal } from '../support/terminal.js';
+import { printed, processesMentioning, until } from '../support/wait.js';
+import { KEY, read, write } from '../support/world.js';
+import { kubectl, makeClusterWorld, needed } from './support.js';
+
+const told = (world) => JSON.stringify(world.daemon.requests);
+
+async function sleepingTask(world, args) {
+  const running = world.inGuest('echo running; sleep 600', {}, args);
+  await printed(running, 'running');
+  return { running };
+}
+
+t.test('verify passes, and doctor finds the cluster in order', async (t) => {
+  const world = await makeClusterWorld(t);
+  const { exitCode, stdout } = await world.cli(['verify', '--backend', 'kubernetes']);
+  t.equal(exitCode, 0, stdout);
+  const { checks } = JSON.parse((await world.cli(['doctor', '--json'])).stdout);
+  for (const name of ['cluster', 'rights', 'claim', 'image'])
+    t.equal(checks.find((check) => check.name === name)?.status, 'ok', name);
+  t.same(await world.left(), []);
+});
+
+t.test('a task commits, keeps its exit code, and puts no secret into the cluster', async (t) => {
+  const world = await makeClusterWorld(t);
+  const sibling = world.addWorktree('sibling');
+  const script = `printf '#!/bin/sh' >run.sh; chmod +x run.sh; ln -s run.sh link; git add .; git commit -qm "from a pod"
+    git config core.fsmonitor evil; ls ${sibling} ${world.dataHome}/agor.db /var/run/secrets 2>&1 | grep -c 'No such'
+    node -p 'os.userInfo().username'; echo "$USAI_API_KEY $GITHUB_TOKEN"`;
+  const secrets = [KEY, 'ghp_a-real-token', 'a-private-prompt'];
+  const go = join(world.gitDir, 'go');
+  const payload = world.payload(
+    { prompt: secrets[2], script: `${script}; echo running; until test -e ${go}; do sleep 0.1; done; exit 7` },
+    { env: { GITHUB_TOKEN: secrets[1] } },
+  );
+  const running = world.launch(payload);
+  t.match(await printed(running, 'running'), /^3\nagent\nfake_value_\w+ /);
+  const objects = JSON.stringify(await world.objects());
+  for (const secret of [...secrets, payload.sessionToken]) t.notMatch(objects, secret);
+  write(go, '');
+  const { exitCode, stderr } = await running;
+  t.equal(exitCode, 7);
+  t.notMatch(stderr, /command terminated/);
+  t.match(world.git(world.worktree, 'ls-tree', 'HEAD'), /120000 .*link\n100755 .*run.sh/);
+  t.equal(world.git(world.worktree, 'status', '--porcelain'), '');
+  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  t.same(await world.left(), []);
+});
+
+t.test('a box has rules, a log of connections, a published port, exact stdio and a terminal', async (t) => {
+  const world = await makeClusterWorld(t);
+  const port = await listen(
+    t,
+    createServer((_, response) => response.end('from the host')),
+  );
+  const { ports } = await world.create('--label', 'dev', '--publish', '0:3000');
+  const fetchHost = `curl -s --noproxy '' localhost:${port}`;
+  t.match((await world.sh('dev', fetchHost)).stdout, /agor-sandbox allow/);
+  await world.cli(['allow', `localhost:${port}`]);
+  t.equal((await world.sh('dev', fetchHost)).stdout, 'from the host');
+  t.match((await world.cli(['net', 'dev'])).stdout, /denied.*allowed/s);
+  await world.start('dev', `node -e 'http.createServer((_, r) => r.end("served")).listen(3000)'`);
+  t.equal(
+    await until('it serves', () =>
+      fetch(ports[0].url).then(
+        (reply) => reply.text(),
+        () => {},
+      ),
+    ),
+    'served',
+  );
+  const bytes = randomBytes(5 * 1024 * 1024);
+  const copied = await world.sh('dev', 'cat /dev/stdin; exit 3', {
+    input: bytes,
+    encoding: 'buffer',
+    stripFinalNewline: false,
+  });
+  t.same([bytes.equals(copied.stdout), copied.exitCode, copied.stderr.length], [true, 3, 0]);
+  t.equal((await world.box(['exec', 'dev', '--timeout', '2', '--', 'sleep', '600'])).exitCode, 124);
+
+  const { enter, stty, close } = await openTerminal(t, world);
+  await enter(`agor-sandbox box exec dev -it -e PS1='guest> ' -- sh`, /\nguest> /);
+  stty('rows', '41', 'cols', '133');
+  await enter('until [ "$(stty size)" = "41 133" ]; do sleep 0.1; done; echo re$?sized; exit', /re0sized.*host> /s);
+  await close();
+  await world.box(['stop', 'dev']);
+  await world.untilClean();
+  t.same(await world.left(), []);
+});
+
+t.test('Stop reaches the executor, and a prewarmed pod serves the next prompt', async (t) => {
+  const world = await makeClusterWorld(t);
+  await world.inGuest('true', {}, ['--prewarm', '2m']);
+  const { name } = await until('a spare is ready', () => world.leases().find(({ spare }) => spare?.ready));
+  const { running } = await sleepingTask(world, ['--prewarm', '2m']);
+  t.match(world.leases(), [{ name, kind: 'task' }]);
+  running.kill('SIGTERM');
+  t.match(await running, { exitCode: 143, stdout: /SIGTERM/ });
+  await world.untilClean();
+  t.same(await world.left(), []);
+});
+
+t.test('with the launcher and its watchdog killed together, the Job ends itself', async (t) => {
+  const world = await makeClusterWorld(t);
+  const { running } = await sleepingTask(world);
+  const [watchdog] = processesMentioning(world.stateDir).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
+  t.equal((await world.objects()).length, 2, 'nobody has removed it');
+  await world.untilNoObjects();
+  await world.cli(['ps']);
+  t.same(await world.left(), []);
+});
+
+t.test("gc removes a Job that has lost its lease, and not another state folder's", async (t) => {
+  const world = await makeClusterWorld(t);
+  const other = await sleepingTask(world, ['--state-dir', join(world.root, 'other-state')]);
+  const { running } = await sleepingTask(world);
+  const [{ name }] = world.leases();
+  const [watchdog] = processesMentioning(world.stateDir).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
+  for (const folder of ['leases', 'copies']) rmSync(join(world.stateDir, folder), { recursive: true });
+  t.match(JSON.parse((await world.cli(['gc', '--json'])).stdout), { removed: [name], failed: [] });
+  t.same(
+    (await world.objects()).map(({ metadata }) => metadata.name.startsWith(name)),
+    [false, false],
+  );
+  other.running.kill();
+  await other.running;
+  t.same(await world.left(), []);
+});
+
+t.test('a restart of the API server fails the task with that reason, and leaves nothing', async (t) => {
+  const world = await makeClusterWorld(t);
+  const restart = needed('TEST_RESTART_API', 'a command that restarts the API server');
+  const { running } = await sleepingTask(world);
+  await execa(restart, { shell: true });
+  t.match(await running, { exitCode: 6, stderr: /lost its connection/ });
+  t.match(told(world), /lost its connection/);
+  await world.untilNoObjects();
+  t.same(await world.untilClean(), []);
+});
+
+t.test('a pod that is not shown to be closed gets no payload', async (t) => {
+  const world = await makeClusterWorld(t);
+  world.configure({ 'kube-runtime-class': undefined, 'kube-canary': undefined });
+  const reachable = needed(
+    'TEST_OPEN_CANARY',
+    'HOST:PORT that this host and a pod without TEST_RUNTIME_CLASS both reach',
+  );
+  for (const [args, stderr] of [
+    [[], /nothing shows that it is closed.*--kube-canary/],
+    [['--kube-canary', reachable], /network is open: it reached the canary/],
+    [['--kube-canary', new URL(world.daemon.url).host], /proves nothing/],
+  ]) {
+    t.match(await world.inGuest('touch ran', {}, args), { exitCode: 5, stderr });
+  }
+  t.equal(world.git(world.worktree, 'status', '--porcelain'), '');
+  t.same(await world.left(), []);
+});
+
+t.test('what the cluster does to a pod is named in the conversation', async (t) => {
+  const world = await makeClusterWorld(t);
+  const nowhere = write(join(world.root, 'pod.yaml'), 'nodeSelector: { agor-sandbox-test: nowhere }');
+  const hog = write(join(world.root, 'agor', 'hog.cjs'), 'for (const all = []; ; ) all.push(Buffer.alloc(1e7, 1));');
+  for (const [args, reason] of [
+    [['--image', 'localhost:9/missing:1'], /image cannot be pulled/],
+    [['--kube-pod', nowhere], /cannot be scheduled/],
+    [['--kube-runtime-class', 'missing'], /refuses the pod.*RuntimeClass/],
+    [['--memory', '128M', '--executor', hog], /ran out of memory/],
+  ]) {
+    t.match(await world.inGuest('true', {}, args), { exitCode: 6, stderr: reason });
+    t.match(told(world), reason);
+  }
+  const { running } = await sleepingTask(world);
+  await kubectl('delete', 'job', world.leases()[0].name, '--wait=false');
+  t.match(await running, { exitCode: 6, stderr: /evicted or deleted/ });
+  t.same(await world.left(), []);
+});
