@@ -1,7 +1,7 @@
 import { type Check, caution, failed, fault, guarded, ok } from '../../base/check.ts';
 import { realPath } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
-import { findCanary } from './closed.ts';
+import { requireReachable } from './closed.ts';
 import { ask, type Cluster } from './cluster.ts';
 import { outsideClaim, type Site } from './plan.ts';
 
@@ -21,7 +21,7 @@ async function checkRights(cluster: Cluster): Promise<Check[]> {
   return [seesEvents ? ok('rights', 'this login may run Jobs and enter their pods.') : caution('rights', blind, APPLY)];
 }
 
-export async function checkCluster({ cluster, claim, settings }: Site): Promise<Check[]> {
+export async function checkCluster({ cluster, claim, canary, settings }: Site): Promise<Check[]> {
   const version = await ask(cluster, 'version');
   if (version.code !== 0) {
     return [
@@ -30,10 +30,10 @@ export async function checkCluster({ cluster, claim, settings }: Site): Promise<
   }
   const outside = outsideClaim(realPath(settings.stateDir), claim, settings);
   const dataOutside = outsideClaim(realPath(settings.dataHome), claim, settings);
-  const { kubeCanary: canary } = settings;
-  const checkCanary = async (name: string) => [
-    ok('canary', `this host reaches ${name}, at ${(await findCanary(name))[0]}.`),
-  ];
+  const checkCanary = async () => {
+    if (canary) await requireReachable(canary);
+    return canary ? [ok('canary', `this host reaches ${canary.name}, at ${canary.address}.`)] : [];
+  };
   return [
     ok(
       'cluster',
@@ -43,6 +43,6 @@ export async function checkCluster({ cluster, claim, settings }: Site): Promise<
     outside ? failed('claim', outside) : ok('claim', `the state folder lies in the claim ${claim.name}.`),
     // A box or `verify` can do without it.
     ...(dataOutside ? [caution('claim', dataOutside.what, dataOutside.fix)] : []),
-    ...(canary === undefined ? [] : await guarded('canary', () => checkCanary(canary))),
+    ...(await guarded('canary', checkCanary)),
   ];
 }

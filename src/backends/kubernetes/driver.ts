@@ -8,7 +8,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { containerProblems, writeTrusted } from '../container.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { gateOnly } from '../gate-only.ts';
-import { requireClosed } from './closed.ts';
+import { findCanary, readVerdict, requireClosed, requireReachable } from './closed.ts';
 import { ask, findCluster, LOGIN_VARIABLES, listArguments, removalOf } from './cluster.ts';
 import { startBeating } from './heartbeat.ts';
 import { planPod, podNameFile, podPlanOf } from './plan.ts';
@@ -30,11 +30,14 @@ function hostProblems({ kubeClaim }: Settings): Failure[] {
 }
 
 async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
-  const { kubePod, kubeconfig = join(settings.home, '.kube', 'config') } = settings;
+  const { kubePod, kubeCanary, kubeconfig = join(settings.home, '.kube', 'config') } = settings;
   const { common, usai } = gateOnly('kubernetes', settings, usesUsai);
   const { name, hostPath } = settings.kubeClaim ?? { name: 'CLAIM', hostPath: '/' };
   const additions = kubePod === undefined ? {} : (await import('./pod-file.ts')).readPodFile(kubePod);
+  const found = kubeCanary === undefined || settings.dryRun ? undefined : await findCanary(kubeCanary);
+  const canary = found instanceof Failure ? undefined : found;
   const site = {
+    canary,
     settings,
     usai,
     additions,
@@ -44,7 +47,12 @@ async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
   return {
     ...common,
     driver,
-    problems: [...hostProblems(settings), ...containerProblems('kubernetes', settings), ...common.problems],
+    problems: [
+      ...hostProblems(settings),
+      ...containerProblems('kubernetes', settings),
+      ...common.problems,
+      ...(found instanceof Failure ? [found] : []),
+    ],
     notes: [],
     program: which('kubectl'),
     logins: kubeconfig.split(delimiter).filter(Boolean),
@@ -67,9 +75,15 @@ export const driver: Driver = {
   async checkCreated(plan, say) {
     const { name, runDir, startTimeoutMs = 600_000 } = plan;
     startBeating(runDir);
+    const { cluster, canary } = podPlanOf(plan);
     writeTrusted(runDir);
-    const pod = await untilRunning(podPlanOf(plan).cluster, name, startTimeoutMs, say);
-    await requireClosed(podPlanOf(plan), pod);
+    if (canary) await requireReachable(canary);
+    const pod = await untilRunning(cluster, name, {
+      limitMs: startTimeoutMs,
+      hasSpoken: () => readVerdict(runDir) !== undefined,
+      say,
+    });
+    requireClosed(readVerdict(runDir), canary);
     writeFileSync(podNameFile(runDir), `${pod}\n`);
   },
 

@@ -1,16 +1,21 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { guestDir } from '../../sandbox/layout.ts';
+import { type Canary, PROBE } from './closed.ts';
 
 /* A pod lives for as long as a file on the shared volume keeps changing. That needs no API server and no common clock. */
 
 const BEAT_MS = 2000;
 
-/** The pod's first process. It ends 45 s after the last beat, and it writes nothing for the node to log. */
-const WAIT_FOR_SILENCE = `trap exit TERM; exec >/dev/null 2>&1; silent=0
+/** Where the pod has the file of `verdictFile`. */
+export const VERDICT_IN_POD = '/agor-sandbox/verdict';
+
+/** The pod's first process. It runs the probe, ends 45 s after the last beat, and writes nothing for the node to log. */
+const MAIN = `trap exit TERM; exec >/dev/null 2>&1; file=$1 silent=0; shift
+"$@" >${VERDICT_IN_POD} || echo failed >${VERDICT_IN_POD}
 while [ $silent -lt 15 ]; do
   sleep 3 & wait $!
-  last=$beat; read beat <"$1"
+  last=$beat; read beat <"$file"
   if [ "$beat" = "$last" ]; then silent=$((silent + 1)); else silent=0; fi
 done`;
 
@@ -18,8 +23,9 @@ function beatFile(runDir: string): string {
   return join(guestDir(runDir), 'heartbeat');
 }
 
-export function mainCommand(runDir: string): string[] {
-  return ['/bin/sh', '-c', WAIT_FOR_SILENCE, 'agor-sandbox', beatFile(runDir)];
+export function mainCommand(runDir: string, canary: Canary | undefined): string[] {
+  const probe = ['node', '--eval', PROBE, ...(canary ? [canary.address, String(canary.port)] : [])];
+  return ['/bin/sh', '-c', MAIN, 'agor-sandbox', beatFile(runDir), ...probe];
 }
 
 /** Keeps the pod alive for as long as this process is. */

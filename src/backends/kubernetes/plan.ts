@@ -9,15 +9,16 @@ import { orderMounts } from '../../workspace/mounts.ts';
 import { containerEnv, containerUser } from '../container.ts';
 import { recordMounts, separateFiles } from '../fixed-mounts.ts';
 import { directForwards, planNetwork, type UsaiAddress } from '../gate-only.ts';
+import { type Canary, verdictFile } from './closed.ts';
 import { type Cluster, kubectl, removalOf } from './cluster.ts';
-import { mainCommand } from './heartbeat.ts';
+import { mainCommand, VERDICT_IN_POD } from './heartbeat.ts';
 import { CONTAINER, jobManifest } from './manifest.ts';
 import type { PodAdditions } from './pod-file.ts';
 
 /** This backend's own part of a plan. */
 export interface PodPlan {
   cluster: Cluster;
-  canary?: string;
+  canary?: Canary;
   usai?: string;
 }
 
@@ -27,6 +28,7 @@ export interface Site {
   /** Its path is real. */
   claim: Claim;
   additions: PodAdditions;
+  canary?: Canary;
   usai: UsaiAddress;
 }
 
@@ -70,7 +72,10 @@ function accounts(runDir: string): Record<string, string> {
   };
 }
 
-export function planPod(request: SandboxRequest, { settings, cluster, claim, additions, usai }: Site): BackendPlan {
+export function planPod(
+  request: SandboxRequest,
+  { settings, cluster, claim, additions, canary, usai }: Site,
+): BackendPlan {
   const { name, runDir } = request;
   // A file that is mounted read-only turns writable once the host replaces it, so the guest gets a copy.
   const { folders, copies } = separateFiles(request, 'a pod');
@@ -79,6 +84,7 @@ export function planPod(request: SandboxRequest, { settings, cluster, claim, add
   if (outside) throw outside;
   const files = { '/etc/passwd': join(runDir, 'passwd'), '/etc/group': join(runDir, 'group'), ...copies };
   const binds = Object.entries(files).map(([path, source]): Bind => ({ path, source, readOnly: true }));
+  binds.push({ path: VERDICT_IN_POD, source: verdictFile(runDir), readOnly: false });
   // The guest can make a link only in a folder of its own.
   const linkFolders = request.links
     .map(({ path }) => dirname(path))
@@ -91,15 +97,15 @@ export function planPod(request: SandboxRequest, { settings, cluster, claim, add
   const env = containerEnv(runDir, HOME);
   const scratch = [...new Set([HOME, '/tmp', ...linkFolders])];
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
-  const manifest = jobManifest({ ...parts, command: mainCommand(runDir) }, settings);
+  const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
   const file = join(runDir, 'job.json');
   const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file) };
-  const own: PodPlan = { cluster, canary: settings.kubeCanary, usai: usai && formatHostPort(usai) };
+  const own: PodPlan = { cluster, canary, usai: usai && formatHostPort(usai) };
   return {
     mounts,
     allow: network.allow,
     folders: [],
-    files: { [file]: JSON.stringify(manifest, null, 2), ...accounts(runDir) },
+    files: { [file]: JSON.stringify(manifest, null, 2), [verdictFile(runDir)]: '', ...accounts(runDir) },
     copies,
     env: cluster.env,
     create: [{ ...create, timeoutMs: settings.createTimeout, waitsOut: 'exceeded quota' }],

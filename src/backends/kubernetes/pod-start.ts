@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import { Exit, Failure } from '../../base/failure.ts';
 import { signal } from '../../base/processes.ts';
 import { start } from '../../base/spawn.ts';
-import { formatDuration, within } from '../../base/time.ts';
+import { formatDuration, sleep } from '../../base/time.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { ask, type Cluster, kubectl } from './cluster.ts';
 import { isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf, unschedulable } from './pod-status.ts';
@@ -10,22 +10,26 @@ import { isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf, unschedu
 /** Another pod may be just about to free its node. */
 const SCHEDULING_MS = 5000;
 const LOOK_MS = 2000;
+const POLL_MS = 20;
+/** The probe takes four seconds at most, on a node that is not overloaded. */
+const SILENCE_MS = 60_000;
 
-/** Follows a sandbox's pod. `changed` resolves at its next change. */
+export interface Waiting {
+  limitMs: number;
+  /** Whether the pod has written to the shared volume. */
+  hasSpoken(): boolean;
+  say(message: string): void;
+}
+
+/** Follows a sandbox's pod. */
 async function watchPod(cluster: Cluster, name: string) {
-  let wake = () => {};
   const watch = {
     pod: undefined as Pod | undefined,
     hasEnded: false,
-    changed: () =>
-      new Promise<void>((resolve) => {
-        wake = resolve;
-      }),
     stop: () => watch.hasEnded || signal(-child.pid, 'SIGKILL'),
   };
   const onLine = (line: string) => {
     watch.pod = readPod(line) ?? watch.pod;
-    wake();
   };
   const child = await start(
     kubectl(cluster, 'get', 'pods', selectorOf(name), '--watch', `--output=jsonpath=${POD_LINE}`),
@@ -51,48 +55,63 @@ async function lastWarning(cluster: Cluster, name: string): Promise<string> {
   return stdout.trim().split('\n').at(-1)?.slice(0, 500) ?? '';
 }
 
-/** Waits until the Job's pod runs, and returns its name. It throws as soon as it is clear that it will not. */
-export async function untilRunning(
-  cluster: Cluster,
-  name: string,
-  limitMs: number,
-  say: (message: string) => void,
-): Promise<string> {
-  const begun = Date.now();
-  let watch = await watchPod(cluster, name);
-  let [lookAt, warning] = [begun + LOOK_MS, ''];
-  let unscheduledSince: number | undefined;
-  try {
-    while (Date.now() - begun < limitMs) {
-      const { pod } = watch;
-      if (pod && isRunning(pod)) return pod.name;
-      const refusal = pod && unschedulable(pod);
-      unscheduledSince = refusal && (unscheduledSince ?? Date.now());
-      const trouble = Date.now() - (unscheduledSince ?? Date.now()) > SCHEDULING_MS ? refusal : pod && troubleOf(pod);
-      if (trouble) throw trouble;
-      await within(LOOK_MS, watch.changed());
-      if (watch.hasEnded) watch = await watchPod(cluster, name);
-      if (watch.pod || pod || Date.now() < lookAt) continue;
+/** A Job that may not make its pod says so only in an event. Returns a check that throws for all but a full quota. */
+function refusalCheck(cluster: Cluster, name: string, { limitMs, say }: Waiting): () => Promise<void> {
+  let [dueAt, wasFull] = [Date.now() + LOOK_MS, false];
+  return async () => {
+    if (Date.now() < dueAt) return;
+    const warning = await lastWarning(cluster, name);
+    const isFull = warning.includes('exceeded quota');
+    dueAt = Date.now() + (isFull ? 5 : 1) * LOOK_MS;
+    if (isFull && !wasFull) say(`the namespace's quota is full, so this waits for up to ${formatDuration(limitMs)}.`);
+    wasFull ||= isFull;
+    if (isFull || !/forbidden|invalid/.test(warning)) return;
+    throw new Failure(
+      Exit.sandbox,
+      `the cluster refuses the pod: ${warning}.`,
+      'Correct the --kube settings, or the namespace.',
+    );
+  };
+}
 
-      // A Job that may not make its pod says so only in an event.
-      const [earlier, isQuota] = [warning, (text: string) => text.includes('exceeded quota')];
-      warning = await lastWarning(cluster, name);
-      lookAt = Date.now() + (warning ? 5 : 1) * LOOK_MS;
-      if (isQuota(warning) && !isQuota(earlier))
-        say(`the namespace's quota is full, so this waits for up to ${formatDuration(limitMs)}.`);
-      if (warning && !isQuota(warning) && !/Operation cannot be fulfilled/.test(warning)) {
-        throw new Failure(
-          Exit.sandbox,
-          `the cluster refuses the pod: ${warning}.`,
-          'Correct the --kube settings, or the namespace.',
-        );
-      }
+/** Returns a function that passes a failure on once it has held for this long. */
+function lasting(ms: number): (failure: Failure | undefined) => Failure | undefined {
+  let since = Date.now();
+  return (failure) => {
+    if (!failure) since = Date.now();
+    return Date.now() - since > ms ? failure : undefined;
+  };
+}
+
+/** Waits until the Job's pod runs, and returns its name. It throws as soon as it is clear that it will not. */
+export async function untilRunning(cluster: Cluster, name: string, waiting: Waiting): Promise<string> {
+  const [checkRefusal, unplaced, silent] = [
+    refusalCheck(cluster, name, waiting),
+    lasting(SCHEDULING_MS),
+    lasting(SILENCE_MS),
+  ];
+  const otherFolder = new Failure(
+    Exit.setup,
+    'the pod runs, but what it writes does not show on this host.',
+    'Check that the claim is the folder that --kube-claim names.',
+  );
+  let watch = await watchPod(cluster, name);
+  try {
+    for (const deadline = Date.now() + waiting.limitMs; Date.now() < deadline; await sleep(POLL_MS)) {
+      const { pod } = watch;
+      if (pod && waiting.hasSpoken()) return pod.name;
+      const trouble =
+        unplaced(pod && unschedulable(pod)) ??
+        silent(pod && isRunning(pod) ? otherFolder : undefined) ??
+        (pod && troubleOf(pod));
+      if (trouble) throw trouble;
+      if (!pod) await checkRefusal();
+      if (watch.hasEnded) watch = await sleep(LOOK_MS).then(() => watchPod(cluster, name));
     }
-    const why =
-      (await lastWarning(cluster, watch.pod?.name ?? name)) ||
-      (watch.pod ? 'it is pending' : 'none was made, as when a quota is full');
+    const guess = watch.pod ? 'it is pending' : 'none was made, as when a quota is full';
+    const why = (await lastWarning(cluster, watch.pod?.name ?? name)) || guess;
     const fix = 'Run "agor-sandbox doctor". If the cluster is only busy or slow, raise --create-timeout.';
-    throw new Failure(Exit.sandbox, `the pod did not start within ${formatDuration(limitMs)}: ${why}.`, fix);
+    throw new Failure(Exit.sandbox, `the pod did not start within ${formatDuration(waiting.limitMs)}: ${why}.`, fix);
   } finally {
     watch.stop();
   }
