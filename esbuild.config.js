@@ -9,6 +9,7 @@ const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 /** By the name of its file in dist/. Those under guest/ and probe/ run inside a sandbox. */
 const PROGRAMS = {
   main: 'src/cli/main.ts',
+  zod: 'src/base/zod.ts',
   watchdog: 'src/lease/watchdog-main.ts',
   spare: 'src/sandbox/prewarm-main.ts',
   servers: 'src/services/servers/main.ts',
@@ -36,6 +37,16 @@ const onDemand = {
   },
 };
 
+/** Nearly every bundle checks something with zod, so on the host they share one copy, of the parts that we use. */
+const sharedZod = {
+  name: 'shared-zod',
+  setup({ onResolve }) {
+    onResolve({ filter: /\/zod\.ts$/ }, ({ kind }) =>
+      kind === 'entry-point' ? undefined : { path: './zod.cjs', external: true },
+    );
+  },
+};
+
 const results = [];
 // The loop also reaches the entries that the plugin adds on the way.
 for (const [name, source] of entries) {
@@ -56,7 +67,7 @@ for (const [name, source] of entries) {
     define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__fileUrl', PACKAGE_VERSION: `"${version}"` },
     banner: { js: '"use strict";' },
     external: ['socket.io', 'bufferutil', 'utf-8-validate'],
-    plugins: [onDemand],
+    plugins: name.includes('/') ? [onDemand] : [onDemand, sharedZod],
     write: false,
     metafile: true,
   });

@@ -1,11 +1,11 @@
 import { rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import * as z from 'zod/mini';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
+import * as z from '../base/zod.ts';
 
 const stateSchema = z.object({
   version: z.literal(1),

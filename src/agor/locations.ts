@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
 import { someText } from '../base/json.ts';
 import { expandPath } from '../base/paths.ts';
+import * as z from '../base/zod.ts';
 
 export function agorConfigFile(agorHome: string): string {
   return join(agorHome, 'config.yaml');

@@ -1,4 +1,4 @@
-import * as z from 'zod/mini';
+import * as z from './zod.ts';
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

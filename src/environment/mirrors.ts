@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { XMLBuilder, XMLParser } from 'fast-xml-parser';
 import * as ini from 'ini';
 import * as toml from 'smol-toml';
-import * as z from 'zod/mini';
 import { readText } from '../base/files.ts';
 import type { HostPort } from '../base/hosts.ts';
 import { isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { someText } from '../base/json.ts';
 import { expandPath } from '../base/paths.ts';
 import { optionalText } from '../base/record.ts';
+import * as z from '../base/zod.ts';
 import type { HomeFile } from '../guest/job.ts';
 
 /* The package registries that the host's own tools are set to use. Only their addresses are passed on. */

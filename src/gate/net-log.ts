@@ -1,10 +1,10 @@
 import { appendFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import * as z from 'zod/mini';
 import { MIB, makePrivateDir, readText } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { tryLstat } from '../base/paths.ts';
+import * as z from '../base/zod.ts';
 
 /*
  * One line of JSON when a connection is decided, and one with the same id when it has ended. Past a size, connections

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import * as z from 'zod/mini';
 import { copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { warn } from '../base/output.ts';
 import { isDamage, optionalText, readRecord } from '../base/record.ts';
+import * as z from '../base/zod.ts';
 import type { Watched } from './scan.ts';
 import type { Territory } from './territory.ts';
 
@@ -37,8 +37,10 @@ function baselineFile(stateDir: string, id: string): string {
   return join(stateDir, 'guard', `${id}.json`);
 }
 
+const anyFormat = z.union([baselineSchema, firstFormat]);
+
 function readFrom(file: string, id: string): Baseline | undefined {
-  const stored = readRecord(file, z.union([baselineSchema, firstFormat]), 2);
+  const stored = readRecord(file, anyFormat, { newest: 2 });
   if (stored?.version !== 1) return stored;
   return { version: 2, id, holders: stored.holders, files: Object.assign({}, ...Object.values(stored.snapshots)) };
 }

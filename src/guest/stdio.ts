@@ -30,6 +30,9 @@ function pump(from: number, to: number): void {
 
 /** By this process's own descriptors and exit code. */
 export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
+  const own = [0, 1, 2];
+  // Asked for now, so that they are there when the rest of the guest is ready.
+  const pipes = realPipes && own.some((fd) => fstatSync(fd).isSocket()) ? borrowPipes() : undefined;
   return {
     async read(length) {
       const bytes = Buffer.alloc(length);
@@ -41,9 +44,8 @@ export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
       return bytes.toString();
     },
     async open(children) {
-      const own = [0, 1, 2];
-      if (!realPipes || !own.some((fd) => fstatSync(fd).isSocket())) return own;
-      const { theirs, ours } = await borrowPipes();
+      if (!pipes) return own;
+      const { theirs, ours } = await pipes;
       const [feed, out, err] = ours;
       pump(out, 1);
       pump(err, 2);

@@ -6,21 +6,19 @@ const DYING_MS = 10_000;
 
 export const GROUP_VARIABLE = 'AGOR_SANDBOX_GROUP';
 
-/** Once a group has ended, a stranger's may get its id, and then lose its leader too. */
-function isOurs({ pid, started, mark }: Group): boolean {
-  if (!signal(-pid, 0)) return false;
+/** None if the group has ended. A stranger's may then get its id, and lose its leader too. */
+function members({ pid, started, mark, tree }: Group): ProcessInfo[] {
   const leader = inspectProcess(pid);
-  if (leader) return leader.started === started;
-  return groupMembers([pid], false).some((member) => hasVariable(member.pid, `${GROUP_VARIABLE}=${mark}`));
+  if (leader ? leader.started !== started : !signal(-pid, 0)) return [];
+  const found = groupMembers([pid], tree === true);
+  const isMarked = (member: ProcessInfo) =>
+    member.group === pid && hasVariable(member.pid, `${GROUP_VARIABLE}=${mark}`);
+  return leader || found.some(isMarked) ? found : [];
 }
 
 /** Needs no new process, so it works when the group has taken the last that this user may have. */
 export function killGroupNow(group: Group): void {
   for (const { pid } of members(group)) signal(pid, 'SIGKILL');
-}
-
-function members(group: Group): ProcessInfo[] {
-  return isOurs(group) ? groupMembers([group.pid], group.tree === true) : [];
 }
 
 async function untilGone(processes: ProcessInfo[], ms: number): Promise<boolean> {
@@ -31,15 +29,17 @@ async function untilGone(processes: ProcessInfo[], ms: number): Promise<boolean>
 
 /** Ends a process group and waits until it is gone. False if a member will not die. */
 export async function stopGroup(group: Group): Promise<boolean> {
-  const asked = group.graceMs === undefined ? [] : members(group);
-  if (asked.length > 0) {
+  const asked = members(group);
+  if (asked.length === 0) return true;
+  if (group.graceMs !== undefined) {
     signal(-group.pid, 'SIGTERM');
-    await untilGone(asked, group.graceMs ?? 0);
+    await untilGone(asked, group.graceMs);
   }
+  const isThere = group.graceMs === undefined || members(group).length > 0;
   // Stopped processes cannot fork while they are being counted.
-  if (group.tree && isOurs(group)) signal(-group.pid, 'SIGSTOP');
+  if (isThere && group.tree) signal(-group.pid, 'SIGSTOP');
   const doomed = [...members(group), ...asked.filter(isAlive)];
-  if (isOurs(group)) signal(-group.pid, 'SIGKILL');
+  if (isThere) signal(-group.pid, 'SIGKILL');
   for (const { pid } of doomed.filter(isAlive)) signal(pid, 'SIGKILL');
   return untilGone(doomed, DYING_MS);
 }

@@ -9,6 +9,8 @@ import { type Group, type Lease, readLease, withLease, writeLease } from './leas
 export class LeaseHandle {
   readonly stateDir: string;
   readonly name: string;
+  /** The marks of the groups that this handle has seen to their end. */
+  readonly ended: string[] = [];
 
   constructor(stateDir: string, name: string) {
     this.stateDir = stateDir;
@@ -53,7 +55,7 @@ export class LeaseHandle {
       return start(argv, { ...options, env, beforeRun, isSupervised: how.graceMs !== undefined });
     });
     const exited = child.exited.then(async (code) => {
-      if (group?.tree) await stopGroup({ ...group, graceMs: undefined });
+      if (group?.tree && (await stopGroup({ ...group, graceMs: undefined }))) this.ended.push(mark);
       return code;
     });
     return { ...child, exited };

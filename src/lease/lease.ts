@@ -1,6 +1,5 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import * as z from 'zod/mini';
 import { COPY_KINDS, copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
@@ -8,6 +7,7 @@ import { withLock } from '../base/lock.ts';
 import { warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import { isDamage, optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
+import * as z from '../base/zod.ts';
 import type { SandboxPlan } from '../sandbox/plan.ts';
 
 const groupSchema = z.object({
@@ -60,7 +60,7 @@ export function leaseFile(stateDir: string, name: string): string {
 }
 
 function readFrom(file: string, name: string): Lease | undefined {
-  return readRecord(file, z.extend(leaseSchema, { name: z.literal(name) }));
+  return readRecord(file, leaseSchema, { isRight: (lease) => lease.name === name });
 }
 
 /** It is empty before the first write and during the last step of a teardown. */

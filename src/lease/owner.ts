@@ -9,14 +9,15 @@ import { abandonLock } from '../base/lock.ts';
 import { warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
 import { ancestors, tryLstat } from '../base/paths.ts';
-import { identify, isAlive } from '../base/processes.ts';
+import { identify, isAlive, signal } from '../base/processes.ts';
 import { startDetached } from '../base/spawn.ts';
 import { sleepSync } from '../base/time.ts';
 import { basicEnv } from '../sandbox/host-env.ts';
 import { runDirOf } from '../sandbox/layout.ts';
 import { killGroupNow } from './groups.ts';
 import { LeaseHandle } from './handle.ts';
-import { type Lease, readLease, writeLease } from './lease.ts';
+import { hasLease, type Lease, readLease, writeLease } from './lease.ts';
+import { teardown } from './teardown.ts';
 
 /** Old Agor gives a request 60 s in all. */
 const WAIT_MS = 45_000;
@@ -62,6 +63,8 @@ export async function guaranteeTeardown(stateDir: string, name: string): Promise
   });
   const id = identify(watchdog.pid);
   onExit(() => {
+    // The watchdog still clears up after a lease that was never written.
+    if (!hasLease(stateDir, name) && !copies.some(tryLstat)) return void (isAlive(id) && signal(id.pid, 'SIGKILL'));
     makeWay(stateDir, name);
     if (!isAlive(id)) {
       spawnSync(node, args, { env, stdio: ['ignore', 'ignore', 'inherit'], timeout: WAIT_MS });
@@ -105,4 +108,23 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
     writeLease(stateDir, lease);
   });
   return new LeaseHandle(stateDir, details.name);
+}
+
+/**
+ * At an ordinary end, removes a sandbox that is only processes and folders, which spares starting the watchdog's Node.
+ * If this is cut short, or the backend has something to remove, the watchdog does it as ever.
+ */
+export async function tearDownEarly(
+  { stateDir, name, ended }: LeaseHandle,
+  say: (message: string) => void,
+): Promise<void> {
+  try {
+    const lease = readLease(stateDir, name);
+    const hasCopies = COPY_KINDS.every((kind) => tryLstat(copyFile(stateDir, name, kind)));
+    if (!lease || !hasCopies || lease.plan?.remove) return;
+    const { result, messages } = await teardown(stateDir, name, lease.owner, ended);
+    for (const message of result === 'kept' ? messages.slice(0, -1) : messages) say(message);
+  } catch {
+    // The watchdog meets the same fault, and reports it.
+  }
 }

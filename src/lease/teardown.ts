@@ -81,9 +81,9 @@ function tryToWrite(stateDir: string, lease: Lease): void {
 
 /**
  * Removes a sandbox and all that belongs to it. It can be run again, and by several processes at once.
- * With `owner`, it does nothing to a lease that has passed to someone else.
+ * With `owner`, it does nothing to a lease that has passed to someone else. Groups whose marks are in `ended` are not looked for.
  */
-export function teardown(stateDir: string, name: string, owner?: ProcessId): Promise<Outcome> {
+export function teardown(stateDir: string, name: string, owner?: ProcessId, ended: string[] = []): Promise<Outcome> {
   return withLockIfPossible(stateDir, `lease-${name}`, async (): Promise<Outcome> => {
     const messages: string[] = [];
     const lease = readLease(stateDir, name);
@@ -91,7 +91,8 @@ export function teardown(stateDir: string, name: string, owner?: ProcessId): Pro
     if (owner && !isSameProcess(owner, lease.owner)) return { result: 'not-ours', messages };
     tryToWrite(stateDir, { ...lease, closing: true });
     try {
-      await undo(stateDir, lease, (message) => messages.push(message));
+      const groups = lease.groups.filter(({ mark = '' }) => !ended.includes(mark));
+      await undo(stateDir, { ...lease, groups }, (message) => messages.push(message));
       return { result: 'removed', messages };
     } catch (error) {
       if (readLease(stateDir, name)) tryToWrite(stateDir, { ...lease, closing: true, failedAt: Date.now() });

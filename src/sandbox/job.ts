@@ -7,7 +7,7 @@ import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
 import { lastWords, run, type Sink } from '../base/spawn.ts';
 import { sleep, within } from '../base/time.ts';
-import { type Channel, serveChannel } from '../gate/channel.ts';
+import type { Channel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import type { Order, Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
@@ -110,7 +110,11 @@ export async function startJob(
   const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
   const carrier = driver.carriesStdio ? await import('./carried.ts') : undefined;
   const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
-  const openChannel = (socket: Duplex) => {
+  const openChannel = async (socket: Duplex) => {
+    // The gate is loaded while the guest starts.
+    await new Promise(setImmediate);
+    if (socket.destroyed) return;
+    const { serveChannel } = await import('../gate/channel.ts');
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
     const options = {
       ...gate.options,

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import * as z from 'zod/mini';
 import { makePrivateDir, readText } from '../base/files.ts';
 import { parseJson } from '../base/json.ts';
 import { tryLstat } from '../base/paths.ts';
 import { optionalText } from '../base/record.ts';
+import * as z from '../base/zod.ts';
 import { repoNames } from '../gate/stored-rules.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';

@@ -12,7 +12,7 @@ import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
 
 const SEPARATE_NETWORKS =
-  'the commands of a box cannot reach each other, because nsenter is missing or AppArmor confines bubblewrap.';
+  'the commands of a box cannot reach each other, because this host lacks nsenter or /proc/PID/task/PID/children, or AppArmor confines bubblewrap.';
 
 function hostProblems(): Failure[] {
   if (process.platform !== 'linux')

@@ -2,8 +2,8 @@ import { fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
 import { parseJson } from '../../base/json.ts';
-import { which } from '../../base/paths.ts';
-import { groupMembers, identify, isAlive } from '../../base/processes.ts';
+import { tryLstat, which } from '../../base/paths.ts';
+import { identify, isAlive } from '../../base/processes.ts';
 import { processSchema } from '../../base/record.ts';
 
 /*
@@ -16,7 +16,8 @@ const isRoot = process.getuid?.() === 0;
 /** Where AppArmor confines bubblewrap, its children cannot make namespaces. */
 export function findNsenter(): string | undefined {
   const isConfined = readText('/proc/sys/kernel/apparmor_restrict_unprivileged_userns')?.trim() === '1';
-  return isConfined && !isRoot ? undefined : which('nsenter');
+  const listsChildren = tryLstat('/proc/thread-self/children');
+  return (isConfined && !isRoot) || !listsChildren ? undefined : which('nsenter');
 }
 
 export function makeNetwork(bwrap: string, runDir: string) {
@@ -40,7 +41,7 @@ export function joinNetwork(nsenter: string, runDir: string): string[] | undefin
   const maker = processSchema.safeParse(parseJson(readText(join(runDir, 'network.json')) ?? '')).data;
   if (!maker || !isAlive(maker)) return undefined;
   const own = statSync('/proc/self/ns/net').ino;
-  for (const { pid } of groupMembers([maker.pid], false).filter(({ parent }) => parent === maker.pid)) {
+  for (const pid of readText(`/proc/${maker.pid}/task/${maker.pid}/children`)?.match(/\d+/g) ?? []) {
     try {
       // Held open, they stay the ones that were checked, whatever becomes of that process and its id.
       const [net, user] = [openSync(`/proc/${pid}/ns/net`, 'r'), openSync(`/proc/${pid}/ns/user`, 'r')];

@@ -1,6 +1,5 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import * as z from 'zod/mini';
 import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
@@ -8,6 +7,7 @@ import { randomHex } from '../../base/ids.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { optionalText, readRecord, textList, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
+import * as z from '../../base/zod.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
 import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
 import type { Job, TerminalSize } from '../../guest/job.ts';

@@ -52,10 +52,12 @@ export async function survey(
   const planted = dryRun ? [] : await clearForLaunch(stateDir, realPath(directory), say);
   const workspace = workspaceAt(directory);
   const settings = forUser(settingsIn(general, workspace), userInfo().username);
-  const services = await loadServices(settings);
-  const backend = await openBackend(settings);
+  const [git, services, backend] = await Promise.all([
+    readHostGit(workspace, settings, planted),
+    loadServices(settings),
+    openBackend(settings),
+  ]);
   if (!dryRun) requireReady(backend);
-  const git = await readHostGit(workspace, settings, planted);
   return {
     settings,
     backend,
@@ -102,5 +104,5 @@ export async function setUp(
   const { env, homeFiles } = guestGit(git, workspace, settings);
   const setup = { ...own, env: { ...env, ...own.env }, homeFiles, keyFile: settings.usaiKeyFile };
   await handle.whileOpen(() => writeJobSetup(plan, { version: 1, ...setup, settings: settingsOfBox(settings) }));
-  return enter(handle.stateDir, handle.name);
+  return { ...enter(handle.stateDir, handle.name), handle };
 }

@@ -6,7 +6,7 @@ import type { Log } from '../../base/log.ts';
 import { secretValues } from '../../base/redact.ts';
 import { flushOutput, relayTo } from '../../base/relay.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
-import { takeLease } from '../../lease/owner.ts';
+import { takeLease, tearDownEarly } from '../../lease/owner.ts';
 import { isMarkedStopped } from '../../lease/stop-marks.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
 import type { RunningJob } from '../../sandbox/job.ts';
@@ -57,7 +57,7 @@ async function leaseSandbox(task: Task, found: HostFindings, log: Log) {
 
 /**
  * The main job: runs one of Agor's commands in a sandbox of its own, and returns the executor's exit code.
- * There is no teardown here. The lease ties it to the end of this process, however that comes.
+ * The lease ties the teardown to the end of this process, however that comes.
  */
 export async function launch(
   task: Task,
@@ -140,5 +140,6 @@ export async function launch(
   await notices.send();
   if (failure) throw failure;
   await prewarmNext().catch(() => say('no sandbox could be prewarmed for the next prompt.'));
+  await tearDownEarly(lease, say);
   return code;
 }

@@ -1,7 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { onExit } from 'signal-exit';
-import * as z from 'zod/mini';
 import type { Task } from '../../agor/task.ts';
 import { concernedPaths } from '../../agor/upkeep.ts';
 import { makePrivateDir, readText } from '../../base/files.ts';
@@ -9,6 +8,7 @@ import { parseJson } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import { textList } from '../../base/record.ts';
 import type { Env } from '../../base/spawn.ts';
+import * as z from '../../base/zod.ts';
 import { hasWriters } from '../../git-guard/baseline.ts';
 import { withDisarming } from '../../workspace/git.ts';
 

@@ -1,4 +1,4 @@
-import * as z from 'zod/mini';
+import * as z from '../../base/zod.ts';
 import { pathGlob } from './glob.ts';
 
 function isPort(value: unknown): boolean {

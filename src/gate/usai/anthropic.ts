@@ -1,7 +1,7 @@
-import * as z from 'zod/mini';
 import { randomHex } from '../../base/ids.ts';
 import { parseJson, someText } from '../../base/json.ts';
 import { textList } from '../../base/record.ts';
+import * as z from '../../base/zod.ts';
 import type { Drop, Part } from './chat.ts';
 import { Conversation, estimateTokens, imagePart, Tools, textPart } from './chat.ts';
 import type { CallError, Completion } from './completion.ts';

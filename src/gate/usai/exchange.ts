@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
-import * as z from 'zod/mini';
+import * as z from '../../base/zod.ts';
 import type { Drop } from './chat.ts';
 import type { Completion, Listener } from './completion.ts';
 import { CallError } from './completion.ts';

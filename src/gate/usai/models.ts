@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import * as z from 'zod/mini';
 import { errorText } from '../../base/failure.ts';
 import { readText, writeAtomic } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
@@ -8,6 +7,7 @@ import { request } from '../../base/http.ts';
 import { parseJson, someText } from '../../base/json.ts';
 import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
+import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { connectSecurely } from '../upstream.ts';
 

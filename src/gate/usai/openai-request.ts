@@ -1,5 +1,5 @@
-import * as z from 'zod/mini';
 import { someText } from '../../base/json.ts';
+import * as z from '../../base/zod.ts';
 import type { Drop, Part } from './chat.ts';
 import { Conversation, imagePart, Tools, textPart } from './chat.ts';
 import { anyObject, readRequest } from './exchange.ts';

@@ -1,6 +1,6 @@
-import * as z from 'zod/mini';
 import { randomHex } from '../../base/ids.ts';
 import { parseJson } from '../../base/json.ts';
+import * as z from '../../base/zod.ts';
 import type { ToolCall } from './chat.ts';
 import { textPart } from './chat.ts';
 import type { CallError, Completion } from './completion.ts';

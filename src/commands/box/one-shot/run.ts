@@ -7,7 +7,7 @@ import { warn } from '../../../base/output.ts';
 import { secretValues } from '../../../base/redact.ts';
 import { variablesOf } from '../../../environment/environment.ts';
 import { describePort, publishPorts } from '../../../gate/publish.ts';
-import { takeLease } from '../../../lease/owner.ts';
+import { takeLease, tearDownEarly } from '../../../lease/owner.ts';
 import type { LoadServices } from '../../../sandbox/attachment.ts';
 import type { RunningJob } from '../../../sandbox/job.ts';
 import { sandboxName } from '../../../sandbox/layout.ts';
@@ -80,7 +80,7 @@ export async function run(invocation: Invocation, services: LoadServices): Promi
   if (ports.length > 0) addToSummary({ ports });
   for (const port of ports) warn(describePort(port));
   const own = agent && state ? await agent.job(entrance, state, ports) : {};
-  return runInForeground(call, entrance, {
+  const code = await runInForeground(call, entrance, {
     id: name,
     command,
     ...own,
@@ -92,4 +92,6 @@ export async function run(invocation: Invocation, services: LoadServices): Promi
     },
     onEnd: (exitCode) => addToSummary({ exitCode }),
   });
+  await tearDownEarly(handle, (message) => log.say(message));
+  return code;
 }

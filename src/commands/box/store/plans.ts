@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { readRecord, textList } from '../../../base/record.ts';
+import * as z from '../../../base/zod.ts';
 import { idsIn, type Listing, readEach, storeFolder } from './folders.ts';
 
 const planSchema = z.object({
@@ -24,7 +24,7 @@ export function planFile(stateDir: string, id: string): string {
 }
 
 export function readPlan(stateDir: string, id: string): Plan | undefined {
-  return readRecord(planFile(stateDir, id), z.extend(planSchema, { id: z.literal(id) }));
+  return readRecord(planFile(stateDir, id), planSchema, { isRight: (plan) => plan.id === id });
 }
 
 export function writePlan(stateDir: string, plan: Plan): void {

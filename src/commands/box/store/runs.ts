@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { tryLstat } from '../../../base/paths.ts';
 import { optionalText, processSchema, readRecord, textList } from '../../../base/record.ts';
+import * as z from '../../../base/zod.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 const runSchema = z.object({
@@ -37,7 +37,7 @@ export function runFolder(stateDir: string, { boxId, id }: RunKey): string {
 
 export function readRun(stateDir: string, key: RunKey): Run | undefined {
   return readOwned<Run>(
-    () => readRecord(join(runFolder(stateDir, key), 'run.json'), z.extend(runSchema, { id: z.literal(key.id) })),
+    () => readRecord(join(runFolder(stateDir, key), 'run.json'), runSchema, { isRight: ({ id }) => id === key.id }),
     (run) => ({ ...run, state: 'lost', reason: 'its supervisor is gone: it was killed, or the host restarted.' }),
   );
 }
