@@ -32,3 +32,9 @@ export async function useSmallDisk(t, world) {
   world.stateDir = `/proc/${holder.pid}/root${world.stateDir}`;
   return world;
 }
+
+/** Under root, has the world's commands see themselves as user 1000, with the same files. */
+export function seemOrdinary(world) {
+  if (isRoot) world.wrappers.push('unshare', '--map-user=1000', '--map-group=1000');
+  return world;
+}

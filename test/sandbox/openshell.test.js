@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { seemOrdinary } from '../support/users.js';
+import { printed } from '../support/wait.js';
+import { list, makeWorld, PROJECT, read, resultOf, write } from '../support/world.js';
+
+async function openShellWorld(t) {
+  const world = seemOrdinary(
+    await makeWorld(t, { settings: { backend: 'openshell', image: 'example.test/guest:1', memory: '2G' } }),
+  );
+  const store = join(world.root, 'openshell');
+  mkdirSync(join(store, 'sandboxes'), { recursive: true });
+  const cli = join(PROJECT, 'test/stand-ins/openshell/cli.js');
+  write(
+    join(world.root, 'bin', 'openshell'),
+    `#!/bin/sh\nexec '${process.execPath}' '${cli}' '${store}' "$@"\n`,
+    0o755,
+  );
+  return Object.assign(world, {
+    store,
+    left: async () => [...(await world.untilClean()), ...list(join(store, 'sandboxes'))],
+  });
+}
+
+t.test('verify passes, and doctor calls the backend experimental', async (t) => {
+  const world = await openShellWorld(t);
+  const { exitCode, stdout } = await world.cli(['verify', '--backend', 'openshell']);
+  t.equal(exitCode, 0, stdout);
+  t.match((await world.cli(['doctor'])).stdout, /WARN experimental .* has not been run.*OK +gateway/s);
+  t.same(await world.left(), []);
+});
+
+t.test('a task commits and keeps its status, past the limit on stdin, and its plant is undone', async (t) => {
+  const world = await openShellWorld(t);
+  const script = 'git commit -q --allow-empty -m inside; git config core.fsmonitor evil; echo said >&2; exit 7';
+  t.match(await world.inGuest(script), { exitCode: 7, stderr: /experimental.*said/s });
+  t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), 'inside');
+  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  const prompt = randomBytes(3 * 1024 * 1024).toString('hex');
+  t.ok(
+    resultOf(await world.launch(world.payload({ prompt }), ['--env', `BIG=${'x'.repeat(90_000)}`])).data.payload.params
+      .prompt === prompt,
+  );
+
+  const running = world.inGuest('echo running; sleep 600');
+  await printed(running, 'running');
+  running.kill('SIGTERM');
+  t.match(await running, { exitCode: 143, stdout: /executor got SIGTERM/ });
+  t.same(await world.left(), []);
+});
+
+t.test('run passes every byte, and says so when the client dies', async (t) => {
+  const world = await openShellWorld(t);
+  const run = (script, how) => world.cli(['run', world.worktree, '--', 'sh', '-c', script], how);
+  const input = randomBytes(2 * 1024 * 1024);
+  t.ok(input.equals((await run('cat /dev/stdin', { input, encoding: 'buffer', stripFinalNewline: false })).stdout));
+  t.match(await run('kill -9 $PPID'), { exitCode: 6, stderr: /"openshell sandbox exec" lost its connection/ });
+  write(join(world.store, 'no-bind-mounts'), '');
+  t.match(await run('true'), { exitCode: 6, stderr: /enable_bind_mounts/ });
+  t.same(await world.left(), []);
+});
