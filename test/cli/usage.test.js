@@ -13,7 +13,9 @@ t.test('--version and --help need no payload', async (t) => {
 
 t.test('every setting in the help is in the manual', async (t) => {
   const flags = [...(await world.cli(['--help'])).stdout.matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag);
-  const manual = ['settings.md', 'services.md'].map((page) => read(join(PROJECT, 'docs', page))).join();
+  const manual = ['settings.md', 'recipes.md', 'secrets.md', 'kubernetes.md', 'services.md']
+    .map((page) => read(join(PROJECT, 'docs', page)))
+    .join();
   t.ok(flags.length > 20);
   t.same(
     flags.filter((flag) => !manual.includes(`\`${flag}`)),
