@@ -10,7 +10,7 @@ function table(rows: string[][]): string {
 
 function flagRow(flag: string, { value, short, help }: Flag): string[] {
   const long = `--${negatedFlags().includes(`no-${flag}`) ? 'no-' : ''}${flag} ${value ?? ''}`.trimEnd();
-  return [short ? `-${short}, ${long}` : long, help];
+  return [short ? `${long}, -${short}` : long, help];
 }
 
 export function generalHelp(): string {
@@ -30,7 +30,7 @@ Exit codes: the executor's own, or 2 usage or settings, 3 something to install o
 4 bad payload or workspace, 5 refused for safety, 6 the sandbox did not come up, 128+N signal N.`;
 }
 
-const ENV_ROW = ['-e, --env NAME[=VALUE]', 'set a variable for this command, or pass on your own (repeats)'];
+const ENV_ROW = ['--env NAME[=VALUE], -e', 'set a variable for this command, or pass on your own (repeats)'];
 
 /** The help of a command, or of the subcommand that `words` name. */
 export function commandHelp(name: string, command: Command, words: string[]): string {

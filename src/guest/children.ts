@@ -30,16 +30,16 @@ export function markedProcesses(jobFile: string): number[] {
 
 /** The programs of one job. None of them outlives the guest launcher. */
 export class Children {
-  readonly #jobFile: string;
+  readonly jobFile: string;
   readonly #groups: number[] = [];
 
   constructor(jobFile: string) {
-    this.#jobFile = jobFile;
+    this.jobFile = jobFile;
     process.on('exit', () => this.killAll());
   }
 
   start([file = '', ...args]: string[], env: NodeJS.ProcessEnv, stdio: StdioOptions): ChildProcess {
-    const child = spawn(file, args, { env: { ...env, [JOB_VARIABLE]: this.#jobFile }, stdio, detached: true });
+    const child = spawn(file, args, { env: { ...env, [JOB_VARIABLE]: this.jobFile }, stdio, detached: true });
     if (child.pid !== undefined) this.#groups.push(child.pid);
     return child;
   }
@@ -49,7 +49,7 @@ export class Children {
     if (this.#groups.length === 0) return;
     // More than one pass, for what was forked during the last.
     for (let pass = 0; pass < 20; pass++) {
-      const left = markedProcesses(this.#jobFile);
+      const left = markedProcesses(this.jobFile);
       if (left.length === 0) return;
       for (const pid of left) send(pid, 'SIGKILL');
     }

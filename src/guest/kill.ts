@@ -41,6 +41,14 @@ function processesOf(jobFile: string, earlier: Entry[]): Entry[] {
   return [...found];
 }
 
+/** For the launcher itself, before a signal that may end a parent: what is in the job now goes when the launcher does. */
+export function killTreeAtExit(jobFile: string): void {
+  const seen = processesOf(jobFile, []);
+  process.on('exit', () => {
+    for (const { pid } of processesOf(jobFile, seen)) send(pid, 'SIGKILL');
+  });
+}
+
 /** Gives a job `graceMs` to end on SIGTERM, then kills what is left of it, whether or not its launcher still lives. */
 export async function killJob(jobFile: string, graceMs: number): Promise<boolean> {
   // Taken before the signal, because a parent that ends takes with it the only trace of some children.

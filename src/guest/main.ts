@@ -97,7 +97,10 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
   );
   command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
   // As from a terminal, it goes to the whole group, and the command decides whether to end.
-  process.on('SIGINT', () => command.pid && send(-command.pid, 'SIGINT'));
+  process.on('SIGINT', async () => {
+    (await import('./kill.ts')).killTreeAtExit(children.jobFile);
+    if (command.pid) send(-command.pid, 'SIGINT');
+  });
   for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
       command.kill(signal);

@@ -11,6 +11,8 @@ export class LeaseHandle {
   readonly name: string;
   /** The marks of the groups that this handle has seen to their end. */
   readonly ended: string[] = [];
+  /** Its owner has done the teardown itself. */
+  isTornDown = false;
 
   constructor(stateDir: string, name: string) {
     this.stateDir = stateDir;

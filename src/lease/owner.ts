@@ -16,7 +16,7 @@ import { basicEnv } from '../sandbox/host-env.ts';
 import { runDirOf } from '../sandbox/layout.ts';
 import { killGroupNow } from './groups.ts';
 import { LeaseHandle } from './handle.ts';
-import { hasLease, type Lease, readLease, writeLease } from './lease.ts';
+import { type Lease, readLease, writeLease } from './lease.ts';
 import { teardown } from './teardown.ts';
 
 /** Old Agor gives a request 60 s in all. */
@@ -51,7 +51,7 @@ function makeWay(stateDir: string, name: string): void {
  * Ties the teardown of a lease to the end of this process. A detached watchdog runs it when its stdin gets a line or
  * closes, which covers SIGKILL. On every other exit the hook sets it off and waits, so the caller finds nothing left.
  */
-export async function guaranteeTeardown(stateDir: string, name: string): Promise<void> {
+export async function guaranteeTeardown(stateDir: string, name: string, isDone = () => false): Promise<void> {
   const { pid, started } = identify(process.pid);
   const [node = '', ...args] = [...ownProgram('watchdog'), stateDir, name, String(pid), started];
   const env = basicEnv();
@@ -63,8 +63,7 @@ export async function guaranteeTeardown(stateDir: string, name: string): Promise
   });
   const id = identify(watchdog.pid);
   onExit(() => {
-    // The watchdog still clears up after a lease that was never written.
-    if (!hasLease(stateDir, name) && !copies.some(tryLstat)) return void (isAlive(id) && signal(id.pid, 'SIGKILL'));
+    if (isDone()) return void (isAlive(id) && signal(id.pid, 'SIGKILL'));
     makeWay(stateDir, name);
     if (!isAlive(id)) {
       spawnSync(node, args, { env, stdio: ['ignore', 'ignore', 'inherit'], timeout: WAIT_MS });
@@ -103,26 +102,26 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
     groups: [],
     folders: [runDirOf(stateDir, details.name)],
   };
+  const handle = new LeaseHandle(stateDir, details.name);
   await inStateDir(stateDir, async () => {
-    await guaranteeTeardown(stateDir, details.name);
+    await guaranteeTeardown(stateDir, details.name, () => handle.isTornDown);
     writeLease(stateDir, lease);
   });
-  return new LeaseHandle(stateDir, details.name);
+  return handle;
 }
 
 /**
  * At an ordinary end, removes a sandbox that is only processes and folders, which spares starting the watchdog's Node.
  * If this is cut short, or the backend has something to remove, the watchdog does it as ever.
  */
-export async function tearDownEarly(
-  { stateDir, name, ended }: LeaseHandle,
-  say: (message: string) => void,
-): Promise<void> {
+export async function tearDownEarly(handle: LeaseHandle, say: (message: string) => void): Promise<void> {
+  const { stateDir, name, ended } = handle;
   try {
     const lease = readLease(stateDir, name);
     const hasCopies = COPY_KINDS.every((kind) => tryLstat(copyFile(stateDir, name, kind)));
     if (!lease || !hasCopies || lease.plan?.remove) return;
     const { result, messages } = await teardown(stateDir, name, lease.owner, ended);
+    handle.isTornDown = result === 'removed';
     for (const message of result === 'kept' ? messages.slice(0, -1) : messages) say(message);
   } catch {
     // The watchdog meets the same fault, and reports it.

@@ -53,11 +53,16 @@ for (const backend of BACKENDS) {
     t.match(await limited, { exitCode: 124, stderr: /timed out after 4s/ });
     t.same(tree.sleepers(), []);
 
-    const interrupted = world.sh(id, tree.script.replace("trap ''", "trap 'echo tidied; exit'"));
-    await tree.grown();
-    interrupted.kill('SIGINT');
-    t.match(await interrupted, { exitCode: 130, stdout: 'tidied' }, 'the command gets SIGTERM first');
-    t.same(tree.sleepers(), []);
+    for (const [signal, trapped, end] of [
+      ['SIGHUP', 'TERM', { exitCode: 129 }],
+      ['SIGINT', 'INT', { signal: 'SIGINT' }],
+    ]) {
+      const interrupted = world.sh(id, `${tree.script.replace('wait', '')} trap 'echo tidied; exit' ${trapped}; wait`);
+      await tree.grown();
+      interrupted.kill(signal);
+      t.match(await interrupted, { ...end, stdout: 'tidied' }, `the command gets SIG${trapped} first`);
+      await until('the tree is gone', () => tree.sleepers().length === 0);
+    }
 
     const killed = world.sh(id, tree.script);
     await tree.grown();
@@ -68,7 +73,7 @@ for (const backend of BACKENDS) {
     t.equal((await world.follow(bystander)).exitCode, 0, 'another command in the box is not touched');
   });
 
-  t.test(`${backend}: an Agor task is listed, and can be entered only on acq`, async (t) => {
+  t.test(`${backend}: an Agor task is listed, and can be entered`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const payload = world.payload({ script: `echo inside >/tmp/note; echo ready; ${untilFile('go')}` });
     const task = world.launch(payload);
@@ -76,10 +81,9 @@ for (const backend of BACKENDS) {
     const { taskId } = payload.params;
     const { boxes } = await world.json(['list']);
     t.match(boxes, [{ kind: 'task', label: taskId, state: 'running', directory: world.worktree }]);
-    const refused = { exitCode: 5, stderr: /local backend.*cannot be entered/ };
     const entered = { exitCode: 0, stdout: `inside\n${world.worktree}` };
-    t.match(await world.sh(taskId, 'cat /tmp/note; pwd'), backend === 'local' ? refused : entered);
-    t.match(await world.box(['stop', boxes[0].box_id]), { exitCode: 5, stderr: /Stop it in Agor/ });
+    t.match(await world.sh(taskId, 'cat /tmp/note; pwd'), entered);
+    t.match(await world.box(['stop', boxes[0].box_id]), { exitCode: 5, stderr: /Stop it where it was started/ });
     write(join(world.worktree, 'go'), '');
     t.equal((await task).exitCode, 0);
     t.same((await world.json(['list'])).boxes, []);

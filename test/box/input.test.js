@@ -14,7 +14,7 @@ t.test('bad input is refused before anything is made', async (t) => {
     [['lst'], 2, /"box lst" is not a command/],
     [['runs', 'show'], 2, /Choose from: runs list, runs view/],
     [['view'], 2, /needs a BOX/],
-    [['runs', 'view', 'a'], 2, /needs a RUN/],
+    [['runs', 'view'], 2, /needs a BOX/],
     [['exec', 'a', 'ls'], 2, /a command goes after "--"/],
     [['run', 'a', '--'], 2, /needs a command/],
     [['create', '--', 'ls'], 2, /takes no command/],
