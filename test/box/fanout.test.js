@@ -146,11 +146,11 @@ t.test("the manual's script works as it is printed", async (t) => {
   write(join(world.root, 'bin', 'agor-sandbox'), `#!/bin/sh\nexec ${process.execPath} ${BIN} "$@"\n`, 0o755);
   // The script has to work with no settings file.
   rmSync(join(world.home, '.config'), { recursive: true });
-  const [, script] = /```sh\n(.*?)```/s.exec(read(join(PROJECT, 'docs', 'box.md')));
+  const [, script] = /## Boxes.*?```sh\n(.*?)```/s.exec(read(join(PROJECT, 'docs', 'box.md')));
   const [program, ...prefix] = WITHOUT_TAP;
   const how = { cwd: world.root, env: { ...world.env, TMPDIR: world.root }, extendEnv: false, reject: false };
   const result = await execa(program, [...prefix, 'sh', '-e', '-c', script], { ...how, stdin: 'ignore' });
   t.equal(result.exitCode, 0, result.stderr);
-  t.match(result.stdout, /HELLO.*step 3.*stopped.*(completed.*){3}(Try a change.*){3}/s);
+  t.match(result.stdout, /HELLO.*step 3.*stopped.*variant 0 is red.*variant 3 is grey.*(Try\n.*){4}/s);
   await until('nothing is left', () => world.leftovers().length === 0);
 });

@@ -50,10 +50,10 @@ for (const backend of BACKENDS) {
 
   t.test(`${backend}: output streams while the task runs, and no argv or file holds a secret`, async (t) => {
     const world = await makeWorld(t, { backend });
-    const script = 'echo "early $USAI_API_KEY $GITHUB_TOKEN"; until test -e go; do sleep 0.05; done';
+    const script = 'echo "early $USAI_API_KEY $DEPLOY_TOKEN"; until test -e go; do sleep 0.05; done';
     const payload = world.payload(
       { script },
-      { env: { GITHUB_TOKEN: 'users-own-token', AGOR_USER_ENV_KEYS: 'GITHUB_TOKEN' } },
+      { env: { DEPLOY_TOKEN: 'users-own-token', AGOR_USER_ENV_KEYS: 'DEPLOY_TOKEN' } },
     );
     const running = world.launch(payload);
     const early = await printed(running, 'users-own-token');

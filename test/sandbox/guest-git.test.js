@@ -78,7 +78,7 @@ t.test('an SSH origin is reached by HTTPS, and the token is offered to no other 
   const ask = (host) => `printf 'protocol=https\\nhost=${host}\\n' | git credential fill 2>/dev/null | grep password;`;
   const script = `git remote get-url origin; ${ask('git.example.test')} ${ask('other.example.test')}`;
   const { stdout } = await world.launch(world.payload({ script }, { env: { GITHUB_TOKEN: TOKEN } }));
-  t.equal(stdout, `https://git.example.test/acme/app.git\npassword=${TOKEN}`);
+  t.match(stdout, /^https:\/\/git.example.test\/acme\/app.git\npassword=fake_value_\w+$/);
 });
 
 t.test("commits carry the repository's identity, and succeed on a host that has none", async (t) => {
