@@ -8,7 +8,7 @@ import { makeBoxWorld } from './support.js';
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: a box goes when its time is up or its keeper is killed`, async (t) => {
-    const world = await makeBoxWorld(t, { backend });
+    const world = await makeBoxWorld(t, { backend, hasKey: true });
     await world.create('--label', 'brief', '--ttl', '1s');
     t.same(await world.untilClean(), [], 'with nobody calling');
     t.match(await world.view('brief'), { state: 'stopped', stop_reason: 'ttl' });
@@ -39,7 +39,7 @@ t.test('twenty creates at once never pass the limit', async (t) => {
 });
 
 t.test('after a restart of the host, the next command clears up, and a create takes the slot', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
   const old = await world.create('--label', 'one');
   const watchdog = processesMentioning(old.sandbox).find(({ argv }) => argv.includes('watchdog'));
   for (const pid of [watchdog.pid, old.pid]) process.kill(pid, 'SIGKILL');
@@ -51,7 +51,7 @@ t.test('after a restart of the host, the next command clears up, and a create ta
 });
 
 t.test("the backend's errors are reported", async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
   for (const step of ['create', 'exec']) {
     world.acq.fault({ step, mode: 'fail', times: 1 });
     t.match(await world.box(['create']), { exitCode: 6, stdout: /^$/, stderr: `${step} failed (injected fault)` });
@@ -79,7 +79,7 @@ t.test('a sandbox that cannot be removed fails stop, and keeps its slot', async 
 });
 
 t.test('a box that is interrupted or stopped while it starts leaves nothing', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
   for (const [end, exitCode] of [
     [(creating) => creating.kill('SIGINT'), 130],
     [() => world.box(['stop', 'slow']), 6],

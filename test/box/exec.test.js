@@ -10,7 +10,7 @@ import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: exec behaves as the command itself would`, async (t) => {
-    const world = await makeBoxWorld(t, { backend });
+    const world = await makeBoxWorld(t, { backend, hasKey: true });
     const created = await world.create('--label', 'one');
     t.match(created, { label: 'one', state: 'running', setup_status: 'done', backend, directory: world.worktree });
 

@@ -1,9 +1,9 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { printed, until } from '../support/wait.js';
-import { BACKENDS, BIN, KEY, list, PROJECT, read, WITHOUT_TAP, write } from '../support/world.js';
+import { BACKENDS, KEY, list, write } from '../support/world.js';
 import { environmentOf, makeBoxWorld, untilFile } from './support.js';
 
 const labelsOf = (items) => items.map(({ label }) => label);
@@ -53,7 +53,7 @@ t.test('--wait shows progress while boxes run, and fails if one does', async (t)
 });
 
 t.test('however a box ends, the oldest queued one of any plan takes its slot', async (t) => {
-  const world = await makeBoxWorld(t, { settings: { 'usai-key-file': undefined } });
+  const world = await makeBoxWorld(t);
   const how = { env: { USAI_API_KEY: KEY, GITHUB_TOKEN: 'callers-token' } };
   const fanout = async (...flags) => (await world.json(['fanout', '--max-active', '1', ...flags], how)).plan;
   const first = await fanout('--labels', 'a,b');
@@ -139,18 +139,4 @@ t.test('a checkout that fails or is interrupted leaves no worktree, branch or pl
   t.match(await interrupted, { exitCode: 130, stderr: /No box or worktree was made/ });
   t.equal(world.git(world.repo, 'branch', '--format=%(refname:short)'), 'feature\nmain');
   t.same([list(join(world.stateDir, 'worktrees')), list(world.records())], [[], []]);
-});
-
-t.test("the manual's script works as it is printed", async (t) => {
-  const world = await makeBoxWorld(t);
-  write(join(world.root, 'bin', 'agor-sandbox'), `#!/bin/sh\nexec ${process.execPath} ${BIN} "$@"\n`, 0o755);
-  // The script has to work with no settings file.
-  rmSync(join(world.home, '.config'), { recursive: true });
-  const [, script] = /## Boxes.*?```sh\n(.*?)```/s.exec(read(join(PROJECT, 'docs', 'box.md')));
-  const [program, ...prefix] = WITHOUT_TAP;
-  const how = { cwd: world.root, env: { ...world.env, TMPDIR: world.root }, extendEnv: false, reject: false };
-  const result = await execa(program, [...prefix, 'sh', '-e', '-c', script], { ...how, stdin: 'ignore' });
-  t.equal(result.exitCode, 0, result.stderr);
-  t.match(result.stdout, /HELLO.*step 3.*stopped.*variant 0 is red.*variant 3 is grey.*(Try\n.*){4}/s);
-  await until('nothing is left', () => world.leftovers().length === 0);
 });

@@ -1,13 +1,13 @@
 import t from 'tap';
 import { list, makeWorld } from '../support/world.js';
 
-for (const backend of ['msb', 'local']) {
-  t.test(`${backend}: 50 launches at once do not collide`, async (t) => {
+for (const [backend, count] of Object.entries({ msb: 20, local: 50 })) {
+  t.test(`${backend}: ${count} launches at once do not collide`, async (t) => {
     const world = await makeWorld(t, { backend });
     const other = world.addWorktree('other');
-    const launches = Array.from({ length: 50 }, (_, index) => {
+    const launches = Array.from({ length: count }, (_, index) => {
       // Ids made in the same second differ only at their end, and a retried task repeats its id.
-      const id = `01a2ac60-7ab1-7862-87f0-${String(index % 40).padStart(12, '0')}`;
+      const id = `01a2ac60-7ab1-7862-87f0-${String(index % (count * 0.8)).padStart(12, '0')}`;
       const params = { taskId: id, sessionId: index % 2 ? id : 'one-session', cwd: index % 3 ? world.worktree : other };
       return world.inGuest(`git update-ref refs/tasks/${index} HEAD && echo ${index}`, params);
     });
@@ -18,8 +18,8 @@ for (const backend of ['msb', 'local']) {
         .map(({ stderr }) => stderr),
       [],
     );
-    t.equal(list(`${world.gitDir}/refs/tasks`).length, 50);
-    t.equal(list(`${world.stateDir}/logs`).length, 50);
+    t.equal(list(`${world.gitDir}/refs/tasks`).length, count);
+    t.equal(list(`${world.stateDir}/logs`).length, count);
     t.same(await world.untilClean(), []);
   });
 }

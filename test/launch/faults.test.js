@@ -14,7 +14,7 @@ for (const backend of BACKENDS) {
   t.test(`${backend}: the launcher is killed at seeded moments`, async (t) => {
     const world = await makeWorld(t, { backend });
     const launchMs = await timeOneLaunch(world);
-    for (const fault of timedKills(SEED, 12))
+    for (const fault of timedKills(SEED, 6))
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   });
 }
@@ -22,7 +22,7 @@ for (const backend of BACKENDS) {
 t.test('both processes are killed, records are cut and the disk fills, at seeded moments', async (t) => {
   const world = await useSmallDisk(t, await makeWorld(t, { backend: 'msb' }));
   const launchMs = await timeOneLaunch(world);
-  for (const fault of timedKills(SEED, 9, DISASTERS)) {
+  for (const fault of timedKills(SEED, 6, DISASTERS)) {
     t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   }
 });

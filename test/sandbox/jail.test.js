@@ -5,7 +5,7 @@ import { execaSync } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { isRoot } from '../support/users.js';
-import { list, makeWorld, write } from '../support/world.js';
+import { list, makeKeylessWorld, write } from '../support/world.js';
 
 const WORKS = {
   'Unix sockets': `python3 -c 'import multiprocessing as m; assert m.Manager().list([1])[0] == 1'`,
@@ -22,14 +22,14 @@ const WORKS = {
 };
 
 t.test('ordinary things work, and privileged ones do not', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeKeylessWorld(t);
   const script = Object.values(WORKS).map((line) => `(set -e; ${line}) >&2; echo $?`);
   const { stdout, stderr } = await world.inGuest(script.join('\n'));
   for (const [index, name] of Object.keys(WORKS).entries()) t.equal(stdout.split('\n')[index], '0', name, { stderr });
 });
 
 t.test("a commit belongs to the worktree's owner, also under a root launcher", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeKeylessWorld(t);
   const owner = isRoot ? 4321 : process.getuid();
   execaSync('chown', ['-R', String(owner), world.repo, world.worktree]);
   const { stdout, stderr } = await world.inGuest(
@@ -41,7 +41,7 @@ t.test("a commit belongs to the worktree's owner, also under a root launcher", a
 });
 
 t.test('a Node whose loader is outside /usr names the mount that it needs, and then runs', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeKeylessWorld(t);
   const binary = readFileSync(process.execPath);
   const [loader] = /\/lib[!-~]*\/ld[\w.-]+(?=\0)/.exec(binary.toString('latin1', 0, 1 << 20));
   const folder = execaSync('mktemp', ['-d', '/tmp/ld-XXXXXX']).stdout;

@@ -3,7 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Waits for a condition that raises no event. The limit is only there to end a failing test. */
 export async function until(what, condition, limitMs = 60_000) {
-  for (const deadline = Date.now() + limitMs; Date.now() < deadline; await sleep(20)) {
+  const begun = Date.now();
+  // Some conditions read all of /proc, so a long wait looks less often.
+  for (; Date.now() < begun + limitMs; await sleep(Math.min(20 + (Date.now() - begun) / 10, 200))) {
     const value = await condition();
     if (value) return value;
   }

@@ -55,7 +55,7 @@ export function resultOf({ stdout }) {
  * A home folder as Agor leaves it, with one repository and one branch, a daemon, and a settings file for `backend`.
  * Nothing in it is shared with another test.
  */
-export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra } = {}) {
+export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra, hasKey = true } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'agor-test-')));
   const home = join(root, 'home');
   const dataHome = join(home, '.agor');
@@ -183,7 +183,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   write(join(dataHome, 'agor.db'), 'the database');
   world.makeRepo(repo);
   world.worktree = world.addWorktree('feature');
-  const keyFile = backend === 'sbx' ? undefined : world.keyFile;
+  const keyFile = backend === 'sbx' || !hasKey ? undefined : world.keyFile;
   // No test may dial the real USAi, so its address is a closed port of this host unless the test starts an endpoint.
   const usaiUrl = 'https://localhost:9/api/v1';
   world.configure({
@@ -195,4 +195,9 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     ...extra,
   });
   return world;
+}
+
+/** For tests that have nothing to do with keys. Its launches need no certificate and no secret of acq's, so are quicker. */
+export function makeKeylessWorld(t, options) {
+  return makeWorld(t, { hasKey: false, ...options });
 }

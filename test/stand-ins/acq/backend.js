@@ -32,10 +32,14 @@ async function create() {
   return 0;
 }
 
-try {
-  if (early) await strike(state, early.step, early.fault);
-  process.exitCode = await (exec ? execClient(backend, state.machines(backend), exec) : create());
-} catch (error) {
-  console.error(`${backend}: ${error.message}`);
-  process.exitCode = 1;
+async function main() {
+  try {
+    if (early) await strike(state, early.step, early.fault);
+    process.exitCode = await (exec ? execClient(backend, state.machines(backend), exec) : create());
+  } catch (error) {
+    console.error(`${backend}: ${error.message}`);
+    process.exitCode = 1;
+  }
 }
+
+main();

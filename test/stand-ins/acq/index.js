@@ -2,9 +2,9 @@
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { addFault } from './faults.js';
 import { MSB_SCRIPT } from './msb-options.js';
+import { writePrograms } from './programs.js';
 import { isRunning, openState, put } from './state.js';
 import { listMachines, removeMachine } from './vm/machine.js';
 
@@ -30,7 +30,7 @@ export function findBwrap() {
 
 // The real acq is a shell script, which Node's variables do not affect. NODE_OPTIONS is kept only for calls().
 function script(dir) {
-  const main = fileURLToPath(new URL('main.js', import.meta.url));
+  const main = join(dir, 'programs', 'main.cjs');
   return `#!/bin/sh
 given_node_options=\${NODE_OPTIONS-}
 unset NODE_OPTIONS NODE_V8_COVERAGE
@@ -72,6 +72,7 @@ export function installAcq(
 ) {
   const dir = resolve(folder);
   const installed = { both: BACKENDS, none: [] }[backend] ?? [backend];
+  writePrograms(join(dir, 'programs'));
   put(join(dir, 'acq'), script(dir), 0o755);
   put(join(dir, 'backends/msb'), MSB_SCRIPT(msbVersion), 0o755);
   put(join(dir, 'acq.backends/msb-balanced-hosts.txt'), BALANCED_HOSTS);

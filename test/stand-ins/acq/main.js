@@ -55,8 +55,12 @@ async function main() {
   return code;
 }
 
-process.exitCode = await main().catch((error) => {
-  if (!(error instanceof Failure)) throw error;
-  if (error.message) console.error(`acq: ${error.message}`);
-  return error.exitCode;
-});
+main()
+  .catch((error) => {
+    if (!(error instanceof Failure)) throw error;
+    if (error.message) console.error(`acq: ${error.message}`);
+    return error.exitCode;
+  })
+  .then((code) => {
+    process.exitCode = code;
+  });

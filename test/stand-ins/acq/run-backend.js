@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { identify } from './state.js';
 
-const PROGRAM = fileURLToPath(new URL('backend.js', import.meta.url));
+const PROGRAM = join(import.meta.dirname, 'backend.cjs');
 
 /** Like acq, runs the backend as a child in the same process group, on the same stdio, and forwards no signal. */
 export async function runBackend({ state, backend, early }, job) {

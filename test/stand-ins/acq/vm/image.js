@@ -1,13 +1,4 @@
-import {
-  copyFileSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 export const GATEWAY = '127.77.0.1';
@@ -52,10 +43,7 @@ export function layOutImage(folder, { backend, nodeVersion }) {
   const node = `#!/bin/sh\n[ "$1" != --version ] || exec echo v${nodeVersion}\nexec /opt/image/bin/node "$@"\n`;
   if (nodeVersion) put(join(root, 'opt/image/first/node'), node, 0o755);
   for (const name of ['gitconfig', 'sudoers.d']) symlinkSync(`/var/etc/${name}`, join(etc, name));
-  put(join(folder, 'shared/package.json'), '{"type":"module"}');
-  for (const name of ['init.js', 'guest-session.js', 'wire.js']) {
-    copyFileSync(new URL(name, import.meta.url), join(folder, 'shared', name));
-  }
+  put(join(folder, 'shared/init.cjs'), readFileSync(join(import.meta.dirname, 'init.cjs')));
 }
 
 function systemFolder(path) {

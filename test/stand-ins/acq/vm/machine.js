@@ -4,13 +4,12 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { layOutImage } from './image.js';
 import { gatewayPorts } from './ports.js';
 import { hideFromHost } from './virtual-stat.js';
 import { dialIn, onMessage, send, sendStream } from './wire.js';
 
-const SUPERVISOR = fileURLToPath(new URL('supervisor.js', import.meta.url));
+const SUPERVISOR = join(import.meta.dirname, 'supervisor.cjs');
 
 export const listMachines = (parent) => (existsSync(parent) ? readdirSync(parent).sort() : []);
 export const machineExists = (folder) => existsSync(join(folder, 'spec.json'));

@@ -20,34 +20,38 @@ function listen(server, name) {
   return once(server.listen(join(near, name)), 'listening');
 }
 
-// Two execs may both wake a stopped sandbox. The kernel gives this abstract name to only one.
-const lock = net.createServer((socket) => socket.destroy()).on('error', () => process.exit());
-await once(lock.listen(`\0acq-stand-in-${spec.id}`), 'listening');
-await listen(createGateway(spec), 'shared/gateway.sock');
+async function main() {
+  // Two execs may both wake a stopped sandbox. The kernel gives this abstract name to only one.
+  const lock = net.createServer((socket) => socket.destroy()).on('error', () => process.exit());
+  await once(lock.listen(`\0acq-stand-in-${spec.id}`), 'listening');
+  await listen(createGateway(spec), 'shared/gateway.sock');
 
-// Passed by descriptor, so that the guest cannot read host paths in /proc/1/cmdline.
-writeFileSync(join(folder, 'jail.args'), `${jailArguments(folder, spec).join('\0')}\0`);
-const init = ['/opt/image/bin/node', '/.vm/init.js', GATEWAY, String(spec.idleMs ?? 0)];
-const jail = spawn(spec.bwrap, ['--args', '3', '--info-fd', '4', ...init], {
-  env: {},
-  stdio: ['pipe', 'pipe', 'inherit', openSync(join(folder, 'jail.args'), 'r'), 'pipe'],
-});
-jail.on('exit', () => process.exit());
-jail.stdin.on('error', ignore);
-process.stdout.on('error', ignore);
-const info = text(jail.stdio[4]);
+  // Passed by descriptor, so that the guest cannot read host paths in /proc/1/cmdline.
+  writeFileSync(join(folder, 'jail.args'), `${jailArguments(folder, spec).join('\0')}\0`);
+  const init = ['/opt/image/bin/node', '/.vm/init.cjs', GATEWAY, String(spec.idleMs ?? 0)];
+  const jail = spawn(spec.bwrap, ['--args', '3', '--info-fd', '4', ...init], {
+    env: {},
+    stdio: ['pipe', 'pipe', 'inherit', openSync(join(folder, 'jail.args'), 'r'), 'pipe'],
+  });
+  jail.on('exit', () => process.exit());
+  jail.stdin.on('error', ignore);
+  process.stdout.on('error', ignore);
+  const info = text(jail.stdio[4]);
 
-// bubblewrap exits only once the namespace's first process, and so every other, is gone.
-const powerOff = async () => process.kill(JSON.parse(await info)['child-pid'], 'SIGKILL');
-const control = net.createServer((socket) => {
-  socket.on('error', ignore);
-  powerOff().catch(ignore);
-});
-await listen(control, 'control.sock');
-jail.stdout.pipe(process.stdout);
+  // bubblewrap exits only once the namespace's first process, and so every other, is gone.
+  const powerOff = async () => process.kill(JSON.parse(await info)['child-pid'], 'SIGKILL');
+  const control = net.createServer((socket) => {
+    socket.on('error', ignore);
+    powerOff().catch(ignore);
+  });
+  await listen(control, 'control.sock');
+  jail.stdout.pipe(process.stdout);
 
-setInterval(() => {
-  // A test that removes its folder without destroy() must not leave a guest behind.
-  if (!existsSync(join(near, 'spec.json'))) process.exit();
-  send(jail.stdin, { ports: gatewayPorts(spec) });
-}, 200);
+  setInterval(() => {
+    // A test that removes its folder without destroy() must not leave a guest behind.
+    if (!existsSync(join(near, 'spec.json'))) process.exit();
+    send(jail.stdin, { ports: gatewayPorts(spec) });
+  }, 200);
+}
+
+main();
