@@ -18,6 +18,9 @@ const PROGRAMS = {
   'probe/executor': 'src/commands/verify/probe/main.ts',
 };
 
+/** The bundles that are little more than one library each. */
+const LIBRARIES = ['zod', 'base.execa', 'base.yaml'];
+
 const entries = new Map(Object.entries(PROGRAMS));
 
 /**
@@ -60,7 +63,8 @@ for (const [name, source] of entries) {
     // Node loads CommonJS much faster than ES modules.
     format: 'cjs',
     supported: { 'dynamic-import': false },
-    // Names are kept, so that a stack trace or an audit of dist/ can still be read.
+    // Our own names are kept, so that a stack trace or an audit of dist/ can still be read.
+    minifyIdentifiers: LIBRARIES.includes(name),
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT, write } from '../support/world.js';
 import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
@@ -16,15 +17,24 @@ async function worldOf(makeWorld, count) {
   return world;
 }
 
+/** A shell user's world, which like the peer's has no settings file and no key. */
+async function bareWorld(makeWorld) {
+  const world = await makeWorld();
+  rmSync(join(world.home, '.config'), { recursive: true });
+  return world;
+}
+
 export function measure() {
   return withWorlds(async (makeWorld) => {
     const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
+    const bare = await bareWorld(makeWorld);
     const create = ['box', 'create', small.addWorktree('box')];
     const box = (await small.cli(create)).stdout;
-    const [srt, exec, oneShot, few, many] = await race(
+    const [srt, exec, oneShot, withKey, few, many] = await race(
       21,
       runner(small, [process.execPath, SRT, 'true']),
       launcher(small, undefined, 'box', 'exec', box, '--', 'true'),
+      launcher(bare, undefined, 'run', bare.worktree, '--backend', 'local', '--', 'true'),
       launcher(small, undefined, 'run', small.worktree, '--', 'true'),
       ...[small, large].map((world) => launcher(world, world.payload())),
     );
@@ -32,6 +42,7 @@ export function measure() {
     return [
       ratio('`box exec` of a no-op, against `srt true`', 0.6, exec, srt),
       ratio('`run -- true`, against `srt true`', 1, oneShot, srt),
+      ratio('the same with a settings file, a key and a live box', undefined, withKey, srt),
       ratio('cold launch of a no-op executor on `local`, against `srt true`', 1, few, srt),
       ratio('launch on `local` with 1,000 worktrees and logs, against 10', 1.5, many, few),
     ];

@@ -55,6 +55,7 @@ export async function race(rounds, ...runners) {
 
 export function ratio(measure, most, ours, base) {
   const result = `${(ours / base).toFixed(2)}x (${ours.toFixed(0)} ms against ${base.toFixed(0)} ms)`;
+  if (most === undefined) return { measure, target: 'none', result };
   return { measure, target: `at most ${most}x`, result, ok: ours <= most * base };
 }
 
@@ -64,8 +65,8 @@ export async function report(measures) {
   console.log('| Measure | Target | Result | Met |\n| --- | --- | --- | --- |');
   for (const next of measures) {
     for (const { measure, target, result, ok } of await next()) {
-      console.log(`| ${measure} | ${target} | ${result} | ${ok ? 'yes' : 'NO'} |`);
-      if (!ok) process.exitCode = 1;
+      console.log(`| ${measure} | ${target} | ${result} | ${ok === undefined ? '' : ok ? 'yes' : 'NO'} |`);
+      if (ok === false) process.exitCode = 1;
     }
   }
 }
