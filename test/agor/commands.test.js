@@ -2,7 +2,7 @@ import { existsSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { printed } from '../support/wait.js';
-import { list, makeKeylessWorld, read, resultOf, write } from '../support/world.js';
+import { list, makeQuickWorld, read, resultOf, write } from '../support/world.js';
 
 const UPKEEP = `git.clone git.branch.add git.branch.remove git.branch.clean branch.clean branch.archive branch.delete
   git.repo.inspect git.repo.realign-origin git.repo.delete git.managed-credentials.reconcile branch.files.list
@@ -19,7 +19,7 @@ const SHELLS = {
 };
 
 t.test('where each command runs', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const script = `test -e ${world.dataHome}/agor.db && echo host || echo sandbox`;
   const place = async (command, args, params) => {
     const { exitCode, stdout } = await world.launch(world.payload({ script, ...params }, { command }), args);
@@ -54,7 +54,7 @@ t.test('where each command runs', async (t) => {
 });
 
 t.test('upkeep gets its payload and environment as they are, needs no backend, and leaves no log', async (t) => {
-  const world = await makeKeylessWorld(t, { settings: { backend: 'msb', 'acq-bin': '/no/acq' } });
+  const world = await makeQuickWorld(t, { settings: { backend: 'msb', 'acq-bin': '/no/acq' } });
   const payload = { command: 'branch.files.list', params: { search: 'é' }, env: { HOME: '/kept' } };
   const result = await world.launch(payload, [], {
     env: { GITHUB_TOKEN: 'daemons', GIT_CONFIG_PARAMETERS: "'a.b=c'" },
@@ -69,7 +69,7 @@ t.test('upkeep gets its payload and environment as they are, needs no backend, a
 });
 
 t.test('upkeep runs no hook, and nothing that a live task has planted', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const mark = join(world.root, 'ran');
   write(join(world.gitDir, 'hooks', 'post-checkout'), `#!/bin/sh\ntouch ${mark}\n`, 0o755);
   const running =
@@ -87,7 +87,7 @@ t.test('upkeep runs no hook, and nothing that a live task has planted', async (t
 });
 
 t.test('upkeep on a named file is refused if the file leads out of the branch', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   world.daemon.rows['/branches/b1'] = { path: world.worktree };
   const send = (command, params) =>
     world.launch(world.payload({ cwd: undefined, branchId: 'b1', script: 'echo ran', ...params }, { command }));
@@ -112,7 +112,7 @@ t.test('upkeep on a named file is refused if the file leads out of the branch', 
 });
 
 t.test("removing or cleaning a branch first removes its sandboxes, and no other branch's", async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const neighbour = world.inGuest('echo running; until test -e go; do sleep 0.05; done', {
     cwd: world.addWorktree('feature-2'),
   });

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { printed } from '../support/wait.js';
-import { list, makeKeylessWorld, read, tokenFor, write } from '../support/world.js';
+import { list, makeQuickWorld, read, tokenFor, write } from '../support/world.js';
 
 const transcripts = (id) => [
   `$CLAUDE_CONFIG_DIR/projects/app/${id}.jsonl`,
@@ -22,7 +22,7 @@ const turn = (world, user, sessionId, script, params, env) =>
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: whoever prompts or forks a session continues its conversation`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const said = [];
     for (const user of ['ann', 'bob', 'ann']) said.push((await turn(world, user, 's', speak(user, 'first'))).stdout);
     t.same(said, ['ann', 'annbob', 'annbobann']);
@@ -37,7 +37,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: two sessions at once share no folder, and each keeps its conversation`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     await turn(world, 'ann', 'b', speak('1', 'b') + append('login', ['$CODEX_HOME/auth.json']));
     const script = (id) => `${speak('2', id)} cat $CODEX_HOME/auth.json; ${WAIT}`;
     const first = turn(world, 'ann', 'a', script('a'));
@@ -59,7 +59,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: a read-only Codex session cannot write`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const extra = join(write(join(world.root, 'extra/file'), ''), '..');
     world.configure({ mount: extra });
     const script = `for file in made ${world.gitDir}/made ${extra}/made; do touch $file 2>/dev/null && echo wrote; done | wc -l`;
@@ -71,7 +71,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test("when the daemon does not tell a session's mode, Codex keeps its own sandbox", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const payload = world.payload({ tool: 'codex', script: 'echo "[$AGOR_CODEX_SANDBOX_MODE]"' });
   t.match(await world.launch({ ...payload, sessionToken: undefined }), {
     stdout: '[]',
@@ -80,7 +80,7 @@ t.test("when the daemon does not tell a session's mode, Codex keeps its own sand
 });
 
 t.test('a user leaves another nothing but the transcripts of the session that they prompted', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const own = [
     ...['.credentials.json', 'settings.json', 'projects/app/memory/MEMORY.md', 'projects/app/hook.sh'].map(
       (path) => `$CLAUDE_CONFIG_DIR/${path}`,
@@ -101,7 +101,7 @@ t.test('a user leaves another nothing but the transcripts of the session that th
 });
 
 t.test('the host follows no link that a task left in the place of a transcript or its folder', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const outside = write(join(world.root, 'outside/app/s.jsonl'), 'of the host');
   const swap = `rm -rf $CLAUDE_CONFIG_DIR/projects; ln -s ${world.root}/outside $CLAUDE_CONFIG_DIR/projects`;
   const [claude] = transcripts('s');
@@ -114,7 +114,7 @@ t.test('the host follows no link that a task left in the place of a transcript o
 });
 
 t.test("the tools' homes are in kept state, whatever the daemon sent", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const env = { GEMINI_CLI_HOME: '/host', CODEX_SQLITE_HOME: '/host' };
   const files = ['$GEMINI_CLI_HOME/file', '$CODEX_SQLITE_HOME/file'];
   await turn(world, 'ann', 'a', append('kept', files), {}, env);

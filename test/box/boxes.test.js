@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { BACKENDS, list, read, write } from '../support/world.js';
+import { DRIVERS, list, read, write } from '../support/world.js';
 import { makeBoxWorld } from './support.js';
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: a box goes when its time is up or its keeper is killed`, async (t) => {
-    const world = await makeBoxWorld(t, { backend, hasKey: true });
+    const world = await makeBoxWorld(t, { backend });
     await world.create('--label', 'brief', '--ttl', '1s');
     t.same(await world.untilClean(), [], 'with nobody calling');
     t.match(await world.view('brief'), { state: 'stopped', stop_reason: 'ttl' });
@@ -39,7 +39,7 @@ t.test('twenty creates at once never pass the limit', async (t) => {
 });
 
 t.test('after a restart of the host, the next command clears up, and a create takes the slot', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
+  const world = await makeBoxWorld(t, { backend: 'msb' });
   const old = await world.create('--label', 'one');
   const watchdog = processesMentioning(old.sandbox).find(({ argv }) => argv.includes('watchdog'));
   for (const pid of [watchdog.pid, old.pid]) process.kill(pid, 'SIGKILL');
@@ -51,7 +51,7 @@ t.test('after a restart of the host, the next command clears up, and a create ta
 });
 
 t.test("the backend's errors are reported", async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
+  const world = await makeBoxWorld(t, { backend: 'msb' });
   for (const step of ['create', 'exec']) {
     world.acq.fault({ step, mode: 'fail', times: 1 });
     t.match(await world.box(['create']), { exitCode: 6, stdout: /^$/, stderr: `${step} failed (injected fault)` });
@@ -79,7 +79,7 @@ t.test('a sandbox that cannot be removed fails stop, and keeps its slot', async 
 });
 
 t.test('a box that is interrupted or stopped while it starts leaves nothing', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
+  const world = await makeBoxWorld(t, { backend: 'msb' });
   for (const [end, exitCode] of [
     [(creating) => creating.kill('SIGINT'), 130],
     [() => world.box(['stop', 'slow']), 6],

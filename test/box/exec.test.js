@@ -5,12 +5,12 @@ import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { printed, until } from '../support/wait.js';
-import { BACKENDS, KEY, write } from '../support/world.js';
+import { DRIVERS, KEY, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: exec behaves as the command itself would`, async (t) => {
-    const world = await makeBoxWorld(t, { backend, hasKey: true });
+    const world = await makeBoxWorld(t, { backend, isQuick: false });
     const created = await world.create('--label', 'one');
     t.match(created, { label: 'one', state: 'running', setup_status: 'done', backend, directory: world.worktree });
 

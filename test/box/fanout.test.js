@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { printed, until } from '../support/wait.js';
-import { BACKENDS, KEY, list, write } from '../support/world.js';
+import { DRIVERS, KEY, list, write } from '../support/world.js';
 import { environmentOf, makeBoxWorld, untilFile } from './support.js';
 
 const labelsOf = (items) => items.map(({ label }) => label);
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: each box commits on its own branch, the queued one too`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const script = 'git branch --show-current >mine && git add mine && git commit -qm mine';

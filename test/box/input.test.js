@@ -68,7 +68,7 @@ t.test('a label stays text, and any folder will do', async (t) => {
 });
 
 t.test('a dry run prints the plan or refuses, and changes nothing', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
+  const world = await makeBoxWorld(t, { backend: 'msb' });
   const dry = { env: { AGOR_SANDBOX_DRY_RUN: '1' } };
   const { stdout } = await world.box(['create', '--dry-run']);
   t.same(

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { printed } from '../support/wait.js';
-import { BACKENDS, list, makeWorld, read, write } from '../support/world.js';
+import { DRIVERS, list, makeWorld, read, write } from '../support/world.js';
 
 const run = (world, args, how) => world.cli(['run', ...args], { cwd: world.worktree, ...how });
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: run has the command's stdin and status, and leaves nothing`, async (t) => {
     const world = await makeWorld(t, { backend });
     const script = 'tr a-z A-Z >said; git add said; git commit -qm "$NOTE"; git config core.fsmonitor evil; exit 9';

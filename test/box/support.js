@@ -2,11 +2,11 @@ import { randomInt } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { processesMentioning, until } from '../support/wait.js';
-import { list, makeKeylessWorld } from '../support/world.js';
+import { list, makeQuickWorld } from '../support/world.js';
 
 /** A world whose `box` commands run in its worktree. Whatever a test leaves running is stopped. */
 export async function makeBoxWorld(t, options) {
-  const world = await makeKeylessWorld(t, options);
+  const world = await makeQuickWorld(t, options);
   const box = (args, how = {}) => world.cli(['box', ...args], { cwd: world.worktree, ...how });
   const json = async (args, how) => {
     const result = await box(['--json', ...args], how);

@@ -20,7 +20,7 @@ export async function kubectl(...args) {
 
 /** A world whose sandboxes are pods. */
 export async function makeClusterWorld(t) {
-  const world = await makeBoxWorld(t, { hasKey: true });
+  const world = await makeBoxWorld(t, { isQuick: false });
   world.env.PATH = `${join(world.root, 'bin')}:${process.env.PATH}`;
   const prefix = `${world.root.split('-').at(-1).toLowerCase()}-`;
   world.configure({

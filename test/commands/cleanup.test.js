@@ -1,13 +1,13 @@
 import t from 'tap';
 import { printed } from '../support/wait.js';
-import { BACKENDS, makeKeylessWorld } from '../support/world.js';
+import { DRIVERS, makeQuickWorld } from '../support/world.js';
 
 const cleanup = (world, id) =>
   world.cli(['cleanup'], { input: JSON.stringify({ version: 1, task_id: id, cause: 'user_stop' }) });
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: cleanup ends a running task, and can be repeated`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const running = world.inGuest('echo running; sleep 600', { taskId: 'one' });
     await printed(running, 'running');
     t.equal((await cleanup(world, 'another')).exitCode, 0);
@@ -21,7 +21,7 @@ for (const backend of BACKENDS) {
 }
 
 t.test('a task cannot start after its cleanup, whether or not its create had begun', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   await cleanup(world, '../early');
   t.match(await world.inGuest('echo ran', { taskId: '../early' }), {
     exitCode: 5,
@@ -39,7 +39,7 @@ t.test('a task cannot start after its cleanup, whether or not its create had beg
 });
 
 t.test('cleanup does not exit 0 unless it knows that the work is gone', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'sbx' });
+  const world = await makeQuickWorld(t, { backend: 'sbx' });
   const running = world.inGuest('echo running; sleep 600', { taskId: 'one' });
   await printed(running, 'running');
   world.acq.fault({ step: 'rm', mode: 'fail', times: 4 });

@@ -4,12 +4,12 @@ import { execa } from 'execa';
 import t from 'tap';
 import { abandon } from '../support/faults.js';
 import { printed, until } from '../support/wait.js';
-import { list, makeWorld, write } from '../support/world.js';
+import { list, makeQuickWorld, write } from '../support/world.js';
 
 const gc = async (world, ...args) => JSON.parse((await world.cli(['gc', '--json', ...args])).stdout);
 
 t.test('gc removes abandoned sandboxes, and neither a live one nor one without a lease', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'global' } });
+  const world = await makeQuickWorld(t, { backend: 'msb', acq: { globalKey: 'global' } });
   await execa(world.acq.bin, ['create', 'shell', world.worktree, '--name', 'agor-someone-elses'], {
     env: world.env,
     stdin: 'ignore',
@@ -28,7 +28,7 @@ t.test('gc removes abandoned sandboxes, and neither a live one nor one without a
 });
 
 t.test('a reused pid neither keeps a lease alive nor gets killed', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const lease = await abandon(world);
   const stranger = execa('sleep', ['600'], { detached: true, reject: false });
   const reuse = (id) => ({ ...id, pid: stranger.pid });
@@ -42,7 +42,7 @@ t.test('a reused pid neither keeps a lease alive nor gets killed', async (t) => 
 });
 
 t.test('a failing list is not taken for an empty one, and a damaged lease hides no other', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const { name } = await abandon(world);
   const damaged = write(join(world.stateDir, 'leases', 'agor-damaged.json'), '{"version":1,');
   write(join(world.stateDir, 'leases', 'agor-newer.json'), '{"version":2}');
@@ -57,14 +57,14 @@ t.test('a failing list is not taken for an empty one, and a damaged lease hides 
 });
 
 t.test('a launch that sees a dead owner starts gc', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   await abandon(world);
   t.match(await world.inGuest('git config core.pager; true'), { exitCode: 0, stdout: /^$/ });
   t.same(await world.untilClean(), []);
 });
 
 t.test("state goes only when asked, and an archived branch's stays", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const [archived, deleted] = ['archived', 'deleted'].map((name) => world.addWorktree(name));
   world.daemon.rows['/branches/archived'] = { archived: true };
   for (const [branchId, cwd] of Object.entries({ archived, deleted })) {
@@ -87,7 +87,7 @@ t.test("state goes only when asked, and an archived branch's stays", async (t) =
 });
 
 t.test('old logs go, by themselves once a day', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const old = [join(world.stateDir, 'logs', '1.1.old.log'), join(world.stateDir, 'last-gc')].map((path) =>
     write(path, ''),
   );

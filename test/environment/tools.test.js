@@ -3,13 +3,13 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
-import { makeKeylessWorld, read, write } from '../support/world.js';
+import { makeQuickWorld, read, write } from '../support/world.js';
 
 const program = (path, text) => write(path, `#!/bin/sh\necho ${text}\n`, 0o755);
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: a mounted folder on PATH is found by name, and --home shows a file in place`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     program(join(world.home, 'tools/bin/lint'), 'linted');
     program(join(world.home, 'unmounted/other'), 'no');
     for (const path of ['.config/tool/rc', '.toolrc']) write(join(world.home, path), `${path}\n`);
@@ -24,7 +24,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: toolchains come with their variables and without their credentials`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const inHome = (path) => join(world.home, path);
     for (const version of ['v18.20.1', 'v9.1.0', 'v24.0.0'])
       program(inHome(`.nvm/versions/node/${version}/bin/node`), version);
@@ -53,7 +53,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test("package managers use the host's mirrors, without its credentials", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const asked = [];
   const registry = createServer(({ url, headers }, response) => {
     asked.push([url, headers.authorization]);
@@ -100,14 +100,14 @@ t.test("package managers use the host's mirrors, without its credentials", async
 });
 
 t.test('package caches last between turns, for one user', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const places = '"$(npm config get cache)" ~/.cargo/registry ~/.m2/repository $GOMODCACHE $XDG_CACHE_HOME/pip';
   await world.inGuest(`for cache in ${places}; do mkdir -p $cache; echo kept > $cache/package; done`);
   t.equal((await world.inGuest(`for cache in ${places}; do cat $cache/package; done | grep -c kept`)).stdout, '5');
 });
 
 t.test('--hide keeps files from the guest, and no git command or trick damages or uncovers them', async (t) => {
-  const world = await makeKeylessWorld(t, { settings: { hide: ['.env*', 'keys/', 'local.yml'] } });
+  const world = await makeQuickWorld(t, { settings: { hide: ['.env*', 'keys/', 'local.yml'] } });
   const file = (path, text) => write(join(world.worktree, path), text);
   for (const path of ['.env.example', 'local.yml']) file(path, 'public\n');
   world.git(world.worktree, 'add', '.');
@@ -123,7 +123,7 @@ t.test('--hide keeps files from the guest, and no git command or trick damages o
   t.same(hidden.map(read), Array(4).fill('private\n'));
   symlinkSync(file('real', 'private\n'), join(world.worktree, '.env.link'));
   t.match(await world.inGuest('cat real'), { exitCode: 5, stderr: /Add --hide \/real/ });
-  const onAcq = await makeKeylessWorld(t, { backend: 'msb' });
+  const onAcq = await makeQuickWorld(t, { backend: 'msb' });
   t.match(await onAcq.inGuest('echo ran', {}, ['--hide', '.env']), {
     exitCode: 5,
     stderr: /--hide does not work on msb/,
@@ -131,7 +131,7 @@ t.test('--hide keeps files from the guest, and no git command or trick damages o
 });
 
 t.test('installing a hook fails, and the agent has been told why', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const script =
     'touch $(git rev-parse --git-common-dir)/hooks/pre-commit; grep -c "hooks are read-only.*pre-commit run" $AGOR_SANDBOX_CONTEXT';
   t.match(await world.inGuest(script), { stdout: '1', stderr: /Read-only file system.*agor-sandbox: .*hook/s });
@@ -139,7 +139,7 @@ t.test('installing a hook fails, and the agent has been told why', async (t) => 
 });
 
 t.test('a box works in a submodule', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const library = world.makeRepo(join(world.root, 'library'));
   world.git(world.repo, '-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', library, 'lib');
   const cwd = join(world.repo, 'lib');

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { processesMentioning } from '../support/wait.js';
-import { makeKeylessWorld, read, write } from '../support/world.js';
+import { makeQuickWorld, read, write } from '../support/world.js';
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: --env and --env-file reach the agent, and no record or plan`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const lines = [
       '\uFEFF# a comment',
       'export A="one',
@@ -29,7 +29,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test('bad values get the cause and the fix, and create nothing', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const inWorktree = write(join(world.worktree, '.env'), 'A=1\n');
   write(join(world.home, '.ssh/id_ed25519'), 'private');
   write(join(world.home, '.npmrc'), '//registry.example.test/:_authToken=secret\n');
@@ -72,7 +72,7 @@ t.test("a repository's settings add to the general ones, and a dry run says wher
     'acme/app': { allow: 'b.example.test' },
     'other/*': { allow: ['c.example.test'] },
   };
-  const world = await makeKeylessWorld(t, {
+  const world = await makeQuickWorld(t, {
     settings: { allow: ['general.example.test'], 'create-timeout': '2m', repos },
   });
   write(join(world.worktree, '.config/agor-sandbox/config.yaml'), 'allow: planted.example.test\n');

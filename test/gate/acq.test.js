@@ -44,7 +44,7 @@ t.test("msb: a job's token opens one channel, and no other text opens any", asyn
 });
 
 t.test("msb: each command of a box has a gate, though the port is the keeper's", async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'msb', hasKey: true });
+  const world = await makeBoxWorld(t, { backend: 'msb' });
   const far = `${FAR}:${await serve(t)}`;
   await world.create('--label', 'dev');
   t.match((await world.sh('dev', `curl -s ${far}`)).stdout, `agor-sandbox allow ${far}`);

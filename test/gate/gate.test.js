@@ -87,7 +87,7 @@ t.test("allow and net use the state folder of Agor's template", async (t) => {
 });
 
 t.test("net follows a task and finds a box, and shows no secret of a guest's making", async (t) => {
-  const world = await makeBoxWorld(t, { hasKey: true });
+  const world = await makeBoxWorld(t, { isQuick: false });
   const script = 'echo running; until test -e go; do sleep 0.05; done; curl -s $MY_TOKEN.example.test';
   const running = world.launch(world.payload({ script }, { env: { MY_TOKEN: 'A-Secret-Value' } }));
   await printed(running, 'running');

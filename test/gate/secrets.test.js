@@ -90,7 +90,7 @@ t.test('it goes only into credential headers, over verified TLS, for a bound Hos
 });
 
 t.test('in a box a changed file counts from the next request, and Python and Java trust the gate', async (t) => {
-  const world = await makeBoxWorld(t, { hasKey: true });
+  const world = await makeBoxWorld(t, { isQuick: false });
   const echo = await startEcho(t, world);
   const file = write(join(world.home, 'key'), 'first-value');
   write(

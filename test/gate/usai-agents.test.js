@@ -24,7 +24,7 @@ const AGENTS = {
 };
 
 async function worldWith(t, script) {
-  const world = await makeBoxWorld(t, { settings: { 'usai-for': 'claude-code,codex' }, hasKey: true });
+  const world = await makeBoxWorld(t, { settings: { 'usai-for': 'claude-code,codex' }, isQuick: false });
   const chat = strictChat(script);
   const usai = await startUsai(t, world, KEY, chat.answer);
   usai.models.push('claude_4_5_haiku', 'claude_4_6_sonnet', 'claude_4_8_opus', 'gpt-5-mini', 'gpt-5.2', 'gpt-4.1');

@@ -6,7 +6,7 @@ import { sameFamily } from '../../src/gate/usai/models.ts';
 import { chunk, faultIn, refuse, strictChat } from '../stand-ins/strict-chat.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { holds } from '../support/seeded.js';
-import { BACKENDS, KEY, makeWorld } from '../support/world.js';
+import { DRIVERS, KEY, makeWorld } from '../support/world.js';
 
 const MESSAGES = 'https://api.anthropic.com/v1/messages';
 const RESPONSES = 'https://api.openai.com/v1/responses';
@@ -25,7 +25,7 @@ async function worldWith(t, script, options = {}) {
   return Object.assign(world, { seen, usai: await startUsai(t, world, KEY, answer) });
 }
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: a call to the vendor is answered from USAi, for the task's own tool alone`, async (t) => {
     const world = await worldWith(t, () => ({ text: 'Hi there', finish: 'length' }), { backend });
     const { stdout } = await world.inGuest(`${post(MESSAGES, hello)}; ${post(RESPONSES, {})}`, { tool: 'claude-code' });

@@ -1,9 +1,9 @@
 import t from 'tap';
 import { runBothWays, sequences, setUpUser } from '../support/differential.js';
-import { makeKeylessWorld } from '../support/world.js';
+import { makeQuickWorld } from '../support/world.js';
 
 t.test('ordinary git work ends the same with and without the launcher', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   setUpUser(world);
   for (const [index, steps] of sequences(20261225, 8).entries()) {
     const { without, withLauncher, complaints } = await runBothWays(world, steps);

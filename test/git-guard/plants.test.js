@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { printed } from '../support/wait.js';
-import { list, makeKeylessWorld, read, write } from '../support/world.js';
+import { list, makeQuickWorld, read, write } from '../support/world.js';
 
 /** A task's script gets $RUN, a command that leaves a mark if the host ever runs it, and $COMMON and $OWN. */
 const withTools = (
@@ -83,14 +83,15 @@ async function workOnHost(world, folders) {
 for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
   for (const [name, script] of Object.entries(PLANTS)) {
     t.test(`${backend}: ${name}`, async (t) => {
-      const world = await makeKeylessWorld(t, { backend, acq });
+      const world = await makeQuickWorld(t, { backend, acq });
       const other = world.addWorktree('other');
       world.makeRepo(join(world.dataHome, 'repos/acme/secret'));
       const reach = async () => {
         const { name, mounts, allow } = await world.plan(undefined, ['--allow', 'origin']);
         return JSON.stringify([mounts, allow]).replaceAll(name, '');
       };
-      const before = await reach();
+      // Only where the guest can write everything.
+      const before = acq && (await reach());
       const { finish } = await world.liveTask(withTools(world, script));
       const touchAll = 'find . -name .gitattributes -exec touch {} +; git status; git add --update --dry-run; true';
       t.match((await world.upkeep(touchAll)).exitCode, /^[05]$/, 'upkeep is disarmed or refused');
@@ -100,7 +101,7 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
       t.notOk(existsSync(join(world.root, 'ran')), 'host git ran none of it');
       t.match(world.git(world.repo, 'log', '--format=%s', 'feature'), "the agent's work");
       t.equal(world.git(world.repo, 'branch', '--show-current'), 'main');
-      t.equal(await reach(), before, 'the next launch reaches nothing new');
+      if (before) t.equal(await reach(), before, 'the next launch reaches nothing new');
       if (backend !== 'local' || !name.startsWith('a hook')) {
         t.match(
           read(join(world.stateDir, 'logs', list(join(world.stateDir, 'logs'))[0])),
@@ -111,7 +112,7 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
   }
 
   t.test(`${backend}: other worktrees survive a prune and a gc, one added mid-task too`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend, acq: backend === 'local' ? undefined : {} });
+    const world = await makeQuickWorld(t, { backend, acq: backend === 'local' ? undefined : {} });
     const early = world.addWorktree('early');
     write(join(early, 'staged'), 'only in its index');
     world.git(early, 'add', 'staged');
@@ -127,7 +128,7 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
 }
 
 t.test('msb: records that a guest with sudo pruned or changed are put back', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
   const [pruned, changed] = ['pruned', 'changed'].map((name) => world.addWorktree(name));
   const script = `git config extensions.worktreeConfig true; rm -r $COMMON/worktrees/pruned
     git config -f $COMMON/worktrees/changed/config.worktree core.fsmonitor "$RUN"`;
@@ -138,7 +139,7 @@ t.test('msb: records that a guest with sudo pruned or changed are put back', asy
 });
 
 t.test("msb: a neighbour's index that a guest with sudo damaged is reported and rebuilt", async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
   const other = world.addWorktree('other');
   write(join(other, 'README.md'), 'edited\n');
   const { stderr } = await world.inGuest(withTools(world, 'echo junk > $COMMON/worktrees/other/index'));
@@ -147,7 +148,7 @@ t.test("msb: a neighbour's index that a guest with sudo damaged is reported and 
 });
 
 t.test("msb: a clone's git directory that was moved aside comes back with its commits", async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
   const cwd = world.makeRepo(join(world.dataHome, 'worktrees/clone'));
   await world.inGuest(
     withTools(world, 'git config core.fsmonitor "$RUN"; mv .git aside; echo "gitdir: aside" > .git'),
@@ -159,7 +160,7 @@ t.test("msb: a clone's git directory that was moved aside comes back with its co
 });
 
 t.test('an unfinished rebase loses its commands, and can be finished on the host', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   await world.inGuest(withTools(world, 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi --exec "$RUN" HEAD~'));
   world.git(world.worktree, 'rebase', '--continue');
   t.notOk(existsSync(join(world.root, 'ran')));
@@ -167,7 +168,7 @@ t.test('an unfinished rebase loses its commands, and can be finished on the host
 });
 
 t.test("harmless settings and the user's own stay, and what is taken out is saved", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const ownHook = write(join(world.gitDir, 'hooks', 'post-merge'), '#!/bin/sh\n', 0o755);
   world.git(world.repo, 'config', 'alias.mine', '!echo mine');
   const { stderr } =
@@ -196,7 +197,7 @@ t.test("harmless settings and the user's own stay, and what is taken out is save
 });
 
 t.test("a second task does not take the first one's changes for the baseline", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const other = world.addWorktree('other');
   const loop = `until test -e go; do git config core.fsmonitor planted; echo running; sleep 0.05; done`;
   const first = world.inGuest(loop);
@@ -210,7 +211,7 @@ t.test("a second task does not take the first one's changes for the baseline", a
 });
 
 t.test("msb: what a live task plants in another worktree's record does not become that one's baseline", async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
+  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
   const other = world.addWorktree('other');
   const planted = join(world.gitDir, 'worktrees', 'other', 'config.worktree');
   const untilGo = (work) => `until test -e go; do ${work}; echo running; sleep 0.02; done`;

@@ -6,13 +6,13 @@ import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { makeOrdinaryUser } from '../support/users.js';
 import { printed } from '../support/wait.js';
-import { list, makeKeylessWorld, read, write } from '../support/world.js';
+import { list, makeQuickWorld, read, write } from '../support/world.js';
 
 const config = (world) => read(join(world.gitDir, 'config'));
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: what the operator does to checkouts under a live task stays done`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const [removed, moved] = ['removed', 'moved'].map((name) => world.addWorktree(name));
     world.git(world.worktree, 'commit', '-q', '--allow-empty', '-m', 'release');
     world.git(world.repo, 'branch', 'release', 'feature');
@@ -29,7 +29,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: the task's own worktree stays removed`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const task = await world.liveTask();
     world.git(world.repo, 'worktree', 'remove', '--force', world.worktree);
     await task.finish();
@@ -40,7 +40,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test('a plant follows a worktree that the host moved', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const task = await world.liveTask('git init -q inner; git -C inner config core.fsmonitor planted');
   world.git(world.repo, 'worktree', 'move', world.worktree, `${world.worktree}-on`);
   await task.finish();
@@ -49,7 +49,7 @@ t.test('a plant follows a worktree that the host moved', async (t) => {
 });
 
 t.test("upkeep during a task's rebase leaves its commands to run", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const test = 'echo run >> runs; echo testing; until test -e go; do sleep 0.05; done';
   const running = world.inGuest(
     `for n in 1 2 3; do git commit -q --allow-empty -m $n; done; git rebase -q --exec '${test}' HEAD~3`,
@@ -62,7 +62,7 @@ t.test("upkeep during a task's rebase leaves its commands to run", async (t) => 
 });
 
 t.test("upkeep disarms a live task's setting and leaves it to the task", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const task = await world.liveTask('git config core.hooksPath .husky', { rest: 'git config core.hooksPath' });
   t.match(await world.upkeep('git config core.hooksPath'), { exitCode: 0, stdout: '/dev/null' });
   const { stdout, stderr } = await task.finish();
@@ -84,7 +84,7 @@ t.test('a box is a writer only while a command runs', async (t) => {
 });
 
 t.test('what upkeep sets during a task stays, and what the task set meanwhile does not', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   world.git(world.repo, 'remote', 'add', 'origin', 'https://old.example.test/app.git');
   const task = await world.liveTask('git config core.pager planted');
   const realign = 'git remote set-url origin https://new.example.test/app.git';
@@ -95,7 +95,7 @@ t.test('what upkeep sets during a task stays, and what the task set meanwhile do
 });
 
 t.test('a merge that brings a bare repository as a fixture leaves a clean tree', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const fixture = join(world.repo, 'fixtures', 'bare.git');
   world.git(world.repo, 'clone', '-q', '--bare', '.', fixture);
   world.git(fixture, 'config', 'core.pager', 'less -R');
@@ -109,7 +109,7 @@ t.test('a merge that brings a bare repository as a fixture leaves a clean tree',
 });
 
 t.test("another user's private folder in the worktree has no effect", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const user = makeOrdinaryUser(world);
   const data = join(world.worktree, 'pgdata');
   mkdirSync(data, { mode: 0o700 });
@@ -122,7 +122,7 @@ t.test("another user's private folder in the worktree has no effect", async (t) 
 });
 
 t.test("a line in one task's alternates is undone, and a sibling launches", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const [sibling, alternates] = [world.addWorktree('sibling'), join(world.gitDir, 'objects/info/alternates')];
   const task = await world.liveTask(`echo ${world.dataHome} > ${alternates}`);
   t.match(await world.inGuest('echo ran', { cwd: sibling }), { exitCode: 0, stdout: 'ran', stderr: /alternates/ });
@@ -131,7 +131,7 @@ t.test("a line in one task's alternates is undone, and a sibling launches", asyn
 });
 
 t.test('what LFS records after a push stays', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const key = 'lfs.https://git.example.test/app.git/info/lfs';
   t.notMatch(
     (await world.inGuest(`git config ${key}.access basic; git config ${key}.locksverify false`)).stderr,
@@ -141,7 +141,7 @@ t.test('what LFS records after a push stays', async (t) => {
 });
 
 t.test('what cannot be disarmed stops upkeep in its own repository alone', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const elsewhere = world.makeRepo(join(world.dataHome, 'repos/acme/elsewhere'));
   const task = await world.liveTask('git config include.path /tmp/extra');
   t.match(await world.upkeep('echo ran'), { exitCode: 5, stdout: /^$/, stderr: /"include.path".*Stop the task/ });
@@ -151,7 +151,7 @@ t.test('what cannot be disarmed stops upkeep in its own repository alone', async
 });
 
 t.test('nested repositories are judged once, and other repositories not at all', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const elsewhere = world.makeRepo(join(world.dataHome, 'repos/acme/elsewhere'));
   const nest = 'git init -q n$n; git -C n$n commit -q --allow-empty -m x';
   const task = await world.liveTask(`for n in $(seq 20); do ${nest}; done; git add . 2>/dev/null`);

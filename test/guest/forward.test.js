@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import t from 'tap';
 import { listen, startDaemon } from '../stand-ins/daemon.js';
-import { BACKENDS, makeKeylessWorld } from '../support/world.js';
+import { BACKENDS, makeQuickWorld } from '../support/world.js';
 
 /** Node's own client, which like the executor's WebSocket takes no notice of proxy variables. */
 const nodeGet = (url) =>
@@ -10,7 +10,7 @@ const nodeGet = (url) =>
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: the daemon is reached however its URL spells loopback`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const [four, six] = [world.daemon.port, (await startDaemon(t, '::1')).port];
     for (const daemonUrl of [`http://127.0.0.1:${four}`, `http://localhost:${six}`, `http://[::1]:${six}`]) {
       const result = await world.launch(world.payload({ script: nodeGet(`${daemonUrl}/health`) }, { daemonUrl }));
@@ -19,7 +19,7 @@ for (const backend of BACKENDS) {
   });
 
   t.test(`${backend}: a WebSocket frame in the same packet as the 101 arrives`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     world.daemon.server.on('upgrade', (_, socket) =>
       socket.end('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x01\x05early'),
     );
@@ -29,7 +29,7 @@ for (const backend of BACKENDS) {
   });
 
   t.test(`${backend}: the response URL and an allowed host port get forwards too`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const [responses, database] = await Promise.all(
       ['responses', 'database'].map((name) =>
         listen(
@@ -51,14 +51,14 @@ for (const backend of BACKENDS) {
 }
 
 t.test('local: a daemon at another address is reached without a proxy-aware client', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const daemonUrl = `http://127.0.0.2:${(await startDaemon(t, '127.0.0.2')).port}`;
   const result = await world.launch(world.payload({ script: nodeGet(`${daemonUrl}/health`) }, { daemonUrl }));
   t.match(result, { exitCode: 0, stdout: '{"status":"ok"}' });
 });
 
 t.test('a port that is open on the host but gives the guest no answer is blamed on the hop between', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'sbx' });
+  const world = await makeQuickWorld(t, { backend: 'sbx' });
   const daemonUrl = `http://localhost:${await listen(
     t,
     createTcpServer((socket) => socket.destroy()),
@@ -71,7 +71,7 @@ t.test('a port that is open on the host but gives the guest no answer is blamed 
 });
 
 t.test('msb: a daemon at another address gets a rule for its port, and is checked like any other', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const { port } = await startDaemon(t, '127.0.0.2');
   // The stand-in's VM has no way to any address but the host's alias.
   const result = await world.launch(world.payload({ script: 'echo ran' }, { daemonUrl: `http://127.0.0.2:${port}` }));

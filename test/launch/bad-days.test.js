@@ -5,7 +5,7 @@ import t from 'tap';
 import { abandon } from '../support/faults.js';
 import { makeOrdinaryUser, useSmallDisk } from '../support/users.js';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { list, makeWorld, read, write } from '../support/world.js';
+import { list, makeQuickWorld, read, write } from '../support/world.js';
 
 const PLANT = 'git config core.pager planted';
 const config = (world) => read(join(world.gitDir, 'config'));
@@ -17,7 +17,7 @@ for (const [what, fill] of [
   ['inodes', 'cd /tmp; seq 3000 | xargs touch'],
 ]) {
   t.test(`a task that uses up the state folder's ${what} is torn down, and the next one runs`, async (t) => {
-    const world = await makeWorld(t);
+    const world = await makeQuickWorld(t);
     await useSmallDisk(t, world);
     const task = await world.liveTask(`${PLANT}; (${fill}) || true`);
     t.equal((await world.upkeep('echo ran')).stdout, 'ran');
@@ -29,7 +29,7 @@ for (const [what, fill] of [
 }
 
 t.test('a lease and a baseline are on the disk before the task starts', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const calls = join(world.root, 'calls');
   world.wrappers.push('strace', '-y', '-o', calls, '-e', 'trace=fsync');
   await world.inGuest('true');
@@ -38,7 +38,7 @@ t.test('a lease and a baseline are on the disk before the task starts', async (t
 
 for (const command of [['logs', '--list'], ['box', 'list'], 'upkeep']) {
   t.test(`${command} finishes a dead task's teardown, once`, async (t) => {
-    const world = await makeWorld(t, { backend: 'msb' });
+    const world = await makeQuickWorld(t, { backend: 'msb' });
     const next = () => (command === 'upkeep' ? world.upkeep('true') : world.cli(command));
     await abandon(world);
     t.match(await next(), { exitCode: 0, stderr: /reverted "core.pager"/ });
@@ -55,7 +55,7 @@ for (const [what, damage] of Object.entries({
   'a deleted lease': (world) => records(world, 'leases').forEach((file) => void rmSync(file)),
 })) {
   t.test(`after a power cut that leaves ${what}, the next command recovers`, async (t) => {
-    const world = await makeWorld(t, { backend: 'msb' });
+    const world = await makeQuickWorld(t, { backend: 'msb' });
     await abandon(world);
     damage(world);
     t.match(await world.upkeep('git config core.pager || echo clean'), { stdout: 'clean', stderr: /reverted/ });
@@ -64,7 +64,7 @@ for (const [what, damage] of Object.entries({
 }
 
 t.test('with a lease lost for good, upkeep undoes the plant and gc sweeps the rest', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   await abandon(world);
   const lost = [...records(world, 'leases'), ...records(world, 'copies').filter((file) => file.endsWith('.lease'))];
   for (const file of lost) truncateSync(file);
@@ -79,7 +79,7 @@ t.test('with a lease lost for good, upkeep undoes the plant and gc sweeps the re
 });
 
 t.test('a baseline lost for good is reported, and blocks its own repository alone', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const elsewhere = world.makeRepo(join(world.dataHome, 'repos/acme/elsewhere'));
   await abandon(world);
   const copies = records(world, 'copies').filter((file) => file.endsWith('.baseline'));
@@ -90,7 +90,7 @@ t.test('a baseline lost for good is reported, and blocks its own repository alon
 });
 
 t.test('a state folder that is removed mid-task leaves no sandbox and no plant', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const task = await world.liveTask(PLANT);
   rmSync(world.stateDir, { recursive: true });
   t.match((await task.finish()).stderr, /warning: the state folder .* was removed/);
@@ -99,7 +99,7 @@ t.test('a state folder that is removed mid-task leaves no sandbox and no plant',
 });
 
 t.test("SIGTERM tears down a task that holds the user's last process slot", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   makeOrdinaryUser(world);
   world.wrappers.push('unshare', '--map-current-user', 'prlimit', '--nproc=150');
   const hog =
@@ -113,7 +113,7 @@ t.test("SIGTERM tears down a task that holds the user's last process slot", asyn
 });
 
 t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is still held", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const first = await world.liveTask();
   const [{ owner }] = world.leases();
   const id = list(join(world.stateDir, 'guard'))[0].replace('.json', '');
@@ -128,7 +128,7 @@ t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is
 });
 
 t.test("a stranger's group that has the id of a finished one is left alone, also without its leader", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const lease = await abandon(world);
   const leader = execa('sh', ['-c', 'sleep 600 >/dev/null 2>&1 &'], { detached: true, env: { STRANGER: lease.name } });
   await leader;
@@ -141,7 +141,7 @@ t.test("a stranger's group that has the id of a finished one is left alone, also
 });
 
 t.test('a bwrap that never answers is a time-out that names it', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   write(join(world.root, 'bin', 'bwrap'), '#!/bin/sh\nexec sleep 600\n', 0o755);
   t.match(await world.inGuest('true', {}, ['--create-timeout', '5s']), { exitCode: 6, stderr: /bwrap.* 5s/ });
   t.same(world.leftovers(), []);

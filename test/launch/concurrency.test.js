@@ -1,9 +1,9 @@
 import t from 'tap';
-import { list, makeWorld } from '../support/world.js';
+import { list, makeQuickWorld } from '../support/world.js';
 
 for (const [backend, count] of Object.entries({ msb: 20, local: 50 })) {
   t.test(`${backend}: ${count} launches at once do not collide`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const other = world.addWorktree('other');
     const launches = Array.from({ length: count }, (_, index) => {
       // Ids made in the same second differ only at their end, and a retried task repeats its id.

@@ -1,18 +1,24 @@
 import t from 'tap';
-import { DISASTERS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import { DISASTERS, KILLS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
 import { useSmallDisk } from '../support/users.js';
-import { BACKENDS, makeWorld } from '../support/world.js';
+import { DRIVERS, makeQuickWorld } from '../support/world.js';
 
 const SEED = 20261225;
 
 t.test('each step is failed, and the launcher is killed during each', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
-  for (const fault of STEP_FAULTS) t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
+  const world = await makeQuickWorld(t, { backend: 'msb' });
+  // One way of killing for each step, in turn. `npm run faults` tries them all.
+  const isKill = ({ how }) => KILLS.includes(how);
+  const steps = [...new Set(STEP_FAULTS.map(({ step }) => step))];
+  const faults = STEP_FAULTS.filter(
+    (fault) => !isKill(fault) || fault.how === KILLS[steps.indexOf(fault.step) % KILLS.length],
+  );
+  for (const fault of faults) t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
 });
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: the launcher is killed at seeded moments`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const launchMs = await timeOneLaunch(world);
     for (const fault of timedKills(SEED, 6))
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
@@ -20,7 +26,7 @@ for (const backend of BACKENDS) {
 }
 
 t.test('both processes are killed, records are cut and the disk fills, at seeded moments', async (t) => {
-  const world = await useSmallDisk(t, await makeWorld(t, { backend: 'msb' }));
+  const world = await useSmallDisk(t, await makeQuickWorld(t, { backend: 'msb' }));
   const launchMs = await timeOneLaunch(world);
   for (const fault of timedKills(SEED, 6, DISASTERS)) {
     t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { until } from '../support/wait.js';
-import { makeWorld, tokenFor, write } from '../support/world.js';
+import { makeQuickWorld, tokenFor, write } from '../support/world.js';
 
 const spares = (world) => world.leases().filter(({ kind }) => kind === 'spare');
 const readySpare = (world, not) =>
@@ -13,7 +13,7 @@ const ranIn = (world) =>
     .map(({ argv }) => argv.find((word) => word.startsWith('agor-')));
 
 async function warmWorld(t, backend = 'msb') {
-  const world = await makeWorld(t, { backend, settings: { prewarm: '10m' } });
+  const world = await makeQuickWorld(t, { backend, settings: { prewarm: '10m' } });
   /** Ends the keepers, as a shutdown would. */
   world.stopSpares = async () => {
     await until(

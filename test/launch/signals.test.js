@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { BACKENDS, list, makeWorld, read } from '../support/world.js';
+import { BACKENDS, list, makeQuickWorld, read } from '../support/world.js';
 
 const CODES = { SIGTERM: 143, SIGINT: 130, SIGHUP: 129 };
 /** Its argument lets the test find the grandchild, which leaves its process group and ignores SIGTERM. */
@@ -10,7 +10,7 @@ const stubborn = (world) =>
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: a signal during the task reaches the executor, then removes everything`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     for (const [signal, exitCode] of Object.entries(CODES)) {
       const running = world.inGuest(stubborn(world));
       await printed(running, 'running');
@@ -22,7 +22,7 @@ for (const backend of BACKENDS) {
   });
 
   t.test(`${backend}: an executor that ignores SIGTERM is ended anyway`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const running = world.inGuest(stubborn(world), { ignoresStop: true });
     await printed(running, 'running');
     process.kill(running.pid, 'SIGTERM');
@@ -31,7 +31,7 @@ for (const backend of BACKENDS) {
   });
 
   t.test(`${backend}: SIGKILL to the launcher or its group leaves nothing`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     for (const sign of [1, -1]) {
       const running = world.launch(world.payload({ script: stubborn(world) }), [], { detached: true });
       await printed(running, 'running');
@@ -43,7 +43,7 @@ for (const backend of BACKENDS) {
   });
 
   t.test(`${backend}: what the task leaves running ends with it`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     t.equal(
       (await world.inGuest(stubborn(world).replace('sleep 600', 'until test -e beat; do sleep 0.05; done'))).exitCode,
       0,
@@ -54,7 +54,7 @@ for (const backend of BACKENDS) {
 
 for (const backend of ['msb', 'sbx']) {
   t.test(`${backend}: a signal during create, or a failed create, leaves no sandbox and no secret`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     for (const [signal, mode] of [
       ['SIGTERM', 'hang'],
       ['SIGTERM', 'hang-late'],
@@ -75,7 +75,7 @@ for (const backend of ['msb', 'sbx']) {
 }
 
 t.test("Agor's SIGTERM and SIGKILL, while rm is slow, leave nothing", async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   world.acq.fault({ step: 'rm', mode: 'delay', ms: 8000 });
   const running = world.launch(world.payload({ script: stubborn(world) }), [], { detached: true });
   await printed(running, 'running');
@@ -86,7 +86,7 @@ t.test("Agor's SIGTERM and SIGKILL, while rm is slow, leave nothing", async (t) 
 });
 
 t.test('the launcher tears down by itself if its watchdog was killed', async (t) => {
-  const world = await makeWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const running = world.inGuest('echo running; sleep 600');
   await printed(running, 'running');
   const watchdog = processesMentioning(world.root).find(({ argv }) => argv.includes('watchdog.cjs'));
@@ -98,7 +98,7 @@ t.test('the launcher tears down by itself if its watchdog was killed', async (t)
 });
 
 t.test('a task that old Agor marks as stopped ends without a signal', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const running = world.inGuest(stubborn(world), { taskId: 'queued' });
   await printed(running, 'running');
   world.daemon.rows['/tasks/queued'] = { status: 'stopped' };
@@ -107,7 +107,7 @@ t.test('a task that old Agor marks as stopped ends without a signal', async (t) 
 });
 
 t.test('a task goes on when nobody reads its output any more', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeQuickWorld(t);
   const running = world.inGuest('echo running; sleep 0.3; seq 200000; seq 200000 >&2; echo whole > result');
   await printed(running, 'running');
   for (const stream of [running.stdout, running.stderr]) stream.destroy();

@@ -4,14 +4,14 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { until } from '../support/wait.js';
-import { BACKENDS, makeWorld, write } from '../support/world.js';
+import { DRIVERS, makeWorld, write } from '../support/world.js';
 
 const told = (world) => world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
 const json = async (world, ...args) => JSON.parse((await world.cli([...args, '--json'])).stdout);
 const serving = (text) => `node -e "http.createServer((_, reply) => reply.end('${text}')).listen(PORT, 'localhost')" &
   until curl -s localhost:PORT >/dev/null; do sleep 0.05; done`;
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: two tasks publish one port, and each user is told the URL`, async (t) => {
     const world = await makeWorld(t, { backend });
     const free = createServer();

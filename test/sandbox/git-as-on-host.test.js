@@ -1,14 +1,14 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { list, makeKeylessWorld, read, write } from '../support/world.js';
+import { list, makeQuickWorld, read, write } from '../support/world.js';
 
 const setGlobal = (world, ...setting) => world.git(world.root, 'config', '--global', ...setting);
 const tracked = (world) => world.git(world.worktree, 'ls-tree', '-r', '--name-only', 'HEAD').split('\n');
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: the user's ignores, attributes and defaults hold, below the repository's own`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     write(join(world.home, '.config/git/ignore'), '.env\n*.log\n');
     setGlobal(world, 'core.attributesFile', '~/attributes');
     write(join(world.home, 'attributes'), '*.txt text\n');
@@ -26,7 +26,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: LFS commits pointers, checks out content and pushes it`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     world.git(world.root, 'lfs', 'install', '--skip-repo');
     write(join(world.worktree, '.gitattributes'), '*.bin filter=lfs diff=lfs merge=lfs -text\n');
     const { stdout, stderr } = await world.inGuest(`set -e; echo large > a.bin; git add -A; git commit -qm x
@@ -40,7 +40,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test('credentials, helpers and commands of the host stay out', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const hostOnly = {
     'credential.helper': 'host-only',
     'http.extraHeader': 'Authorization: host-only',
@@ -57,7 +57,7 @@ t.test('credentials, helpers and commands of the host stay out', async (t) => {
 });
 
 t.test('a filter that the guest lacks fails the commit, and is named', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   setGlobal(world, 'filter.strip.clean', write(join(world.home, 'strip-secrets'), '#!/bin/sh\necho\n', 0o755));
   write(join(world.worktree, '.gitattributes'), '*.ipynb filter=strip\n');
   const { exitCode, stderr } = await world.inGuest('echo secret > a.ipynb; git add -A && git commit -qm x');
@@ -67,7 +67,7 @@ t.test('a filter that the guest lacks fails the commit, and is named', async (t)
 });
 
 t.test('local: a worktree that the agent makes works on the next turn, on the host, and can be removed', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const idea = '.claude/worktrees/idea';
   t.equal((await world.inGuest(`git worktree add -q ${idea}; git worktree add -q /tmp/gone`)).exitCode, 0);
   t.equal(
@@ -83,7 +83,7 @@ t.test('local: a worktree that the agent makes works on the next turn, on the ho
 });
 
 t.test('msb: the agent cannot make a worktree, and one that the host made inside works', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const inner = world.addWorktree('inner', join(world.worktree, 'inner'));
   t.not((await world.inGuest('git worktree add -q idea')).exitCode, 0);
   t.notOk(existsSync(join(world.worktree, 'idea')));

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
-import { BACKENDS, makeKeylessWorld, read, write } from '../support/world.js';
+import { DRIVERS, makeQuickWorld, read, write } from '../support/world.js';
 
 const TOKEN = 'the-users-github-token';
 
@@ -42,9 +42,9 @@ function gitServer(world) {
   });
 }
 
-for (const backend of BACKENDS) {
+for (const backend of DRIVERS) {
   t.test(`${backend}: with --allow origin and the user's token, ordinary git work succeeds`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const origin = join(world.root, 'origin.git');
     world.git(world.root, 'clone', '-q', '--bare', world.repo, origin);
     world.git(
@@ -72,7 +72,7 @@ for (const backend of BACKENDS) {
 }
 
 t.test('an SSH origin is reached by HTTPS, and the token is offered to no other host', async (t) => {
-  const world = await makeKeylessWorld(t, { settings: { allow: 'origin' } });
+  const world = await makeQuickWorld(t, { settings: { allow: 'origin' } });
   world.git(world.repo, 'remote', 'add', 'origin', 'git@git.example.test:acme/app.git');
   t.ok((await world.plan()).allow.includes('git.example.test:443'));
   const ask = (host) => `printf 'protocol=https\\nhost=${host}\\n' | git credential fill 2>/dev/null | grep password;`;
@@ -82,7 +82,7 @@ t.test('an SSH origin is reached by HTTPS, and the token is offered to no other 
 });
 
 t.test("commits carry the repository's identity, and succeed on a host that has none", async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   const author = async () =>
     (await world.inGuest('git commit -q --allow-empty -m x && git log -1 --format=%an')).stdout;
   rmSync(join(world.home, '.gitconfig'));

@@ -5,7 +5,7 @@ import { execaSync } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { isRoot } from '../support/users.js';
-import { list, makeKeylessWorld, write } from '../support/world.js';
+import { list, makeQuickWorld, write } from '../support/world.js';
 
 const WORKS = {
   'Unix sockets': `python3 -c 'import multiprocessing as m; assert m.Manager().list([1])[0] == 1'`,
@@ -13,7 +13,7 @@ const WORKS = {
   '/var/tmp': 'mktemp -p /var/tmp',
   'a user with a home': 'test "$(getent passwd $(id -un) | cut -d: -f6)" = "$HOME" -a $(id -u) != 0',
   'the usual ports': `for port in 1080 3128 8080; do python3 -c "import socket; socket.socket().bind(('', $port))"; done`,
-  'ids in /proc that kill takes': 'sleep 600 & grep -q sleep /proc/$!/cmdline || grep -q sh /proc/$!/cmdline; kill $!',
+  'ids in /proc that kill takes': 'sleep 600 & grep -qxE "sh|sleep" /proc/$!/comm; kill $!',
   "a tar of another user's": 'cd /tmp; touch a; tar --owner=4321 --group=4321 -cf a.tar a; tar -xf a.tar',
   'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
   'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
@@ -22,14 +22,14 @@ const WORKS = {
 };
 
 t.test('ordinary things work, and privileged ones do not', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const script = Object.values(WORKS).map((line) => `(set -e; ${line}) >&2; echo $?`);
   const { stdout, stderr } = await world.inGuest(script.join('\n'));
   for (const [index, name] of Object.keys(WORKS).entries()) t.equal(stdout.split('\n')[index], '0', name, { stderr });
 });
 
 t.test("a commit belongs to the worktree's owner, also under a root launcher", async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const owner = isRoot ? 4321 : process.getuid();
   execaSync('chown', ['-R', String(owner), world.repo, world.worktree]);
   const { stdout, stderr } = await world.inGuest(
@@ -41,7 +41,7 @@ t.test("a commit belongs to the worktree's owner, also under a root launcher", a
 });
 
 t.test('a Node whose loader is outside /usr names the mount that it needs, and then runs', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const binary = readFileSync(process.execPath);
   const [loader] = /\/lib[!-~]*\/ld[\w.-]+(?=\0)/.exec(binary.toString('latin1', 0, 1 << 20));
   const folder = execaSync('mktemp', ['-d', '/tmp/ld-XXXXXX']).stdout;

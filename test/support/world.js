@@ -22,6 +22,8 @@ export const PROJECT = join(import.meta.dirname, '..', '..');
 export const BIN = join(PROJECT, 'bin', 'agor-sandbox.cjs');
 export const KEY = 'usai-key-7c1f0b52d9e84a36';
 export const BACKENDS = ['local', 'msb', 'sbx'];
+/** One for each driver, for what msb and sbx do alike. */
+export const DRIVERS = ['local', 'msb'];
 
 /** tap makes every Node child load its own hooks through NODE_OPTIONS, which the command under test must not. */
 export const WITHOUT_TAP = ['/usr/bin/env', '-u', 'NODE_OPTIONS'];
@@ -55,7 +57,7 @@ export function resultOf({ stdout }) {
  * A home folder as Agor leaves it, with one repository and one branch, a daemon, and a settings file for `backend`.
  * Nothing in it is shared with another test.
  */
-export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra, hasKey = true } = {}) {
+export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra, isQuick = false } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'agor-test-')));
   const home = join(root, 'home');
   const dataHome = join(home, '.agor');
@@ -65,7 +67,12 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   const acq =
     backend === 'local'
       ? undefined
-      : installAcq(join(root, 'acq'), { backend, globalKey: backend === 'sbx' ? KEY : undefined, ...acqOptions });
+      : installAcq(join(root, 'acq'), {
+          backend,
+          globalKey: backend === 'sbx' ? KEY : undefined,
+          hasHostIds: isQuick,
+          ...acqOptions,
+        });
   t.teardown(async () => {
     await acq?.destroy();
     rmSync(root, { recursive: true, force: true, maxRetries: 5 });
@@ -183,7 +190,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   write(join(dataHome, 'agor.db'), 'the database');
   world.makeRepo(repo);
   world.worktree = world.addWorktree('feature');
-  const keyFile = backend === 'sbx' || !hasKey ? undefined : world.keyFile;
+  const keyFile = backend === 'sbx' || (isQuick && !acq) ? undefined : world.keyFile;
   // No test may dial the real USAi, so its address is a closed port of this host unless the test starts an endpoint.
   const usaiUrl = 'https://localhost:9/api/v1';
   world.configure({
@@ -197,7 +204,10 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   return world;
 }
 
-/** For tests that have nothing to do with keys. Its launches need no certificate and no secret of acq's, so are quicker. */
-export function makeKeylessWorld(t, options) {
-  return makeWorld(t, { hasKey: false, ...options });
+/**
+ * For tests that are about neither keys nor users. On `local` it has no key, and so makes no certificate. On acq the
+ * image's user has the host's ids, so the stand-in boots only once.
+ */
+export function makeQuickWorld(t, options) {
+  return makeWorld(t, { isQuick: true, ...options });
 }

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import t from 'tap';
-import { makeKeylessWorld, PROJECT, read, write } from '../support/world.js';
+import { makeQuickWorld, PROJECT, read, write } from '../support/world.js';
 
 const COMMIT = 'git status --short && git commit -q --allow-empty -m "from the guest" && git fsck --no-dangling && pwd';
 
@@ -9,7 +9,7 @@ for (const backend of ['local', 'msb']) {
   /** Lays out a workspace, and checks that the agent can commit in it. */
   const works = (name, arrange) =>
     t.test(`${backend}: ${name}`, async (t) => {
-      const world = await makeKeylessWorld(t, { backend });
+      const world = await makeQuickWorld(t, { backend });
       const cwd = arrange(world, (path) => join(world.dataHome, path));
       const { exitCode, stdout, stderr } = await world.inGuest(COMMIT, { cwd });
       t.same({ exitCode, stdout }, { exitCode: 0, stdout: cwd }, stderr);
@@ -66,7 +66,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: a submodule can be committed to, and so can its parent`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     world.git(
       world.worktree,
       '-c',
@@ -89,7 +89,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: read access mounts everything read-only`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const script =
       'git log --format=%s; touch new 2>/dev/null && echo wrote; git branch x 2>/dev/null && echo branched; touch $XDG_DATA_HOME/state';
     t.match(await world.inGuest(script, { principalBranchAccess: 'read' }), { exitCode: 0, stdout: /^first$/ });
@@ -97,7 +97,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: a colon in the path works, or is refused with the cause`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const result = await world.inGuest(COMMIT, {
       cwd: world.addWorktree('a', join(world.dataHome, 'worktrees/a:b/wt')),
     });
@@ -105,7 +105,7 @@ for (const backend of ['local', 'msb']) {
   });
 
   t.test(`${backend}: --mount is read-only when it says so, even above the worktree`, async (t) => {
-    const world = await makeKeylessWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend });
     const [above, shared] = [dirname(world.worktree), dirname(write(join(world.root, 'shared/file'), ''))];
     const script = `for folder in ${above} . ${shared}; do touch $folder/new 2>/dev/null && echo yes || echo no; done`;
     t.equal((await world.inGuest(script, {}, ['--mount', `${above}:ro`, '--mount', shared])).stdout, 'no\nyes\nyes');
@@ -113,7 +113,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test('a repository outside the data home needs --managed-root', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const outside = world.makeRepo(`${world.dataHome}-not/app`);
   const linked = world.addWorktree('a', join(world.dataHome, 'worktrees/a'), outside);
   const borrowing = join(world.dataHome, 'worktrees/b');
@@ -125,7 +125,7 @@ t.test('a repository outside the data home needs --managed-root', async (t) => {
 });
 
 t.test('a pointer that a task could have forged mounts nothing', async (t) => {
-  const world = await makeKeylessWorld(t);
+  const world = await makeQuickWorld(t);
   const secret = world.makeRepo(join(world.dataHome, 'repos/secret'));
   world.addWorktree('theirs', join(world.dataHome, 'worktrees/theirs'), secret);
   const pointer = join(world.worktree, '.git');
@@ -149,7 +149,7 @@ t.test('a pointer that a task could have forged mounts nothing', async (t) => {
 });
 
 t.test('a mount that would expose the host is refused', async (t) => {
-  const world = await makeKeylessWorld(t, { backend: 'msb' });
+  const world = await makeQuickWorld(t, { backend: 'msb' });
   mkdirSync(world.stateDir, { recursive: true });
   symlinkSync(world.home, join(world.root, 'shortcut'));
   const keyFile = write(join(world.root, 'keys/usai'), 'another-key');

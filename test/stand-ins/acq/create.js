@@ -71,6 +71,7 @@ function machineSpec({ options, path }, record, kits) {
   return {
     ...{ backend, mounts, virtualMounts, dropsPlaceholders, hostPorts, image },
     nodeVersion: options.nodeVersion,
+    hasHostIds: options.hasHostIds,
     env: guestEnvironment(record, kits),
     sshAgent: record.sshAgent && env.SSH_AUTH_SOCK,
     idleMs: backend === 'sbx' ? 30_000 : 0,

@@ -63,6 +63,7 @@ async function destroy(state) {
  * - `ignoresPorts`, `extraPorts`: any rule for the host also opens these ports.
  * - `lockedKeyring`: the host has secret-tool but no usable keyring, so the default store cannot be used.
  * - `msbVersion`, `nodeVersion`: what msb and the image's Node say that they are.
+ * - `hasHostIds`: the image's agent already has the ids of the host's user.
  * - `ignoresPath`: acq finds msb in some other way than by PATH.
  * - `oldAwk`: the host's awk has no interval expressions, so kit files with a mode are skipped.
  */

@@ -29,15 +29,16 @@ function put(path, text, mode) {
   writeFileSync(path, text, { mode });
 }
 
-export function layOutImage(folder, { backend, nodeVersion }) {
+export function layOutImage(folder, { backend, nodeVersion, hasHostIds }) {
   const root = join(folder, 'root');
   const etc = join(folder, 'etc');
   for (const path of ['home/agent', 'root', 'tmp', 'run', 'var/tmp', 'var/lib/acq', 'var/etc/sudoers.d']) {
     mkdirSync(join(root, path), { recursive: true });
   }
   put(join(root, 'opt/image/bin/sudo'), SUDO, 0o755);
-  put(join(etc, 'passwd'), 'root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::/home/agent:/bin/sh\n');
-  put(join(etc, 'group'), 'root:x:0:\nagent:x:1000:\n');
+  const [uid, gid] = hasHostIds ? [process.getuid(), process.getgid()] : [1000, 1000];
+  put(join(etc, 'passwd'), `root:x:0:0::/root:/bin/sh\nagent:x:${uid}:${gid}::/home/agent:/bin/sh\n`);
+  put(join(etc, 'group'), `root:x:0:\nagent:x:${gid}:\n`);
   put(join(etc, 'hosts'), `127.0.0.1 localhost guest\n::1 localhost\n${HOST_ALIASES[backend]}\n`);
   put(join(etc, 'nsswitch.conf'), 'passwd: files\ngroup: files\nhosts: files\n');
   const node = `#!/bin/sh\n[ "$1" != --version ] || exec echo v${nodeVersion}\nexec /opt/image/bin/node "$@"\n`;
