@@ -148,7 +148,7 @@ t.test('a long build is a job with a status, a bounded log and a cancel', async 
   const slow = `${BASE}RUN ["bash", "-c", "printf '%s\\\\n' {1..100000}; sleep 600; : ${world.root}"]\n`;
   const first = await build(slow, { wait: false });
   t.match(first, { status: 202, body: { status: 'building' } });
-  const log = await until('the step has printed', async () => (await logOf(first)).match(/.*\n100000\n/s)?.[0]);
+  const log = await until('the step has printed', async () => (await logOf(first)).match(/^.*\n100000\n/s)?.[0]);
   t.match(log, /^\[earlier output is left out\]\n\d+\n/);
   t.ok(log.length < 300_000);
 
