@@ -97,10 +97,15 @@ export function isLocked(stateDir: string, name: string): boolean {
   return listDir(join(stateDir, 'locks', name)).some(isHolderAlive);
 }
 
-/** For a process that is exiting in the middle of its work. */
-export function abandonLock(stateDir: string, name: string): void {
-  const lock = join(stateDir, 'locks', name);
-  for (const holder of listDir(lock).filter((each) => each.startsWith(`${process.pid}_`))) rmSync(join(lock, holder));
+/** Lets go of every lock that this process holds, as it exits in the middle of its work. */
+export function abandonLocks(stateDir: string): void {
+  const folder = join(stateDir, 'locks');
+  for (const lock of listDir(folder).map((name) => join(folder, name))) {
+    for (const holder of listDir(lock).filter((each) => each.startsWith(`${process.pid}_`))) {
+      rmSync(join(lock, holder), { force: true });
+      removeIfEmpty(lock);
+    }
+  }
 }
 
 /** Removes what killed processes left among the locks. */

@@ -5,7 +5,7 @@ import { onExit } from 'signal-exit';
 import { COPY_KINDS, copyFile } from '../base/copies.ts';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
-import { abandonLock } from '../base/lock.ts';
+import { abandonLocks } from '../base/lock.ts';
 import { warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
 import { ancestors, tryLstat } from '../base/paths.ts';
@@ -35,10 +35,10 @@ until command eval ':|:|:|:|:|:|:|:|:|:|:|:|:|:|:|:' 2>/dev/null || [ $((tries +
 done
 trap - TERM INT HUP; exec "$@"`;
 
-/** Frees what the watchdog needs: the lease's lock, and the room that the sandbox's processes take. */
+/** Frees what the watchdog needs: the locks of the lease and the git guard, and the room that the sandbox's processes take. */
 function makeWay(stateDir: string, name: string): void {
   try {
-    abandonLock(stateDir, `lease-${name}`);
+    abandonLocks(stateDir);
     const lease = readLease(stateDir, name);
     const groups = lease?.owner.pid === process.pid ? lease.groups : [];
     for (const group of groups.filter(({ graceMs }) => graceMs === undefined)) killGroupNow(group);

@@ -1,7 +1,8 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { BACKENDS, list, makeQuickWorld, read } from '../support/world.js';
+import { BACKENDS, list, makeQuickWorld, read, write } from '../support/world.js';
 
 const CODES = { SIGTERM: 143, SIGINT: 130, SIGHUP: 129 };
 /** Its argument lets the test find the grandchild, which leaves its process group and ignores SIGTERM. */
@@ -51,6 +52,19 @@ for (const backend of BACKENDS) {
     t.same(world.leftovers(), []);
   });
 }
+
+t.test('a signal in the middle of the repair after a task leaves neither its plant nor a baseline', async (t) => {
+  const world = await makeQuickWorld(t);
+  const [ended, repairing] = [join(world.worktree, 'ended'), join(world.root, 'repairing')];
+  const holdUpOnce = `if [ -e ${ended} ] && mkdir ${repairing} 2>/dev/null; then sleep 1; fi`;
+  write(join(world.root, 'bin', 'git'), `#!/bin/sh\n${holdUpOnce}\nexec /usr/bin/git "$@"\n`, 0o755);
+  const running = world.inGuest('git config core.fsmonitor planted; touch ended');
+  await until('the guard is at work', () => existsSync(repairing));
+  process.kill(running.pid, 'SIGTERM');
+  t.equal((await running).exitCode, 143);
+  t.same(await world.untilClean(), []);
+  t.notMatch(read(join(world.gitDir, 'config')), 'planted');
+});
 
 for (const backend of ['msb', 'sbx']) {
   t.test(`${backend}: a signal during create, or a failed create, leaves no sandbox and no secret`, async (t) => {
