@@ -13,6 +13,14 @@ type YamlOptions = ParseOptions & DocumentOptions & SchemaOptions;
 
 const DEEPEST = 64;
 
+/** What often makes a pasted or typed file unreadable, in words that the parser does not have. */
+const SLIPS: [RegExp, string][] = [
+  [/^```/m, 'Remove the Markdown fence around it'],
+  [/\u00A0/, 'Replace its no-break spaces with ordinary ones'],
+  [/^[ \t]*\/\//m, 'Start a comment with #, not with //'],
+  [/: \*(?!\w)/, 'Put a value that starts with * in quotes'],
+];
+
 function isTooDeep(text: string): boolean {
   const parser = new Parser();
   for (const token of new Lexer().lex(text)) {
@@ -30,7 +38,9 @@ export function parseYaml(text: string, options: YamlOptions = {}): Document {
   const document = parseDocument(source, { logLevel: 'silent', prettyErrors: false, ...options });
   const [error] = document.errors;
   if (!error) return document;
-  throw new Error(`is not valid YAML: ${error.message} at line ${source.slice(0, error.pos[0]).split('\n').length}`);
+  const line = source.slice(0, error.pos[0]).split('\n').length;
+  const slip = SLIPS.find(([pattern]) => pattern.test(source))?.[1];
+  throw new Error(`is not valid YAML: ${error.message} at line ${line}${slip ? `. ${slip}` : ''}`);
 }
 
 /** This is where an alias that is unknown, or that multiplies, is refused. */

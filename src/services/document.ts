@@ -8,14 +8,6 @@ import type * as z from '../base/zod.ts';
 
 const SHAPES: Record<string, string> = { array: 'a list', string: 'text', boolean: 'true or false' };
 
-/** What often makes a pasted or typed file unreadable, in words that the parser does not have. */
-const SLIPS: [RegExp, string][] = [
-  [/^```/m, 'Remove the Markdown fence around it.'],
-  [/\u00A0/, 'Replace its no-break spaces with ordinary ones.'],
-  [/^\s*\/\//m, 'Start a comment with #, not with //.'],
-  [/: \*(?!\w)/, 'Put a value that starts with * in quotes.'],
-];
-
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return `has the unknown key ${JSON.stringify(issue.keys[0])}`;
   if (issue.input === undefined) return 'is missing';
@@ -37,8 +29,7 @@ export function readDocument<T>(kind: string, file: string, schema: z.ZodMiniTyp
     document = parseYaml(text, { lineCounter, merge: true });
     data = toData(document);
   } catch (error) {
-    const hint = SLIPS.find(([pattern]) => pattern.test(text))?.[1] ?? fix;
-    throw failure(errorText(error).replace('valid YAML', 'valid YAML or JSON'), hint);
+    throw failure(errorText(error).replace('valid YAML', 'valid YAML or JSON'));
   }
   if (data === null) throw failure('is empty');
 

@@ -64,6 +64,7 @@ t.test('--kube-pod decides where a pod runs, and nothing else', async (t) => {
     t.same((await planned(undefined, ...podFile(text))).pod.nodeSelector, { gpu: 'true' });
   }
   t.match(await dryRun(...podFile('hostNetwork: true')), { exitCode: 2, stderr: /"hostNetwork", which cannot be set/ });
+  t.match(await dryRun(...podFile('```yaml\ntolerations: []\n```\n')), { exitCode: 2, stderr: /Markdown fence/ });
   t.match(await dryRun(...podFile('tolerations: none')), {
     exitCode: 2,
     stderr: /wrong kind of value at "tolerations"/,
