@@ -11,7 +11,7 @@ const NEVER_STOPPED = `set -m; exec 4>&2 2>/dev/null; (exec 2>&4 4>&-; exec "$@"
   while [ $code -gt 128 ] && kill -0 %1; do fg >/dev/null; code=$?; done; exit $code`;
 
 export function missingForTerminal(PATH: string | undefined): string | undefined {
-  return ['script', 'stty'].find(
+  return ['script', 'stty', 'tty'].find(
     (program) => spawnSync(program, ['--version'], { env: { PATH }, stdio: 'ignore' }).error,
   );
 }

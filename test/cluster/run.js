@@ -137,13 +137,18 @@ t.test("gc removes a Job that has lost its lease, and not another state folder's
   t.same(await world.left(), []);
 });
 
-t.test('a restart of the API server fails the task with that reason, and leaves nothing', async (t) => {
+t.test('a restart of the API server fails the task with that reason, keeps a box, and leaves nothing', async (t) => {
   const world = await makeClusterWorld(t);
   const restart = needed('TEST_RESTART_API', 'a command that restarts the API server');
+  await world.create('--label', 'dev');
+  await world.sh('dev', 'echo kept >/tmp/mark');
   const { running } = await sleepingTask(world);
   await execa(restart, { shell: true });
   t.match(await running, { exitCode: 6, stderr: /lost its connection/ });
   t.match(told(world), /lost its connection/);
+  await until('the cluster answers', () => world.objects().catch(() => {}));
+  t.match(await world.sh('dev', 'cat /tmp/mark'), { exitCode: 0, stdout: 'kept' });
+  await world.box(['stop', 'dev']);
   await world.untilNoObjects();
   t.same(await world.untilClean(), []);
 });

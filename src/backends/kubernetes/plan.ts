@@ -37,6 +37,7 @@ const HOME = '/agor-sandbox/home';
 const OF_THE_IMAGE = /^\/($|opt$|var$|(usr|etc|s?bin|lib\w*)(\/|$))/;
 /** The pod's name is known only once it exists. Exec by the Job's name would need more rights, and another request. */
 const IN_POD = 'read pod <"$1"; shift; exec "$0" exec "$pod" "$@"';
+const SILENT = '--output=jsonpath={""}';
 
 export function podPlanOf({ jail }: BackendPlan): PodPlan {
   return jail as PodPlan;
@@ -99,7 +100,7 @@ export function planPod(
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
   const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
   const file = join(runDir, 'job.json');
-  const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file) };
+  const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file, SILENT) };
   const own: PodPlan = { cluster, canary, usai: usai && formatHostPort(usai) };
   return {
     mounts,

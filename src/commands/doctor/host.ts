@@ -43,7 +43,7 @@ export function checkStateFolder({ stateDir }: Settings): Check {
   if (damaged[0]) return failed(name, damaged[0]);
   const abandoned = leases.filter(({ owner }) => !isAlive(owner)).length;
   if (abandoned > 0) return caution(name, `${abandoned} sandboxes have lost their launcher.`, 'Run "agor-sandbox gc".');
-  return ok(name, `${stateDir} is writable, and ${leases.length} sandboxes are live.`);
+  return ok(name, `${stateDir} is writable. Live sandboxes: ${leases.length}.`);
 }
 
 /** What would stop a launch among `--env`, `--home` and `--toolchain`. */
