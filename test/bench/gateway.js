@@ -54,7 +54,7 @@ export async function measure() {
     const added = await compare(await makeWorld({ teardown: (step) => undo.unshift(step) }), agent);
     return [
       {
-        measure: 'What the gateway adds to a request, at the median',
+        measure: 'what the gateway adds to a request, at the median',
         target: `under ${TARGET_MS} ms`,
         result: `${added(0.5).toFixed(2)} ms (${added(0.95).toFixed(2)} ms at the 95th percentile)`,
         ok: added(0.5) < TARGET_MS,
