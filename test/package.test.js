@@ -38,6 +38,9 @@ for (const file of (
 ).stdout.split('\0')) {
   if (file && existsSync(join(PROJECT, file))) cpSync(join(PROJECT, file), join(source, file));
 }
+// To build from a git URL, npm installs every development tool. These take most of that time, and build nothing.
+const notForBuilding = ['tap', 'typescript', '@biomejs/biome', '@anthropic-ai/sandbox-runtime'];
+await run(['npm', 'pkg', 'delete', ...notForBuilding.map((name) => `devDependencies.${name}`)], source);
 for (const args of [
   ['init', '-q'],
   ['add', '.'],

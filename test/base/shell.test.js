@@ -1,8 +1,10 @@
 import { execaSync } from 'execa';
 import fc from 'fast-check';
 import t from 'tap';
-import { quoteWords, splitWords } from '../../src/base/shell.ts';
 import { awkwardText, holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
+
+const { quoteWords, splitWords } = await importSource('base/shell.ts');
 
 const words = fc.array(awkwardText, { maxLength: 6 });
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);

@@ -5,11 +5,13 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { serveChannel } from '../../src/gate/channel.ts';
-import { NetLog, netLogFile, readNetLog } from '../../src/gate/net-log.ts';
-import { findRule, parseTarget } from '../../src/gate/rules.ts';
 import { listen } from '../stand-ins/daemon.js';
 import { awkwardText, holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
+
+const { serveChannel } = await importSource('gate/channel.ts');
+const { NetLog, netLogFile, readNetLog } = await importSource('gate/net-log.ts');
+const { findRule, parseTarget } = await importSource('gate/rules.ts');
 
 const pieces = fc.constantFrom('example', '.test', '.', ':', '443', '0x7f', '1', '[', '::', ']', '@', '*', 'A', '/');
 const nearlyTarget = fc.oneof(

@@ -6,13 +6,15 @@ import { buffer, text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import t from 'tap';
-import { maskStream } from '../../src/gate/opened/mask.ts';
 import { makeBoxWorld } from '../box/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
 import { holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
 import { BACKENDS, makeWorld, tokenFor, write } from '../support/world.js';
 import { FAR } from './support.js';
+
+const { maskStream } = await importSource('gate/opened/mask.ts');
 
 const VALUE = 'the-real-value-91c2';
 

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import fc from 'fast-check';
 import t from 'tap';
-import { Conversation, textPart } from '../../src/gate/usai/chat.ts';
-import { sameFamily } from '../../src/gate/usai/models.ts';
 import { chunk, faultIn, refuse, strictChat } from '../stand-ins/strict-chat.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
 import { DRIVERS, KEY, makeWorld } from '../support/world.js';
+
+const { Conversation, textPart } = await importSource('gate/usai/chat.ts');
+const { sameFamily } = await importSource('gate/usai/models.ts');
 
 const MESSAGES = 'https://api.anthropic.com/v1/messages';
 const RESPONSES = 'https://api.openai.com/v1/responses';

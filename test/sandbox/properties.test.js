@@ -2,10 +2,12 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
 import { parse } from 'yaml';
-import { renderKit } from '../../src/backends/acq/kit.ts';
-import { parseHostPort } from '../../src/base/hosts.ts';
-import { sandboxName } from '../../src/sandbox/layout.ts';
 import { awkwardText, holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
+
+const { renderKit } = await importSource('backends/acq/kit.ts');
+const { parseHostPort } = await importSource('base/hosts.ts');
+const { sandboxName } = await importSource('sandbox/layout.ts');
 
 const template = readFileSync(new URL('../../kits/agor-daemon-egress/spec.yaml', import.meta.url), 'utf8');
 const host = fc

@@ -2,11 +2,13 @@ import { symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { Failure } from '../../src/base/failure.ts';
-import { orderMounts, workspaceMounts } from '../../src/workspace/mounts.ts';
-import { findWorkspace } from '../../src/workspace/workspace.ts';
 import { awkwardText, holds } from '../support/seeded.js';
+import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
+
+const { Failure } = await importSource('base/failure.ts');
+const { orderMounts, workspaceMounts } = await importSource('workspace/mounts.ts');
+const { findWorkspace } = await importSource('workspace/workspace.ts');
 
 const world = await makeWorld(t);
 const { dataHome, gitDir } = world;
