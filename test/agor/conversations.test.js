@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { inFullRun } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
-import { list, makeQuickWorld, read, tokenFor, write } from '../support/world.js';
+import { DRIVERS, list, makeQuickWorld, read, tokenFor, write } from '../support/world.js';
 
 const transcripts = (id) => [
   `$CLAUDE_CONFIG_DIR/projects/app/${id}.jsonl`,
@@ -20,7 +21,7 @@ const WAIT = 'echo running >&2; until test -e go; do sleep 0.05; done;';
 const turn = (world, user, sessionId, script, params, env) =>
   world.launch(world.payload({ sessionId, script, ...params }, { sessionToken: tokenFor(user), env }));
 
-for (const backend of ['local', 'msb']) {
+for (const backend of ['local', ...inFullRun('msb')]) {
   t.test(`${backend}: whoever prompts or forks a session continues its conversation`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const said = [];
@@ -35,7 +36,9 @@ for (const backend of ['local', 'msb']) {
     );
     t.equal((await turn(world, 'dee', 'other', show(transcripts('first')))).stdout, 'none');
   });
+}
 
+for (const backend of DRIVERS) {
   t.test(`${backend}: two sessions at once share no folder, and each keeps its conversation`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     await turn(world, 'ann', 'b', speak('1', 'b') + append('login', ['$CODEX_HOME/auth.json']));

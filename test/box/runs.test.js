@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { inFullRun } from '../support/breadth.js';
 import { printed, until } from '../support/wait.js';
-import { BIN, DRIVERS, WITHOUT_TAP, write } from '../support/world.js';
+import { BIN, WITHOUT_TAP, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
 const MIB = 1024 * 1024;
@@ -13,7 +14,7 @@ function inShell(world, script, options) {
   return execa(program, argv, { env: world.env, extendEnv: false, reject: false, stdin: 'ignore', ...options });
 }
 
-for (const backend of DRIVERS) {
+for (const backend of ['local', ...inFullRun('msb')]) {
   t.test(`${backend}: a run is followed live, ends with its status, and outlives its box`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const { box_id: id } = await world.create();

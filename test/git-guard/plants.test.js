@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { inFullRun } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { list, makeQuickWorld, read, write } from '../support/world.js';
 
@@ -48,6 +49,16 @@ const PLANTS = {
   'a new origin': 'git remote add origin https://elsewhere.example.test/x.git',
 };
 
+/** The plants that only a read-only mount stops on `local`, and those that could widen the next launch. */
+const ALSO_ON_ACQ = [
+  'a hook',
+  'a hook in a folder dressed as a repository',
+  'a changed commondir',
+  'a repointed .git',
+  'alternates that name another repository',
+  'a new origin',
+];
+
 /** Lets a task that waits for the file `go` end, and waits for it. */
 function finish(running, cwd) {
   write(join(cwd, 'go'), '');
@@ -81,7 +92,7 @@ async function workOnHost(world, folders) {
 
 // On acq the guest has sudo, so there the read-only mounts are taken to be of no use.
 for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
-  for (const [name, script] of Object.entries(PLANTS)) {
+  for (const name of acq ? new Set([...ALSO_ON_ACQ, ...inFullRun(...Object.keys(PLANTS))]) : Object.keys(PLANTS)) {
     t.test(`${backend}: ${name}`, async (t) => {
       const world = await makeQuickWorld(t, { backend, acq });
       const other = world.addWorktree('other');
@@ -92,7 +103,7 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
       };
       // Only where the guest can write everything.
       const before = acq && (await reach());
-      const { finish } = await world.liveTask(withTools(world, script));
+      const { finish } = await world.liveTask(withTools(world, PLANTS[name]));
       const touchAll = 'find . -name .gitattributes -exec touch {} +; git status; git add --update --dry-run; true';
       t.match((await world.upkeep(touchAll)).exitCode, /^[05]$/, 'upkeep is disarmed or refused');
       const { exitCode, stderr } = await finish();
