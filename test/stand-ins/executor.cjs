@@ -10,10 +10,11 @@ json(process.stdin).then((payload) => {
     console.log(`AGOR_EXECUTOR_RESULT ${JSON.stringify({ success: true, data })}`);
     return;
   }
-  const shell = spawn('sh', ['-c', script], { stdio: ['ignore', 1, 2], env: { ...process.env, ...payload.env } });
-  shell.on('exit', (code) => process.exit(code ?? 1));
+  // Before the script starts, since a test may signal as soon as that has printed something.
   process.on('SIGTERM', () => {
     console.log('executor got SIGTERM');
     if (!payload.params.ignoresStop) process.exit(0);
   });
+  const shell = spawn('sh', ['-c', script], { stdio: ['ignore', 1, 2], env: { ...process.env, ...payload.env } });
+  shell.on('exit', (code) => process.exit(code ?? 1));
 });
