@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { inFullRun } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { DRIVERS, list, makeQuickWorld, read, tokenFor, write } from '../support/world.js';
 
@@ -21,7 +21,7 @@ const WAIT = 'echo running >&2; until test -e go; do sleep 0.05; done;';
 const turn = (world, user, sessionId, script, params, env) =>
   world.launch(world.payload({ sessionId, script, ...params }, { sessionToken: tokenFor(user), env }));
 
-for (const backend of ['local', ...inFullRun('msb')]) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: whoever prompts or forks a session continues its conversation`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const said = [];

@@ -2,12 +2,12 @@ import { existsSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { inFullRun } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { list, read, write } from '../support/world.js';
+import { DRIVERS, list, read, write } from '../support/world.js';
 import { makeBoxWorld } from './support.js';
 
-for (const backend of ['local', ...inFullRun('msb')]) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: a box goes when its time is up or its keeper is killed`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     await world.create('--label', 'brief', '--ttl', '1s');

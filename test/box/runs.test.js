@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { inFullRun } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, until } from '../support/wait.js';
-import { BIN, WITHOUT_TAP, write } from '../support/world.js';
+import { BIN, DRIVERS, WITHOUT_TAP, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
 const MIB = 1024 * 1024;
@@ -14,7 +14,7 @@ function inShell(world, script, options) {
   return execa(program, argv, { env: world.env, extendEnv: false, reject: false, stdin: 'ignore', ...options });
 }
 
-for (const backend of ['local', ...inFullRun('msb')]) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: a run is followed live, ends with its status, and outlives its box`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const { box_id: id } = await world.create();

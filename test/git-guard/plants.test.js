@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { inFullRun } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { list, makeQuickWorld, read, write } from '../support/world.js';
 
@@ -92,7 +92,7 @@ async function workOnHost(world, folders) {
 
 // On acq the guest has sudo, so there the read-only mounts are taken to be of no use.
 for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
-  for (const name of acq ? new Set([...ALSO_ON_ACQ, ...inFullRun(...Object.keys(PLANTS))]) : Object.keys(PLANTS)) {
+  for (const name of acq ? usualOrFull(ALSO_ON_ACQ, Object.keys(PLANTS)) : Object.keys(PLANTS)) {
     t.test(`${backend}: ${name}`, async (t) => {
       const world = await makeQuickWorld(t, { backend, acq });
       const other = world.addWorktree('other');

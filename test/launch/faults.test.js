@@ -1,5 +1,5 @@
 import t from 'tap';
-import { rounds } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { DISASTERS, KILLS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
 import { useSmallDisk } from '../support/users.js';
 import { DRIVERS, makeQuickWorld } from '../support/world.js';
@@ -21,7 +21,7 @@ for (const backend of DRIVERS) {
   t.test(`${backend}: the launcher is killed at seeded moments`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const launchMs = await timeOneLaunch(world);
-    for (const fault of timedKills(SEED, rounds(3, 6)))
+    for (const fault of timedKills(SEED, usualOrFull(3, 6)))
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   });
 }

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { inFullRun } from '../support/breadth.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, processesMentioning, until } from '../support/wait.js';
-import { DRIVERS, list, makeQuickWorld, read, write } from '../support/world.js';
+import { BACKENDS, DRIVERS, list, makeQuickWorld, read, write } from '../support/world.js';
 
 const CODES = { SIGTERM: 143, SIGINT: 130, SIGHUP: 129 };
 /** Its argument lets the test find the grandchild, which leaves its process group and ignores SIGTERM. */
 const stubborn = (world) =>
   `setsid sh -c 'trap "" TERM; while :; do date >beat; sleep 0.05; done' ${world.root} & echo running; sleep 600`;
 
-for (const backend of [...DRIVERS, ...inFullRun('sbx')]) {
+for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: a signal during the task reaches the executor, then removes everything`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     for (const [signal, exitCode] of Object.entries(CODES)) {

@@ -1,7 +1,2 @@
-const isFull = process.env.TEST_FULL === '1';
-
-/** Repeats that `npm test` leaves to `npm run test:full`, because another case already runs the same code. */
-export const inFullRun = (...repeats) => (isFull ? repeats : []);
-
-/** How many seeded or simultaneous rounds to run. */
-export const rounds = (usual, full) => (isFull ? full : usual);
+/** The backends, cases or number of rounds for this run: `usual` in `npm test`, and `full` in `npm run test:full`. */
+export const usualOrFull = (usual, full) => (process.env.TEST_FULL === '1' ? full : usual);
