@@ -32,7 +32,7 @@ function pump(fd: number, stream: Duplex): () => void {
 /** By streams of the channel. The launcher then exits 0, so that the backend's client adds no words of its own. */
 export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
   const open = (name: string) => channel.post(CHANNEL_PATHS.stdio, name);
-  const [stdin, stdout, stderr] = await Promise.all([open('stdin'), open('stdout'), open('stderr')]);
+  const [stdin, stdout, stderr, pipes] = await Promise.all([open('stdin'), open('stdout'), open('stderr'), borrowPipes()]);
   const outputs = [stdout, stderr];
   // The host ends each of these once it has read all of it.
   const taken = Promise.all(outputs.map((stream) => new Promise((resolve) => stream.resume().once('close', resolve))));
@@ -61,11 +61,10 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
       return Buffer.concat(chunks).toString();
     },
     async open(children) {
-      const { theirs, ours } = await borrowPipes();
-      const [feed, out, err] = ours;
+      const [feed, out, err] = pipes.ours;
       stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', () => {}));
       lastSteps.push(() => children.killAll(), pump(out, stdout), pump(err, stderr));
-      return theirs;
+      return pipes.theirs;
     },
     exit(code) {
       ending ??= end(code);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:http2';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { CHANNEL_SETTINGS, CHANNEL_VARIABLE, DETAIL_HEADER, type Job } from './job.ts';
+import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL } from './job.ts';
 
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1'];
 
@@ -46,11 +46,12 @@ function overSocket(socket: Socket): GuestChannel {
   };
 }
 
-/** The guest's end of the channel. A box from before the gate has none. */
-export async function openChannel({ channel, carriesStdio }: Job): Promise<GuestChannel | undefined> {
-  const fd = process.env[CHANNEL_VARIABLE];
-  delete process.env[CHANNEL_VARIABLE];
-  if (!channel && carriesStdio) return overSocket(await (await import('./carried.ts')).stdioAsSocket());
-  if (!channel) return fd === undefined ? undefined : overSocket(new Socket({ fd: Number(fd) }));
-  return overSocket(await (await import('./own-ways.ts')).dialGate(channel));
+/** The guest's end of a channel that the launcher was started with. */
+export async function inheritedChannel(way: string): Promise<GuestChannel> {
+  if (way !== STDIO_CHANNEL) return overSocket(new Socket({ fd: Number(way) }));
+  return overSocket(await (await import('./carried.ts')).stdioAsSocket());
+}
+
+export async function dialledChannel(address: NonNullable<Job['channel']>): Promise<GuestChannel> {
+  return overSocket(await (await import('./own-ways.ts')).dialGate(address));
 }

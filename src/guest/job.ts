@@ -122,8 +122,9 @@ export const NODE_CA_VARIABLE = 'AGOR_SANDBOX_NODE_CA';
 /** Has redirect.ts send every other connection through HTTP_PROXY. */
 export const TUNNEL_VARIABLE = 'AGOR_SANDBOX_TUNNEL';
 
-/** Names the guest launcher's descriptor that is the channel. */
+/** Names the guest launcher's descriptor that is the channel, or is STDIO_CHANNEL. */
 export const CHANNEL_VARIABLE = 'AGOR_SANDBOX_CHANNEL';
+export const STDIO_CHANNEL = 'stdio';
 export const CHANNEL_PATHS = {
   orders: '/orders',
   proxy: '/proxy',

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { type GuestChannel, openChannel } from './channel.ts';
+import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, send } from './children.ts';
-import { CHANNEL_PATHS, type Job, NODE_CA_VARIABLE, type Status } from './job.ts';
+import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { ownStdio } from './stdio.ts';
@@ -38,10 +38,26 @@ function fail(message: string, exitCode?: number, fix?: string): Promise<never> 
   return giveUp({ event: 'failed', message, exitCode, fix }, exitCode);
 }
 
+/** Opens the channel and the command's stdio, and reads the job. A box from before the gate has no channel. */
+async function meetHost(jobFile: string): Promise<Job> {
+  const readJob = (): Job => JSON.parse(readFileSync(jobFile, 'utf8'));
+  const carry = async (open: GuestChannel) => (await import('./carried.ts')).carriedStdio(open);
+  const way = process.env[CHANNEL_VARIABLE];
+  delete process.env[CHANNEL_VARIABLE];
+  channel = way === undefined ? undefined : await inheritedChannel(way);
+  if (channel && way === STDIO_CHANNEL) {
+    // This launcher may have been started ahead of its job, whose file is there once the host answers.
+    stdio = await carry(channel);
+    return readJob();
+  }
+  const job = readJob();
+  if (job.channel) channel = await dialledChannel(job.channel);
+  stdio = channel && job.carriesStdio ? await carry(channel) : ownStdio(job);
+  return job;
+}
+
 async function runJob(jobFile: string, argv: string[]): Promise<void> {
-  const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
-  channel = await openChannel(job);
-  stdio = channel && job.carriesStdio ? await (await import('./carried.ts')).carriedStdio(channel) : ownStdio(job);
+  const job = await meetHost(jobFile);
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);

@@ -11,8 +11,8 @@ export class LeaseHandle {
   readonly name: string;
   /** The marks of the groups that this handle has seen to their end. */
   readonly ended: string[] = [];
-  /** Its owner has done the teardown itself. */
-  isTornDown = false;
+  /** Its owner has done the teardown itself, or has handed the lease on. */
+  needsNoTeardown = false;
 
   constructor(stateDir: string, name: string) {
     this.stateDir = stateDir;

@@ -104,7 +104,7 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
   };
   const handle = new LeaseHandle(stateDir, details.name);
   await inStateDir(stateDir, async () => {
-    await guaranteeTeardown(stateDir, details.name, () => handle.isTornDown);
+    await guaranteeTeardown(stateDir, details.name, () => handle.needsNoTeardown);
     writeLease(stateDir, lease);
   });
   return handle;
@@ -121,7 +121,7 @@ export async function tearDownEarly(handle: LeaseHandle, say: (message: string) 
     const hasCopies = COPY_KINDS.every((kind) => tryLstat(copyFile(stateDir, name, kind)));
     if (!lease || !hasCopies || lease.plan?.remove) return;
     const { result, messages } = await teardown(stateDir, name, lease.owner, ended);
-    handle.isTornDown = result === 'removed';
+    handle.needsNoTeardown = result === 'removed';
     for (const message of result === 'kept' ? messages.slice(0, -1) : messages) say(message);
   } catch {
     // The watchdog meets the same fault, and reports it.

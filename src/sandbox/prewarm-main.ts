@@ -1,14 +1,17 @@
 import { readFileSync } from 'node:fs';
+import { driverOf } from '../backends/backends.ts';
 import { asFailure } from '../base/failure.ts';
 import { withLock } from '../base/lock.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
 import { sleep } from '../base/time.ts';
 import { openPort } from '../gate/port.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
 import { type Lease, listLeases, readLease } from '../lease/lease.ts';
 import { takeLease } from '../lease/owner.ts';
 import { teardown } from '../lease/teardown.ts';
 import { createSandbox } from './create.ts';
+import { inheritedEnv } from './host-env.ts';
 import type { SpareOrder } from './prewarm.ts';
 
 /* The keeper of one spare sandbox. It owns the lease until a task claims it, so its exit is the spare's end. */
@@ -25,7 +28,14 @@ async function makeRoom(stateDir: string, slot: string): Promise<boolean> {
   return spares().length < MOST_SPARES;
 }
 
-async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }: SpareOrder, log: Log): Promise<void> {
+/** The call outlives this process, and ends with the sandbox. */
+async function callAhead(handle: LeaseHandle, { plan, argv }: SpareOrder): Promise<void> {
+  const call = (await driverOf(plan.backend)).callAhead?.(plan, argv);
+  if (call) await handle.start(call, { env: { ...inheritedEnv(), ...plan.env } }, { graceMs: 0 });
+}
+
+async function keep(order: SpareOrder, log: Log): Promise<void> {
+  const { stateDir, plan, key, worktree, slot, fingerprint, lifeMs } = order;
   const spare = { slot, fingerprint, ready: false, expiresAt: 0 };
   const handle = await withLock(stateDir, 'spares', async () => {
     if (!(await makeRoom(stateDir, slot))) return undefined;
@@ -34,14 +44,17 @@ async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }
   if (!handle) return;
   const port = plan.guest.channel && (await openPort(plan.runDir, plan.guest.channel.port));
   await createSandbox(handle, plan, key, log);
+  await callAhead(handle, order);
   const expiresAt = Date.now() + lifeMs;
   await handle.whileOpen((lease, save) => {
     lease.spare = { ...spare, ready: true, expiresAt };
     save();
   });
   while (Date.now() < expiresAt && readLease(stateDir, plan.name)?.kind === 'spare') await sleep(50);
-  // A task that has claimed the sandbox is waiting for its port.
-  if (readLease(stateDir, plan.name)?.kind === 'task') port?.close();
+  if (readLease(stateDir, plan.name)?.kind !== 'task') return;
+  // The task that has claimed the sandbox has its own watchdog, and is waiting for the port.
+  handle.needsNoTeardown = true;
+  port?.close();
 }
 
 const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));

@@ -14,6 +14,7 @@ import { startBeating } from './heartbeat.ts';
 import { planPod, podNameFile, podPlanOf } from './plan.ts';
 import { explainPodEnd } from './pod-end.ts';
 import { untilRunning } from './pod-start.ts';
+import { holdCall, joinCall } from './standby.ts';
 
 function hostProblems({ kubeClaim }: Settings): Failure[] {
   const problems: Failure[] = [];
@@ -90,8 +91,10 @@ export const driver: Driver = {
   async callFor({ runDir }, { argv, isMain }) {
     // A task that claims a prewarmed pod did not make it.
     if (isMain) startBeating(runDir);
-    return { argv };
+    return { argv: joinCall(runDir, argv) ?? argv };
   },
+
+  callAhead: ({ runDir }, argv) => holdCall(runDir, argv),
 
   async listMarked(settings) {
     const cluster = await findCluster(settings);

@@ -10,8 +10,13 @@ const BEAT_MS = 2000;
 /** Where the pod has the file of `verdictFile`. */
 export const VERDICT_IN_POD = '/agor-sandbox/verdict';
 
-/** The pod's first process. It runs the probe, ends 45 s after the last beat, and writes nothing for the node to log. */
-const MAIN = `trap exit TERM; exec >/dev/null 2>&1; file=$1 silent=0; shift
+/**
+ * The pod's first process. It runs the probe, unless the kernel lists no interface but loopback. It ends 45 s after the
+ * last beat, and writes nothing for the node to log.
+ */
+const MAIN = `trap exit TERM; exec >/dev/null 2>&1; file=$1 silent=0 links=; shift
+while read name _; do case $name in *:*) links=$links\${name%:*}/;; esac; done </proc/net/dev
+if [ "$links" = lo/ ] && command -v "$1"; then set -- echo closed; fi
 "$@" >${VERDICT_IN_POD} || echo failed >${VERDICT_IN_POD}
 while [ $silent -lt 15 ]; do
   sleep 3 & wait $!

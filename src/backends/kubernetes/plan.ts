@@ -2,6 +2,7 @@ import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { formatHostPort } from '../../base/hosts.ts';
 import { contains, realPath } from '../../base/paths.ts';
+import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../guest/job.ts';
 import type { BackendPlan, Bind, SandboxRequest } from '../../sandbox/plan.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -95,7 +96,7 @@ export function planPod(
     );
   const network = planNetwork(request, usai);
   const forwards = [...network.forwards, ...directForwards(request.allow)];
-  const env = containerEnv(runDir, HOME);
+  const env = { ...containerEnv(runDir, HOME), [CHANNEL_VARIABLE]: STDIO_CHANNEL };
   const scratch = [...new Set([HOME, '/tmp', ...linkFolders])];
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
   const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
