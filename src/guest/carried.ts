@@ -32,7 +32,12 @@ function pump(fd: number, stream: Duplex): () => void {
 /** By streams of the channel. The launcher then exits 0, so that the backend's client adds no words of its own. */
 export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
   const open = (name: string) => channel.post(CHANNEL_PATHS.stdio, name);
-  const [stdin, stdout, stderr, pipes] = await Promise.all([open('stdin'), open('stdout'), open('stderr'), borrowPipes()]);
+  const [stdin, stdout, stderr, pipes] = await Promise.all([
+    open('stdin'),
+    open('stdout'),
+    open('stderr'),
+    borrowPipes(),
+  ]);
   const outputs = [stdout, stderr];
   // The host ends each of these once it has read all of it.
   const taken = Promise.all(outputs.map((stream) => new Promise((resolve) => stream.resume().once('close', resolve))));

@@ -1,5 +1,6 @@
 // npm run bench:cluster: start-up against a bare Job, and the host's memory for each of 20 tasks at once.
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { memoryOf, wrapperProcesses } from '../bench/memory.js';
 import { median, ratio, report, withWorlds } from '../bench/support.js';
@@ -9,8 +10,17 @@ import { kubectl, makeClusterWorld } from './support.js';
 
 const [ROUNDS, TASKS] = [15, 20];
 
-/** A Job with no mounts, a wait for its pod, and one exec that starts the executor's Node. */
-async function bareJob(name) {
+/** How long after its spare is ready the next prompt comes. */
+const PAUSE_MS = 2000;
+
+/** Both sides run the same program, so neither pays for a start-up that the other is spared. */
+const EXECUTORS = {
+  shell: ['sh', '-c', 'echo running'],
+  node: ['node', '--eval', 'console.log("running")', '--'],
+};
+
+/** A Job with no mounts, a wait for its pod, and one exec. */
+async function bareJob(name, executor) {
   const securityContext = { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } };
   const pod = {
     restartPolicy: 'Never',
@@ -26,39 +36,55 @@ async function bareJob(name) {
   const watch = execa('kubectl', ['get', 'pods', `--selector=job-name=${name}`, '--watch', format], { reject: false });
   const [, podName] = /(\S+) Running/.exec(await printed(watch, 'Running'));
   watch.kill();
-  await kubectl('exec', podName, '--', 'node', '--eval', '0');
+  await kubectl('exec', podName, '--', ...executor);
   const ms = performance.now() - begun;
   await kubectl('delete', 'job', name, '--wait=false');
   await kubectl('wait', 'pod', podName, '--for=delete');
   return ms;
 }
 
-async function untilExecutor(world, args) {
+async function untilExecutor(world, executor) {
+  const args = ['--prewarm', '1m', '--guest-executor', executor.map((word) => `'${word}'`).join(' ')];
   const begun = performance.now();
-  const running = world.inGuest('echo running', {}, args);
+  const running = world.launch(world.payload(), args);
   await printed(running, 'running');
   const ms = performance.now() - begun;
   await running;
-  return ms;
+  const spare = await until('a spare is ready', () => world.leases().find(({ spare }) => spare?.ready));
+  await sleep(PAUSE_MS);
+  return { ms, keeper: spare.owner.pid };
 }
 
-async function startUp(world) {
+/** The medians of a bare Job, a cold launch and a prewarmed one, which take turns. */
+async function startUp(world, executor) {
+  const context = await kubectl('config', 'current-context');
+  const namespace = await kubectl('config', 'view', '--minify', '--output=jsonpath={..namespace}');
+  world.configure({ executor: undefined, 'kube-context': context, 'kube-namespace': namespace || 'default' });
   const times = { bare: [], cold: [], warm: [] };
-  const prewarm = ['--prewarm', '1m'];
   for (let round = 0; round < ROUNDS; round++) {
-    times.bare.push(await bareJob(`${world.settings.prefix}bare-${round}`));
-    times.cold.push(await untilExecutor(world, prewarm));
-    await until('a spare is ready', () => world.leases().some(({ spare }) => spare?.ready));
-    times.warm.push(await untilExecutor(world, prewarm));
-    process.kill(
-      (await until('the next one is too', () => world.leases().find(({ spare }) => spare?.ready))).owner.pid,
-    );
+    times.bare.push(await bareJob(`${world.settings.prefix}bare-${round}`, executor));
+    times.cold.push((await untilExecutor(world, executor)).ms);
+    const { ms, keeper } = await untilExecutor(world, executor);
+    times.warm.push(ms);
+    process.kill(keeper);
     await world.untilClean();
   }
-  const [bare, cold, warm] = Object.values(times).map(median);
+  return Object.values(times).map(median);
+}
+
+async function untilStart(world) {
+  const [bare, cold, warm] = await startUp(world, EXECUTORS.shell);
   return [
     ratio('time until the executor starts, against a bare Job and one `kubectl exec`', 1.3, cold, bare),
     ratio('the same when prewarmed', 1.3 / 4, warm, bare),
+  ];
+}
+
+async function untilNodeIsUp(world) {
+  const [bare, cold, warm] = await startUp(world, EXECUTORS.node);
+  return [
+    ratio("time until the executor's Node has loaded, against the same", undefined, cold, bare),
+    ratio('the same when prewarmed', undefined, warm, bare),
   ];
 }
 
@@ -81,5 +107,5 @@ async function manyTasks(world) {
 }
 
 await withWorlds(async (_, t) => {
-  await report([async () => startUp(await makeClusterWorld(t)), async () => manyTasks(await makeClusterWorld(t))]);
+  await report([untilStart, untilNodeIsUp, manyTasks].map((measure) => async () => measure(await makeClusterWorld(t))));
 });
