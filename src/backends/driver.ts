@@ -51,8 +51,8 @@ export interface Driver {
   /** The sandboxes that carry this state folder's mark, whether or not they have a lease, and the way to remove each. */
   listMarked?(settings: Settings): Promise<{ name: string; remove: Removal; env: Record<string, string> }[]>;
   callFor(plan: SandboxPlan, job: JobRequest): Promise<JobCall>;
-  /** For a spare: the program that makes this job's call now, for `callFor` to join if the job is the same. */
-  callAhead?(plan: SandboxPlan, argv: string[]): string[];
+  /** For a spare: the program that opens the way in now, for the main job's call to join. */
+  callAhead?(plan: SandboxPlan): string[];
   /** USAi's address, if it is the gate that puts in this sandbox's key. */
   usaiAddress(plan: SandboxPlan): string | undefined;
   /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */

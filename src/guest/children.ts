@@ -4,6 +4,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** Set for every child, so that one that left its process group can still be found. */
 const JOB_VARIABLE = 'AGOR_SANDBOX_JOB';
 
+/** A launcher that was started ahead of its job has them in a file. */
+export function launcherArguments(args: string[]): string[] {
+  const [first, file = ''] = args;
+  return first === '--ahead' ? JSON.parse(readFileSync(file, 'utf8')) : args;
+}
+
 export function send(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);

@@ -18,7 +18,7 @@ export interface Job {
   trust?: string;
   /** Set where the channel is dialled. */
   channel?: GateAddress & { id: string; token: string };
-  /** The command's stdio and status travel in the channel. Unless that is dialled, it is the launcher's own stdio. */
+  /** The command's stdio and status travel in the channel. A launcher with STDIO_CHANNEL knows that already. */
   carriesStdio?: boolean;
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;

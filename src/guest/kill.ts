@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findProcesses, markedProcesses, send } from './children.ts';
+import { findProcesses, launcherArguments, markedProcesses, send } from './children.ts';
 
 const DYING_MS = 5000;
 
@@ -13,7 +13,10 @@ interface Entry {
 
 /** The guest launcher that runs this job file, whose name is unique to one job. */
 function launchersOf(jobFile: string): number[] {
-  return findProcesses('cmdline', (argv) => argv[1] === process.argv[1] && argv[2] === jobFile);
+  return findProcesses(
+    'cmdline',
+    ([, program, ...args]) => program === process.argv[1] && launcherArguments(args)[0] === jobFile,
+  );
 }
 
 function liveProcesses(): Entry[] {

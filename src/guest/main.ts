@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
-import { Children, send } from './children.ts';
+import { Children, launcherArguments, send } from './children.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
@@ -12,6 +12,7 @@ import { patiently } from './streams.ts';
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
  *   launcher.cjs JOB_FILE --              prepares the guest, and stays to carry its connections
+ *   launcher.cjs --ahead FILE             waits for the host, and then takes its arguments from that file
  *   launcher.cjs --kill JOB_FILE          ends that command and all that it started; exits 0 if nothing is left
  */
 
@@ -39,25 +40,22 @@ function fail(message: string, exitCode?: number, fix?: string): Promise<never> 
 }
 
 /** Opens the channel and the command's stdio, and reads the job. A box from before the gate has no channel. */
-async function meetHost(jobFile: string): Promise<Job> {
-  const readJob = (): Job => JSON.parse(readFileSync(jobFile, 'utf8'));
+async function meetHost(args: string[]) {
   const carry = async (open: GuestChannel) => (await import('./carried.ts')).carriedStdio(open);
   const way = process.env[CHANNEL_VARIABLE];
   delete process.env[CHANNEL_VARIABLE];
   channel = way === undefined ? undefined : await inheritedChannel(way);
-  if (channel && way === STDIO_CHANNEL) {
-    // This launcher may have been started ahead of its job, whose file is there once the host answers.
-    stdio = await carry(channel);
-    return readJob();
-  }
-  const job = readJob();
+  // This launcher may have been started ahead of its job, whose files are there once the host answers.
+  const carried = channel && way === STDIO_CHANNEL ? await carry(channel) : undefined;
+  const [jobFile = '', , ...argv] = launcherArguments(args);
+  const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   if (job.channel) channel = await dialledChannel(job.channel);
-  stdio = channel && job.carriesStdio ? await carry(channel) : ownStdio(job);
-  return job;
+  stdio = carried ?? (channel && job.carriesStdio ? await carry(channel) : ownStdio(job));
+  return { job, jobFile, argv };
 }
 
-async function runJob(jobFile: string, argv: string[]): Promise<void> {
-  const job = await meetHost(jobFile);
+async function runJob(args: string[]): Promise<void> {
+  const { job, jobFile, argv } = await meetHost(args);
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);
@@ -125,9 +123,10 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
   }
 }
 
-async function main([first = '', second = '', ...command]: string[]): Promise<void> {
-  if (first !== '--kill') return runJob(first, command);
-  process.exit((await (await import('./kill.ts')).killJob(second, STOP_GRACE_MS)) ? 0 : 1);
+async function main(args: string[]): Promise<void> {
+  const [first, jobFile = ''] = args;
+  if (first !== '--kill') return runJob(args);
+  process.exit((await (await import('./kill.ts')).killJob(jobFile, STOP_GRACE_MS)) ? 0 : 1);
 }
 
 main(process.argv.slice(2)).catch((error: Error) => fail(`${error.message}.`));

@@ -29,8 +29,8 @@ async function makeRoom(stateDir: string, slot: string): Promise<boolean> {
 }
 
 /** The call outlives this process, and ends with the sandbox. */
-async function callAhead(handle: LeaseHandle, { plan, argv }: SpareOrder): Promise<void> {
-  const call = (await driverOf(plan.backend)).callAhead?.(plan, argv);
+async function callAhead(handle: LeaseHandle, { plan }: SpareOrder): Promise<void> {
+  const call = (await driverOf(plan.backend)).callAhead?.(plan);
   if (call) await handle.start(call, { env: { ...inheritedEnv(), ...plan.env } }, { graceMs: 0 });
 }
 

@@ -14,8 +14,6 @@ import type { SandboxPlan } from './plan.ts';
 export interface SpareOrder {
   stateDir: string;
   plan: SandboxPlan;
-  /** The call that the next task is expected to make. */
-  argv: string[];
   key?: string;
   worktree?: string;
   /** Who it is for. A newer spare for the same slot replaces an older one. */

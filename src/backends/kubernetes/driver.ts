@@ -14,7 +14,7 @@ import { startBeating } from './heartbeat.ts';
 import { planPod, podNameFile, podPlanOf } from './plan.ts';
 import { explainPodEnd } from './pod-end.ts';
 import { untilRunning } from './pod-start.ts';
-import { holdCall, joinCall } from './standby.ts';
+import { heldExec, joinedExec } from './standby.ts';
 
 function hostProblems({ kubeClaim }: Settings): Failure[] {
   const problems: Failure[] = [];
@@ -88,13 +88,14 @@ export const driver: Driver = {
     writeFileSync(podNameFile(runDir), `${pod}\n`);
   },
 
-  async callFor({ runDir }, { argv, isMain }) {
+  async callFor(plan, { argv, isMain }) {
+    if (!isMain) return { argv };
     // A task that claims a prewarmed pod did not make it.
-    if (isMain) startBeating(runDir);
-    return { argv: joinCall(runDir, argv) ?? argv };
+    startBeating(plan.runDir);
+    return { argv: joinedExec(plan, argv) };
   },
 
-  callAhead: ({ runDir }, argv) => holdCall(runDir, argv),
+  callAhead: heldExec,
 
   async listMarked(settings) {
     const cluster = await findCluster(settings);

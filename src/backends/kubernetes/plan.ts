@@ -101,7 +101,9 @@ export function planPod(
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
   const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
   const file = join(runDir, 'job.json');
-  const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file, SILENT) };
+  // Only the operator's additions can hold a misspelt field, and the check fetches the cluster's schema.
+  const validate = `--validate=${Object.keys(additions).length > 0}`;
+  const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file, validate, SILENT) };
   const own: PodPlan = { cluster, canary, usai: usai && formatHostPort(usai) };
   return {
     mounts,

@@ -10,7 +10,7 @@ import { isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf, unschedu
 /** Another pod may be just about to free its node. */
 const SCHEDULING_MS = 5000;
 const LOOK_MS = 2000;
-const POLL_MS = 20;
+const POLL_MS = 10;
 /** The probe takes four seconds at most, on a node that is not overloaded. */
 const SILENCE_MS = 60_000;
 

@@ -1,32 +1,65 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readText } from '../../base/files.ts';
-import { tryLstat } from '../../base/paths.ts';
+import { guestDir, guestLauncher } from '../../sandbox/layout.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
 
 /*
- * Most of a launch into a waiting pod is `kubectl exec` and the guest launcher's start. So a spare makes that call
- * ahead, with named pipes for its stdio, and the task that claims the spare joins them.
+ * Once a pod runs, most of the wait is `kubectl exec` and the start of the guest launcher's Node. So the pod starts its
+ * launcher at once, and a spare makes its exec at once too. Each is held, with named pipes for its stdio, until the
+ * main job joins it.
  */
 
-/** When the call ends, its pipes are removed, so that a task makes its own. Opening them first frees a `cat` that waits. */
-const HOLD = `at=$1; shift; mkfifo -m 600 "$at.in" "$at.out" || exit
-cat "$at.in" | { "$@" 2>"$at.err"; rm "$at.in" "$at.out" 3<>"$at.in" 4<>"$at.out"; } | cat >"$at.out"`;
+/** `PIPES PROGRAM...`. The pipes go when the program ends. Opening them first frees each `cat` that still waits. */
+const HOLD = `at=$1; shift; mkfifo -m 600 "$at.in" "$at.err" "$at.out" || exit
+cat "$at.in" | {
+  { "$@" 2>&1 >&6 6>&-; rm "$at.in" "$at.err" "$at.out" 3<>"$at.in" 4<>"$at.err" 5<>"$at.out"; } | cat >"$at.err" 6>&-
+} 6>&1 | cat >"$at.out"`;
 
-const JOIN = `exec 3<&0; cat <&3 >"$1.in" 2>/dev/null & cat "$1.out"; kill $! 2>/dev/null; cat "$1.err" >&2`;
+/** `PIPES PROGRAM...`. Only the first caller joins. A later one, or one that finds nothing held, runs the program. */
+const JOIN = `at=$1; shift; set -C; { [ -p "$at.out" ] && true >"$at.taken"; } 2>/dev/null || exec "$@"
+exec 3<&0; cat <&3 >"$at.in" 2>/dev/null & feed=$!
+cat "$at.err" >&2 & cat "$at.out"; kill $feed 2>/dev/null; wait`;
 
-function stem(runDir: string): string {
-  return join(runDir, 'standby');
+const POD_PIPES = '/tmp/.agor-sandbox-standby';
+
+function inShell(script: string, pipes: string, program: string[]): string[] {
+  return ['/bin/sh', '-c', script, 'agor-sandbox', pipes, ...program];
 }
 
-/** The program that holds `call` open until a task joins it. */
-export function holdCall(runDir: string, call: string[]): string[] {
-  writeFileSync(`${stem(runDir)}.json`, JSON.stringify(call));
-  return ['/bin/sh', '-c', HOLD, 'agor-sandbox', stem(runDir), ...call];
+export function held(pipes: string, program: string[]): string[] {
+  return inShell(HOLD, pipes, program);
 }
 
-/** The program to run in place of `call`, if that very call is being held. */
-export function joinCall(runDir: string, call: string[]): string[] | undefined {
-  const at = stem(runDir);
-  if (!tryLstat(`${at}.out`) || readText(`${at}.json`) !== JSON.stringify(call)) return undefined;
-  return ['/bin/sh', '-c', JOIN, 'agor-sandbox', at];
+export function joined(pipes: string, program: string[]): string[] {
+  return inShell(JOIN, pipes, program);
+}
+
+function argumentsFile(runDir: string): string {
+  return join(guestDir(runDir), 'main-arguments');
+}
+
+function launcherAhead(runDir: string): string[] {
+  return ['node', guestLauncher(runDir), '--ahead', argumentsFile(runDir)];
+}
+
+/** For the pod to start. */
+export function heldLauncher(runDir: string): string[] {
+  return held(POD_PIPES, launcherAhead(runDir));
+}
+
+/** The same for any main job, so that it can be made before the job is known. */
+function mainExec({ runDir, enter }: SandboxPlan): [pipes: string, program: string[]] {
+  return [join(runDir, 'standby'), [...enter, ...joined(POD_PIPES, launcherAhead(runDir))]];
+}
+
+/** For a spare's keeper to start. */
+export function heldExec(plan: SandboxPlan): string[] {
+  return held(...mainExec(plan));
+}
+
+/** What to run in place of the main job's `argv`. */
+export function joinedExec(plan: SandboxPlan, argv: string[]): string[] {
+  const launcherArguments = argv.slice(argv.indexOf(guestLauncher(plan.runDir)) + 1);
+  writeFileSync(argumentsFile(plan.runDir), JSON.stringify(launcherArguments));
+  return joined(...mainExec(plan));
 }

@@ -3,7 +3,7 @@ import { sandboxName } from '../../sandbox/layout.ts';
 import { prepareSandbox } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { claimSpare, fingerprint, orderSpare } from '../../sandbox/prewarm.ts';
-import { type HostFindings, planExecutor, taskSpec } from './plan.ts';
+import { type HostFindings, taskSpec } from './plan.ts';
 
 export async function claimPrewarmed(task: Task, facts: HostFindings, plan: SandboxPlan, logFile: string | undefined) {
   return claimSpare(facts.settings.stateDir, fingerprint(plan, facts.backend.key), {
@@ -24,7 +24,6 @@ export async function prewarmNext(task: Task, facts: HostFindings): Promise<void
   await orderSpare({
     stateDir: settings.stateDir,
     plan: sandbox,
-    argv: planExecutor(task, facts, sandbox).argv,
     key,
     worktree: facts.workspace?.worktree,
     slot: facts.state,
