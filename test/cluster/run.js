@@ -1,6 +1,6 @@
 // npm run test:cluster: the kubernetes backend against the cluster that KUBECONFIG names.
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -12,6 +12,14 @@ import { KEY, read, write } from '../support/world.js';
 import { kubectl, makeClusterWorld, needed } from './support.js';
 
 const told = (world) => JSON.stringify(world.daemon.requests);
+
+const PREWARM = ['--prewarm', '2m'];
+const spareOf = (world) => world.leases().find(({ spare }) => spare?.ready);
+
+async function readySpare(world) {
+  await world.inGuest('true', {}, PREWARM);
+  return (await until('a spare is ready', () => spareOf(world))).name;
+}
 
 async function sleepingTask(world, args) {
   const running = world.inGuest('echo running; sleep 600', {}, args);
@@ -98,13 +106,49 @@ t.test('a box has rules, a log of connections, a published port, exact stdio and
 
 t.test('Stop reaches the executor, and a prewarmed pod serves the next prompt', async (t) => {
   const world = await makeClusterWorld(t);
-  await world.inGuest('true', {}, ['--prewarm', '2m']);
-  const { name } = await until('a spare is ready', () => world.leases().find(({ spare }) => spare?.ready));
-  const { running } = await sleepingTask(world, ['--prewarm', '2m']);
+  const name = await readySpare(world);
+  const { running } = await sleepingTask(world, PREWARM);
   t.match(world.leases(), [{ name, kind: 'task' }]);
   running.kill('SIGTERM');
   t.match(await running, { exitCode: 143, stdout: /SIGTERM/ });
   await world.untilClean();
+  t.same(await world.left(), []);
+});
+
+t.test('a prewarmed pod serves its prompt even if the exec that was made ahead has died', async (t) => {
+  const world = await makeClusterWorld(t);
+  const name = await readySpare(world);
+  const client = await until('the exec is made', () =>
+    processesMentioning(name).find(({ argv }) => /^\S*kubectl exec/.test(argv)),
+  );
+  process.kill(client.pid, 'SIGKILL');
+  await until('its pipes are gone', () => !existsSync(join(world.stateDir, 'run', name, 'standby.out')));
+  const result = await world.inGuest('echo "$AGOR_SANDBOX_CONTEXT"; ls -A /tmp; exit 3', {}, PREWARM);
+  t.match(result, { exitCode: 3, stdout: name });
+  t.notMatch(result.stdout, 'standby');
+  process.kill((await until('the next spare is ready', () => spareOf(world))).owner.pid);
+  t.same(await world.untilClean(), []);
+});
+
+t.test("a prewarmed task's command ends when its launcher and watchdog are killed", async (t) => {
+  const world = await makeClusterWorld(t);
+  const name = await readySpare(world);
+  const { running } = await sleepingTask(world, PREWARM);
+  const pod = (await world.objects()).find(({ kind }) => kind === 'Pod').metadata.name;
+  const inPod = () => kubectl('exec', pod, '--', 'sh', '-c', 'cat /proc/[0-9]*/cmdline 2>/dev/null; true');
+  t.match(await inPod(), 'sleep\u0000600');
+  const watchdogs = processesMentioning(name).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  for (const { pid } of [...watchdogs, running]) process.kill(pid, 'SIGKILL');
+  await until('the command has ended', async () => !(await inPod()).includes('sleep\u0000600'), 30_000);
+  await world.cli(['ps']);
+  t.same(await world.untilClean(), []);
+});
+
+t.test('the time limit of run ends a command that a waiting launcher took on', async (t) => {
+  const world = await makeClusterWorld(t);
+  const script = 'trap "" TERM; echo running; sleep 600';
+  const result = await world.cli(['run', world.worktree, '--timeout', '2', '--', 'sh', '-c', script]);
+  t.match(result, { exitCode: 124, stdout: 'running' });
   t.same(await world.left(), []);
 });
 

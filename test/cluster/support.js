@@ -10,7 +10,7 @@ export function needed(name, meaning) {
 
 const kubeconfig = needed('KUBECONFIG', 'a login with the rights of kits/kubernetes');
 const claim = needed('TEST_CLAIM', 'NAME:HOST_PATH of a shared volume');
-const image = needed('TEST_IMAGE', 'an image with Node 22, git, curl, sed, script, stty and tty');
+const image = needed('TEST_IMAGE', 'an image with Node 22, git, curl, grep, sed, script and coreutils');
 // Each world then lies in the claim.
 process.env.TMPDIR = claim.replace(/^[^:]*:/, '');
 

@@ -71,6 +71,12 @@ t.test('--kube-pod decides where a pod runs, and nothing else', async (t) => {
   });
 });
 
+t.test("the cluster's schema is fetched only to check what --kube-pod adds", async (t) => {
+  const create = async (...args) => (await planned(undefined, ...args)).plan.commands[0];
+  t.ok((await create()).includes('--validate=false'));
+  t.ok((await create(...podFile('priorityClassName: low'))).includes('--validate=true'));
+});
+
 t.test('what a pod cannot have is refused, with the way out', async (t) => {
   const kubeconfig = write(join(world.worktree, 'kubeconfig'), '');
   for (const [args, exitCode, stderr] of [

@@ -12,13 +12,13 @@ import type { SandboxPlan } from '../../sandbox/plan.ts';
 /** `PIPES PROGRAM...`. The pipes go when the program ends. Opening them first frees each `cat` that still waits. */
 const HOLD = `at=$1; shift; mkfifo -m 600 "$at.in" "$at.err" "$at.out" || exit
 cat "$at.in" | {
-  { "$@" 2>&1 >&6 6>&-; rm "$at.in" "$at.err" "$at.out" 3<>"$at.in" 4<>"$at.err" 5<>"$at.out"; } | cat >"$at.err" 6>&-
+  { "$@" 2>&1 >&6 6>&-; rm -f "$at.in" "$at.err" "$at.out" 3<>"$at.in" 4<>"$at.err" 5<>"$at.out"; } | cat >"$at.err" 6>&-
 } 6>&1 | cat >"$at.out"`;
 
-/** `PIPES PROGRAM...`. Only the first caller joins. A later one, or one that finds nothing held, runs the program. */
-const JOIN = `at=$1; shift; set -C; { [ -p "$at.out" ] && true >"$at.taken"; } 2>/dev/null || exec "$@"
-exec 3<&0; cat <&3 >"$at.in" 2>/dev/null & feed=$!
-cat "$at.err" >&2 & cat "$at.out"; kill $feed 2>/dev/null; wait`;
+/** `PIPES PROGRAM...`. With nothing held, it runs the program. It unlinks the pipes, so that nobody else reads them. */
+const JOIN = `at=$1; shift; [ -p "$at.out" ] || exec "$@"
+exec 3<&0 4>"$at.in" 5<"$at.err" 6<"$at.out"; cat <&3 >&4 2>/dev/null & feed=$!; exec 4>&-
+rm -f "$at.in" "$at.err" "$at.out" & cat <&5 >&2 & cat <&6; kill $feed 2>/dev/null; wait`;
 
 const POD_PIPES = '/tmp/.agor-sandbox-standby';
 

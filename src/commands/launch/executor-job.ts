@@ -4,9 +4,10 @@ import { withPlaceholders } from '../../agor/payload-secrets.ts';
 import type { Task } from '../../agor/task.ts';
 import { giveInstructions } from '../../agor/tools/instructions.ts';
 import { startsOpenCode } from '../../agor/tools/tools.ts';
+import { isThisHost, urlHostPort } from '../../base/hosts.ts';
 import type { Log } from '../../base/log.ts';
 import type { PublishedPort } from '../../gate/publish.ts';
-import type { Job } from '../../guest/job.ts';
+import type { Forward, Job } from '../../guest/job.ts';
 import { briefingOf } from '../../sandbox/briefing.ts';
 import { guestGit } from '../../sandbox/guest-git.ts';
 import { contextFile } from '../../sandbox/layout.ts';
@@ -21,6 +22,14 @@ export interface Opened {
   ports: PublishedPort[];
   /** The command that brings OpenCode's conversation in from another state folder. */
   handover?: string[];
+}
+
+/** Where the gate is the only way, it dials from this process. A daemon that has just answered that needs no probe. */
+function withoutNeedlessProbe(forwards: Forward[], task: Task, { backend, session }: HostFindings): Forward[] {
+  if (!task.daemonUrl || !task.sessionId || !session || backend.driver.channel === 'port') return forwards;
+  const daemon = urlHostPort(task.daemonUrl);
+  const isDaemon = ({ host, port }: Forward) => isThisHost(host) && host === daemon.host && port === daemon.port;
+  return forwards.map((forward) => (isDaemon(forward) ? { ...forward, probe: undefined } : forward));
 }
 
 /** Completes the executor's job with what comes from git, the daemon, USAi and the user's own files. */
@@ -63,6 +72,7 @@ export async function executorJob(
   const job: Job = {
     ...plan.job,
     env,
+    forwards: withoutNeedlessProbe(plan.job.forwards, task, facts),
     links: [...plan.job.links, ...links],
     homeFiles: [...(plan.job.homeFiles ?? []), ...homeFiles],
     sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })),
