@@ -123,7 +123,8 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     await Promise.all([tether, ...outputs].map(drain));
     return code;
   });
-  channel?.(streams[5] as Duplex);
+  // execa would soon drain a stream that nobody has paused or read.
+  channel?.((streams[5] as Duplex).pause());
   try {
     options.beforeRun?.(pid);
   } catch (error) {
