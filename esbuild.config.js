@@ -58,7 +58,8 @@ for (const [name, source] of entries) {
     entryPoints: [source],
     outfile: join(dist, `${name}.cjs`),
     bundle: true,
-    platform: 'node',
+    // For Node, yaml offers CommonJS, which loads in twice the time of its ES modules once those are bundled.
+    platform: name === 'base.yaml' ? 'neutral' : 'node',
     target: 'node20.11',
     // Node loads CommonJS much faster than ES modules.
     format: 'cjs',

@@ -167,5 +167,5 @@ export async function startDetached(argv: readonly string[], options: { env: Env
 /** The last lines that a failed program printed, as one line of a message. */
 export function lastWords(result: Pick<Result, 'stdout' | 'stderr'>, lines = 4): string {
   const said = (result.stderr.trim() || result.stdout.trim()).split('\n').map((line) => line.trim().slice(0, 300));
-  return said.filter(Boolean).slice(-lines).join(' | ') || 'it printed nothing';
+  return said.filter(Boolean).slice(-lines).join(' | ').replace(/\.$/, '') || 'it printed nothing';
 }

@@ -107,6 +107,12 @@ for (const backend of BACKENDS) {
     );
   });
 
+  t.test(`${backend}: the guest probes the daemon only if its way there is not the host's own`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    t.equal((await world.inGuest('true')).exitCode, 0);
+    t.equal(world.daemon.sent('GET', '/health').length, backend === 'local' ? 0 : 1);
+  });
+
   t.test(`${backend}: a daemon that is down is exit 6, with the hop`, async (t) => {
     const world = await makeWorld(t, { backend });
     await new Promise((resolve) => world.daemon.server.close(resolve));
