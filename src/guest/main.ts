@@ -46,11 +46,11 @@ async function meetHost(args: string[]) {
   delete process.env[CHANNEL_VARIABLE];
   channel = way === undefined ? undefined : await inheritedChannel(way);
   // This launcher may have been started ahead of its job, whose files are there once the host answers.
-  const carried = channel && way === STDIO_CHANNEL ? await carry(channel) : undefined;
+  if (channel && way === STDIO_CHANNEL) stdio = await carry(channel);
   const [jobFile = '', , ...argv] = launcherArguments(args);
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   if (job.channel) channel = await dialledChannel(job.channel);
-  stdio = carried ?? (channel && job.carriesStdio ? await carry(channel) : ownStdio(job));
+  if (way !== STDIO_CHANNEL) stdio = channel && job.carriesStdio ? await carry(channel) : ownStdio(job);
   return { job, jobFile, argv };
 }
 
