@@ -12,6 +12,7 @@ import { takeLease } from '../lease/owner.ts';
 import { teardown } from '../lease/teardown.ts';
 import { createSandbox } from './create.ts';
 import { inheritedEnv } from './host-env.ts';
+import type { SandboxPlan } from './plan.ts';
 import type { SpareOrder } from './prewarm.ts';
 
 /* The keeper of one spare sandbox. It owns the lease until a task claims it, so its exit is the spare's end. */
@@ -29,13 +30,12 @@ async function makeRoom(stateDir: string, slot: string): Promise<boolean> {
 }
 
 /** The call outlives this process, and ends with the sandbox. */
-async function callAhead(handle: LeaseHandle, { plan }: SpareOrder): Promise<void> {
+async function callAhead(handle: LeaseHandle, plan: SandboxPlan): Promise<void> {
   const call = (await driverOf(plan.backend)).callAhead?.(plan);
   if (call) await handle.start(call, { env: { ...inheritedEnv(), ...plan.env } }, { graceMs: 0 });
 }
 
-async function keep(order: SpareOrder, log: Log): Promise<void> {
-  const { stateDir, plan, key, worktree, slot, fingerprint, lifeMs } = order;
+async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }: SpareOrder, log: Log): Promise<void> {
   const spare = { slot, fingerprint, ready: false, expiresAt: 0 };
   const handle = await withLock(stateDir, 'spares', async () => {
     if (!(await makeRoom(stateDir, slot))) return undefined;
@@ -44,7 +44,7 @@ async function keep(order: SpareOrder, log: Log): Promise<void> {
   if (!handle) return;
   const port = plan.guest.channel && (await openPort(plan.runDir, plan.guest.channel.port));
   await createSandbox(handle, plan, key, log);
-  await callAhead(handle, order);
+  await callAhead(handle, plan);
   const expiresAt = Date.now() + lifeMs;
   await handle.whileOpen((lease, save) => {
     lease.spare = { ...spare, ready: true, expiresAt };

@@ -1,10 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { need } from '../services/support.js';
 import { PROJECT, write } from '../support/world.js';
 import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
 
-/** The peer. */
+/** The peer. It needs socat and ripgrep. */
 const SRT = join(PROJECT, 'node_modules', '@anthropic-ai', 'sandbox-runtime', 'dist', 'cli.js');
 
 /** A local world, with key injection on, that has `count` worktrees and as many old logs. */
@@ -26,8 +26,7 @@ async function bareWorld(makeWorld) {
 }
 
 export function measure() {
-  if (spawnSync('sh', ['-c', 'command -v socat && command -v rg']).status !== 0)
-    throw new Error('The peer, srt, needs socat and ripgrep. Run: sudo apt-get install socat ripgrep');
+  for (const program of ['socat', 'rg']) need(program, 'sudo apt-get install socat ripgrep');
   return withWorlds(async (makeWorld) => {
     const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
     const bare = await bareWorld(makeWorld);

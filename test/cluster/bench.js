@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { memoryOf, wrapperProcesses } from '../bench/memory.js';
 import { median, ratio, report, withWorlds } from '../bench/support.js';
-import { printed, until } from '../support/wait.js';
+import { printed } from '../support/wait.js';
 import { write } from '../support/world.js';
 import { kubectl, makeClusterWorld } from './support.js';
 
@@ -50,7 +50,7 @@ async function untilExecutor(world, executor) {
   await printed(running, 'running');
   const ms = performance.now() - begun;
   await running;
-  const spare = await until('a spare is ready', () => world.leases().find(({ spare }) => spare?.ready));
+  const spare = await world.untilSpare();
   await sleep(PAUSE_MS);
   return { ms, keeper: spare.owner.pid };
 }

@@ -7,18 +7,17 @@ import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { openTerminal } from '../support/terminal.js';
-import { printed, processesMentioning, until } from '../support/wait.js';
+import { printed, processesMentioning, until, watchdogsMentioning } from '../support/wait.js';
 import { KEY, read, write } from '../support/world.js';
 import { kubectl, makeClusterWorld, needed } from './support.js';
 
 const told = (world) => JSON.stringify(world.daemon.requests);
 
 const PREWARM = ['--prewarm', '2m'];
-const spareOf = (world) => world.leases().find(({ spare }) => spare?.ready);
 
 async function readySpare(world) {
   await world.inGuest('true', {}, PREWARM);
-  return (await until('a spare is ready', () => spareOf(world))).name;
+  return (await world.untilSpare()).name;
 }
 
 async function sleepingTask(world, args) {
@@ -126,7 +125,7 @@ t.test('a prewarmed pod serves its prompt even if the exec that was made ahead h
   const result = await world.inGuest('echo "$AGOR_SANDBOX_CONTEXT"; ls -A /tmp; exit 3', {}, PREWARM);
   t.match(result, { exitCode: 3, stdout: name });
   t.notMatch(result.stdout, 'standby');
-  process.kill((await until('the next spare is ready', () => spareOf(world))).owner.pid);
+  process.kill((await world.untilSpare()).owner.pid);
   t.same(await world.untilClean(), []);
 });
 
@@ -137,7 +136,7 @@ t.test("a prewarmed task's command ends when its launcher and watchdog are kille
   const pod = (await world.objects()).find(({ kind }) => kind === 'Pod').metadata.name;
   const inPod = () => kubectl('exec', pod, '--', 'sh', '-c', 'cat /proc/[0-9]*/cmdline 2>/dev/null; true');
   t.match(await inPod(), 'sleep\u0000600');
-  const watchdogs = processesMentioning(name).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  const watchdogs = watchdogsMentioning(name);
   for (const { pid } of [...watchdogs, running]) process.kill(pid, 'SIGKILL');
   await until('the command has ended', async () => !(await inPod()).includes('sleep\u0000600'), 30_000);
   await world.cli(['ps']);
@@ -155,7 +154,7 @@ t.test('the time limit of run ends a command that a waiting launcher took on', a
 t.test('with the launcher and its watchdog killed together, the Job ends itself', async (t) => {
   const world = await makeClusterWorld(t);
   const { running } = await sleepingTask(world);
-  const [watchdog] = processesMentioning(world.stateDir).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  const [watchdog] = watchdogsMentioning(world.stateDir);
   for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
   t.equal((await world.objects()).length, 2, 'nobody has removed it');
   await world.untilNoObjects();
@@ -168,7 +167,7 @@ t.test("gc removes a Job that has lost its lease, and not another state folder's
   const other = await sleepingTask(world, ['--state-dir', join(world.root, 'other-state')]);
   const { running } = await sleepingTask(world);
   const [{ name }] = world.leases();
-  const [watchdog] = processesMentioning(world.stateDir).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  const [watchdog] = watchdogsMentioning(world.stateDir);
   for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
   for (const folder of ['leases', 'copies']) rmSync(join(world.stateDir, folder), { recursive: true });
   t.match(JSON.parse((await world.cli(['gc', '--json'])).stdout), { removed: [name], failed: [] });

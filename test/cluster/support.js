@@ -42,5 +42,6 @@ export async function makeClusterWorld(t) {
   ];
   const untilNoObjects = () =>
     until('the cluster is clean', async () => (await objects().catch(() => [0])).length === 0, 120_000);
-  return Object.assign(world, { objects, left, untilNoObjects });
+  const untilSpare = () => until('a spare is ready', () => world.leases().find(({ spare }) => spare?.ready));
+  return Object.assign(world, { objects, left, untilNoObjects, untilSpare });
 }

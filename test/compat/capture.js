@@ -1,6 +1,6 @@
 // Saves what the built command stores and prints, as the fixture of a release: node test/compat/capture.js COMMIT
 import { join } from 'node:path';
-import { printed, processesMentioning } from '../support/wait.js';
+import { printed, watchdogsMentioning } from '../support/wait.js';
 import { makeWorld, tokenFor, write } from '../support/world.js';
 import { packState } from './stored.js';
 import { readSurface } from './surface.js';
@@ -19,7 +19,7 @@ const converse = (user) => `put() { mkdir -p "$(dirname "$1")"; echo ${user} > "
 async function abandonTask(world) {
   const running = world.inGuest('git config core.fsmonitor planted; echo running; sleep 600');
   await printed(running, 'running');
-  const watchdog = processesMentioning(world.root).find(({ argv }) => argv.includes('watchdog.cjs'));
+  const [watchdog] = watchdogsMentioning(world.root);
   for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');
   await running;
 }

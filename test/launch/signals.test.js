@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
-import { printed, processesMentioning, until } from '../support/wait.js';
+import { printed, processesMentioning, until, watchdogsMentioning } from '../support/wait.js';
 import { BACKENDS, DRIVERS, list, makeQuickWorld, read, write } from '../support/world.js';
 
 const CODES = { SIGTERM: 143, SIGINT: 130, SIGHUP: 129 };
@@ -104,7 +104,7 @@ t.test('the launcher tears down by itself if its watchdog was killed', async (t)
   const world = await makeQuickWorld(t, { backend: 'msb' });
   const running = world.inGuest('echo running; sleep 600');
   await printed(running, 'running');
-  const watchdog = processesMentioning(world.root).find(({ argv }) => argv.includes('watchdog.cjs'));
+  const [watchdog] = watchdogsMentioning(world.root);
   process.kill(watchdog.pid, 'SIGKILL');
   await until('the watchdog is gone', () => !processesMentioning(world.root).some(({ pid }) => pid === watchdog.pid));
   process.kill(running.pid, 'SIGTERM');

@@ -12,9 +12,9 @@ import { write } from '../support/world.js';
 export const TOKEN = 'a-token-for-one-test';
 export const GIT_TOKEN = 'git-token-51f0c2aa9e';
 
-export function need(program) {
+export function need(program, fix = 'sh .ci/install --tests') {
   const { stdout } = execaSync('sh', ['-c', 'PATH=/usr/bin:/bin:$PATH command -v "$0"', program], { reject: false });
-  if (!stdout) throw new Error(`These tests need ${program}. Run "sh .ci/install --tests".`);
+  if (!stdout) throw new Error(`These tests need ${program}. Run "${fix}".`);
   return stdout;
 }
 

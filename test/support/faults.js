@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import fc from 'fast-check';
-import { printed, processesMentioning, until } from './wait.js';
+import { printed, processesMentioning, until, watchdogsMentioning } from './wait.js';
 import { list } from './world.js';
 
 const STEPS = ['version', 'secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'];
@@ -33,7 +33,7 @@ function kill(running, how) {
 
 function killBoth(world, running) {
   kill(running, 'SIGSTOP');
-  const watchdogs = processesMentioning(world.root).filter(({ argv }) => argv.includes('watchdog.cjs'));
+  const watchdogs = watchdogsMentioning(world.root);
   for (const victim of [...watchdogs, running]) kill(victim, 'SIGKILL');
 }
 
@@ -103,7 +103,7 @@ export async function launchWithFault(world, { step, how, share }, launchMs) {
 }
 
 export function watchdogOf({ name }) {
-  return processesMentioning(name).find(({ argv }) => argv.includes('watchdog.cjs'));
+  return watchdogsMentioning(name)[0];
 }
 
 /** A task whose launcher and watchdog both died, as in a power cut. Returns its lease. */

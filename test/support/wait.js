@@ -37,3 +37,7 @@ export function processesMentioning(text) {
       }
     });
 }
+
+export function watchdogsMentioning(text) {
+  return processesMentioning(text).filter(({ argv }) => argv.includes('watchdog.cjs'));
+}
