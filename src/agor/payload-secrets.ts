@@ -1,4 +1,5 @@
 import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
+import type { Say } from '../base/output.ts';
 import type { Secret } from '../gate/secrets.ts';
 import { KEY_WORD, placeholderOf } from '../gate/secrets.ts';
 import { originAddress } from '../sandbox/allow.ts';
@@ -31,7 +32,7 @@ export function withPlaceholders(
   given: Record<string, string>,
   { expose, secret }: Settings,
   origin: Remote | undefined,
-  say: (message: string) => void,
+  say: Say,
 ) {
   const secrets: Secret[] = [];
   const variables = { ...given };

@@ -29,3 +29,10 @@ export async function openBackend(settings: Settings, { usesUsai = true } = {}):
 export function requireReady(backend: Backend): void {
   if (backend.problems[0]) throw backend.problems[0];
 }
+
+/** The backend's own caveat, and a warning for each setting that it does not act on. */
+export function backendWarnings({ name, driver }: Backend, { backendsFor }: Settings): string[] {
+  const ignored = Object.entries(backendsFor).filter(([, backends]) => !backends.includes(name));
+  const warnings = ignored.map(([flag]) => `--${flag} has no effect on the ${name} backend.`);
+  return driver.caveat ? [driver.caveat, ...warnings] : warnings;
+}

@@ -1,5 +1,6 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
+import type { Say } from '../base/output.ts';
 import type { Route } from '../guest/job.ts';
 import type { BackendPlan, Bind, Removal, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -45,7 +46,7 @@ export interface Driver {
   /** Settings that name outright what this shell's PATH or variables lead to, for Agor's template. */
   pinnedFlags?(settings: Settings): string[];
   /** Waits until the new sandbox can be used, and throws if it must not be. It runs in the sandbox's owner. */
-  checkCreated?(plan: SandboxPlan, say: (message: string) => void): unknown;
+  checkCreated?(plan: SandboxPlan, say: Say): unknown;
   /** A folder whose contents can be mounted, where the temp folder's cannot. */
   scratchParent?(settings: Settings): string;
   /** The sandboxes that carry this state folder's mark, whether or not they have a lease, and the way to remove each. */

@@ -2,7 +2,7 @@ import { openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { makePrivateDir } from './files.ts';
 import { LogTail } from './log-tail.ts';
-import { warn, writeAll } from './output.ts';
+import { type Say, warn, writeAll } from './output.ts';
 import { Redactor } from './redact.ts';
 
 /** A log keeps this much of the start of each stream. After that it keeps the end of each burst. */
@@ -23,7 +23,7 @@ interface Stream {
 export class Log {
   file: string | undefined;
   /** Takes stderr's place, in a process whose stderr nobody reads. */
-  onSay?: (message: string) => void;
+  onSay?: Say;
   readonly secrets = new Redactor();
   #fd: number | undefined;
   #messages = 0;

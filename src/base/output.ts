@@ -2,6 +2,9 @@ import { fstatSync, writeSync } from 'node:fs';
 import { errorCode } from './failure.ts';
 import { sleepSync } from './time.ts';
 
+/** Takes a message for the user. */
+export type Say = (message: string) => void;
+
 /** Writes all of `data` before returning, so that an exit cannot cut it short. False once nobody reads. */
 export function writeAll(fd: number, data: string | Uint8Array, patienceMs = Number.POSITIVE_INFINITY): boolean {
   const bytes = typeof data === 'string' ? Buffer.from(data) : data;

@@ -9,9 +9,7 @@ import { shown } from '../base/table.ts';
 import { finishAbandoned } from '../lease/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
 import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
-import type { Command } from './command.ts';
-import { subcommandIn } from './command.ts';
-import { COMMANDS } from './commands.ts';
+import { type Command, subcommandIn } from './command.ts';
 import { loadServices } from './services.ts';
 
 const help = () => import('./help.ts');
@@ -38,14 +36,14 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   );
 }
 
-function commandIn(argv: string[]): string | undefined {
+function commandIn(argv: string[], names: string[]): string | undefined {
   const word = firstWord(argv);
-  return word !== undefined && Object.hasOwn(COMMANDS, word) ? word : undefined;
+  return names.find((name) => name === word);
 }
 
 /** A SESSION_ID is a UUID or the literal {session_id}, so a word close to a command's name is a slip. */
-function refuseMistyped(word: string | undefined): void {
-  const guess = word && nearest(word, Object.keys(COMMANDS), word.length > 4 ? 2 : 1);
+function refuseMistyped(word: string | undefined, names: string[]): void {
+  const guess = word && nearest(word, names, word.length > 4 ? 2 : 1);
   if (guess) throw new Failure(Exit.usage, `unknown command "${word}".`, `Did you mean "agor-sandbox ${guess}"?`);
 }
 
@@ -66,12 +64,14 @@ function refuseBareCommand(argv: string[], command: Command): void {
 
 /** Undefined if the arguments turn out to be the launcher's. */
 export async function dispatch(argv: string[]): Promise<number | undefined> {
-  const name = commandIn(argv);
+  const { COMMANDS } = await import('./commands.ts');
+  const names = Object.keys(COMMANDS);
+  const name = commandIn(argv, names);
   const command = name === undefined ? undefined : COMMANDS[name];
   if (command) refuseBareCommand(argv, command);
   const beforeRest = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined);
   if (argv[0] === 'help' || beforeRest.some((arg) => arg === '--help' || arg === '-h')) {
-    const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1)) : undefined);
+    const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1), names) : undefined);
     const about = topic === undefined ? undefined : COMMANDS[topic];
     print(
       topic && about ? (await help()).commandHelp(topic, about, looseWords(argv, about)) : (await help()).generalHelp(),
@@ -83,7 +83,7 @@ export async function dispatch(argv: string[]): Promise<number | undefined> {
     return 0;
   }
   if (name && command) return runCommand(name, command, parseArgs(argv, command));
-  refuseMistyped(firstWord(argv));
+  refuseMistyped(firstWord(argv), names);
   if (!isatty(0)) return undefined;
   parseArgs(argv);
   writeAll(2, `${(await help()).generalHelp()}\n`);

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
 import { findRule } from '../gate/rules.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
@@ -9,8 +10,6 @@ import { usesLfs } from '../sandbox/guest-git.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-
-type Say = (message: string) => void;
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
 export type Environment = Pick<Required<Needs>, 'mounts' | 'links' | 'allow' | 'env' | 'bins' | 'homeFiles'>;

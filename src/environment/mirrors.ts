@@ -6,6 +6,7 @@ import { readText } from '../base/files.ts';
 import type { HostPort } from '../base/hosts.ts';
 import { isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { someText } from '../base/json.ts';
+import type { Say } from '../base/output.ts';
 import { expandPath } from '../base/paths.ts';
 import { optionalText } from '../base/record.ts';
 import * as z from '../base/zod.ts';
@@ -129,7 +130,7 @@ function maven(read: Read): Mirror {
 }
 
 /** By preset. A manager that has no mirror is left out. */
-export function findMirrors(home: string, say: (message: string) => void): Map<string, Mirror> {
+export function findMirrors(home: string, say: Say): Map<string, Mirror> {
   const read: Read = (paths, parse, schema) => {
     const file = paths.flatMap((path) => (path ? expandPath(path, home, '.') : [])).find((path) => existsSync(path));
     try {

@@ -1,6 +1,7 @@
 import { parse } from 'dotenv';
 import { Exit, Failure } from '../base/failure.ts';
 import { KIB, readOperatorFile } from '../base/files.ts';
+import type { Say } from '../base/output.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /** The sandbox does not work with other values of these. */
@@ -50,10 +51,7 @@ function check([name, value = '']: Entry): void {
 }
 
 /** The variables of `--env-file` and then `--env`. A name without a value takes this process's. */
-export function readVariables(
-  { env, envFile }: Pick<Settings, 'env' | 'envFile'>,
-  say: (message: string) => void,
-): Record<string, string> {
+export function readVariables({ env, envFile }: Pick<Settings, 'env' | 'envFile'>, say: Say): Record<string, string> {
   const named = env.map(
     (text): Entry =>
       text.includes('=') ? [text.replace(/=.*/s, ''), text.slice(text.indexOf('=') + 1)] : [text, undefined],

@@ -17,6 +17,10 @@ export function toText(bytes: string): string {
   return raw(bytes).toString();
 }
 
+export function shown(path: string): string {
+  return JSON.stringify(toText(path));
+}
+
 /** The real path, or undefined if nothing is there. */
 export function resolveBytes(bytes: string): string | undefined {
   try {

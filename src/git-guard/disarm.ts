@@ -1,12 +1,14 @@
 import { Exit, Failure } from '../base/failure.ts';
+import type { Say } from '../base/output.ts';
 import { sleep } from '../base/time.ts';
 import { type Disarming, type GitConfig, git, parseConfigList } from '../workspace/git.ts';
 import { belongsToGit } from '../workspace/git-settings.ts';
 import type { Baseline } from './baseline.ts';
+import { shown } from './bytes.ts';
 import type { Setting } from './config.ts';
 import { baselinesFor, findPlants, isRedirection } from './live.ts';
+import { undo } from './mend.ts';
 import { Quarantine } from './quarantine.ts';
-import { type Say, shown, undo } from './repair.ts';
 import type { Plant } from './verdict.ts';
 
 /** Settings whose last value counts, each with one that does nothing. */

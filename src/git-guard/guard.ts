@@ -1,9 +1,10 @@
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { withLock, withLockIfPossible } from '../base/lock.ts';
+import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
 import { type Baseline, baselineId, readBaseline, sandboxOf, writeBaseline } from './baseline.ts';
 import { toBytes } from './bytes.ts';
-import { repair, type Say } from './repair.ts';
+import { repair } from './repair.ts';
 import { fileBytes, type Snapshot, scan, type Watched } from './scan.ts';
 import { identityOf, locate, reachOf, scopesOf, type Territory } from './territory.ts';
 

@@ -8,9 +8,10 @@ import { contains, tryLstat } from '../base/paths.ts';
 import { git } from '../workspace/git.ts';
 import { type Baseline, baselineId, listBaselines, sandboxOf } from './baseline.ts';
 import { raw, resolveBytes, toBytes, toText } from './bytes.ts';
+import { changesIn } from './changes.ts';
 import { pointerTarget, type Scope, scan } from './scan.ts';
 import { locate, reachOf, scopesOf } from './territory.ts';
-import { type Context, changesIn, judge, type Plant } from './verdict.ts';
+import { type Context, judge, type Plant } from './verdict.ts';
 
 /*
  * Looks at a repository in which writers are at work. It reads only what host git would: the git directory, each

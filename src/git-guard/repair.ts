@@ -1,88 +1,13 @@
-import { renameSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { errorText } from '../base/failure.ts';
-import { contains, tryLstat } from '../base/paths.ts';
-import { quoteWords } from '../base/shell.ts';
-import { git } from '../workspace/git.ts';
-import { follow, raw, resolveBytes, toText } from './bytes.ts';
-import { type Setting, withSettings } from './config.ts';
-import { Quarantine } from './quarantine.ts';
-import { fileBytes, readContent, type Scope, type Snapshot, scan } from './scan.ts';
-import { type Change, type Context, changesIn, isLoose, judge, type Plant } from './verdict.ts';
+import type { Say } from '../base/output.ts';
+import { tryLstat } from '../base/paths.ts';
+import { raw, shown } from './bytes.ts';
+import { type Change, changesIn } from './changes.ts';
+import type { startMending } from './mend.ts';
+import { type Scope, scan } from './scan.ts';
+import type { Context } from './verdict.ts';
 
-export type Say = (message: string) => void;
-
-const MOST_NAMED = 20;
-
-export function shown(path: string): string {
-  return JSON.stringify(toText(path));
-}
-
-/** The commits are in a folder that the task moved and left a pointer to, so the folder goes back. */
-function reclaimMoved({ territory: { worktree, gitDir }, baseline }: Context, quarantine: Quarantine, say: Say): void {
-  for (const path of gitDir === undefined ? [] : [gitDir, `${gitDir}/objects`, `${gitDir}/refs`]) {
-    const content = resolveBytes(dirname(path)) === dirname(path) ? readContent(path) : undefined;
-    const text = content?.type === 'link' ? content.target : fileBytes(content)?.replace(/^gitdir: /, '');
-    const moved = text === undefined || baseline[path] ? undefined : follow(dirname(path), text);
-    if (moved === undefined || contains(moved, path) || !tryLstat(raw(moved))?.isDirectory()) continue;
-    if (!contains(worktree, moved) && !contains(gitDir ?? '\0', moved)) continue;
-    quarantine.replace(path, content, undefined);
-    renameSync(raw(moved), raw(path));
-    say(`git guard: moved ${shown(moved)} back to ${shown(path)}.`);
-  }
-}
-
-/** A file of a loose git directory that the repository around it tracks. Host git goes there only when told to. */
-async function isTracked({ path, about: { gitDir } }: Plant, { territory }: Context, now: Snapshot): Promise<boolean> {
-  if (!isLoose(gitDir, territory) || gitDir === territory.worktree || tryLstat(raw(`${gitDir}/.git`))) return false;
-  if (Object.values(now).some(({ target }) => target !== undefined && contains(gitDir, target))) return false;
-  const listed = [
-    '--literal-pathspecs',
-    '-C',
-    toText(dirname(gitDir)),
-    'ls-files',
-    '--error-unmatch',
-    '--',
-    toText(path),
-  ];
-  return (await git(listed, '/', { timeoutMs: 10_000 })).code === 0;
-}
-
-function configCommands(file: string, settings: Setting[]): string[][] {
-  return settings.flatMap(([key, , values]) => {
-    const changes = values.map((value, index) => [index === 0 ? '--replace-all' : '--add', key, value]);
-    return (values.length > 0 ? changes : [['--unset-all', key]]).map((words) => [
-      'git',
-      'config',
-      '--file',
-      file,
-      ...words,
-    ]);
-  });
-}
-
-/** Takes a plant out, and says so with the command that puts it back. */
-export async function undo(plant: Plant, quarantine: Quarantine): Promise<string> {
-  const { path, about, before, after, settings } = plant;
-  let { wanted } = plant;
-  if (settings && after?.type === 'file') {
-    const mode = before?.type === 'file' ? before.mode : 0o644;
-    wanted = { type: 'file', bytes: await withSettings(fileBytes(before) ?? '', settings.kept), mode };
-  }
-  const saved = quarantine.replace(path, after, wanted);
-  if (about.role === 'index') {
-    await git(['--git-dir', toText(dirname(path)), 'read-tree', 'HEAD']);
-    return `rebuilt the damaged ${shown(path)}. That worktree's files are untouched, but stage its changes again.`;
-  }
-  const planted = settings?.planted.slice(0, MOST_NAMED);
-  const done = planted
-    ? `reverted ${JSON.stringify(planted.map(([key]) => key).join(', '))} in ${shown(path)}`
-    : `${wanted ? 'restored' : 'removed'} ${shown(path)} (${about.role})`;
-  const copyBack = saved === undefined ? [] : [['cp', '-PRpf', saved, toText(path)]];
-  const isWhole = planted && planted.length === settings?.planted.length;
-  const commands = isWhole ? configCommands(toText(path), planted) : after ? copyBack : [['rm', toText(path)]];
-  return commands.length > 0 ? `${done}. To put it back: ${commands.map(quoteWords).join(' && ')}` : `${done}.`;
-}
+type Mending = ReturnType<typeof startMending>;
 
 /** Undoes the plants in `scopes` that `isDue` picks. Returns one sentence for each that is still there. */
 export async function repair(
@@ -92,32 +17,31 @@ export async function repair(
   isDue: (path: string) => boolean,
   say: Say,
 ): Promise<string[]> {
-  const quarantine = new Quarantine(stateDir);
   const failed: string[] = [];
-  const attempt = async (path: string, mend: () => unknown) => {
+  let mending: Mending | undefined;
+  const attempt = async (path: string, step: (mending: Mending) => unknown) => {
     try {
-      await mend();
+      mending ??= (await import('./mend.ts')).startMending(stateDir, context, say);
+      await step(mending);
     } catch (error) {
       failed.push(`could not restore ${shown(path)}: ${errorText(error)}`);
     }
   };
-  const { gitDir = '' } = context.territory;
-  if (isDue(`${gitDir}/objects`)) await attempt(gitDir, () => reclaimMoved(context, quarantine, say));
+  const { gitDir } = context.territory;
+  const stores = gitDir && isDue(`${gitDir}/objects`) ? [gitDir, `${gitDir}/objects`, `${gitDir}/refs`] : [];
+  for (const path of stores) {
+    if (!tryLstat(raw(path))?.isDirectory()) await attempt(path, ({ reclaimMoved }) => reclaimMoved(path));
+  }
   // An index can be read and rebuilt only once the rest of its record is back.
   const indexes: Change[] = [];
   for (const scope of scopes) {
     const now = scan(scope);
     for (const change of changesIn(scope, now, context.baseline).filter(({ path }) => isDue(path))) {
       if (change.about.role === 'index') indexes.push(change);
-      else await attempt(change.path, () => mend(change, now));
+      else await attempt(change.path, ({ mend }) => mend(change, now));
     }
   }
-  for (const change of indexes) await attempt(change.path, () => mend(change, {}));
-  if (quarantine.isUsed) say(`git guard: what was taken out is saved in ${quarantine.folder}.`);
+  for (const change of indexes) await attempt(change.path, ({ mend }) => mend(change, {}));
+  mending?.finish();
   return failed;
-
-  async function mend(change: Change, now: Snapshot): Promise<void> {
-    const plant = await judge(change, context);
-    if (plant && !(await isTracked(plant, context, now))) say(`git guard: ${await undo(plant, quarantine)}`);
-  }
 }

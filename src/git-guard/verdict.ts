@@ -2,18 +2,11 @@ import { spawnSync } from 'node:child_process';
 import { basename, dirname, resolve } from 'node:path';
 import { contains, tryLstat } from '../base/paths.ts';
 import { git } from '../workspace/git.ts';
-import { follow, raw, resolveBytes, toBytes, toText } from './bytes.ts';
+import { follow, raw, toBytes, toText } from './bytes.ts';
+import type { Change } from './changes.ts';
 import { type ConfigVerdict, judgeConfig } from './config.ts';
-import { type Content, fileBytes, readContent, type Scope, type Snapshot, type Watched } from './scan.ts';
-import { covers, reachOf, type Territory } from './territory.ts';
-
-export interface Change {
-  path: string;
-  /** From the scan if the path is there, else from the baseline. */
-  about: Omit<Watched, 'content'>;
-  before?: Content;
-  after?: Content;
-}
+import { type Content, fileBytes, readContent, type Snapshot, type Watched } from './scan.ts';
+import { reachOf, type Territory } from './territory.ts';
 
 /** A change that may not stay. */
 export interface Plant extends Change {
@@ -34,27 +27,6 @@ export interface Context {
 const LFS_HOOK =
   /^#!\/bin\/sh\n(command -v git-lfs >\/dev\/null 2>&1 \|\| \{ (echo|printf) >&2( "[\w\s\\%'./,-]*")+; exit 2; \}\n)?git lfs [a-z-]+ "\$@"\n?$/;
 const EXEC_LINE = /^[ \t\r]*(exec|x)[ \t][^\n]*/gm;
-
-/** What differs between the baseline and a scan of `scope`. Parents come first, so a link goes before what is below. */
-export function changesIn(scope: Scope, now: Snapshot, baseline: Snapshot): Change[] {
-  const known = Object.entries(baseline).filter(([path]) => covers(scope, path));
-  const isSame = ({ path, about, before, after }: Change) => {
-    if (before?.type !== 'file' || after?.type !== 'file') return JSON.stringify(before) === JSON.stringify(after);
-    const isRedirected = about.target !== (baseline[path]?.target ?? about.target);
-    return (
-      before.bytes === after.bytes && !isRedirected && (about.role !== 'hook' || !((before.mode ^ after.mode) & 0o100))
-    );
-  };
-  return Object.entries({ ...Object.fromEntries(known), ...now })
-    .filter(([path, { role }]) => path in now || !['oddity', 'rebase', 'deep'].includes(role))
-    .map(([path, about]) => {
-      const isReachable = () => resolveBytes(dirname(path)) === dirname(path);
-      const after = now[path]?.content ?? (isReachable() ? readContent(path, about.role) : undefined);
-      return { path, about, before: baseline[path]?.content, after };
-    })
-    .filter((change) => !isSame(change))
-    .sort((a, b) => (a.path < b.path ? -1 : 1));
-}
 
 function isRecord(folder: string | undefined, { gitDir }: Territory): folder is string {
   return folder !== undefined && dirname(folder) === `${gitDir}/worktrees`;

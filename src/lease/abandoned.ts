@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { asFailure, Failure } from '../base/failure.ts';
 import { isLocked } from '../base/lock.ts';
 import { Log } from '../base/log.ts';
-import { warn } from '../base/output.ts';
+import { type Say, warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import { isAlive } from '../base/processes.ts';
 import { listBaselines, sandboxOf } from '../git-guard/baseline.ts';
@@ -16,7 +16,7 @@ function isDue(stateDir: string, { name, owner, failedAt = 0 }: Lease): boolean 
 }
 
 /** Repairs after the writers that have no lease any more. Returns what could not be done. */
-export async function releaseOrphans(stateDir: string, say: (message: string) => void): Promise<Failure[]> {
+export async function releaseOrphans(stateDir: string, say: Say): Promise<Failure[]> {
   const troubles: Failure[] = [];
   for (const [id, baseline] of listBaselines(stateDir)) {
     if (baseline instanceof Failure) troubles.push(baseline);
@@ -35,7 +35,7 @@ export async function releaseOrphans(stateDir: string, say: (message: string) =>
 }
 
 /** Finishes the teardown of each sandbox whose owner and watchdog have both died. No fault in that stops the caller. */
-export async function finishAbandoned(stateDir: string, say: (message: string) => void = warn): Promise<void> {
+export async function finishAbandoned(stateDir: string, say: Say = warn): Promise<void> {
   if (!tryLstat(join(stateDir, 'leases')) && !tryLstat(join(stateDir, 'guard'))) return;
   const { leases, damaged } = listLeases(stateDir);
   const finish = async ({ name, owner, logFile }: Lease) => {

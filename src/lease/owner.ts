@@ -6,7 +6,7 @@ import { COPY_KINDS, copyFile } from '../base/copies.ts';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { abandonLocks } from '../base/lock.ts';
-import { warn } from '../base/output.ts';
+import { type Say, warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
 import { ancestors, tryLstat } from '../base/paths.ts';
 import { identify, isAlive, signal } from '../base/processes.ts';
@@ -114,7 +114,7 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
  * At an ordinary end, removes a sandbox that is only processes and folders, which spares starting the watchdog's Node.
  * If this is cut short, or the backend has something to remove, the watchdog does it as ever.
  */
-export async function tearDownEarly(handle: LeaseHandle, say: (message: string) => void): Promise<void> {
+export async function tearDownEarly(handle: LeaseHandle, say: Say): Promise<void> {
   const { stateDir, name, ended } = handle;
   try {
     const lease = readLease(stateDir, name);

@@ -1,6 +1,7 @@
 import { asFailure, errorText } from '../base/failure.ts';
 import { removeTree } from '../base/files.ts';
 import { withLockIfPossible } from '../base/lock.ts';
+import type { Say } from '../base/output.ts';
 import { isSameProcess, type ProcessId } from '../base/processes.ts';
 import { lastWords } from '../base/spawn.ts';
 import { sleep } from '../base/time.ts';
@@ -57,7 +58,7 @@ export async function removeSandbox(
   return trouble;
 }
 
-async function undo(stateDir: string, lease: Lease, say: (message: string) => void): Promise<void> {
+async function undo(stateDir: string, lease: Lease, say: Say): Promise<void> {
   const stopped = await Promise.all(lease.groups.map(stopGroup));
   const { name, plan, env, created } = lease;
   const remove = () =>

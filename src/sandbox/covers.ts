@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
+import type { Say } from '../base/output.ts';
 import { ancestors, isDirectory, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 import { git } from '../workspace/git.ts';
@@ -13,7 +14,7 @@ const MOST_HIDDEN = 1000;
  * The read-only mounts that cover what `--hide` names. An untracked file looks empty. A tracked one shows what git
  * has of it, which the guest can read anyway, so that no commit takes it for changed.
  */
-export async function coverHidden({ hide, runDir }: SandboxPlan, say: (message: string) => void): Promise<Bind[]> {
+export async function coverHidden({ hide, runDir }: SandboxPlan, say: Say): Promise<Bind[]> {
   if (!hide) return [];
   const { worktree, globs } = hide;
   const listed = await git(['-c', 'safe.directory=*', 'ls-files', '--stage', '-z'], worktree);

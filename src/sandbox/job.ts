@@ -2,6 +2,7 @@ import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
+import type { Say } from '../base/output.ts';
 import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
@@ -37,7 +38,7 @@ export interface JobIo extends JobSecrets {
   isMain?: boolean;
   stdout: Sink;
   stderr: Sink;
-  say: (message: string) => void;
+  say: Say;
   onEvent?: (event: GateEvent) => void;
 }
 

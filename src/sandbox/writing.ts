@@ -2,6 +2,7 @@ import { readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorText } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
+import type { Say } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import { baselineId } from '../git-guard/baseline.ts';
 import { holdGuard, releaseGuard } from '../git-guard/guard.ts';
@@ -58,7 +59,7 @@ export async function endWriting(
   stateDir: string,
   plan: SandboxPlan,
   holder: string,
-  say: (message: string) => void,
+  say: Say,
   mayReturn = false,
 ): Promise<void> {
   const { guard } = plan;

@@ -105,6 +105,7 @@ export async function loadSettings(
   const resolve = (sections: typeof repos) => {
     const chosen: Record<string, unknown> = {};
     const sources: SettingSource[] = [];
+    const backendsFor: Settings['backendsFor'] = {};
     for (const [key, flag, option] of optionList()) {
       const given = givenFor(flag, option);
       const fallback = { values: option.default === undefined ? [] : [option.default], name: flag, toPath: fromHere };
@@ -121,9 +122,11 @@ export async function loadSettings(
       for (const { values, from } of used) {
         const shown = (option.split ? values : values.slice(-1)).map((value) => option.show?.(value) ?? value);
         if (from) sources.push(...shown.map((value) => ({ setting: flag, value, from })));
+        // A variable may be meant for another program.
+        if (from && !option.env?.includes(from) && chosen[key] && option.onlyOn) backendsFor[flag] = option.onlyOn;
       }
     }
-    return { ...chosen, sources } as Settings;
+    return { ...chosen, sources, backendsFor } as Settings;
   };
 
   const chosen = resolve([]);

@@ -20,6 +20,8 @@ export interface Settings extends ValuesOf<typeof OPTIONS> {
   keyFolders?: string[];
   /** Where each value that is not a default came from. */
   sources: SettingSource[];
+  /** By flag, the backends that act on a setting that was given, where that is not all of them. */
+  backendsFor: Record<string, string[]>;
   /** The same, with the file's sections for a repository that has these names. */
   forRepo(names: string[]): Settings;
 }

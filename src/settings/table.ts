@@ -1,5 +1,4 @@
 import { BACKEND_NAMES } from '../backends/backends.ts';
-import type { Backend } from '../backends/driver.ts';
 import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
@@ -9,7 +8,7 @@ import { KUBE_OPTIONS } from './kube-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
 import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
-import type { Mount, Settings } from './settings.ts';
+import type { Mount } from './settings.ts';
 
 const ACQ = ['auto', 'msb', 'sbx'];
 const WITH_IMAGE = [...ACQ, 'kubernetes', 'openshell'];
@@ -215,14 +214,4 @@ export function optionList(): [key: string, flag: string, option: Option][] {
 /** The switches that are on by default, as people write them. */
 export function negatedFlags(): string[] {
   return optionList().flatMap(([, flag, option]) => (option.default === 'on' ? `no-${flag}` : []));
-}
-
-/** The backend's own caveat, and a warning for each setting that it does not act on. A variable may be another program's. */
-export function backendWarnings({ name, driver }: Backend, settings: Settings): string[] {
-  const ignored = optionList().filter(([key, flag, { onlyOn, env = [] }]) => {
-    const isWritten = settings.sources.some(({ setting, from }) => setting === flag && !env.includes(from));
-    return isWritten && settings[key as keyof Settings] && onlyOn?.includes(name) === false;
-  });
-  const warnings = ignored.map(([, flag]) => `--${flag} has no effect on the ${name} backend.`);
-  return driver.caveat ? [driver.caveat, ...warnings] : warnings;
 }

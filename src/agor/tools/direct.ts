@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
+import type { Say } from '../../base/output.ts';
 import { KEY_WORD } from '../../gate/secrets.ts';
 import type { HomeFile } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -44,7 +45,7 @@ export const DIRECT_TOOLS = new Map<string | undefined, DirectTool>([
 ]);
 
 /** The tool's variables from this shell, and the secrets that the gate keeps for them. */
-export function shellLogin({ tool, variables }: DirectTool, settings: Settings, say: (message: string) => void) {
+export function shellLogin({ tool, variables }: DirectTool, settings: Settings, say: Say) {
   const isTranslated = settings.usaiFor.some((each) => each === tool);
   const set = (isTranslated ? [] : variables).flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
   return withPlaceholders(Object.fromEntries(set), settings, undefined, say);

@@ -1,3 +1,4 @@
+import type { Say } from '../../base/output.ts';
 import { usaiModels } from '../../gate/usai/models.ts';
 import type { Sidecar } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -26,7 +27,7 @@ export async function usaiProvider(
   settings: Settings,
   key: string,
   session: Session | undefined,
-  say: (message: string) => void,
+  say: Say,
 ): Promise<object> {
   const listed = await usaiModels(settings, key, say);
   const chosen = session?.usaiModel;

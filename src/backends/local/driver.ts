@@ -1,10 +1,7 @@
-import { Exit, Failure } from '../../base/failure.ts';
 import type { Driver } from '../driver.ts';
 import { jailCall } from './jail.ts';
 import { jailOf } from './jail-plan.ts';
 import { openLocal } from './local.ts';
-import { checkNamespaces } from './namespaces.ts';
-import { explainNode } from './system.ts';
 
 export const driver: Driver = {
   open: async (settings, usesUsai) => openLocal(driver, settings, usesUsai),
@@ -17,8 +14,5 @@ export const driver: Driver = {
     const { usaiHost, usaiPort = 443 } = jailOf(plan);
     return usaiHost && `${usaiHost}:${usaiPort}`;
   },
-  explainFailedStart: async (plan, what) =>
-    explainNode(plan.guest.node, what) ??
-    (await checkNamespaces(jailOf(plan).programs.bwrap)) ??
-    new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor".'),
+  explainFailedStart: async (plan, what) => (await import('./failed-start.ts')).explainFailedStart(plan, what),
 };

@@ -1,5 +1,9 @@
 import type { BackendPlan } from '../../sandbox/plan.ts';
 
+export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
+/** With no capability and no way to a new user namespace, a guest can shed no mount. */
+export const WITHOUT_PRIVILEGE = ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL'];
+
 /** The local backend's own part of a plan. */
 export interface JailPlan {
   programs: { bwrap: string; nsenter?: string };

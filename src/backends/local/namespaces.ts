@@ -1,6 +1,7 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
 import { lastWords, run } from '../../base/spawn.ts';
+import { NAMESPACES, WITHOUT_PRIVILEGE } from './jail-plan.ts';
 
 /** Each switch, the value at which it forbids user namespaces, and one that allows them. */
 const SWITCHES = [
@@ -17,10 +18,6 @@ function howToAllow(): string {
     '--security-opt systempaths=unconfined". Elsewhere, run "sudo sysctl -w user.max_user_namespaces=15000".'
   );
 }
-
-export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
-/** With no capability and no way to a new user namespace, a guest can shed no mount. */
-export const WITHOUT_PRIVILEGE = ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL'];
 
 export async function checkNamespaces(bwrap: string): Promise<Failure | undefined> {
   const jail = [bwrap, ...NAMESPACES, ...WITHOUT_PRIVILEGE, '--ro-bind', '/', '/', '--proc', '/proc'];

@@ -1,10 +1,9 @@
-import { readFileSync, readlinkSync } from 'node:fs';
+import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { Exit, Failure } from '../../base/failure.ts';
 import { listDir } from '../../base/files.ts';
-import { contains, tryLstat } from '../../base/paths.ts';
+import { tryLstat } from '../../base/paths.ts';
 
-const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
+export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
 
 /** What installed programs need of /etc. The rest stays out, since it holds the host's own settings and secrets. */
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
@@ -36,14 +35,4 @@ export function systemOptions(): string[] {
 export function nodePaths(node: string): string[] {
   const prefix = dirname(dirname(node));
   return tryLstat(join(prefix, 'lib', 'node_modules', 'npm')) ? [dirname(node), join(prefix, 'lib')] : [node];
-}
-
-/** A Node from Nix or Homebrew needs a loader and libraries that are not among the system's. */
-export function explainNode(node: string, what: string): Failure | undefined {
-  if (!/execvp .*No such file|loading shared libraries/.test(what)) return undefined;
-  const loader = /\/[!-~]*\/ld[\w.-]*\.so[.\d]*(?=\0)/.exec(readFileSync(node, 'latin1'))?.[0];
-  const isOutside = loader !== undefined && !SYSTEM_FOLDERS.some((folder) => contains(folder, loader));
-  const folder = isOutside ? (/^\/(nix|gnu)\/store/.exec(loader)?.[0] ?? dirname(loader)) : 'DIR';
-  const fix = `Its loader or libraries are outside /usr. Mount their folder with --mount ${folder}:ro.`;
-  return new Failure(Exit.setup, `${node} cannot run in the sandbox: ${what}`, fix);
 }

@@ -4,6 +4,7 @@ import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
+import type { Say } from '../../base/output.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { optionalText, readRecord, textList, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
@@ -65,7 +66,7 @@ export function enter(stateDir: string, name: string, fallback?: JobSetup): Entr
 }
 
 /** Where the gate puts the key in, each command needs the key again, from where the box got it. */
-export async function keyFor({ plan, setup }: Entrance, say: (message: string) => void): Promise<string | undefined> {
+export async function keyFor({ plan, setup }: Entrance, say: Say): Promise<string | undefined> {
   if (!plan.gate?.usai && !(await driverOf(plan.backend)).usaiAddress(plan)) return undefined;
   const key = setup.keyFile === undefined ? process.env.USAI_API_KEY?.trim() : readKeyFile(setup.keyFile);
   if (key instanceof Failure) throw key;
@@ -107,7 +108,7 @@ export async function runCommand(entrance: Entrance, options: CommandOptions): P
 }
 
 /** A teardown that has begun does this itself. */
-async function endCommand(handle: LeaseHandle, plan: SandboxPlan, id: string, say: (message: string) => void) {
+async function endCommand(handle: LeaseHandle, plan: SandboxPlan, id: string, say: Say) {
   if (!handle.isOpen()) return;
   await endWriting(handle.stateDir, plan, `${plan.name}.${id}`, say).catch((error) => say(asFailure(error).message));
 }
@@ -146,11 +147,7 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
 }
 
 /** Kills the commands whose `exec` or supervisor has died. A job is named for the process that started it. */
-export async function killAbandoned(
-  handle: LeaseHandle,
-  plan: SandboxPlan,
-  say: (message: string) => void,
-): Promise<void> {
+export async function killAbandoned(handle: LeaseHandle, plan: SandboxPlan, say: Say): Promise<void> {
   const holders = Object.keys((plan.guard && readBaseline(handle.stateDir, baselineId(plan.guard))?.holders) ?? {});
   const writers = holders
     .filter((holder) => holder.startsWith(`${plan.name}.`))

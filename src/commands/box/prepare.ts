@@ -1,9 +1,10 @@
 import { userInfo } from 'node:os';
 import { join, relative } from 'node:path';
 import { usaiLogins } from '../../agor/tools/usai-logins.ts';
-import { openBackend, requireReady } from '../../backends/backends.ts';
+import { backendWarnings, openBackend, requireReady } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
+import type { Say } from '../../base/output.ts';
 import { ancestors, isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { shown } from '../../base/table.ts';
@@ -18,7 +19,6 @@ import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { backendWarnings } from '../../settings/table.ts';
 import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
 import { settingsOfBox } from './given-settings.ts';
@@ -33,8 +33,6 @@ export interface Site {
   environment: Environment;
   services?: HostServices;
 }
-
-type Say = (message: string) => void;
 
 function workspaceAt(directory: string): Workspace {
   if (!isDirectory(directory)) throw new Failure(Exit.input, `${shown(directory)} is not a folder.`, 'Check the path.');

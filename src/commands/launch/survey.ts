@@ -4,9 +4,10 @@ import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
 import { startsOpenCode, toolNeeds, toolWarning, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { namedUploads } from '../../agor/uploads.ts';
-import { openBackend } from '../../backends/backends.ts';
+import { backendWarnings, openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
+import type { Say } from '../../base/output.ts';
 import { realPath } from '../../base/paths.ts';
 import { readEnvironment, settingsIn, variablesOf } from '../../environment/environment.ts';
 import { keyProblems } from '../../gate/secrets.ts';
@@ -14,7 +15,6 @@ import { hasWriters } from '../../git-guard/baseline.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
 import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { backendWarnings } from '../../settings/table.ts';
 import { readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
@@ -51,7 +51,7 @@ function missingKey(task: Task, settings: Settings, backend: Backend): Failure |
 }
 
 /** What live tasks have planted in this repository is undone or not believed. */
-async function plantedIn(cwd: string | undefined, { stateDir, dryRun }: Settings, say: (message: string) => void) {
+async function plantedIn(cwd: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
   if (cwd === undefined || dryRun || !hasWriters(stateDir)) return [];
   return (await import('../../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(cwd), say);
 }
@@ -61,7 +61,7 @@ export async function survey(
   task: Task,
   general: Settings,
   loadServices: LoadServices,
-  say: (message: string) => void,
+  say: Say,
 ): Promise<HostFindings> {
   const planted = await plantedIn(workingDirectory(task), general, say);
   const workspace = workspaceOf(task, general);

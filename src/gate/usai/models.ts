@@ -5,6 +5,7 @@ import { urlHostPort } from '../../base/hosts.ts';
 import type { Reply } from '../../base/http.ts';
 import { request } from '../../base/http.ts';
 import { parseJson, someText } from '../../base/json.ts';
+import type { Say } from '../../base/output.ts';
 import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import * as z from '../../base/zod.ts';
@@ -25,7 +26,7 @@ export async function askForModels(usaiUrl: string, key: string): Promise<Reply>
 export async function usaiModels(
   { usaiUrl, stateDir }: Pick<Settings, 'usaiUrl' | 'stateDir'>,
   key: string,
-  say: (message: string) => void,
+  say: Say,
 ): Promise<string[]> {
   const file = join(stateDir, 'usai-models.json');
   const stored = storedSchema.safeParse(parseJson(readText(file) ?? '')).data;

@@ -5,21 +5,10 @@ import type { Task } from '../../agor/task.ts';
 import { concernedPaths } from '../../agor/upkeep.ts';
 import { makePrivateDir, readText } from '../../base/files.ts';
 import { parseJson } from '../../base/json.ts';
-import type { Log } from '../../base/log.ts';
 import { textList } from '../../base/record.ts';
 import type { Env } from '../../base/spawn.ts';
 import * as z from '../../base/zod.ts';
 import { hasWriters } from '../../git-guard/baseline.ts';
-import { withDisarming } from '../../workspace/git.ts';
-
-/* What a host command's git is told, and what is learnt from it, while tasks are live in its repository. */
-
-/** The environment in which host git runs nothing that a live task has planted. It throws if there is none. */
-export async function disarmedEnv(task: Task, stateDir: string, log: Log): Promise<Env> {
-  if (!hasWriters(stateDir)) return process.env;
-  const { disarm } = await import('../../git-guard/disarm.ts');
-  return withDisarming(process.env, await disarm(stateDir, await concernedPaths(task), (message) => log.say(message)));
-}
 
 /** The setting that one git call writes, if it is `git config KEY VALUE` or sets a remote's URL. */
 function settingOf(argv: string[]): [key: string, value: string][] {
