@@ -11,18 +11,14 @@ function textOf(...files: (string | undefined)[]): string {
 
 /** Java reads no PEM. Its own format is a list of named certificates, and a digest keyed by a password. */
 function javaStore(bundle: string): Buffer {
-  const number = (value: number, bytes: number) => Buffer.from(value.toString(16).padStart(bytes * 2, '0'), 'hex');
-  const counted = (data: Buffer, bytes: number) => Buffer.concat([number(data.length, bytes), data]);
-  const entries = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)].map(([, text = ''], index) =>
-    Buffer.concat([
-      number(2, 4),
-      counted(Buffer.from(`${index}`), 2),
-      number(0, 8),
-      counted(Buffer.from('X.509'), 2),
-      counted(Buffer.from(text, 'base64'), 4),
-    ]),
+  const hex = (value: number, bytes: number) => value.toString(16).padStart(bytes * 2, '0');
+  const counted = (data: string, bytes: number) => hex(data.length / 2, bytes) + data;
+  const inHex = (text: string, encoding?: 'base64') => Buffer.from(text, encoding).toString('hex');
+  const kind = hex(0, 8) + counted(inHex('X.509'), 2);
+  const entries = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)].map(
+    ([, text = ''], index) => hex(2, 4) + counted(inHex(`${index}`), 2) + kind + counted(inHex(text, 'base64'), 4),
   );
-  const store = Buffer.concat([number(0xfeedfeed, 4), number(2, 4), number(entries.length, 4), ...entries]);
+  const store = Buffer.from(`feedfeed${hex(2, 4)}${hex(entries.length, 4)}${entries.join('')}`, 'hex');
   const digest = createHash('sha1')
     .update(Buffer.from('changeit', 'utf16le').swap16())
     .update('Mighty Aphrodite')
@@ -30,22 +26,25 @@ function javaStore(bundle: string): Buffer {
   return Buffer.concat([store, digest.digest()]);
 }
 
+/** The file is named for its certificates, since the jobs of one sandbox may each trust others. */
+function save(pem: string, extension: string, convert: (pem: string) => string | Buffer = String): string {
+  const folder = expandHome('~/.agor-sandbox/trust');
+  const file = join(folder, `${createHash('sha256').update(pem).digest('hex').slice(0, 16)}.${extension}`);
+  if (existsSync(file)) return file;
+  const staged = join(folder, randomUUID());
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(staged, convert(pem));
+  renameSync(staged, file);
+  return file;
+}
+
 /** Adds the gate's authority to what the guest trusts already. Returns the variables that say so. */
 export function trustGate(authority: string, env: NodeJS.ProcessEnv): Record<string, string> {
-  const folder = expandHome('~/.agor-sandbox/trust');
-  mkdirSync(folder, { recursive: true });
-  // Another job of this sandbox may be reading it.
-  const save = (name: string, content: string | Buffer) => {
-    const staged = join(folder, randomUUID());
-    writeFileSync(staged, content);
-    renameSync(staged, join(folder, name));
-    return join(folder, name);
-  };
   const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authority;
-  const all = save('all.pem', bundle);
+  const all = save(bundle, 'pem');
   return {
     ...Object.fromEntries([...CA_VARIABLES, 'DENO_CERT', 'CARGO_HTTP_CAINFO'].map((name) => [name, all])),
-    NODE_EXTRA_CA_CERTS: save('extra.pem', textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authority),
-    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save('all.jks', javaStore(bundle))}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
+    NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authority, 'pem'),
+    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save(bundle, 'jks', javaStore)}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
   };
 }

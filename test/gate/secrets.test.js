@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -110,6 +111,23 @@ for turn in 1, 2:
   await running;
   await world.sh(box, `java A.java ${echo.url}/java`);
   t.same(echo.seen, ['/python first-value', '/python second-value', '/java second-value']);
+});
+
+t.test("one command's own certificates do not change what another in the box trusts", async (t) => {
+  const world = await makeBoxWorld(t, { isQuick: false });
+  const own = write(join(world.worktree, 'own.pem'), (await makeTls(world)).cert);
+  const { box_id: box } = await world.create('--secret', `K=${write(join(world.home, 'key'), VALUE)}@${FAR}`);
+  const sums = 'cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS" $(echo "$JAVA_TOOL_OPTIONS" | cut -d\\" -f2) | cksum';
+  const first = world.box(['exec', box, '--', 'sh', '-c', `${sums}; read _; ${sums}`], { stdin: 'pipe' });
+  await once(first.stdout, 'data');
+  const given = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS'].flatMap((name) => ['-e', `${name}=${own}`]);
+  const second = await world.box(['exec', box, ...given, '--', 'sh', '-c', sums]);
+  first.stdin.end('\n');
+  const [before, after] = (await first).stdout.split('\n');
+  t.equal(after, before);
+  t.not(second.stdout, before);
+  await world.sh(box, 'rm "$SSL_CERT_FILE"');
+  t.match(await world.sh(box, sums), { stdout: before, stderr: /^$/ }, 'a deleted file is made again');
 });
 
 t.test("a payload's known secrets become placeholders, open no host, and git pushes with one", async (t) => {
