@@ -1,6 +1,7 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
+import { createRelayServer } from '../guest/http.ts';
 import { BAD_TARGET, type Gate } from './gate.ts';
 import { refusalOf, refuse, relayRequest, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
@@ -14,7 +15,9 @@ async function passRequest(gate: Gate, incoming: IncomingMessage, response: Serv
   if (response.destroyed) return void socket.destroy();
   const path = rest.startsWith('/') ? rest : `/${rest}`;
   const login = proxy && proxyLogin(proxy);
-  const headers = { host: authority, ...(login && { 'proxy-authorization': login }) };
+  // The host's proxy might go by Host, and not by the URL that was judged.
+  const host = proxy ? authority : (incoming.headers.host ?? authority);
+  const headers = { host, ...(login && { 'proxy-authorization': login }) };
   relayRequest(incoming, response, socket, proxy ? `http://${authority}${path}` : path, headers);
 }
 
@@ -38,7 +41,7 @@ async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Dupl
 
 /** The gate as an HTTP proxy. It listens nowhere: it is handed each connection. */
 export function createProxy(gate: Gate): Server {
-  const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
+  const server = createRelayServer((incoming, response) => {
     passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
   return server.on('connect', (incoming, guest, head) => {

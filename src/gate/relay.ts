@@ -1,8 +1,8 @@
-import type { IncomingHttpHeaders } from 'node:http';
 import { type IncomingMessage, type OutgoingHttpHeaders, request, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { errorText, Failure } from '../base/failure.ts';
+import { HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
 import type { Refusal } from './gate.ts';
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
@@ -32,8 +32,14 @@ export function refusalOf(error: unknown): Refusal {
   return { status: 502, message: `agor-sandbox: ${cause}` };
 }
 
-export function endToEnd({ headers }: IncomingMessage): IncomingHttpHeaders {
+export function endToEnd<Value>(headers: NodeJS.Dict<Value>): NodeJS.Dict<Value> {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+}
+
+/** A header that came twice stays two. The body is framed anew. */
+export function answerHeaders(answer: IncomingMessage): NodeJS.Dict<string[]> {
+  const { 'transfer-encoding': _, ...headers } = endToEnd(answer.headersDistinct);
+  return headers;
 }
 
 /** Sends one request on over a socket of its own, and streams the answer back. */
@@ -44,11 +50,11 @@ export function relayRequest(
   path: string,
   replaced: OutgoingHttpHeaders,
 ): void {
-  const headers = { ...endToEnd(incoming), ...replaced };
-  const outgoing = request({ method: incoming.method, path, headers, createConnection: () => socket }, (answer) => {
+  const headers = spelledAs(incoming, { ...endToEnd(incoming.headers), ...replaced });
+  const options = { method: incoming.method, path, headers, ...HEADER_LIMIT, createConnection: () => socket };
+  const outgoing = request(options, (answer) => {
     try {
-      const { 'transfer-encoding': _, ...passed } = endToEnd(answer);
-      response.writeHead(answer.statusCode ?? 502, passed).flushHeaders();
+      passHead(answer, response, answerHeaders(answer));
       pipeline(answer, response, () => socket.destroy());
     } catch (error) {
       outgoing.destroy(error as Error);

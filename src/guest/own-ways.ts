@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import { type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect } from 'node:tls';
 import type { GuestChannel } from './channel.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { overRoutes } from './forward.ts';
+import { createRelayServer, HEADER_LIMIT, passHead, spelledAs } from './http.ts';
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { joinStreams } from './streams.ts';
@@ -43,16 +44,18 @@ async function passTunnel(channel: GuestChannel, target: string, near: Duplex, h
 }
 
 async function passRequest(channel: GuestChannel, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { method, url: whole = '', headers } = incoming;
+  const { method, url: whole = '' } = incoming;
+  const headers = spelledAs(incoming, incoming.headers);
   const url = new URL(whole);
   const own = await ownWay(channel, url);
   const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
   response.on('close', () => far.destroy());
   const path = own ? url.pathname + url.search : whole;
-  const outgoing = request({ method, path, headers, createConnection: () => far as Socket });
+  const outgoing = request({ method, path, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
   try {
     const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
-    pipeline(answer, response.writeHead(answer.statusCode ?? 502, answer.statusMessage, answer.rawHeaders), () => {});
+    passHead(answer, response, answer.headersDistinct);
+    pipeline(answer, response, () => {});
   } catch {
     // A VM accepts a connection before it applies its rules, and then hangs up.
     await channel.tunnel(`${url.hostname}:${url.port || 80}`).then(
@@ -65,7 +68,7 @@ async function passRequest(channel: GuestChannel, incoming: IncomingMessage, res
 
 /** Returns the port. */
 export async function listenAsProxy(channel: GuestChannel): Promise<number> {
-  const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
+  const server = createRelayServer((incoming, response) => {
     passRequest(channel, incoming, response).catch(() => response.destroy());
   });
   server.on('connect', ({ url = '' }, near, head) => {

@@ -1,5 +1,6 @@
 import { Agent, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { LOOPBACK } from '../../base/listen.ts';
+import { spelledAs } from '../../guest/http.ts';
 import { LARGEST_BODY } from './requests.ts';
 
 export interface Upstream {
@@ -52,7 +53,7 @@ export function forward(
   return new Promise((resolve, reject) => {
     const outgoing = request({ host: LOOPBACK, port, method, path, headers: sent, agent }, (answer) => {
       try {
-        response.writeHead(answer.statusCode ?? 502, without(answer.headers, HOP_BY_HOP));
+        response.writeHead(answer.statusCode ?? 502, spelledAs(answer, without(answer.headers, HOP_BY_HOP)));
       } catch (error) {
         return reject(error);
       }

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Agent, createServer } from 'node:http';
+import { Agent } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import { KIB } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
+import { createRelayServer } from '../../guest/http.ts';
 import { joinStreams } from '../../guest/streams.ts';
 import type { Certificate } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
@@ -42,12 +42,9 @@ function serve(
   certificate: Certificate,
   handle: (incoming: IncomingMessage, response: ServerResponse) => Promise<void>,
 ) {
-  const server = createServer(
-    { requestTimeout: 0, keepAliveTimeout: 0, maxHeaderSize: 64 * KIB },
-    (incoming, response) => {
-      handle(incoming, response).catch((error) => refuse(response, refusalOf(error)));
-    },
-  );
+  const server = createRelayServer((incoming, response) => {
+    handle(incoming, response).catch((error) => refuse(response, refusalOf(error)));
+  });
   server.emit(
     'connection',
     new TLSSocket(guest as Socket, { isServer: true, ...certificate, ALPNProtocols: ['http/1.1'] }),

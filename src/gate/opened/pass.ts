@@ -1,13 +1,14 @@
 import { once } from 'node:events';
-import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { type Agent, type ClientRequest, request, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
+import { HEADER_LIMIT, passHead, spelledAs } from '../../guest/http.ts';
 import type { Gate } from '../gate.ts';
-import { endToEnd, RefusalError } from '../relay.ts';
+import { answerHeaders, endToEnd, RefusalError } from '../relay.ts';
 import { parseTarget } from '../rules.ts';
 import type { Secret } from '../secrets.ts';
 import { isBound, readValue } from '../secrets.ts';
@@ -42,11 +43,12 @@ function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessa
   const { host = '' } = incoming.headers;
   const named = parseTarget(/:\d+$/.test(host) ? host : `${host}:${target.port}`);
   const bound = secrets.filter((secret) => named && isBound(secret, named));
-  const { headers, used, sent } = swapCredentials(endToEnd(incoming), bound);
+  const { headers, used, sent } = swapCredentials(endToEnd(incoming.headers), bound);
   // An answer must be readable, so that a key in it can be found.
   const plain = sent.length > 0 ? { 'accept-encoding': 'identity' } : {};
   if (sent.length > 0) delete headers['sec-websocket-extensions'];
-  const outgoing = request({ method, path, headers: { ...headers, ...plain, ...more }, agent });
+  const spelled = spelledAs(incoming, { ...headers, ...plain, ...more });
+  const outgoing = request({ method, path, headers: spelled, agent, ...HEADER_LIMIT });
   outgoing.on('response', ({ statusCode }) => {
     for (const name of statusCode === 401 ? new Set(used) : [])
       gate.report({ refusedKey: name, host: formatHostPort(target) });
@@ -62,9 +64,8 @@ function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessa
   return { outgoing, hidden: [...new Set([...sent, ...known])].filter((value) => value.length >= SHORTEST_SECRET) };
 }
 
-function maskedHeaders(headers: IncomingHttpHeaders, hidden: string[]): OutgoingHttpHeaders {
-  const mask = (value: string | string[] = '') =>
-    Array.isArray(value) ? value.map((each) => maskText(each, hidden)) : maskText(value, hidden);
+function maskedHeaders(headers: NodeJS.Dict<string[]>, hidden: string[]): OutgoingHttpHeaders {
+  const mask = (values: string[] = []) => values.map((value) => maskText(value, hidden));
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, mask(value)]));
 }
 
@@ -75,38 +76,40 @@ export async function passRequest(
 ): Promise<void> {
   const { outgoing, hidden } = send(passage, incoming, {});
   response.on('close', () => response.writableFinished || outgoing.destroy());
-  const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
-  const { 'transfer-encoding': _, ...headers } = endToEnd(answer);
+  // A client tries again when a connection that it had kept is dropped, but not when it is told 502.
+  outgoing.on('error', () => outgoing.reusedSocket && !response.headersSent && response.destroy());
+  const [answer] = (await once(incoming.pipe(outgoing), 'response')) as [IncomingMessage];
+  const headers = answerHeaders(answer);
   const hasBody =
     incoming.method !== 'HEAD' &&
     ![204, 206, 304].includes(answer.statusCode ?? 0) &&
-    headers['content-length'] !== '0';
-  const encoding = headers['content-encoding']?.toLowerCase() ?? '';
+    answer.headers['content-length'] !== '0';
+  const encoding = answer.headers['content-encoding']?.toLowerCase() ?? '';
   const decoders = hasBody && Object.hasOwn(DECODERS, encoding) ? [(DECODERS[encoding] as () => Transform)()] : [];
   for (const name of decoders.length > 0 ? ['content-encoding', 'content-length'] : []) delete headers[name];
-  response.writeHead(answer.statusCode ?? 502, maskedHeaders(headers, hidden)).flushHeaders();
+  passHead(answer, response, maskedHeaders(headers, hidden), maskText(answer.statusMessage ?? '', hidden));
   pipeline([answer, ...decoders, maskStream(hidden), response], () => {});
 }
 
-function headOf({ statusCode }: IncomingMessage, headers: OutgoingHttpHeaders): string {
-  const lines = Object.entries(headers).flatMap(([name, values]) =>
+function headOf(answer: IncomingMessage, headers: OutgoingHttpHeaders): Buffer {
+  const { statusCode = 502 } = answer;
+  const lines = Object.entries(spelledAs(answer, headers)).flatMap(([name, values]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
-  return `HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode ?? 0] ?? ''}\r\n${lines.join('')}\r\n`;
+  return Buffer.from(`HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode] ?? ''}\r\n${lines.join('')}\r\n`, 'latin1');
 }
 
 /** A WebSocket. Its handshake gets the key, and its frames pass as they are. */
 export function passUpgrade(passage: Passage, incoming: IncomingMessage, guest: Duplex): ClientRequest {
   const { outgoing, hidden } = send(passage, incoming, { connection: 'Upgrade', upgrade: incoming.headers.upgrade });
   outgoing.on('upgrade', (answer, far, head) => {
-    guest.write(headOf(answer, maskedHeaders(answer.headers, hidden)));
+    guest.write(headOf(answer, maskedHeaders(answer.headersDistinct, hidden)));
     far.unshift(head);
     pipeline(guest, far, () => far.destroy());
     pipeline(far, maskStream(hidden), guest, () => guest.destroy());
   });
   outgoing.on('response', (answer) => {
-    const { 'transfer-encoding': _, ...headers } = endToEnd(answer);
-    guest.write(headOf(answer, { ...maskedHeaders(headers, hidden), connection: 'close' }));
+    guest.write(headOf(answer, { ...maskedHeaders(answerHeaders(answer), hidden), connection: 'close' }));
     pipeline(answer, maskStream(hidden), guest, () => {});
   });
   return outgoing.on('error', () => guest.destroy()).end();

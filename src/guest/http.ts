@@ -1,0 +1,40 @@
+import type { IncomingMessage, OutgoingHttpHeaders, RequestListener, Server, ServerResponse } from 'node:http';
+import { createServer } from 'node:http';
+
+/* Passing HTTP on so that neither end can tell, as the gate does and a guest's own proxy port. */
+
+export const HEADER_LIMIT = { maxHeaderSize: 64 * 1024 };
+
+const UNREADABLE =
+  'agor-sandbox: the gate cannot read this request. Use a standard method, write what is not ASCII in a URL as %XX, ' +
+  'and keep the headers under 64 KiB.';
+
+/** It never ends an idle connection, since a request may be on its way at that moment. */
+export function createRelayServer(handle: RequestListener): Server {
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT }, handle);
+  return server.on('clientError', ({ code }: NodeJS.ErrnoException, socket) => {
+    if (!code?.startsWith('HPE_') || !socket.writable) return void socket.destroy();
+    socket.end(`HTTP/1.1 400 ${UNREADABLE}\r\nConnection: close\r\n\r\n${UNREADABLE}\n`, () => socket.destroy());
+  });
+}
+
+/** Names `headers` as `message` did. Some programs go by the case, though they should not. */
+export function spelledAs({ rawHeaders }: IncomingMessage, headers: OutgoingHttpHeaders): OutgoingHttpHeaders {
+  const names = rawHeaders.filter((_, at) => at % 2 === 0);
+  const spellings = new Map(names.map((name) => [name.toLowerCase(), name]));
+  // Node rewrites a Content-Disposition that comes after the length, and then refuses it unless it is ASCII.
+  const { 'content-length': length, ...rest } = headers;
+  const ordered = Object.entries(length === undefined ? rest : { ...rest, 'content-length': length });
+  return Object.fromEntries(ordered.map(([name, value]) => [spellings.get(name) ?? name, value]));
+}
+
+/** Sends an answer's status and `headers` at once, since its body may be slow to begin. */
+export function passHead(
+  answer: IncomingMessage,
+  response: ServerResponse,
+  headers: OutgoingHttpHeaders,
+  reason = answer.statusMessage,
+): void {
+  // flushHeaders() would encode each byte that is not ASCII a second time.
+  response.writeHead(answer.statusCode ?? 502, reason, spelledAs(answer, headers)).write('', 'latin1');
+}

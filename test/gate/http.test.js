@@ -1,0 +1,68 @@
+import { createServer as createTcpServer } from 'node:net';
+import { join } from 'node:path';
+import { createServer as createTlsServer } from 'node:tls';
+import { execa } from 'execa';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { makeTls } from '../stand-ins/usai.js';
+import { makeWorld, write } from '../support/world.js';
+import { FAR } from './support.js';
+
+const LARGE = 'a'.repeat(40_000);
+const HEADS = {
+  '/login': '401 Log In First\r\nWWW-Authenticate: Negotiate\r\nWWW-Authenticate: Basic realm="x"\r\nContent-Length: 0',
+  '/moved': '302 Found\r\nLocation: /café\r\nContent-Length: 0',
+  '/download': '200 OK\r\nContent-Length: 0\r\nContent-Disposition: attachment; filename="résumé 日本.pdf"',
+  '/large': `200 OK\r\nContent-Security-Policy: ${LARGE}\r\nContent-Length: 0`,
+};
+
+/** Speaks HTTP by hand, so that no library tidies it. Any other path gets its request's own head as the body. */
+function answerByHand(socket) {
+  let [received, answered] = [Buffer.alloc(0), 0];
+  socket.on('error', () => {});
+  socket.on('data', (chunk) => {
+    received = Buffer.concat([received, chunk]);
+    if (!received.includes('\r\n\r\n')) return;
+    const asked = received.toString().replace(/^Connection: .*\r\n/m, '');
+    const path = asked.split(' ')[1];
+    received = Buffer.alloc(0);
+    if (path === '/once' && answered++ > 0) return void socket.destroy();
+    const echo = `200 OK\r\nContent-Length: ${Buffer.byteLength(asked)}\r\n\r\n${asked}`;
+    socket.write(`HTTP/1.1 ${HEADS[path] ? `${HEADS[path]}\r\n\r\n` : echo}`);
+  });
+}
+
+const conversation = (url) => `c() { curl -sS --suppress-connect-headers "$@" 2>&1; }
+  c -i ${url}/login ${url}/moved ${url}/large
+  c -i ${url}/download | sort
+  c ${url}/echo -H 'SOAPAction: ünï' -H 'Host: site.example.test' -H 'Cookie: ${LARGE}'
+  c ${url}/once ${url}/once`;
+
+/** Without the two headers that any proxy adds. */
+const comparable = ({ stdout }) => stdout.replace(/^(Date|Connection): .*\r\n/gm, '').replaceAll(LARGE, '…');
+
+for (const [backend, scheme] of [
+  ['local', 'http'],
+  ['local', 'https'],
+  ['msb', 'http'],
+]) {
+  t.test(`${backend}: ${scheme} that the gate reads comes out as it does with no sandbox`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const isOpened = scheme === 'https';
+    const server = isOpened ? createTlsServer(await makeTls(world), answerByHand) : createTcpServer(answerByHand);
+    const at = `${FAR}:${await listen(t, server, FAR)}`;
+    const args = isOpened ? ['--secret', `K=${write(join(world.home, 'key'), 'a-real-value')}@${at}`] : ['--allow', at];
+    const script = write(join(world.worktree, 'talk.sh'), conversation(`${scheme}://${at}`));
+    const env = { PATH: process.env.PATH, CURL_CA_BUNDLE: world.env.NODE_EXTRA_CA_CERTS };
+    const outside = comparable(await execa('sh', [script], { env, extendEnv: false }));
+    t.match(outside, /Log In First.*café.*résumé.*SOAPAction: ünï.*GET \/once.*GET \/once/s);
+    t.equal(comparable(await world.inGuest('sh talk.sh', {}, args)), outside);
+  });
+}
+
+t.test('a request that the gate cannot read is refused with the fix', async (t) => {
+  const world = await makeWorld(t);
+  const script = `curl -s 'http://example.test/?q=é'; curl -s example.test -X ODD
+    curl -s example.test -H "Cookie: $(head -c 70000 /dev/zero | tr '\\0' a)"`;
+  t.match((await world.inGuest(script)).stdout, /^(agor-sandbox: the gate cannot read this request.* %XX.*\n?){3}$/);
+});
