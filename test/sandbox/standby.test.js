@@ -41,13 +41,18 @@ t.test('while one caller is joined, it sees stderr at once, and another runs the
   await holder;
 });
 
-t.test('a held program that ends first takes its pipes along, so the caller runs it afresh', async (t) => {
-  const folder = t.testdir();
-  const pipes = join(folder, 'pipes');
-  await start(held(pipes, ['sh', '-c', 'echo lost; echo lost >&2']));
-  t.same(readdirSync(folder), []);
-  t.match(await start(joined(pipes, FRESH)), { stdout: 'fresh', exitCode: 3 });
-});
+for (const [holder, wrapper] of Object.entries({
+  'a holder': [],
+  'a holder that is slow to fork': ['strace', '-o', '/dev/null', '-e', 'inject=clone:delay_exit=200ms'],
+})) {
+  t.test(`the program of ${holder} ends first and takes its pipes along, so the caller runs it afresh`, async (t) => {
+    const folder = t.testdir();
+    const pipes = join(folder, 'pipes');
+    t.equal((await start([...wrapper, ...held(pipes, ['sh', '-c', 'echo lost; echo lost >&2'])])).exitCode, 0);
+    t.same(readdirSync(folder), []);
+    t.match(await start(joined(pipes, FRESH)), { stdout: 'fresh', exitCode: 3 });
+  });
+}
 
 t.test("the held program's stdin ends when its caller is killed", async (t) => {
   const { folder, pipes, holder } = await hold(t, 'echo running; cat');

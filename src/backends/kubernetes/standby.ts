@@ -9,11 +9,15 @@ import type { SandboxPlan } from '../../sandbox/plan.ts';
  * main job joins it.
  */
 
-/** `PIPES PROGRAM...`. The pipes go when the program ends. Opening them first frees each `cat` that still waits. */
+/**
+ * `PIPES PROGRAM...`. The pipes go when the program ends. Opening them first frees each `cat` that still waits.
+ * A `cat` that starts only after that makes a plain file, which the last line removes.
+ */
 const HOLD = `at=$1; shift; mkfifo -m 600 "$at.in" "$at.err" "$at.out" || exit
 cat "$at.in" | {
   { "$@" 2>&1 >&6 6>&-; rm -f "$at.in" "$at.err" "$at.out" 3<>"$at.in" 4<>"$at.err" 5<>"$at.out"; } | cat >"$at.err" 6>&-
-} 6>&1 | cat >"$at.out"`;
+} 6>&1 | cat >"$at.out"
+rm -f "$at.err" "$at.out"`;
 
 /** `PIPES PROGRAM...`. With nothing held, it runs the program. It unlinks the pipes, so that nobody else reads them. */
 const JOIN = `at=$1; shift; [ -p "$at.out" ] || exec "$@"
