@@ -106,10 +106,15 @@ export function listDir(path: string): string[] {
   return unlessMissing(() => readdirSync(path)) ?? [];
 }
 
+/** The unfinished writes of `path`. */
+export function stagedFor(path: string): string[] {
+  const names = listDir(dirname(path)).filter((name) => name.startsWith(`${basename(path)}.`));
+  return names.map((name) => join(dirname(path), name));
+}
+
 /** Removes what a killed writer left beside `path`. Nobody else may be writing it. */
 export function discardStaged(path: string): void {
-  const staged = listDir(dirname(path)).filter((name) => name.startsWith(`${basename(path)}.`));
-  for (const name of staged) rmSync(join(dirname(path), name), { recursive: true, force: true });
+  for (const staged of stagedFor(path)) rmSync(staged, { recursive: true, force: true });
 }
 
 function unlockTree(path: Buffer): void {

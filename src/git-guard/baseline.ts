@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Failure } from '../base/failure.ts';
-import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
+import { discardStaged, listDir, makePrivateDir, stagedFor, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { warn } from '../base/output.ts';
 import { isDamage, optionalText, readRecord } from '../base/record.ts';
@@ -31,6 +31,10 @@ export function baselineId({ gitDir, worktree }: Pick<Territory, 'gitDir' | 'wor
 
 export function sandboxOf(holder: string): string {
   return holder.replace(/\..*/s, '');
+}
+
+export function emptyBaseline(id: string): Baseline {
+  return { version: 2, id, holders: {}, files: {} };
 }
 
 function baselineFile(stateDir: string, id: string): string {
@@ -68,6 +72,10 @@ export function readBaseline(stateDir: string, id: string): Baseline | undefined
     warn(`${error.what} Its copy is used.`);
     return copy;
   }
+}
+
+export function isHalfWritten(stateDir: string, id: string): boolean {
+  return stagedFor(baselineFile(stateDir, id)).length > 0;
 }
 
 export function hasWriters(stateDir: string): boolean {

@@ -2,7 +2,15 @@ import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { withLock, withLockIfPossible } from '../base/lock.ts';
 import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
-import { type Baseline, baselineId, readBaseline, sandboxOf, writeBaseline } from './baseline.ts';
+import {
+  type Baseline,
+  baselineId,
+  emptyBaseline,
+  isHalfWritten,
+  readBaseline,
+  sandboxOf,
+  writeBaseline,
+} from './baseline.ts';
 import { toBytes } from './bytes.ts';
 import { repair } from './repair.ts';
 import { fileBytes, type Snapshot, scan, type Watched } from './scan.ts';
@@ -27,7 +35,7 @@ export function holdGuard(stateDir: string, holder: string, target: Territory): 
     identity: identityOf(worktree),
   };
   return withLock(stateDir, `guard-${id}`, () => {
-    const baseline = readBaseline(stateDir, id) ?? { version: 2, id, holders: {}, files: {} };
+    const baseline = readBaseline(stateDir, id) ?? emptyBaseline(id);
     // Where a live writer can reach, what is on disk may be its work, so there the earlier baseline counts.
     const isReached = reachOf(Object.values(baseline.holders));
     for (const [path, about] of scopesOf(territory).flatMap((scope) => Object.entries(scan(scope)))) {
@@ -73,12 +81,13 @@ export interface Release {
 /** Undoes a writer's plants, but for those where another writer is still at work. The last to leave undoes the rest. */
 export async function releaseGuard(stateDir: string, release: Release, say: Say): Promise<void> {
   const { id, holder, adopted = [], mayReturn } = release;
-  const leaversOf = (baseline: Baseline | undefined) =>
-    Object.entries(baseline?.holders ?? {}).filter(([name]) => name === holder || sandboxOf(name) === holder);
-  if (leaversOf(readBaseline(stateDir, id)).length === 0) return;
+  const leaversOf = ({ holders }: Baseline) =>
+    Object.entries(holders).filter(([name]) => name === holder || sandboxOf(name) === holder);
+  const found = readBaseline(stateDir, id);
+  if (found ? leaversOf(found).length === 0 : !isHalfWritten(stateDir, id)) return;
   await withLockIfPossible(stateDir, `guard-${id}`, async (isAlone) => {
-    const baseline = readBaseline(stateDir, id);
-    if (!baseline) return;
+    // Without holders, writing it only removes what a killed first writer left.
+    const baseline = readBaseline(stateDir, id) ?? emptyBaseline(id);
     const failed: string[] = [];
     for (const [name, territory] of leaversOf(baseline)) {
       delete baseline.holders[name];

@@ -36,6 +36,22 @@ t.test('a lease and a baseline are on the disk before the task starts', async (t
   for (const folder of ['leases', 'guard']) t.match(read(calls), new RegExp(`/${folder}/[^>]+>\\).*\\n.*/${folder}>`));
 });
 
+t.test('a launcher that is killed in the middle of writing any record leaves nothing', async (t) => {
+  const world = await makeQuickWorld(t);
+  const calls = join(world.root, 'calls');
+  const interrupted = [];
+  // Each record is synced twice: under its temporary name, and then with its folder.
+  for (let call = 1; ; call += 2) {
+    world.wrappers.splice(0, Infinity, 'strace', '-y', '-o', calls, '-e', 'trace=fsync');
+    world.wrappers.push('-e', `inject=fsync:signal=KILL:when=${call}`);
+    if ((await world.inGuest(PLANT)).signal !== 'SIGKILL') break;
+    interrupted.push(/(\w+)\/[^/]+\.tmp>\)\s+= \?/.exec(read(calls))[1]);
+    t.same(await world.untilClean(), [], `sync ${call}, in ${interrupted.at(-1)}`);
+    t.notMatch(config(world), 'planted');
+  }
+  for (const folder of ['leases', 'guard']) t.ok(interrupted.includes(folder), `a write in ${folder} was interrupted`);
+});
+
 for (const command of [['logs', '--list'], ['box', 'list'], 'upkeep']) {
   t.test(`${command} finishes a dead task's teardown, once`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
