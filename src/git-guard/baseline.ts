@@ -8,13 +8,13 @@ import { warn } from '../base/output.ts';
 import { isDamage, optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import type { Watched } from './scan.ts';
-import type { Territory } from './territory.ts';
+import type { WritableFolders } from './writable.ts';
 
-const territorySchema = z.object({ worktree: z.string(), gitDir: optionalText, seesRecords: z.boolean() });
+const writableSchema = z.object({ worktree: z.string(), gitDir: optionalText, seesRecords: z.boolean() });
 const watchedSchema = z.object({ role: z.string(), content: z.object({ type: z.enum(['file', 'link', 'other']) }) });
 
 /** By sandbox name, which for one command of a box is followed by a dot and that command's id. */
-const holders: z.ZodMiniType<Record<string, Territory>> = z.record(z.string(), territorySchema);
+const holders: z.ZodMiniType<Record<string, WritableFolders>> = z.record(z.string(), writableSchema);
 const snapshot = z.record(
   z.string(),
   z.custom<Watched>((file) => watchedSchema.safeParse(file).success),
@@ -25,7 +25,7 @@ const firstFormat = z.object({ version: z.literal(1), holders, snapshots: z.reco
 /** One for each repository. It lives from the start of the first writer to the end of the last. */
 export type Baseline = z.infer<typeof baselineSchema>;
 
-export function baselineId({ gitDir, worktree }: Pick<Territory, 'gitDir' | 'worktree'>): string {
+export function baselineId({ gitDir, worktree }: Pick<WritableFolders, 'gitDir' | 'worktree'>): string {
   return digest(gitDir ?? worktree);
 }
 

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { resolveBytes } from './bytes.ts';
 import { type Content, readContent, type Scope, type Snapshot, type Watched } from './scan.ts';
-import { covers } from './territory.ts';
+import { covers } from './writable.ts';
 
 export interface Change {
   path: string;

@@ -14,7 +14,7 @@ import {
 import { toBytes } from './bytes.ts';
 import { repair } from './repair.ts';
 import { fileBytes, type Snapshot, scan, type Watched } from './scan.ts';
-import { identityOf, locate, reachOf, scopesOf, type Territory } from './territory.ts';
+import { identityOf, locate, reachOf, scopesOf, type WritableFolders } from './writable.ts';
 
 /** The files that make a folder a worktree's record. None of them can make git run anything. */
 function isPlainRecordFile({ role, content }: Watched): boolean {
@@ -23,10 +23,10 @@ function isPlainRecordFile({ role, content }: Watched): boolean {
 }
 
 /** Starts guarding for a writer. `target` has ordinary strings for paths. */
-export function holdGuard(stateDir: string, holder: string, target: Territory): Promise<void> {
+export function holdGuard(stateDir: string, holder: string, target: WritableFolders): Promise<void> {
   const id = baselineId(target);
   const worktree = toBytes(target.worktree);
-  const territory: Territory = {
+  const writable: WritableFolders = {
     worktree,
     gitDir: target.gitDir && toBytes(target.gitDir),
     record: target.record && toBytes(target.record),
@@ -38,10 +38,10 @@ export function holdGuard(stateDir: string, holder: string, target: Territory): 
     const baseline = readBaseline(stateDir, id) ?? emptyBaseline(id);
     // Where a live writer can reach, what is on disk may be its work, so there the earlier baseline counts.
     const isReached = reachOf(Object.values(baseline.holders));
-    for (const [path, about] of scopesOf(territory).flatMap((scope) => Object.entries(scan(scope)))) {
+    for (const [path, about] of scopesOf(writable).flatMap((scope) => Object.entries(scan(scope)))) {
       if (!isReached(path) || isPlainRecordFile(about)) baseline.files[path] ??= about;
     }
-    baseline.holders[holder] = territory;
+    baseline.holders[holder] = writable;
     writeBaseline(stateDir, baseline);
   });
 }
@@ -56,14 +56,13 @@ function movedTo(files: Snapshot, worktree: string, now: string): Snapshot {
   return Object.fromEntries(entries);
 }
 
-function repairAfter(stateDir: string, territory: Territory, baseline: Baseline, say: Say): Promise<string[]> {
-  const now = locate(territory);
-  const files = now && now !== territory.worktree ? movedTo(baseline.files, territory.worktree, now) : baseline.files;
-  const context = { territory: { ...territory, worktree: now ?? territory.worktree }, baseline: files };
+function repairAfter(stateDir: string, writable: WritableFolders, baseline: Baseline, say: Say): Promise<string[]> {
+  const now = locate(writable);
+  const files = now && now !== writable.worktree ? movedTo(baseline.files, writable.worktree, now) : baseline.files;
+  const context = { writable: { ...writable, worktree: now ?? writable.worktree }, baseline: files };
   // What is at the path of a worktree that the host removed is none of this writer's work.
-  const isGone = (root: string) =>
-    now === undefined && (contains(territory.worktree, root) || root === territory.record);
-  const scopes = scopesOf(context.territory).filter(({ root }) => !isGone(root));
+  const isGone = (root: string) => now === undefined && (contains(writable.worktree, root) || root === writable.record);
+  const scopes = scopesOf(context.writable).filter(({ root }) => !isGone(root));
   const isInUse = reachOf(Object.values(baseline.holders));
   return repair(stateDir, context, scopes, (path) => !isInUse(path), say);
 }
@@ -89,10 +88,10 @@ export async function releaseGuard(stateDir: string, release: Release, say: Say)
     // Without holders, writing it only removes what a killed first writer left.
     const baseline = readBaseline(stateDir, id) ?? emptyBaseline(id);
     const failed: string[] = [];
-    for (const [name, territory] of leaversOf(baseline)) {
+    for (const [name, writable] of leaversOf(baseline)) {
       delete baseline.holders[name];
-      const nested = [...(territory.nested ?? []), ...adopted.map(toBytes)];
-      failed.push(...(await repairAfter(stateDir, { ...territory, nested }, baseline, say)));
+      const nested = [...(writable.nested ?? []), ...adopted.map(toBytes)];
+      failed.push(...(await repairAfter(stateDir, { ...writable, nested }, baseline, say)));
     }
     if (failed.length > 0) {
       const fix = 'Run no git command there until you have put that right, then run "agor-sandbox gc".';

@@ -10,8 +10,8 @@ import { type Baseline, baselineId, listBaselines, sandboxOf } from './baseline.
 import { raw, resolveBytes, toBytes, toText } from './bytes.ts';
 import { changesIn } from './changes.ts';
 import { pointerTarget, type Scope, scan } from './scan.ts';
-import { locate, reachOf, scopesOf } from './territory.ts';
 import { type Context, judge, type Plant } from './verdict.ts';
+import { locate, reachOf, scopesOf } from './writable.ts';
 
 /*
  * Looks at a repository in which writers are at work. It reads only what host git would: the git directory, each
@@ -81,24 +81,24 @@ async function gitlinksOf(worktree: string, gitDir: string, remember: Remember):
 /** What live writers have planted so far, where host git would meet it from `paths` or from any of their worktrees. */
 export async function findPlants(stateDir: string, baseline: Baseline, paths: string[] = []): Promise<Plant[]> {
   const { remember, save } = openMemory(stateDir, baseline);
-  const territories = Object.values(baseline.holders).filter(
-    (territory) => locate(territory) === territory.worktree || territory.record,
+  const writers = Object.values(baseline.holders).filter(
+    (writable) => locate(writable) === writable.worktree || writable.record,
   );
-  const isReached = reachOf(territories);
+  const isReached = reachOf(writers);
   const plants = new Map<string, Plant>();
   const seen = new Set<string>();
   const look = async (scope: Scope) => {
-    const territory = territories.find((each) => reachOf([each])(scope.root));
-    if (!territory || seen.has(scope.root)) return;
+    const writable = writers.find((each) => reachOf([each])(scope.root));
+    if (!writable || seen.has(scope.root)) return;
     seen.add(scope.root);
     const changes = changesIn(scope, scan({ ...scope, skipsObjects: true }), baseline.files);
     for (const change of changes.filter(({ path, about }) => isReached(path) && about.role !== 'index')) {
-      const plant = await judge(change, { territory, baseline: baseline.files, remember });
+      const plant = await judge(change, { writable, baseline: baseline.files, remember });
       if (plant) plants.set(plant.path, plant);
     }
   };
   const enter = async (worktree: string, depth: number) => {
-    const { gitDir: own } = territories[0] ?? {};
+    const { gitDir: own } = writers[0] ?? {};
     if (`${worktree}/.git` !== own || !tryLstat(raw(own))?.isDirectory()) await look({ root: `${worktree}/.git` });
     const gitDir = gitDirAt(worktree);
     if (gitDir === undefined || depth > DEEPEST_NESTING) return;
@@ -107,10 +107,10 @@ export async function findPlants(stateDir: string, baseline: Baseline, paths: st
     if ([...plants.values()].some(isRedirection)) return;
     for (const nested of await gitlinksOf(worktree, gitDir, remember)) await enter(nested, depth + 1);
   };
-  for (const scope of territories.flatMap((territory) => scopesOf(territory).slice(1))) await look(scope);
-  const inPlace = territories.filter((territory) => locate(territory) === territory.worktree);
+  for (const scope of writers.flatMap((writable) => scopesOf(writable).slice(1))) await look(scope);
+  const inPlace = writers.filter((writable) => locate(writable) === writable.worktree);
   const worktrees = [...inPlace.map(({ worktree }) => worktree), ...paths.map(toBytes)];
-  const main = territories[0]?.gitDir?.endsWith('/.git') ? [dirname(territories[0].gitDir)] : [];
+  const main = writers[0]?.gitDir?.endsWith('/.git') ? [dirname(writers[0].gitDir)] : [];
   for (const worktree of new Set([...worktrees, ...main])) await enter(worktree, 0);
   save();
   return [...plants.values()];

@@ -14,20 +14,20 @@ import { type Context, isLoose, judge, type Plant } from './verdict.ts';
 const MOST_NAMED = 20;
 
 /** The commits are in a folder that the task moved and left a pointer to, so the folder goes back. */
-function reclaimMoved(path: string, { territory, baseline }: Context, quarantine: Quarantine, say: Say): void {
+function reclaimMoved(path: string, { writable, baseline }: Context, quarantine: Quarantine, say: Say): void {
   const content = resolveBytes(dirname(path)) === dirname(path) ? readContent(path) : undefined;
   const text = content?.type === 'link' ? content.target : fileBytes(content)?.replace(/^gitdir: /, '');
   const moved = text === undefined || baseline[path] ? undefined : follow(dirname(path), text);
   if (moved === undefined || contains(moved, path) || !tryLstat(raw(moved))?.isDirectory()) return;
-  if (!contains(territory.worktree, moved) && !contains(territory.gitDir ?? '\0', moved)) return;
+  if (!contains(writable.worktree, moved) && !contains(writable.gitDir ?? '\0', moved)) return;
   quarantine.replace(path, content, undefined);
   renameSync(raw(moved), raw(path));
   say(`git guard: moved ${shown(moved)} back to ${shown(path)}.`);
 }
 
 /** A file of a loose git directory that the repository around it tracks. Host git goes there only when told to. */
-async function isTracked({ path, about: { gitDir } }: Plant, { territory }: Context, now: Snapshot): Promise<boolean> {
-  if (!isLoose(gitDir, territory) || gitDir === territory.worktree || tryLstat(raw(`${gitDir}/.git`))) return false;
+async function isTracked({ path, about: { gitDir } }: Plant, { writable }: Context, now: Snapshot): Promise<boolean> {
+  if (!isLoose(gitDir, writable) || gitDir === writable.worktree || tryLstat(raw(`${gitDir}/.git`))) return false;
   if (Object.values(now).some(({ target }) => target !== undefined && contains(gitDir, target))) return false;
   const listed = [
     '--literal-pathspecs',

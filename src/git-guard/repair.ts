@@ -27,7 +27,7 @@ export async function repair(
       failed.push(`could not restore ${shown(path)}: ${errorText(error)}`);
     }
   };
-  const { gitDir } = context.territory;
+  const { gitDir } = context.writable;
   const stores = gitDir && isDue(`${gitDir}/objects`) ? [gitDir, `${gitDir}/objects`, `${gitDir}/refs`] : [];
   for (const path of stores) {
     if (!tryLstat(raw(path))?.isDirectory()) await attempt(path, ({ reclaimMoved }) => reclaimMoved(path));

@@ -6,7 +6,7 @@ import { follow, raw, toBytes, toText } from './bytes.ts';
 import type { Change } from './changes.ts';
 import { type ConfigVerdict, judgeConfig } from './config.ts';
 import { type Content, fileBytes, readContent, type Snapshot, type Watched } from './scan.ts';
-import { reachOf, type Territory } from './territory.ts';
+import { reachOf, type WritableFolders } from './writable.ts';
 
 /** A change that may not stay. */
 export interface Plant extends Change {
@@ -17,7 +17,7 @@ export interface Plant extends Change {
 }
 
 export interface Context {
-  territory: Territory;
+  writable: WritableFolders;
   baseline: Snapshot;
   /** Verdicts on config files, from earlier commands. */
   remember?: <T>(key: string[], work: () => Promise<T>) => Promise<T>;
@@ -28,12 +28,12 @@ const LFS_HOOK =
   /^#!\/bin\/sh\n(command -v git-lfs >\/dev\/null 2>&1 \|\| \{ (echo|printf) >&2( "[\w\s\\%'./,-]*")+; exit 2; \}\n)?git lfs [a-z-]+ "\$@"\n?$/;
 const EXEC_LINE = /^[ \t\r]*(exec|x)[ \t][^\n]*/gm;
 
-function isRecord(folder: string | undefined, { gitDir }: Territory): folder is string {
+function isRecord(folder: string | undefined, { gitDir }: WritableFolders): folder is string {
   return folder !== undefined && dirname(folder) === `${gitDir}/worktrees`;
 }
 
 /** A git directory among the worktree's files, such as a test's fixture, and not a `.git` or a part of one. */
-export function isLoose(gitDir: string | undefined, { worktree }: Territory): gitDir is string {
+export function isLoose(gitDir: string | undefined, { worktree }: WritableFolders): gitDir is string {
   return gitDir !== undefined && contains(worktree, gitDir) && !/\/\.git(\/|$)/i.test(gitDir.slice(worktree.length));
 }
 
@@ -44,23 +44,23 @@ function isClaimed(record: string, backlink: Content | undefined): boolean {
   return text?.trimEnd().endsWith(`/worktrees/${basename(record)}`) ?? false;
 }
 
-function isFinePointer({ path, about: { target }, after }: Change, { territory, baseline }: Context): boolean {
+function isFinePointer({ path, about: { target }, after }: Change, { writable, baseline }: Context): boolean {
   const named = /^gitdir: (.*)/.exec(fileBytes(after) ?? '')?.[1];
   if (named === undefined) return false;
-  if (dirname(path) === territory.worktree)
+  if (dirname(path) === writable.worktree)
     return (
       target !== undefined &&
-      target === (territory.record ?? (contains(path, territory.gitDir ?? path) ? undefined : territory.gitDir))
+      target === (writable.record ?? (contains(path, writable.gitDir ?? path) ? undefined : writable.gitDir))
     );
   // One that leads nowhere is judged again when it does.
   if (target === undefined)
-    return [territory.worktree, territory.gitDir ?? '\0'].some((top) => contains(top, resolve(dirname(path), named)));
-  if (isRecord(target, territory) && follow(target, fileBytes(readContent(`${target}/gitdir`)) ?? '\0') === path)
+    return [writable.worktree, writable.gitDir ?? '\0'].some((top) => contains(top, resolve(dirname(path), named)));
+  if (isRecord(target, writable) && follow(target, fileBytes(readContent(`${target}/gitdir`)) ?? '\0') === path)
     return true;
   // The settings of a loose git directory may be tracked files that an earlier task committed.
   const entries = Object.values(baseline);
-  const isOldAndLoose = entries.some(({ gitDir }) => isLoose(gitDir, territory) && contains(gitDir, target));
-  return reachOf([territory])(target) && (!isOldAndLoose || entries.some((entry) => entry.target === target));
+  const isOldAndLoose = entries.some(({ gitDir }) => isLoose(gitDir, writable) && contains(gitDir, target));
+  return reachOf([writable])(target) && (!isOldAndLoose || entries.some((entry) => entry.target === target));
 }
 
 /** Git can reach deeper than a scan can. A folder down there matters only if it holds a repository. */
@@ -73,16 +73,16 @@ function holdsNoRepository(folder: string): boolean {
 /** Whether a changed or new path may stay as it is. */
 async function isFine(change: Change, context: Context): Promise<boolean> {
   const { path, about, before, after } = change;
-  const { territory } = context;
+  const { writable } = context;
   const [folder, text] = [dirname(path), fileBytes(after)];
-  const isOwn = about.gitDir === territory.gitDir || isRecord(about.gitDir, territory);
+  const isOwn = about.gitDir === writable.gitDir || isRecord(about.gitDir, writable);
   switch (about.role) {
     case 'head':
       // Any HEAD is the user's work. Without one, git would look for another repository.
       return text !== undefined && (!isOwn || !before || /^(ref: refs\/[^\n]+|[\da-f]{40,64})\s*$/.test(text));
     case 'index':
       return (
-        !isNeighbours(about.gitDir, territory) ||
+        !isNeighbours(about.gitDir, writable) ||
         (await git(['--git-dir', toText(folder), 'ls-files', '--', '.none'])).code === 0
       );
     case 'hook':
@@ -90,14 +90,14 @@ async function isFine(change: Change, context: Context): Promise<boolean> {
     case 'pointer':
       return isFinePointer(change, context);
     case 'commondir':
-      return basename(dirname(folder)) === 'worktrees' && text?.trimEnd() === '../..' && folder !== territory.gitDir;
+      return basename(dirname(folder)) === 'worktrees' && text?.trimEnd() === '../..' && folder !== writable.gitDir;
     case 'backlink':
       return (
         text !== undefined &&
         !(isClaimed(folder, before) && follow(folder, text) !== follow(folder, fileBytes(before) ?? ''))
       );
     case 'alternates': {
-      const isGuarded = (line: string) => line === '' || reachOf([territory])(follow(dirname(folder), line) ?? '');
+      const isGuarded = (line: string) => line === '' || reachOf([writable])(follow(dirname(folder), line) ?? '');
       return !isOwn && text?.split('\n').every(isGuarded) === true;
     }
     case 'rebase':
@@ -110,9 +110,9 @@ async function isFine(change: Change, context: Context): Promise<boolean> {
 }
 
 /** The git directory of one of the repository's other worktrees. */
-function isNeighbours(gitDir: string | undefined, territory: Territory): boolean {
-  const own = [territory.record ?? territory.gitDir, ...(territory.nested ?? [])];
-  return !own.includes(gitDir) && (gitDir === territory.gitDir || isRecord(gitDir, territory));
+function isNeighbours(gitDir: string | undefined, writable: WritableFolders): boolean {
+  const own = [writable.record ?? writable.gitDir, ...(writable.nested ?? [])];
+  return !own.includes(gitDir) && (gitDir === writable.gitDir || isRecord(gitDir, writable));
 }
 
 function withoutExec({ before, after }: Change): string {
@@ -121,35 +121,35 @@ function withoutExec({ before, after }: Change): string {
 }
 
 /** A task may delete a nested repository, and the host a worktree. The rest of the repository stays whole. */
-function mustReturn({ path, about: { role, gitDir } }: Change, { territory, baseline }: Context): boolean {
+function mustReturn({ path, about: { role, gitDir } }: Change, { writable, baseline }: Context): boolean {
   if (role === 'pointer')
-    return dirname(path) === territory.worktree && tryLstat(raw(territory.gitDir ?? '')) !== undefined;
-  if (role === 'index' && !isNeighbours(gitDir, territory)) return false;
-  if (isRecord(gitDir, territory)) return isClaimed(gitDir, baseline[`${gitDir}/gitdir`]?.content);
-  return gitDir !== undefined && gitDir === territory.gitDir && tryLstat(raw(gitDir)) !== undefined;
+    return dirname(path) === writable.worktree && tryLstat(raw(writable.gitDir ?? '')) !== undefined;
+  if (role === 'index' && !isNeighbours(gitDir, writable)) return false;
+  if (isRecord(gitDir, writable)) return isClaimed(gitDir, baseline[`${gitDir}/gitdir`]?.content);
+  return gitDir !== undefined && gitDir === writable.gitDir && tryLstat(raw(gitDir)) !== undefined;
 }
 
 /** The user's own nested repository has moved, and this file with it. */
-function hasMoved({ path, about, after }: Change, { territory, baseline }: Context): boolean {
+function hasMoved({ path, about, after }: Change, { writable, baseline }: Context): boolean {
   const name = path.slice(about.gitDir?.length);
   const isSource = ([old, { gitDir, content }]: [string, Watched]) =>
     old === gitDir + name &&
-    !isLoose(gitDir, territory) &&
+    !isLoose(gitDir, writable) &&
     fileBytes(content) === fileBytes(after) &&
     !tryLstat(raw(gitDir ?? ''));
-  return after?.type === 'file' && !contains(territory.gitDir ?? '\0', path) && Object.entries(baseline).some(isSource);
+  return after?.type === 'file' && !contains(writable.gitDir ?? '\0', path) && Object.entries(baseline).some(isSource);
 }
 
-async function judgeConfigFile(change: Change, { territory, remember }: Context): Promise<Plant | undefined> {
+async function judgeConfigFile(change: Change, { writable, remember }: Context): Promise<Plant | undefined> {
   const { path, about, before, after } = change;
   const { gitDir = '' } = about;
   const [oldBytes, newBytes] = [before ? fileBytes(before) : '', fileBytes(after)];
   if (oldBytes === undefined || newBytes === undefined) return { ...change, wanted: before };
   const isGuarded = (key: string, named: string) => {
     const place = follow(key === 'url' ? dirname(gitDir) : gitDir, toBytes(named)) ?? '\0';
-    return contains(territory.worktree, place) || (key === 'url' && place === territory.gitDir);
+    return contains(writable.worktree, place) || (key === 'url' && place === writable.gitDir);
   };
-  const isOwn = gitDir === territory.gitDir || isRecord(gitDir, territory);
+  const isOwn = gitDir === writable.gitDir || isRecord(gitDir, writable);
   const work = () => judgeConfig(oldBytes, newBytes, { isOwn, isGuarded });
   const settings = await (remember ? remember([path, oldBytes, newBytes], work) : work());
   return settings?.planted.length === 0 ? undefined : { ...change, wanted: before, settings };
@@ -166,6 +166,6 @@ export async function judge(change: Change, context: Context): Promise<Plant | u
     return { ...change, wanted: { ...after, bytes: withoutExec(change) } };
   }
   const isRedirected = about.role === 'pointer' && fileBytes(before) === fileBytes(after);
-  if (isRedirected && dirname(path) === context.territory.worktree) return undefined;
+  if (isRedirected && dirname(path) === context.writable.worktree) return undefined;
   return { ...change, wanted: isRedirected ? undefined : before };
 }

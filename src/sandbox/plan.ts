@@ -1,6 +1,6 @@
 import type { HostPort } from '../base/hosts.ts';
 import type { GatePlan } from '../gate/rules.ts';
-import type { Territory } from '../git-guard/territory.ts';
+import type { WritableFolders } from '../git-guard/writable.ts';
 import type { Forward, GateAddress, GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount } from '../settings/settings.ts';
 
@@ -107,7 +107,7 @@ export interface SandboxPlan extends BackendPlan {
   keptFolders: string[];
   /** Variables of every job. */
   jobEnv: Record<string, string>;
-  guard?: Territory;
+  guard?: WritableFolders;
   /** What `--hide` keeps from every job. */
   hide?: { worktree: string; globs: string[] };
   /** Missing in a plan from before the gate, whose rules are `allow`. */

@@ -18,7 +18,10 @@ t.test('flag, then environment, then file, then default', async (t) => {
 
 t.test("the bash wrapper's variables work", async (t) => {
   const env = {
-    ...{ AGOR_SANDBOX_DRY_RUN: '1', AGOR_ACQ_BIN: world.acq.bin, AGOR_ACQ_AGENT: 'opencode', ACQ_BACKEND: 'sbx' },
+    AGOR_SANDBOX_DRY_RUN: '1',
+    AGOR_ACQ_BIN: world.acq.bin,
+    AGOR_ACQ_AGENT: 'opencode',
+    ACQ_BACKEND: 'sbx',
     ...{
       AGOR_EGRESS_KIT: 'git+https://git.example.test/kits.git#ref=a&dir=b',
       AGOR_USAI_SECRET: '0',

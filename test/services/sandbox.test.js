@@ -10,8 +10,13 @@ async function worldWithServices(t, backend, policy) {
   const world = await makeWorld(t, { backend });
   const [git, registry] = await Promise.all([startGitHost(t, world), startRegistry(t)]);
   world.configure({
-    ...{ service: ['builder', 'provisioner'], policy, 'allow-registry': registry, 'build-isolation': 'chroot' },
-    ...{ 'allow-repo': 'acme/*', 'git-host': git.url, 'git-token-file': git.tokenFile },
+    service: ['builder', 'provisioner'],
+    policy,
+    'allow-registry': registry,
+    'build-isolation': 'chroot',
+    'allow-repo': 'acme/*',
+    'git-host': git.url,
+    'git-token-file': git.tokenFile,
   });
   return { world, git, registry };
 }

@@ -50,7 +50,8 @@ export async function serve(t, world, name, args, env = {}) {
   });
   const [url] = /http:\S+/.exec(await printed(running, 'listens at', 'stderr'));
   return {
-    ...{ url, running },
+    url,
+    running,
     get: (path) => send(url, 'GET', path),
     post: (path, body) => send(url, 'POST', path, body),
   };
@@ -100,8 +101,13 @@ export async function startGitHost(t, world) {
     }
     const { pathname, search } = new URL(incoming.url, 'http://git');
     const env = {
-      ...{ PATH: world.env.PATH, GIT_PROJECT_ROOT: root, GIT_HTTP_EXPORT_ALL: '1', REQUEST_METHOD: incoming.method },
-      ...{ PATH_INFO: pathname, QUERY_STRING: search.slice(1), CONTENT_TYPE: incoming.headers['content-type'] },
+      PATH: world.env.PATH,
+      GIT_PROJECT_ROOT: root,
+      GIT_HTTP_EXPORT_ALL: '1',
+      REQUEST_METHOD: incoming.method,
+      PATH_INFO: pathname,
+      QUERY_STRING: search.slice(1),
+      CONTENT_TYPE: incoming.headers['content-type'],
       GIT_PROTOCOL: incoming.headers['git-protocol'],
     };
     const backend = spawn('git', ['http-backend'], { env, stdio: ['pipe', 'pipe', 'ignore'] });

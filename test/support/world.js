@@ -80,7 +80,14 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
 
   const [program, ...prefix] = WITHOUT_TAP;
   const world = {
-    ...{ root, home, dataHome, stateDir, repo, env, acq, backend },
+    root,
+    home,
+    dataHome,
+    stateDir,
+    repo,
+    env,
+    acq,
+    backend,
     bin: BIN,
     /** Programs that each command runs under. */
     wrappers: [],
@@ -128,7 +135,9 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     /** Runs the built command. Options are execa's, with `env` added to the world's. */
     cli: (args, { nodeArgs = [], ...options } = {}) =>
       execa(program, [...prefix, ...world.wrappers, process.execPath, ...nodeArgs, '--', world.bin, ...args], {
-        ...{ cwd: root, reject: false, extendEnv: false },
+        cwd: root,
+        reject: false,
+        extendEnv: false,
         ...('input' in options || 'stdin' in options || 'inputFile' in options ? {} : { stdin: 'ignore' }),
         ...options,
         env: { ...env, ...options.env },

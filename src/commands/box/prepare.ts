@@ -25,7 +25,7 @@ import { settingsOfBox } from './given-settings.ts';
 import { type Entrance, enter, type JobSetup, writeJobSetup } from './job.ts';
 
 /** What was found out about the host for a box. */
-export interface Site {
+export interface BoxFindings {
   settings: Settings;
   backend: Backend;
   workspace: Workspace;
@@ -40,12 +40,12 @@ function workspaceAt(directory: string): Workspace {
 }
 
 /** A dry run changes nothing here, and leaves what is missing in the backend's `problems`. */
-export async function survey(
+export async function examineHost(
   general: Settings,
   directory: string,
   say: Say,
   loadServices: LoadServices,
-): Promise<Site> {
+): Promise<BoxFindings> {
   const { dryRun, stateDir } = general;
   const planted = dryRun ? [] : await clearForLaunch(stateDir, realPath(directory), say);
   const workspace = workspaceAt(directory);
@@ -66,12 +66,12 @@ export async function survey(
   };
 }
 
-export async function requireKey({ backend, settings }: Site): Promise<void> {
+export async function requireKey({ backend, settings }: BoxFindings): Promise<void> {
   const problem = keyProblems(settings, settings.usaiFor.length > 0)[0] ?? (await backend.findMissingKey());
   if (problem) throw problem;
 }
 
-export function boxSpec({ settings, backend, workspace, services, environment }: Site): SandboxSpec {
+export function boxSpec({ settings, backend, workspace, services, environment }: BoxFindings): SandboxSpec {
   const logins = usaiLogins(settings.usaiFor);
   const env = { ...environment.env, ...logins.env };
   const homeFiles = [...environment.homeFiles, ...logins.homeFiles];
@@ -79,7 +79,7 @@ export function boxSpec({ settings, backend, workspace, services, environment }:
 }
 
 /** What a user would not expect of this box. */
-export function warningsOf({ settings, backend, workspace, git }: Site): string[] {
+export function warningsOf({ settings, backend, workspace, git }: BoxFindings): string[] {
   const { worktree, gitDir } = workspace;
   const top = gitDir ? undefined : ancestors(worktree).find((folder) => tryLstat(join(folder, '.git')));
   const noGit = (folder: string) =>
@@ -94,7 +94,7 @@ export function warningsOf({ settings, backend, workspace, git }: Site): string[
 
 /** Writes down what every command in the new sandbox is given. */
 export async function setUp(
-  { settings, git, workspace }: Site,
+  { settings, git, workspace }: BoxFindings,
   handle: LeaseHandle,
   plan: SandboxPlan,
   own: Pick<JobSetup, 'secrets'> & { env?: Record<string, string> },

@@ -8,7 +8,7 @@ import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { previewOf, previewText } from '../../sandbox/preview.ts';
 import type { Caller, Draft } from './admission.ts';
 import { type Call, durationFlag, numberFlag, textFlag } from './call.ts';
-import { type Site, survey, warningsOf } from './prepare.ts';
+import { type BoxFindings, examineHost, warningsOf } from './prepare.ts';
 import { newId } from './store/ids.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
@@ -16,7 +16,7 @@ const DEFAULT_MAX_ACTIVE = 4;
 
 /** What `create` and `fanout` have in common. */
 export interface Request {
-  site: Site;
+  findings: BoxFindings;
   caller: Caller;
   directory: string;
   maxActive: number;
@@ -28,9 +28,9 @@ export async function readRequest(call: Call): Promise<Request> {
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
   const directory = resolve(words[0] ?? '.');
-  const site = await survey(call.settings, directory, warn, call.services);
-  const { settings } = site;
-  const { name: backend, key } = site.backend;
+  const findings = await examineHost(call.settings, directory, warn, call.services);
+  const { settings } = findings;
+  const { name: backend, key } = findings.backend;
   const line = textFlag(call, 'setup');
   const draft = (label: string | undefined, index = 0): Draft => {
     const id = newId('box');
@@ -48,7 +48,7 @@ export async function readRequest(call: Call): Promise<Request> {
     variables: await variablesOf(settings, warn),
     key: settings.usaiKeyFile === undefined ? (key ?? process.env.USAI_API_KEY?.trim()) : undefined,
   };
-  return { site, caller, directory, maxActive, draft };
+  return { findings, caller, directory, maxActive, draft };
 }
 
 export interface PlannedBox {
@@ -60,13 +60,13 @@ export interface PlannedBox {
 }
 
 /** Prints what a real run would do, in the form of the launcher's dry run. */
-export function printPreview(site: Site, planned: PlannedBox[], command: string[]): number {
-  const { settings, backend } = site;
+export function printPreview(findings: BoxFindings, planned: PlannedBox[], command: string[]): number {
+  const { settings, backend } = findings;
   const boxes = planned.map(({ label, admission, plan, before = [] }) => {
     const preview = previewOf(plan, settings, command.length > 0 ? planJob(plan, 'job', command, {}) : undefined);
     return { label, admission, ...preview, commands: [...before, ...preview.commands] };
   });
-  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(site), ...backend.notes];
+  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(findings), ...backend.notes];
   for (const warning of warnings) warn(`warning: ${warning}`);
   const texts = boxes.map((box) =>
     previewText(`would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`, box),
@@ -76,6 +76,6 @@ export function printPreview(site: Site, planned: PlannedBox[], command: string[
   return 0;
 }
 
-export function printWarnings(site: Site): void {
-  for (const warning of [...warningsOf(site), ...site.backend.notes]) warn(`warning: ${warning}`);
+export function printWarnings(findings: BoxFindings): void {
+  for (const warning of [...warningsOf(findings), ...findings.backend.notes]) warn(`warning: ${warning}`);
 }

@@ -11,20 +11,20 @@ import { sandboxName } from '../../sandbox/layout.ts';
 import { planOf } from '../../sandbox/open.ts';
 import { type Preview, previewOf, previewText } from '../../sandbox/preview.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { examineHost } from './examine-host.ts';
 import { planExecutor, taskSpec } from './plan.ts';
-import { survey } from './survey.ts';
 
 type Warned = Preview & { warnings: string[]; agent_settings?: string[] };
 
 async function previewTask(task: Task, general: Settings, services: LoadServices): Promise<Warned> {
-  const facts = await survey(task, general, services, warn);
-  const { settings, workspace } = facts;
-  const found = { ...facts, state: workspace && stateFolder(settings.stateDir, task.user, workspace.worktree) };
+  const findings = await examineHost(task, general, services, warn);
+  const { settings, workspace } = findings;
+  const found = { ...findings, state: workspace && stateFolder(settings.stateDir, task.user, workspace.worktree) };
   const sandbox = planOf(taskSpec(task, found), sandboxName(settings.prefix, task.id));
   return {
     ...previewOf(sandbox, settings, planExecutor(task, found, sandbox)),
     agent_settings: findUserSettings(task.tool, settings),
-    warnings: [...facts.problems.map(({ message }) => message), ...facts.warnings, ...facts.backend.notes],
+    warnings: [...findings.problems.map(({ message }) => message), ...findings.warnings, ...findings.backend.notes],
   };
 }
 

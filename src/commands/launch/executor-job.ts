@@ -35,12 +35,12 @@ function withoutNeedlessProbe(forwards: Forward[], task: Task, { backend, sessio
 /** Completes the executor's job with what comes from git, the daemon, USAi and the user's own files. */
 export async function executorJob(
   task: Task,
-  facts: HostFindings,
+  findings: HostFindings,
   { sandbox, tokens, ports, handover }: Opened,
   log: Log,
 ) {
-  const { settings, backend, workspace, session, state, git } = facts;
-  const plan = planExecutor(task, facts, sandbox);
+  const { settings, backend, workspace, session, state, git } = findings;
+  const plan = planExecutor(task, findings, sandbox);
   const { runDir } = sandbox;
   const briefing = briefingOf(sandbox, settings, ports);
   writeFileSync(contextFile(runDir), briefing);
@@ -61,18 +61,18 @@ export async function executorJob(
     AGOR_SANDBOX_CONTEXT: contextFile(runDir),
   };
   // What a user saved in Agor outranks the operator's variables, and the daemon's own do not.
-  const operators = Object.keys(facts.variables).filter((name) => !task.userVariables.includes(name));
+  const operators = Object.keys(findings.variables).filter((name) => !task.userVariables.includes(name));
   const given = guestVariables(task, [...Object.keys({ ...env, ...tokens }), ...operators], process.env);
   const { variables, secrets: fromPayload } = withPlaceholders(given, settings, git?.remote, (message) =>
     log.say(message),
   );
   // OpenCode's shell is a child of its server, which never sees the payload, so the user's variables go ahead of it.
-  const secrets = { ...facts.variables, ...(openCode && shellVariables(variables)), ...tokens };
+  const secrets = { ...findings.variables, ...(openCode && shellVariables(variables)), ...tokens };
   const check = openCode?.conversationCheck(session, plan.job.cwd ?? '/', handover);
   const job: Job = {
     ...plan.job,
     env,
-    forwards: withoutNeedlessProbe(plan.job.forwards, task, facts),
+    forwards: withoutNeedlessProbe(plan.job.forwards, task, findings),
     links: [...plan.job.links, ...links],
     homeFiles: [...(plan.job.homeFiles ?? []), ...homeFiles],
     sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })),

@@ -16,6 +16,7 @@ import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import { keepSummary, placeOfWork } from '../../sandbox/summary.ts';
 import { beginWriting, endWriting, firstOf } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { examineHost } from './examine-host.ts';
 import { executorJob } from './executor-job.ts';
 import { tidyInBackground } from './housekeeping.ts';
 import { noticeClosedModel, noticeLoneWord } from './model-checks.ts';
@@ -24,7 +25,6 @@ import type { HostFindings } from './plan.ts';
 import { taskSpec } from './plan.ts';
 import { withStateFolder } from './state-folder.ts';
 import type { Stop } from './stop.ts';
-import { survey } from './survey.ts';
 
 function refuseIfStopped({ id }: Task, { stateDir }: Settings): void {
   if (id === undefined || !isMarkedStopped(stateDir, id)) return;
@@ -42,16 +42,16 @@ async function leaseSandbox(task: Task, found: HostFindings, log: Log) {
   const wantsSpares = settings.prewarm > 0 && !services && task.command === 'prompt' && !backend.driver.isOnePerJob;
   const spares = wantsSpares ? await import('./prewarm.ts') : undefined;
   return withStateFolder(task, settings.stateDir, found, async (state) => {
-    const facts = { ...found, state };
-    const spec = taskSpec(task, facts);
+    const findings = { ...found, state };
+    const spec = taskSpec(task, findings);
     const prepared = await prepareSandbox(spec, sandboxName(settings.prefix, task.id));
-    const spare = await spares?.claimPrewarmed(task, facts, prepared.plan, log.file);
-    const details = { worktree: facts.workspace?.worktree, taskId: task.id, stateFolder: state, logFile: log.file };
+    const spare = await spares?.claimPrewarmed(task, findings, prepared.plan, log.file);
+    const details = { worktree: findings.workspace?.worktree, taskId: task.id, stateFolder: state, logFile: log.file };
     const lease =
       spare?.lease ?? (await takeLease(settings.stateDir, { ...details, name: prepared.plan.name, kind: 'task' }));
     log.note(`${task.command} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${backend.name}.`);
     const open = async () => (spare ? { plan: spare.plan, secrets: {} } : openSandbox(spec, prepared, lease, log));
-    return { facts, lease, open, prewarmNext: async () => spares?.prewarmNext(task, facts) };
+    return { findings, lease, open, prewarmNext: async () => spares?.prewarmNext(task, findings) };
   });
 }
 
@@ -67,7 +67,7 @@ export async function launch(
   services: LoadServices,
 ): Promise<number> {
   const say = (message: string) => log.say(message);
-  const found = await survey(task, general, services, say);
+  const found = await examineHost(task, general, services, say);
   const { settings, backend, workspace } = found;
   const hidden = [
     backend.key,
@@ -79,7 +79,7 @@ export async function launch(
   if (problem) throw problem;
   found.warnings.forEach(say);
 
-  const { facts, lease, open, prewarmNext, handover } = await leaseSandbox(task, found, log);
+  const { findings, lease, open, prewarmNext, handover } = await leaseSandbox(task, found, log);
   const about = { task: task.id, user: task.user, tool: task.tool, ...placeOfWork(workspace, settings) };
   const addToSummary = keepSummary(log.file, { name: lease.name, kind: 'task', backend: backend.name, ...about });
   refuseIfStopped(task, settings);
@@ -95,10 +95,10 @@ export async function launch(
   if (publisher) addToSummary({ ports });
   for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
   noticeLoneWord(task, sandbox, notices);
-  noticeClosedModel(task, facts, sandbox, notices);
+  noticeClosedModel(task, findings, sandbox, notices);
   const { plan, input, secrets, fromPayload, binds } = await executorJob(
     task,
-    facts,
+    findings,
     { sandbox, tokens, ports, handover },
     log,
   );

@@ -69,8 +69,8 @@ function endpointsOf(task: Task): Endpoint[] {
   );
 }
 
-export function planExecutor(task: Task, facts: HostFindings, sandbox: SandboxPlan): JobPlan {
-  const { settings, backend, executor, tool, state } = facts;
+export function planExecutor(task: Task, findings: HostFindings, sandbox: SandboxPlan): JobPlan {
+  const { settings, backend, executor, tool, state } = findings;
   const caches = state ? packageCaches(join(state, STATE_PARTS.cache, 'packages')) : undefined;
   const { sessionId } = task;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
@@ -108,8 +108,8 @@ export function planExecutor(task: Task, facts: HostFindings, sandbox: SandboxPl
 }
 
 /** What this task's sandbox must hold and reach. */
-export function taskSpec(task: Task, facts: HostFindings): SandboxSpec {
-  const { settings, environment, backend, workspace, executor, tool, uploads, services, state } = facts;
+export function taskSpec(task: Task, findings: HostFindings): SandboxSpec {
+  const { settings, environment, backend, workspace, executor, tool, uploads, services, state } = findings;
   const vendors = vendorsOf(task, settings);
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   return {
@@ -118,7 +118,7 @@ export function taskSpec(task: Task, facts: HostFindings): SandboxSpec {
     backend,
     services,
     workspace,
-    readOnly: facts.readOnly,
+    readOnly: findings.readOnly,
     mounts: [
       ...(state ? [{ path: state, readOnly: false }] : []),
       ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),

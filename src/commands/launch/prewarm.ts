@@ -5,28 +5,33 @@ import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { claimSpare, fingerprint, orderSpare } from '../../sandbox/prewarm.ts';
 import { type HostFindings, taskSpec } from './plan.ts';
 
-export async function claimPrewarmed(task: Task, facts: HostFindings, plan: SandboxPlan, logFile: string | undefined) {
-  return claimSpare(facts.settings.stateDir, fingerprint(plan, facts.backend.key), {
+export async function claimPrewarmed(
+  task: Task,
+  findings: HostFindings,
+  plan: SandboxPlan,
+  logFile: string | undefined,
+) {
+  return claimSpare(findings.settings.stateDir, fingerprint(plan, findings.backend.key), {
     taskId: task.id,
     logFile,
-    stateFolder: facts.state,
+    stateFolder: findings.state,
   });
 }
 
 /** Has a fresh sandbox made for this user's next prompt in this branch. That prompt will not name the same uploads. */
-export async function prewarmNext(task: Task, facts: HostFindings): Promise<void> {
-  const { settings } = facts;
-  if (facts.state === undefined) return;
-  const spec = taskSpec(task, { ...facts, uploads: [] });
+export async function prewarmNext(task: Task, findings: HostFindings): Promise<void> {
+  const { settings } = findings;
+  if (findings.state === undefined) return;
+  const spec = taskSpec(task, { ...findings, uploads: [] });
   const { plan: sandbox, port } = await prepareSandbox(spec, sandboxName(settings.prefix, undefined));
   port?.close();
-  const { key } = facts.backend;
+  const { key } = findings.backend;
   await orderSpare({
     stateDir: settings.stateDir,
     plan: sandbox,
     key,
-    worktree: facts.workspace?.worktree,
-    slot: facts.state,
+    worktree: findings.workspace?.worktree,
+    slot: findings.state,
     fingerprint: fingerprint(sandbox, key),
     lifeMs: settings.prewarm,
   });

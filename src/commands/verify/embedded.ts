@@ -178,6 +178,7 @@ export async function runEmbedded(
     hostCommit: await readHostCommit(worktree, nonce),
     upstreamSawKey: usai?.seen.includes(`Bearer ${key}`),
     gone: await checkGone?.(),
-    ...{ worktree, noKey },
+    worktree,
+    noKey,
   } satisfies Partial<Evidence>);
 }

@@ -34,7 +34,11 @@ function endpointsOf(service: Service, grants: Grant[]): object[] {
     const rules = [...new Map(allowed.map((allow) => [JSON.stringify(allow), { allow }])).values()];
     // OpenShell only logs a violation unless it is told to enforce, and it rejects an empty list.
     return {
-      ...{ host: 'host.openshell.internal', port, path, protocol: 'rest', enforcement: 'enforce' },
+      host: 'host.openshell.internal',
+      port,
+      path,
+      protocol: 'rest',
+      enforcement: 'enforce',
       allow_encoded_slash: own.some((grant) => grant.written.allow_encoded_slash) || undefined,
       rules: rules.length > 0 ? rules : undefined,
       deny_rules: written('deny').length > 0 ? written('deny') : undefined,

@@ -58,8 +58,12 @@ function guestEnvironment({ backend, secrets, sshAgent }, kits) {
   const direct = 'localhost,127.0.0.1,::1,gateway.docker.internal';
   return {
     HOME: '/home/agent',
-    ...{ HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: direct },
-    ...{ http_proxy: proxy, https_proxy: proxy, no_proxy: direct },
+    HTTP_PROXY: proxy,
+    HTTPS_PROXY: proxy,
+    NO_PROXY: direct,
+    http_proxy: proxy,
+    https_proxy: proxy,
+    no_proxy: direct,
     ...(sshAgent && { SSH_AUTH_SOCK: SSH_AGENT_SOCKET }),
     ...Object.assign({}, ...kits.map((kit) => kit.environment)),
     ...placeholders,
@@ -69,7 +73,12 @@ function guestEnvironment({ backend, secrets, sshAgent }, kits) {
 function machineSpec({ options, path }, record, kits) {
   const { backend, mounts, virtualMounts, dropsPlaceholders, hostPorts, image } = record;
   return {
-    ...{ backend, mounts, virtualMounts, dropsPlaceholders, hostPorts, image },
+    backend,
+    mounts,
+    virtualMounts,
+    dropsPlaceholders,
+    hostPorts,
+    image,
     nodeVersion: options.nodeVersion,
     hasHostIds: options.hasHostIds,
     env: guestEnvironment(record, kits),

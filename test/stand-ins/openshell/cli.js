@@ -25,8 +25,16 @@ function check(isRight, message) {
 const VERBS = {
   create: {
     options: {
-      ...{ name: text, from: text, policy: text, label: list, cpu: text, memory: text, 'driver-config-json': text },
-      ...{ detach: flag, 'no-tty': flag, 'no-auto-providers': flag },
+      name: text,
+      from: text,
+      policy: text,
+      label: list,
+      cpu: text,
+      memory: text,
+      'driver-config-json': text,
+      detach: flag,
+      'no-tty': flag,
+      'no-auto-providers': flag,
     },
     run({ name, policy: file, label = [], memory = '1Gi', detach, 'driver-config-json': config }) {
       const [policy, { mounts }] = [parse(readFileSync(file, 'utf8')), JSON.parse(config).docker];

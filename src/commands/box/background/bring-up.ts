@@ -7,7 +7,7 @@ import { openSandbox, prepareSandbox } from '../../../sandbox/open.ts';
 import { keepSummary, placeOfWork } from '../../../sandbox/summary.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import { type Entrance, runCommand } from '../job.ts';
-import { boxSpec, setUp, survey } from '../prepare.ts';
+import { boxSpec, examineHost, setUp } from '../prepare.ts';
 import { type Box, readBox } from '../store/boxes.ts';
 import { keepResident } from './resident.ts';
 
@@ -20,13 +20,18 @@ export async function bringUp(
   variables: Record<string, string>,
 ): Promise<{ entrance: Entrance; ports: PublishedPort[] }> {
   const name = box.sandbox;
-  const site = await survey(general, box.directory, (message) => log.note(message), services);
-  const { settings } = site;
+  const findings = await examineHost(general, box.directory, (message) => log.note(message), services);
+  const { settings } = findings;
   const { stateDir } = settings;
-  log.secrets.hide(site.backend.key);
-  const spec = boxSpec(site);
+  log.secrets.hide(findings.backend.key);
+  const spec = boxSpec(findings);
   const prepared = await prepareSandbox(spec, name);
-  const handle = await takeLease(stateDir, { name, kind: 'box', worktree: site.workspace.worktree, logFile: log.file });
+  const handle = await takeLease(stateDir, {
+    name,
+    kind: 'box',
+    worktree: findings.workspace.worktree,
+    logFile: log.file,
+  });
   // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
   if (readBox(stateDir, box.id)?.ending) throw handle.removed();
   log.note(`${box.id} runs in sandbox ${name} on ${box.backend}.`);
@@ -36,14 +41,14 @@ export async function bringUp(
     task: box.id,
     label: box.label,
     backend: box.backend,
-    ...placeOfWork(site.workspace, settings),
+    ...placeOfWork(findings.workspace, settings),
   });
 
   const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
   const env = { AGOR_SANDBOX_INDEX: String(box.index ?? 0), AGOR_SANDBOX_LABEL: box.label };
-  const entrance = await setUp(site, handle, plan, { env, secrets: { ...variables, ...secrets } });
-  const needsResident = site.backend.driver.isOnePerJob || settings.publish.length > 0;
-  const resident = needsResident ? await keepResident(entrance, site.backend.key, log) : () => undefined;
+  const entrance = await setUp(findings, handle, plan, { env, secrets: { ...variables, ...secrets } });
+  const needsResident = findings.backend.driver.isOnePerJob || settings.publish.length > 0;
+  const resident = needsResident ? await keepResident(entrance, findings.backend.key, log) : () => undefined;
   const ports = await publishPorts(settings.publish, resident);
   addToSummary({ ports });
   return { entrance, ports };

@@ -20,17 +20,17 @@ export async function create(call: Call): Promise<number> {
   const label = textFlag(call, 'label');
   if (label !== undefined) checkLabel(label);
   const request = await readRequest(call);
-  const { site, maxActive } = request;
+  const { findings, maxActive } = request;
   const draft = request.draft(label);
   // The keeper plans again. This is so that a refusal comes before anything exists.
-  const plan = planOf(boxSpec(site), draft.sandbox);
+  const plan = planOf(boxSpec(findings), draft.sandbox);
   if (settings.dryRun) {
     const admission = freeSlots(stateDir, maxActive) > 0 ? ('start' as const) : ('refuse' as const);
     const previews = labelled(stateDir, [draft]).map((box) => ({ label: box.label, admission, plan }));
-    return printPreview(site, previews, []);
+    return printPreview(findings, previews, []);
   }
-  await requireKey(site);
-  printWarnings(site);
+  await requireKey(findings);
+  printWarnings(findings);
 
   const signalled = new Promise<NodeJS.Signals>(onStopSignal);
   await admit(request.caller, [draft], (free) => {

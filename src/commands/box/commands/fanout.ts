@@ -102,8 +102,8 @@ export async function fanout(call: Call): Promise<number> {
   if (command.length === 0 && timeoutMs) {
     throw new Failure(Exit.usage, '--timeout limits a command, and none is given.', "For a box's life, use --ttl.");
   }
-  const { site, caller, directory, maxActive, draft } = await readRequest(call);
-  const source = await readSource(stateDir, site.workspace, textFlag(call, 'base'));
+  const { findings, caller, directory, maxActive, draft } = await readRequest(call);
+  const source = await readSource(stateDir, findings.workspace, textFlag(call, 'base'));
   const planId = newId('plan');
   const drafts = labels.map(draft).map((box): Draft => {
     const work = command.length > 0 ? { runId: newId('run'), command, timeoutMs } : undefined;
@@ -115,13 +115,13 @@ export async function fanout(call: Call): Promise<number> {
     ({ id, label, sandbox }, index): PlannedBox => ({
       label,
       admission: index < free ? 'start' : 'queue',
-      plan: planOf(boxSpec({ ...site, workspace: futureWorkspace(source, id) }), sandbox),
+      plan: planOf(boxSpec({ ...findings, workspace: futureWorkspace(source, id) }), sandbox),
       before: [['git', ...addArguments(source, id)]],
     }),
   );
-  if (settings.dryRun) return printPreview(site, previews, command);
-  await requireKey(site);
-  printWarnings(site);
+  if (settings.dryRun) return printPreview(findings, previews, command);
+  await requireKey(findings);
+  printWarnings(findings);
 
   const boxIds = drafts.map(({ id }) => id);
   const plan: Plan = {

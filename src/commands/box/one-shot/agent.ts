@@ -16,16 +16,16 @@ import { contextFile } from '../../../sandbox/layout.ts';
 import type { SandboxSpec } from '../../../sandbox/open.ts';
 import type { Foreground } from '../foreground/foreground.ts';
 import type { Entrance } from '../job.ts';
-import type { Site } from '../prepare.ts';
+import type { BoxFindings } from '../prepare.ts';
 
 const GUEST_BIN = '~/.agor-sandbox/bin';
 
 /** What `run` adds when its command is a known agent. Undefined for any other. */
-export function agentIn(site: Site, command: string[]) {
+export function agentIn(findings: BoxFindings, command: string[]) {
   const [name = ''] = command;
   const direct = DIRECT_TOOLS.get(name);
   if (!direct) return undefined;
-  const { settings, backend, workspace } = site;
+  const { settings, backend, workspace } = findings;
   const { stateDir } = settings;
   const { hosts = [], env } = toolOf(direct) ?? {};
   const program = findProgram(name);

@@ -16,7 +16,7 @@ import { keepSummary, placeOfWork } from '../../../sandbox/summary.ts';
 import type { Invocation } from '../../../settings/settings.ts';
 import { type Call, durationFlag } from '../call.ts';
 import { runInForeground } from '../foreground/foreground.ts';
-import { boxSpec, requireKey, setUp, survey, warningsOf } from '../prepare.ts';
+import { boxSpec, examineHost, requireKey, setUp, warningsOf } from '../prepare.ts';
 import { printPreview } from '../request.ts';
 
 const SHELL = ['/bin/sh', '-c', 'command -v bash >/dev/null && exec bash; exec sh'];
@@ -37,22 +37,23 @@ export async function run(invocation: Invocation, services: LoadServices): Promi
   const call = withShell({ ...invocation, services });
   const { rest: command } = call;
   durationFlag(call, 'timeout');
-  const site = await survey(call.settings, resolve(call.words[0] ?? '.'), warn, services);
-  const { settings, backend, workspace } = site;
+  const findings = await examineHost(call.settings, resolve(call.words[0] ?? '.'), warn, services);
+  const { settings, backend, workspace } = findings;
   const name = sandboxName(settings.prefix, undefined);
   const isAgent = ['claude', 'codex', 'opencode'].includes(command[0] ?? '');
-  const agent = isAgent ? (await import('./agent.ts')).agentIn(site, command) : undefined;
-  const specWith = (state: string | undefined) => (agent && state ? agent.spec(boxSpec(site), state) : boxSpec(site));
+  const agent = isAgent ? (await import('./agent.ts')).agentIn(findings, command) : undefined;
+  const specWith = (state: string | undefined) =>
+    agent && state ? agent.spec(boxSpec(findings), state) : boxSpec(findings);
   const variables = await variablesOf(settings, warn);
   if (settings.dryRun) {
     return printPreview(
-      site,
+      findings,
       [{ label: 'run', admission: 'start', plan: planOf(specWith(agent?.firstFolder), name) }],
       command,
     );
   }
-  await requireKey(site);
-  for (const warning of warningsOf(site)) warn(`warning: ${warning}`);
+  await requireKey(findings);
+  for (const warning of warningsOf(findings)) warn(`warning: ${warning}`);
 
   const log = new Log(newLogPath(settings.stateDir, name));
   log.secrets.hide(backend.key, ...secretValues(variables));
@@ -73,7 +74,7 @@ export async function run(invocation: Invocation, services: LoadServices): Promi
   const about = { name, kind: 'run' as const, task: name, tool: agent?.tool, backend: backend.name };
   const addToSummary = keepSummary(log.file, { ...about, ...placeOfWork(workspace, settings) });
   const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
-  const entrance = await setUp(site, handle, plan, { secrets });
+  const entrance = await setUp(findings, handle, plan, { secrets });
 
   let running: RunningJob | undefined;
   const ports = await publishPorts(settings.publish, () => running);

@@ -46,8 +46,13 @@ function gitEnv(authorization: string | undefined): Record<string, string> {
   });
   return {
     ...inheritedEnv(),
-    ...{ HOME: '/nonexistent', GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' },
-    ...{ GIT_TERMINAL_PROMPT: '0', GIT_ALLOW_PROTOCOL: 'http:https', GIT_CONFIG_COUNT: `${config.length}` },
+    HOME: '/nonexistent',
+    GIT_CONFIG_GLOBAL: '/dev/null',
+    GIT_CONFIG_NOSYSTEM: '1',
+    LC_ALL: 'C',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ALLOW_PROTOCOL: 'http:https',
+    GIT_CONFIG_COUNT: `${config.length}`,
     ...Object.fromEntries(config.map(([key], index) => [`GIT_CONFIG_KEY_${index}`, key])),
     ...Object.fromEntries(config.map(([, value], index) => [`GIT_CONFIG_VALUE_${index}`, value])),
   };
@@ -88,7 +93,9 @@ export async function clone(
 
   const attempt = (args: string[], options: Partial<ProgramOptions> = {}) =>
     runProgram(['/bin/sh', '-c', WITH_SIZE_LIMIT, 'git', `${mostBytes / 512}`, ...args], {
-      ...{ env: gitEnv(args[0] === 'fetch' ? authorization : undefined), cwd: folder, abort },
+      env: gitEnv(args[0] === 'fetch' ? authorization : undefined),
+      cwd: folder,
+      abort,
       ...options,
     });
   const checked = (result: Result) => {

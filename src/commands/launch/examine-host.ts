@@ -57,7 +57,7 @@ async function plantedIn(cwd: string | undefined, { stateDir, dryRun }: Settings
 }
 
 /** Looks at the host. A dry run changes nothing here, and does not ask the daemon. */
-export async function survey(
+export async function examineHost(
   task: Task,
   general: Settings,
   loadServices: LoadServices,

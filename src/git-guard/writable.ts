@@ -4,7 +4,7 @@ import { follow, raw } from './bytes.ts';
 import { fileBytes, readContent, type Scope } from './scan.ts';
 
 /** The folders that one writer can change. In a baseline they are byte strings. */
-export interface Territory {
+export interface WritableFolders {
   worktree: string;
   gitDir?: string;
   record?: string;
@@ -21,20 +21,20 @@ export function identityOf(folder: string): string | undefined {
   return stats && `${stats.ino}:${stats.birthtimeMs}`;
 }
 
-function isAt({ identity }: Territory, folder: string): boolean {
+function isAt({ identity }: WritableFolders, folder: string): boolean {
   const now = identityOf(folder);
   return now !== undefined && now === (identity ?? now);
 }
 
 /** Where the worktree is now: the host can move or remove it under a live task. */
-export function locate(territory: Territory): string | undefined {
-  const { worktree, record } = territory;
-  if (isAt(territory, worktree)) return worktree;
+export function locate(writable: WritableFolders): string | undefined {
+  const { worktree, record } = writable;
+  if (isAt(writable, worktree)) return worktree;
   const pointer = record && follow(record, fileBytes(readContent(`${record}/gitdir`)) ?? '\0');
-  return pointer && territory.identity && isAt(territory, dirname(pointer)) ? dirname(pointer) : undefined;
+  return pointer && writable.identity && isAt(writable, dirname(pointer)) ? dirname(pointer) : undefined;
 }
 
-export function scopesOf({ worktree, gitDir, record, seesRecords, nested = [] }: Territory): Scope[] {
+export function scopesOf({ worktree, gitDir, record, seesRecords, nested = [] }: WritableFolders): Scope[] {
   if (gitDir === undefined) return [{ root: worktree }];
   const records = `${gitDir}/worktrees`;
   const own = [...(record === undefined ? [] : [record]), ...nested].map((root) => ({ root, gitDir: root }));
@@ -50,7 +50,7 @@ export function covers({ root, skip }: Scope, path: string): boolean {
 }
 
 /** Returns a test of whether any of these writers can change a path. */
-export function reachOf(territories: Territory[]): (path: string) => boolean {
-  const scopes = territories.flatMap(scopesOf);
+export function reachOf(writers: WritableFolders[]): (path: string) => boolean {
+  const scopes = writers.flatMap(scopesOf);
   return (path) => scopes.some((scope) => covers(scope, path));
 }
