@@ -36,29 +36,6 @@ for (const backend of BACKENDS) {
   });
 }
 
-for (const backend of ['msb', 'sbx']) {
-  t.test(`${backend}: a real run makes the calls that the dry run shows`, async (t) => {
-    const world = await makeWorld(t, { backend });
-    const payload = world.payload();
-    const plan = await world.plan(payload);
-    await world.launch(payload);
-    const [{ name }] = world.acq.created();
-    const calls = world.acq.calls().filter(({ step }) => step !== 'secret has');
-    t.same(
-      calls.map(({ argv }) => argv),
-      plan.commands.map(([, ...argv]) => argv.map((word) => word.replaceAll(plan.name, name))),
-    );
-    const steps = {
-      msb: ['secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'],
-      sbx: ['create', 'exec', 'rm', 'ls'],
-    };
-    t.same(
-      calls.map(({ step }) => step),
-      steps[backend],
-    );
-  });
-}
-
 t.test('a shell reads the text form back as the same words', async (t) => {
   const world = await makeWorld(t, { backend: 'msb' });
   const cwd = world.addWorktree('odd', join(world.dataHome, 'worktrees', `it's $(id) "x" *`));

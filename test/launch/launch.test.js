@@ -122,3 +122,26 @@ for (const backend of BACKENDS) {
     t.same(world.leftovers(), []);
   });
 }
+
+for (const backend of ['msb', 'sbx']) {
+  t.test(`${backend}: a real run makes the calls that the dry run shows`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const payload = world.payload();
+    const plan = await world.plan(payload);
+    await world.launch(payload);
+    const [{ name }] = world.acq.created();
+    const calls = world.acq.calls().filter(({ step }) => step !== 'secret has');
+    t.same(
+      calls.map(({ argv }) => argv),
+      plan.commands.map(([, ...argv]) => argv.map((word) => word.replaceAll(plan.name, name))),
+    );
+    const steps = {
+      msb: ['secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'],
+      sbx: ['create', 'exec', 'rm', 'ls'],
+    };
+    t.same(
+      calls.map(({ step }) => step),
+      steps[backend],
+    );
+  });
+}

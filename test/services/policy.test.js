@@ -1,8 +1,12 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
+import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
 import { listEcho } from './support.js';
+
+const { decide } = await importSource('gate/policy/decide.ts');
+const { policyFor } = await importSource('services/policy/policy.ts');
 
 const POLICY = `
 version: 1
@@ -34,52 +38,59 @@ network_policies:
     endpoints: [{ host: localhost, port: 7001 }]
 `;
 
-const DECISIONS = `
-0 notes GET /repos/a/b
-0 notes head /repos/a
-1 notes GET /repos
-1 notes GET /Repos/a
-1 notes POST /repos/a
-0 notes DELETE /one/x/v1/7
-1 notes DELETE /one/x/y/v1/7
-1 notes DELETE /one/x/v1/a
-0 notes PUT /particles
-1 notes PUT /part/icles
-0 notes GET /search?tag=ab&tag=b&page=1
-1 notes GET /search?tag=ab&tag=c&page=1
-1 notes GET /search?tag=ab
-1 notes GET /repos/a?force=no&force=true
-1 notes GET /repos/secret
-1 notes HEAD /repos/secret/
-1 notes GET /repos//x/../%73ecret;a=b
-1 notes GET /repos/caf%c3%a9
-1 notes GET /repos/é
-1 notes GET /repos/a%2Fb
-1 notes GET /repos/a#b
-1 notes GET /repos/%zz
-1 notes GET /../repos/a
-0 builder PATCH /anything
-1 builder DELETE /anything
-0 provisioner GET /repo/status/a%2Fb
-1 provisioner GET /repo/a%2Fclosed
-1 provisioner GET /repo/..%2Fother
-1 provisioner GET /other
-1 provisioner POST /repo/provision
-1 bare GET /
-0 bare GET /tools.json
-1 bare POST /tools.json
-1 unnamed GET /`;
+const DECISIONS = `\
+allow notes GET /repos/a/b
+allow notes head /repos/a
+deny notes GET /repos
+deny notes GET /Repos/a
+deny notes POST /repos/a
+allow notes DELETE /one/x/v1/7
+deny notes DELETE /one/x/y/v1/7
+deny notes DELETE /one/x/v1/a
+allow notes PUT /particles
+deny notes PUT /part/icles
+allow notes GET /search?tag=ab&tag=b&page=1
+deny notes GET /search?tag=ab&tag=c&page=1
+deny notes GET /search?tag=ab
+deny notes GET /repos/a?force=no&force=true
+deny notes GET /repos/secret
+deny notes HEAD /repos/secret/
+deny notes GET /repos//x/../%73ecret;a=b
+deny notes GET /repos/caf%c3%a9
+deny notes GET /repos/é
+deny notes GET /repos/a%2Fb
+deny notes GET /repos/a#b
+deny notes GET /repos/%zz
+deny notes GET /../repos/a
+allow builder PATCH /anything
+deny builder DELETE /anything
+allow provisioner GET /repo/status/a%2Fb
+deny provisioner GET /repo/a%2Fclosed
+deny provisioner GET /repo/..%2Fother
+deny provisioner GET /other
+deny provisioner POST /repo/provision
+deny bare GET /
+allow bare GET /tools.json
+deny bare POST /tools.json
+deny unnamed GET /`.split('\n');
 
 const world = await makeWorld(t);
 const file = write(join(world.root, 'policy.yaml'), POLICY);
 const check = (...words) => world.cli(['policy', 'check', ...words]);
 
-t.test("check follows OpenShell's rules", async (t) => {
-  for (const line of DECISIONS.trim().split('\n')) {
-    const [code, ...request] = line.split(' ');
-    const { exitCode, stdout } = await check(file, ...request);
-    t.same([exitCode, stdout.split(':')[0]], code === '0' ? [0, 'allowed'] : [1, 'denied'], line);
+function checkDecisions(t, policyFile, lines) {
+  for (const line of lines) {
+    const [verdict, name, method, path] = line.split(' ');
+    const { policy } = policyFor(policyFile, [{ name }]);
+    t.equal(decide(policy(name), method, path).allowed, verdict === 'allow', line);
   }
+}
+
+t.test("decisions follow OpenShell's rules", async (t) => checkDecisions(t, file, DECISIONS));
+
+t.test('check exits 0 for what is allowed, and 1 for what is denied', async (t) => {
+  t.match(await check(file, 'notes', 'head', '/repos/a'), { exitCode: 0, stdout: /^allowed: / });
+  t.match(await check(file, 'unnamed', 'GET', '/'), { exitCode: 1, stdout: /^denied: / });
 });
 
 t.test('check names the rule, and what is not enforced', async (t) => {
@@ -134,10 +145,8 @@ t.test('export writes an enforcing policy that decides as its source does', asyn
   t.match(notes.endpoints, [{ host: 'host.openshell.internal', port: 7000, protocol: 'rest', enforcement: 'enforce' }]);
   t.same(provisioner.binaries, [{ path: '/usr/bin/curl' }]);
   const exported = write(join(world.root, 'exported.yaml'), stdout);
-  for (const line of DECISIONS.split('\n').filter((each) => /provisioner|search|secret/.test(each))) {
-    const [code, ...request] = line.split(' ');
-    t.equal((await check(exported, ...request)).exitCode, Number(code), line);
-  }
+  const exportedLines = DECISIONS.filter((line) => /provisioner|search|secret/.test(line));
+  checkDecisions(t, exported, exportedLines);
   t.match(await world.cli([...args, listEcho(world)]), { exitCode: 2, stderr: /"echo" has no port/ });
 });
 
