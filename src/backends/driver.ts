@@ -56,6 +56,8 @@ export interface Driver {
   callAhead?(plan: SandboxPlan): string[];
   /** USAi's address, if it is the gate that puts in this sandbox's key. */
   usaiAddress(plan: SandboxPlan): string | undefined;
+  /** The authorities that the host trusts, and that the backend does not give its guests. */
+  missingAuthorities?(): string[];
   /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */
   explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure>;
   /** Why a command was killed, or was cut off with no status, if the sandbox is the cause. */

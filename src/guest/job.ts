@@ -14,7 +14,7 @@ export interface Job {
   homeFiles?: HomeFile[];
   forwards: Forward[];
   sidecars: Sidecar[];
-  /** The certificate of the gate's authority, if it opens TLS for some host. */
+  /** Authorities to add to the guest's, as PEM: the gate's if it opens TLS, and the host's if the guest lacks them. */
   trust?: string;
   /** Set where the channel is dialled. */
   channel?: GateAddress & { id: string; token: string };

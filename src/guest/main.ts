@@ -80,7 +80,7 @@ async function runJob(args: string[]): Promise<void> {
     if (secrets[name] && network[name]) env[name] = `${network[name]} ${secrets[name]}`;
   }
   for (const name of job.unset ?? []) delete env[name];
-  if (job.trust) Object.assign(env, (await import('./trust.ts')).trustGate(job.trust, env));
+  if (job.trust) Object.assign(env, (await import('./trust.ts')).addTrust(job.trust, env));
   env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
 
   const children = new Children(jobFile);

@@ -38,13 +38,17 @@ function save(pem: string, extension: string, convert: (pem: string) => string |
   return file;
 }
 
-/** Adds the gate's authority to what the guest trusts already. Returns the variables that say so. */
-export function trustGate(authority: string, env: NodeJS.ProcessEnv): Record<string, string> {
-  const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authority;
-  const all = save(bundle, 'pem');
+/** Adds authorities to what each kind of program trusts already. Returns the variables that say so. */
+export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<string, string> {
+  const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authorities;
+  const common = save(bundle, 'pem');
+  const fileFor = (name: string) => {
+    const own = env[name] === env.SSL_CERT_FILE ? '' : textOf(env[name]);
+    return own ? save(own + bundle, 'pem') : common;
+  };
   return {
-    ...Object.fromEntries([...CA_VARIABLES, 'DENO_CERT', 'CARGO_HTTP_CAINFO'].map((name) => [name, all])),
-    NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authority, 'pem'),
+    ...Object.fromEntries([...CA_VARIABLES, 'DENO_CERT', 'CARGO_HTTP_CAINFO'].map((name) => [name, fileFor(name)])),
+    NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities, 'pem'),
     JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save(bundle, 'jks', javaStore)}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
   };
 }

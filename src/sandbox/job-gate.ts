@@ -27,9 +27,10 @@ export async function gateFor(
   const usai = gate.usai && { ...gate.usai, key: { ...gate.usai.key, value: key ?? process.env.USAI_API_KEY?.trim() } };
   const authority =
     secrets.length > 0 || usai ? await (await import('../gate/certificate.ts')).authorityOf(stateDir) : undefined;
+  const trusted = [...(driver.missingAuthorities?.() ?? []), ...(authority ? [authority.cert] : [])];
   return {
     options: { ...gate, servers: [...gate.servers, ...(address ? [address] : [])], secrets, usai, authority },
     env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
-    trust: authority?.cert,
+    trust: trusted.join('\n'),
   };
 }

@@ -1,5 +1,8 @@
+import { createServer } from 'node:https';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { listen } from '../stand-ins/daemon.js';
+import { makeTls } from '../stand-ins/usai.js';
 import { makeWorld } from '../support/world.js';
 import { connections, FAR, serve } from './support.js';
 
@@ -20,6 +23,17 @@ for (const backend of ['msb', 'sbx']) {
       ['denied', 'denied', 'allowed', 'allowed', 'allowed', 'denied'],
     );
     t.match((await world.cli(['net'])).stderr, /covers only what passes the gate/);
+  });
+
+  t.test(`${backend}: the guest trusts a company's authority that the host trusts`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const server = createServer(await makeTls(world), (_, response) => response.end('served\n'));
+    const far = `${FAR}:${await listen(t, server, FAR)}`;
+    const task = await world.liveTask('true', {
+      rest: `curl -sS https://${far}; node -e "fetch('https://${far}').then((reply) => console.log(reply.status))"`,
+    });
+    await world.cli(['allow', far]);
+    t.match(await task.finish(), { stdout: 'served\n200' });
   });
 }
 

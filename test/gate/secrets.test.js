@@ -12,7 +12,7 @@ import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
 import { holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
-import { BACKENDS, makeWorld, tokenFor, write } from '../support/world.js';
+import { BACKENDS, makeWorld, read, tokenFor, write } from '../support/world.js';
 import { FAR } from './support.js';
 
 const { maskStream } = await importSource('gate/opened/mask.ts');
@@ -128,6 +128,17 @@ t.test("one command's own certificates do not change what another in the box tru
   t.not(second.stdout, before);
   await world.sh(box, 'rm "$SSL_CERT_FILE"');
   t.match(await world.sh(box, sums), { stdout: before, stderr: /^$/ }, 'a deleted file is made again');
+});
+
+t.test("a bundle that the user names for one program stays trusted beside the gate's authority", async (t) => {
+  const world = await makeWorld(t);
+  const server = createServer(await makeTls(world), (_, response) => response.end('served'));
+  const far = `${FAR}:${await listen(t, server, FAR)}`;
+  const own = write(join(world.worktree, 'own.pem'), read(world.env.NODE_EXTRA_CA_CERTS));
+  delete world.env.NODE_EXTRA_CA_CERTS;
+  const curl = (...args) => world.inGuest(`curl -sS https://${far}`, {}, ['--allow', far, ...args]);
+  t.match(await curl(), { stderr: /SSL certificate problem/ });
+  t.match(await curl('--env', `CURL_CA_BUNDLE=${own}`), { stdout: 'served' });
 });
 
 t.test("a payload's known secrets become placeholders, open no host, and git pushes with one", async (t) => {

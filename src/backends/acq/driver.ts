@@ -1,5 +1,6 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { which } from '../../base/paths.ts';
+import { hostCertificates, notBuiltIn } from '../../gate/trust.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
 import { requireSameFiles } from './same-files.ts';
@@ -18,6 +19,7 @@ export const driver: Driver = {
   checkCreated: ({ trialFolder }) => trialFolder && requireSameFiles(trialFolder),
   callFor: async (_plan, { argv }) => ({ argv }),
   usaiAddress: () => undefined,
+  missingAuthorities: () => notBuiltIn(hostCertificates()),
   explainFailedStart: async (_plan, what) =>
     new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.'),
 };
