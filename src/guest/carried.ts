@@ -42,8 +42,13 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
   // The host ends each of these once it has read all of it.
   const taken = Promise.all(outputs.map((stream) => new Promise((resolve) => stream.resume().once('close', resolve))));
   let ending: Promise<never> | undefined;
+  let jobFile: string | undefined;
   // No signal comes when the backend's client is killed, so this is how the command learns of it.
-  void taken.then(() => ending ?? process.exit(1));
+  void taken.then(async () => {
+    if (ending) return;
+    if (jobFile !== undefined) (await import('./kill.ts')).killTreeAtExit(jobFile);
+    process.exit(1);
+  });
   const lastSteps: (() => void)[] = [];
   const end = async (code: number) => {
     for (const step of lastSteps) step();
@@ -66,6 +71,7 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
       return Buffer.concat(chunks).toString();
     },
     async open(children) {
+      jobFile = children.jobFile;
       const [feed, out, err] = pipes.ours;
       stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', () => {}));
       lastSteps.push(() => children.killAll(), pump(out, stdout), pump(err, stderr));

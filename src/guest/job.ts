@@ -22,7 +22,7 @@ export interface Job {
   carriesStdio?: boolean;
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
   secretsOnStdin: boolean;
-  /** The command's stdio is pipes, as a shell script expects, even if the launcher's own is sockets. */
+  /** The command's stdio is pipes that it can open by name. The launcher's own may be sockets, or another user's. */
   realPipes?: boolean;
   /** Its stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;

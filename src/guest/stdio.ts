@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, readSync, writeSync } from 'node:fs';
+import { closeSync, readSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { Children } from './children.ts';
 import type { Job } from './job.ts';
@@ -30,9 +30,8 @@ function pump(from: number, to: number): void {
 
 /** By this process's own descriptors and exit code. */
 export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
-  const own = [0, 1, 2];
   // Asked for now, so that they are there when the rest of the guest is ready.
-  const pipes = realPipes && own.some((fd) => fstatSync(fd).isSocket()) ? borrowPipes() : undefined;
+  const pipes = realPipes ? borrowPipes() : undefined;
   return {
     async read(length) {
       const bytes = Buffer.alloc(length);
@@ -44,7 +43,7 @@ export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
       return bytes.toString();
     },
     async open(children) {
-      if (!pipes) return own;
+      if (!pipes) return [0, 1, 2];
       const { theirs, ours } = await pipes;
       const [feed, out, err] = ours;
       pump(out, 1);

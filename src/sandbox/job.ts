@@ -109,7 +109,9 @@ export async function startJob(
     if (status.event === 'started') onStarted();
   };
   const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
-  const carrier = driver.carriesStdio ? await import('./carried.ts') : undefined;
+  const isFromShell = plan.job.realPipes || plan.job.terminal !== undefined;
+  const carriesStdio = driver.carriesStdio || (isFromShell && sandbox.carriesShellStdio);
+  const carrier = carriesStdio ? await import('./carried.ts') : undefined;
   const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
   const openChannel = async (socket: Duplex) => {
     // The gate is loaded while the guest starts.
@@ -131,7 +133,7 @@ export async function startJob(
     ...plan.job,
     env: { ...plan.job.env, ...gate.env },
     trust: gate.trust,
-    carriesStdio: driver.carriesStdio,
+    carriesStdio,
   };
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {

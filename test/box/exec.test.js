@@ -30,6 +30,11 @@ for (const backend of DRIVERS) {
     stdin.end('this\n');
     t.equal((await talk).stdout, 'ready\ngot this', 'both directions stream');
 
+    const open = await world.sh('one', 'echo done', { stdin: 'pipe', timeout: 30_000 });
+    t.match(open, { exitCode: 0, timedOut: false, stdout: 'done' }, 'it ends while stdin is still open');
+    const early = await world.sh('one', 'head -c 1 >/dev/null', { input: bytes });
+    t.same([early.exitCode, early.stderr], [0, ''], 'input that is left unread draws no comment');
+
     await world.sh('one', 'echo 1 >~/kept; echo 2 >/tmp/kept; echo 3 >work; git add work; git commit -qm "in a box"');
     const seen = await world.sh(created.box_id, `cat ~/kept /tmp/kept ${world.keyFile}; echo "$USAI_API_KEY" >&2`);
     t.equal(seen.stdout, '1\n2', "its own files persist, and the host's are hidden");

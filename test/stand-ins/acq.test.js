@@ -89,7 +89,7 @@ t.test('msb: the key gate, the silent exec, and what rm leaves', async (t) => {
 t.test('msb: the guest', async (t) => {
   const { home, work, start, run, create, sh } = setUp(t, { backend: 'msb', globalKey: 'key' });
   await create('a');
-  const seen = await sh('a', 'echo $PWD $USAI_API_KEY $LEAK > /dev/stdout', { env: { LEAK: 'x' } });
+  const seen = await sh('a', 'echo $PWD $USAI_API_KEY $LEAK', { env: { LEAK: 'x' } });
   t.equal(seen.stdout, '/home/agent $MSB_USAI_API_KEY\n');
   t.match(await sh('a', `sudo -n mkdir /new && touch ${work}/ok && ! touch ${work}/locked/no`), { code: 0 });
   t.match(await sh('a', `test -e ${home}/bin`), { code: 1 });

@@ -103,6 +103,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     alsoOpen: rulesIn(host.tierHosts),
     direct: [urlHostPort(settings.usaiUrl), ...(host.ownStore ? [] : request.allow)].map(formatHostPort),
     trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
+    carriesShellStdio: flavour.carriesShellStdio,
     guest: {
       node: 'node',
       channel: { port: gatePort, routes: flavour.routes },

@@ -31,6 +31,8 @@ export interface Flavour {
   takesKeyFile: boolean;
   /** Whether it makes a sandbox that has no USAi key. */
   worksWithoutKey: boolean;
+  /** As in the plan. */
+  carriesShellStdio: boolean;
   /** How the guest reaches the host's loopback. */
   routes: Route[];
   /** Those, and any other that a guest might try. */

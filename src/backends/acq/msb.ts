@@ -36,6 +36,8 @@ export async function msb(context: FlavourContext): Promise<Flavour> {
   return {
     takesKeyFile: true,
     worksWithoutKey: true,
+    // After a success its exec waits for stdin, and it prints a warning for each piece of input that is left unread.
+    carriesShellStdio: true,
     routes,
     everyRoute: routes,
     // Without --stream, msb holds the output until the end and drops a stdin of over 4 MiB.

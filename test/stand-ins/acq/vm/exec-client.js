@@ -1,4 +1,5 @@
 // `msb exec` and `sbx exec`: their flags, and what each does to stdin, output and the exit code.
+import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
@@ -47,8 +48,12 @@ async function msbExec(folder, { argv, env, cwd = '/home/agent', switches }) {
     if (streams) print(channel, chunk);
     else held.push([channel, chunk]);
   };
-  const exit = await runInGuest(folder, { argv, env, cwd, input, onOutput, diesWithClient: true });
+  const unreadWarning = streams && 'msb: warning: failed to forward stdin to guest\n';
+  const exit = await runInGuest(folder, { argv, env, cwd, input, onOutput, diesWithClient: true, unreadWarning });
   for (const [channel, chunk] of held) print(channel, chunk);
+  // After a success msb stays until its last read of stdin returns.
+  if (streams && exit.code === 0 && input?.readable)
+    await Promise.race([once(input.resume(), 'data'), once(input, 'end')]);
   return exit.signal ? { code: 255 } : exit;
 }
 

@@ -1,7 +1,7 @@
 // One command in the guest, from the host's request to its exit status.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, fchmodSync, openSync } from 'node:fs';
 import net from 'node:net';
 import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,23 +9,28 @@ import { onMessage, send, sendStream } from './wire.js';
 
 const OUTPUT_GRACE_MS = 2000;
 
-/** Node's own "pipes" are sockets, on which /dev/stdin and /dev/stderr cannot be opened. Borrow real ones. */
+/** Node's own "pipes" are sockets, so real ones are borrowed. A VM's are root's: the agent cannot open /dev/stdin. */
 async function makePipes() {
   const donor = spawn('bash', ['--norc', '-c', 'exec 3< <(:) 4< <(:) 5< <(:); echo; read']);
   await once(donor.stdout, 'data');
   const open = (fd, mode) => openSync(`/proc/${donor.pid}/fd/${fd}`, mode);
   const pipes = [3, 4, 5].map((fd) => ({ read: open(fd, 'r'), write: open(fd, 'w') }));
+  for (const { read } of pipes) fchmodSync(read, 0);
   donor.stdin.end();
   await once(donor, 'exit');
   return pipes;
 }
 
-async function start(socket, { argv, env, cwd, diesWithClient }, input) {
+async function start(socket, { argv, env, cwd, diesWithClient, unreadWarning }, input) {
   const [stdin, stdout, stderr] = await makePipes();
   const stdio = [stdin.read, stdout.write, stderr.write];
   const child = spawn(argv[0], argv.slice(1), { cwd, env: { PATH: process.env.PATH, ...env }, stdio, detached: true });
   for (const fd of stdio) closeSync(fd);
-  input.pipe(new net.Socket({ fd: stdin.write, readable: false }).on('error', () => input.resume()));
+  const feed = new net.Socket({ fd: stdin.write, readable: false }).on('error', () => {
+    if (unreadWarning) send(socket, { channel: 'stderr', data: btoa(unreadWarning) });
+    input.resume();
+  });
+  input.pipe(feed);
   const drained = Object.entries({ stdout, stderr }).map(([channel, pipe]) => {
     const stream = new net.Socket({ fd: pipe.read, writable: false });
     sendStream(socket, channel, stream);
