@@ -7,7 +7,7 @@ import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
 import { lastWords, run, type Sink } from '../base/spawn.ts';
-import { sleep, within } from '../base/time.ts';
+import { formatDuration, sleep, within } from '../base/time.ts';
 import type { Channel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import type { Order, Status } from '../guest/job.ts';
@@ -80,7 +80,8 @@ export async function killJob(handle: LeaseHandle, sandbox: SandboxPlan, file: s
   const call = [...sandbox.enter, sandbox.guest.node, guestLauncher(sandbox.runDir), '--kill', file];
   const result = await run(call, { env, timeoutMs: KILL_MS });
   if (result.code === 0 || !handle.isOpen()) return;
-  const what = `the command may still be running in sandbox ${handle.name}: ${lastWords(result)}.`;
+  const cause = result.timedOut ? `the sandbox did not answer within ${formatDuration(KILL_MS)}` : lastWords(result);
+  const what = `the command may still be running in sandbox ${handle.name}: ${cause}.`;
   throw new Failure(Exit.sandbox, what, 'Stop the sandbox to end it.');
 }
 
