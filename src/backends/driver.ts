@@ -1,7 +1,7 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import type { Route } from '../guest/job.ts';
+import type { Job, Route } from '../guest/job.ts';
 import type { BackendPlan, Bind, Removal, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
 import type { Settings } from '../settings/settings.ts';
 
@@ -31,8 +31,8 @@ export interface Driver {
   isOnePerJob: boolean;
   /** How the guest launcher reaches the gate: by a job's descriptor 5, by its stdio, or by dialling a port of the host. */
   channel: 'descriptor' | 'stdio' | 'port';
-  /** The command's stdio and status travel in the channel, because the backend's own way would not keep them. */
-  carriesStdio?: boolean;
+  /** Whether this command's stdio and status must travel in the channel, because the backend would not keep them. */
+  carriesStdio?(job: Job, plan: SandboxPlan): boolean;
   /** The backend opens some hosts itself, past the gate. */
   hasOwnWays?: boolean;
   /** The variables that its programs need, besides those that every backend inherits. */

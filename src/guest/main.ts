@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, launcherArguments, send } from './children.ts';
@@ -81,7 +81,9 @@ async function runJob(args: string[]): Promise<void> {
   }
   for (const name of job.unset ?? []) delete env[name];
   if (job.trust) Object.assign(env, (await import('./trust.ts')).addTrust(job.trust, env));
-  env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
+  if (statSync(env[NODE_CA_VARIABLE] ?? '', { throwIfNoEntry: false })?.size) {
+    env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
+  }
 
   const children = new Children(jobFile);
   for (const sidecar of job.sidecars) {

@@ -110,8 +110,7 @@ export async function startJob(
     if (status.event === 'started') onStarted();
   };
   const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
-  const isFromShell = plan.job.realPipes || plan.job.terminal !== undefined;
-  const carriesStdio = driver.carriesStdio || (isFromShell && sandbox.carriesShellStdio);
+  const carriesStdio = driver.carriesStdio?.(plan.job, sandbox);
   const carrier = carriesStdio ? await import('./carried.ts') : undefined;
   const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
   const openChannel = async (socket: Duplex) => {

@@ -82,10 +82,6 @@ export interface BackendPlan {
   /** These two are as in the gate's plan. */
   direct?: string[];
   alsoOpen?: string[];
-  /** Where the create leaves files that show whether guest and host see the same. */
-  trialFolder?: string;
-  /** The commands that a shell starts have their stdio in the channel, even where the executor has not. */
-  carriesShellStdio?: boolean;
   /** The backend's own data, which only its driver reads. */
   jail?: unknown;
   /** What every job in this sandbox starts from. */

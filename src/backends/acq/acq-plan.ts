@@ -25,6 +25,14 @@ export interface AcqHost {
   sshAgent?: string;
 }
 
+/** A plan with the parts that only acq's driver reads. */
+export interface AcqPlan extends BackendPlan {
+  /** Where the create leaves files that show whether guest and host see the same. */
+  trialFolder?: string;
+  /** The commands that a shell starts have their stdio in the channel. The executor's goes through "acq exec". */
+  carriesShellStdio?: boolean;
+}
+
 function mountArgument({ path, readOnly }: Mount): string {
   const character = /[:,;\n]/.exec(path)?.[0];
   if (character === undefined) return readOnly ? `${path}:ro` : path;
@@ -39,7 +47,7 @@ function withoutPreferences(): Record<string, string> {
   return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
 }
 
-export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
+export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
   const { name, runDir, endpoints, gatePort } = request;
   const { acq, flavour, settings, ownKey } = host;
   const { folders, copies } = separateFiles(request, 'acq');

@@ -3,6 +3,7 @@ import { which } from '../../base/paths.ts';
 import { hostCertificates, notBuiltIn } from '../../gate/trust.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
+import type { AcqPlan } from './acq-plan.ts';
 import { requireSameFiles } from './same-files.ts';
 
 export const driver: Driver = {
@@ -16,7 +17,9 @@ export const driver: Driver = {
     const found = acqBin.includes('/') ? undefined : which(acqBin);
     return found ? ['--acq-bin', found] : [];
   },
-  checkCreated: ({ trialFolder }) => trialFolder && requireSameFiles(trialFolder),
+  carriesStdio: ({ realPipes, terminal }, { carriesShellStdio }: AcqPlan) =>
+    carriesShellStdio === true && (realPipes === true || terminal !== undefined),
+  checkCreated: ({ trialFolder }: AcqPlan) => trialFolder && requireSameFiles(trialFolder),
   callFor: async (_plan, { argv }) => ({ argv }),
   usaiAddress: () => undefined,
   missingAuthorities: () => notBuiltIn(hostCertificates()),

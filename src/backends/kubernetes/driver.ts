@@ -4,10 +4,12 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { isDirectory, realPath, which } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
+import { guestDir } from '../../sandbox/layout.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { containerProblems, writeTrusted } from '../container.ts';
+import { containerProblems } from '../container.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { gateOnly } from '../gate-only.ts';
+import { writeTrusted } from '../trusted.ts';
 import { findCanary, readVerdict, requireClosed, requireReachable } from './closed.ts';
 import { ask, findCluster, LOGIN_VARIABLES, listArguments, removalOf } from './cluster.ts';
 import { startBeating } from './heartbeat.ts';
@@ -67,7 +69,7 @@ export const driver: Driver = {
   open,
   isOnePerJob: false,
   channel: 'stdio',
-  carriesStdio: true,
+  carriesStdio: () => true,
   hasFastMounts: false,
   jobStep: 'kubectl exec',
   variables: LOGIN_VARIABLES,
@@ -77,7 +79,7 @@ export const driver: Driver = {
     const { name, runDir, startTimeoutMs = 600_000 } = plan;
     startBeating(runDir);
     const { cluster, canary } = podPlanOf(plan);
-    writeTrusted(runDir);
+    writeTrusted(guestDir(runDir));
     if (canary) await requireReachable(canary);
     const pod = await untilRunning(cluster, name, {
       limitMs: startTimeoutMs,

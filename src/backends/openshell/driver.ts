@@ -4,9 +4,11 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { which } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
 import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
-import { containerProblems, writeTrusted } from '../container.ts';
+import { guestDir } from '../../sandbox/layout.ts';
+import { containerProblems } from '../container.ts';
 import type { Driver } from '../driver.ts';
 import { gateOnly } from '../gate-only.ts';
+import { writeTrusted } from '../trusted.ts';
 import { listenOnBridge } from './bridge.ts';
 import { GATEWAY_VARIABLES, planOpenShell } from './plan.ts';
 
@@ -51,11 +53,11 @@ export const driver: Driver = {
   isOnePerJob: false,
   channel: 'port',
   // Its exec reads stdin to the end before the command starts, and takes at most 4 MiB.
-  carriesStdio: true,
+  carriesStdio: () => true,
   hasFastMounts: process.platform === 'linux',
   jobStep: 'openshell sandbox exec',
   async checkCreated(plan) {
-    writeTrusted(plan.runDir);
+    writeTrusted(guestDir(plan.runDir));
     await listenOnBridge(plan);
   },
   callFor: async (_plan, { argv }) => ({ argv }),

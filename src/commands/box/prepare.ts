@@ -1,38 +1,25 @@
 import { userInfo } from 'node:os';
 import { join, relative } from 'node:path';
 import { usaiLogins } from '../../agor/tools/usai-logins.ts';
-import { backendWarnings, openBackend, requireReady } from '../../backends/backends.ts';
-import type { Backend } from '../../backends/driver.ts';
+import { requireReady } from '../../backends/backends.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Say } from '../../base/output.ts';
-import { ancestors, isDirectory, realPath, tryLstat } from '../../base/paths.ts';
+import { ancestors, isDirectory, tryLstat } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { shown } from '../../base/table.ts';
-import type { Environment } from '../../environment/environment.ts';
-import { readEnvironment, settingsIn } from '../../environment/environment.ts';
 import { keyProblems } from '../../gate/secrets.ts';
-import { clearForLaunch } from '../../git-guard/disarm.ts';
 import type { LeaseHandle } from '../../lease/handle.ts';
-import type { HostServices, LoadServices } from '../../sandbox/attachment.ts';
+import type { LoadServices } from '../../sandbox/attachment.ts';
+import { examine, type Findings, type Place } from '../../sandbox/examine.ts';
 import { guestGit } from '../../sandbox/guest-git.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
-import { forUser } from '../../settings/for-user.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { type HostGit, readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
 import { settingsOfBox } from './given-settings.ts';
 import { type Entrance, enter, type JobSetup, writeJobSetup } from './job.ts';
 
-/** What was found out about the host for a box. */
-export interface BoxFindings {
-  settings: Settings;
-  backend: Backend;
-  workspace: Workspace;
-  git: HostGit;
-  environment: Environment;
-  services?: HostServices;
-}
+export type BoxFindings = Findings<Workspace>;
 
 function workspaceAt(directory: string): Workspace {
   if (!isDirectory(directory)) throw new Failure(Exit.input, `${shown(directory)} is not a folder.`, 'Check the path.');
@@ -46,24 +33,16 @@ export async function examineHost(
   say: Say,
   loadServices: LoadServices,
 ): Promise<BoxFindings> {
-  const { dryRun, stateDir } = general;
-  const planted = dryRun ? [] : await clearForLaunch(stateDir, realPath(directory), say);
-  const workspace = workspaceAt(directory);
-  const settings = forUser(settingsIn(general, workspace), userInfo().username);
-  const [git, services, backend] = await Promise.all([
-    readHostGit(workspace, settings, planted),
-    loadServices(settings),
-    openBackend(settings),
-  ]);
-  if (!dryRun) requireReady(backend);
-  return {
-    settings,
-    backend,
-    workspace,
-    git,
-    services,
-    environment: await readEnvironment(settings, workspace, git.origin, say),
+  const place: Place<Workspace> = {
+    user: userInfo().username,
+    directory,
+    workspace: () => workspaceAt(directory),
+    usesUsai: true,
+    readsGit: () => true,
   };
+  const findings = await examine(place, general, loadServices, say);
+  if (!general.dryRun) requireReady(findings.backend);
+  return findings;
 }
 
 export async function requireKey({ backend, settings }: BoxFindings): Promise<void> {
@@ -79,17 +58,12 @@ export function boxSpec({ settings, backend, workspace, services, environment }:
 }
 
 /** What a user would not expect of this box. */
-export function warningsOf({ settings, backend, workspace, git }: BoxFindings): string[] {
+export function warningsOf({ workspace, warnings }: BoxFindings): string[] {
   const { worktree, gitDir } = workspace;
   const top = gitDir ? undefined : ancestors(worktree).find((folder) => tryLstat(join(folder, '.git')));
   const noGit = (folder: string) =>
     `git does not work in this sandbox, which holds only a part of the repository. Name ${quoteWord(folder)} as DIR, and run commands with -w ${quoteWord(relative(folder, worktree))}.`;
-  const noOrigin = '--allow origin opens nothing here, because this folder has no origin on the network.';
-  return [
-    ...backendWarnings(backend, settings),
-    ...(top === undefined ? [] : [noGit(top)]),
-    ...(settings.allow.includes('origin') && !git.origin ? [noOrigin] : []),
-  ];
+  return top === undefined ? warnings : [...warnings, noGit(top)];
 }
 
 /** Writes down what every command in the new sandbox is given. */

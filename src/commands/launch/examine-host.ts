@@ -4,18 +4,14 @@ import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
 import { startsOpenCode, toolNeeds, toolWarning, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { namedUploads } from '../../agor/uploads.ts';
-import { backendWarnings, openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Say } from '../../base/output.ts';
-import { realPath } from '../../base/paths.ts';
-import { readEnvironment, settingsIn, variablesOf } from '../../environment/environment.ts';
+import { variablesOf } from '../../environment/environment.ts';
 import { keyProblems } from '../../gate/secrets.ts';
-import { hasWriters } from '../../git-guard/baseline.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
-import { forUser } from '../../settings/for-user.ts';
+import { examine, type Place } from '../../sandbox/examine.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { readHostGit } from '../../workspace/host-git.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
 
@@ -50,12 +46,6 @@ function missingKey(task: Task, settings: Settings, backend: Backend): Failure |
   );
 }
 
-/** What live tasks have planted in this repository is undone or not believed. */
-async function plantedIn(cwd: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
-  if (cwd === undefined || dryRun || !hasWriters(stateDir)) return [];
-  return (await import('../../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(cwd), say);
-}
-
 /** Looks at the host. A dry run changes nothing here, and does not ask the daemon. */
 export async function examineHost(
   task: Task,
@@ -63,20 +53,19 @@ export async function examineHost(
   loadServices: LoadServices,
   say: Say,
 ): Promise<HostFindings> {
-  const planted = await plantedIn(workingDirectory(task), general, say);
-  const workspace = workspaceOf(task, general);
-  const settings = forUser(settingsIn(general, workspace), task.user);
-  const needsGit = !settings.dryRun || settings.allow.includes('origin');
-  const [services, session, git, backend] = await Promise.all([
-    loadServices(settings),
-    settings.dryRun ? {} : lookUpSession(task, task.sessionId),
-    needsGit ? readHostGit(workspace, settings, planted) : undefined,
-    openBackend(settings, { usesUsai: usesUsai(task) }),
+  const place: Place<Workspace | undefined> = {
+    user: task.user,
+    directory: workingDirectory(task),
+    workspace: () => workspaceOf(task, general),
+    usesUsai: usesUsai(task),
+    readsGit: ({ dryRun, allow }) => !dryRun || allow.includes('origin'),
+  };
+  const [findings, session] = await Promise.all([
+    examine(place, general, loadServices, say),
+    general.dryRun ? {} : lookUpSession(task, task.sessionId),
   ]);
-  const origin = git?.origin;
-  const warnings = backendWarnings(backend, settings);
+  const { settings, backend, warnings } = findings;
   const variables = await variablesOf(settings, (message) => warnings.push(message));
-  const environment = await readEnvironment(settings, workspace, origin, (message) => warnings.push(message));
   const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
@@ -88,24 +77,15 @@ export async function examineHost(
     tool.problem,
     ...keyProblems(settings, vendorsOf(task, settings).length > 0),
   ];
-  const wantsOrigin = settings.allow.includes('origin') && workspace !== undefined;
-  const noOrigin = '--allow origin opens nothing here, because this repository has no origin on the network.';
   return {
-    settings,
-    services,
-    git,
+    ...findings,
     variables,
-    environment,
-    backend,
-    workspace,
     executor,
     tool: { ...tool, env: { ...tool.env, ...codex?.env } },
     session,
     readOnly: task.access !== 'write' || codex?.readOnly === true,
     uploads: namedUploads(task.prompt, settings),
-    warnings: [...warnings, toolWarning(task), codex?.warning, wantsOrigin && !origin && noOrigin].filter(
-      (text) => typeof text === 'string',
-    ),
+    warnings: [...warnings, toolWarning(task), codex?.warning].filter((text) => typeof text === 'string'),
     problems: problems.filter((problem) => problem instanceof Failure),
   };
 }

@@ -53,7 +53,7 @@ export async function executorJob(
   const key = backend.configuresOpenCode ? undefined : backend.key;
   const provider =
     key === undefined ? {} : await openCode?.usaiProvider(settings, key, session, (message) => log.say(message));
-  const { homeFiles = [], env: gitEnv = {} } = git ? guestGit(git, workspace, settings) : {};
+  const { homeFiles, env: gitEnv } = guestGit(git, workspace, settings);
   const env = {
     ...plan.job.env,
     ...gitEnv,

@@ -7,27 +7,19 @@ import { databaseOf } from '../../agor/tools/opencode-database.ts';
 import { openCodeServer } from '../../agor/tools/opencode-server.ts';
 import { startsOpenCode, type ToolNeeds, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { TRANSLATED_ENV } from '../../agor/tools/usai-logins.ts';
-import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
-import type { Environment } from '../../environment/environment.ts';
 import { packageCaches } from '../../environment/environment.ts';
-import type { HostServices } from '../../sandbox/attachment.ts';
+import type { Findings } from '../../sandbox/examine.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
-import type { Settings } from '../../settings/settings.ts';
-import type { HostGit } from '../../workspace/host-git.ts';
 import type { LabelledPaths } from '../../workspace/mounts.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
 /** What was found out about the host for one task. */
-export interface HostFindings {
-  /** With those of the task's repository. */
-  settings: Settings;
-  backend: Backend;
-  workspace?: Workspace;
+export interface HostFindings extends Findings<Workspace | undefined> {
   /** Undefined if the image has its own, or if none was found. */
   executor?: Executor;
   tool: ToolNeeds;
@@ -38,15 +30,10 @@ export interface HostFindings {
   /** The agent's state folder, once one is chosen. */
   state?: string;
   uploads: string[];
-  /** A dry run may have none. */
-  git?: HostGit;
-  environment: Environment;
   /** Those of `--env`. */
   variables: Record<string, string>;
-  services?: HostServices;
   /** What is missing. The first stops a real run, and a dry run prints them all. */
   problems: Failure[];
-  warnings: string[];
 }
 
 const GUEST_BIN = '~/.agor-sandbox/bin';

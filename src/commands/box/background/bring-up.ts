@@ -23,6 +23,7 @@ export async function bringUp(
   const findings = await examineHost(general, box.directory, (message) => log.note(message), services);
   const { settings } = findings;
   const { stateDir } = settings;
+  for (const warning of findings.warnings) log.note(warning);
   log.secrets.hide(findings.backend.key);
   const spec = boxSpec(findings);
   const prepared = await prepareSandbox(spec, name);

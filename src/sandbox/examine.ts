@@ -1,0 +1,64 @@
+import { backendWarnings, openBackend } from '../backends/backends.ts';
+import type { Backend } from '../backends/driver.ts';
+import type { Say } from '../base/output.ts';
+import { realPath } from '../base/paths.ts';
+import { type Environment, readEnvironment, settingsIn } from '../environment/environment.ts';
+import { hasWriters } from '../git-guard/baseline.ts';
+import { forUser } from '../settings/for-user.ts';
+import type { Settings } from '../settings/settings.ts';
+import { type HostGit, readHostGit } from '../workspace/host-git.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { HostServices, LoadServices } from './attachment.ts';
+
+/** Who wants a sandbox, and where. */
+export interface Place<W> {
+  user: string;
+  directory: string | undefined;
+  /** Called once what live tasks have planted there is undone. */
+  workspace(): W;
+  usesUsai: boolean;
+  /** Without this, git is not run, and the guest gets none of its settings. */
+  readsGit(settings: Settings): boolean;
+}
+
+/** What was found out about the host for one sandbox. */
+export interface Findings<W> {
+  /** With those of its repository and its user. */
+  settings: Settings;
+  backend: Backend;
+  workspace: W;
+  git: HostGit;
+  environment: Environment;
+  services?: HostServices;
+  warnings: string[];
+}
+
+const NO_GIT: HostGit = { user: [], repository: [], files: {}, inPlace: [] };
+const NO_ORIGIN = '--allow origin opens nothing here, because this folder has no origin on the network.';
+
+/** What live tasks have planted in this repository is undone or not believed. */
+async function plantedIn(directory: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
+  if (directory === undefined || dryRun || !hasWriters(stateDir)) return [];
+  return (await import('../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(directory), say);
+}
+
+/** The first step of the way up. A dry run changes nothing here. */
+export async function examine<W extends Workspace | undefined>(
+  place: Place<W>,
+  general: Settings,
+  loadServices: LoadServices,
+  say: Say,
+): Promise<Findings<W>> {
+  const planted = await plantedIn(place.directory, general, say);
+  const workspace = place.workspace();
+  const settings = forUser(settingsIn(general, workspace), place.user);
+  const [git, services, backend] = await Promise.all([
+    place.readsGit(settings) ? readHostGit(workspace, settings, planted) : NO_GIT,
+    loadServices(settings),
+    openBackend(settings, { usesUsai: place.usesUsai }),
+  ]);
+  const warnings = backendWarnings(backend, settings);
+  const environment = await readEnvironment(settings, workspace, git.origin, (message) => warnings.push(message));
+  if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
+  return { settings, backend, workspace, git, environment, services, warnings };
+}
