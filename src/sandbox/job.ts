@@ -20,11 +20,10 @@ import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
 import { guestFiles, guestLauncher } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
-import { cutOff, timedOut } from './step.ts';
+import { cutOff, quickLimit, timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
-const KILL_MS = 30_000;
 
 export interface JobIo extends JobSecrets {
   input?: string | Readable;
@@ -78,9 +77,10 @@ export async function killJob(handle: LeaseHandle, sandbox: SandboxPlan, file: s
   if (!handle.isOpen()) return;
   const env = { ...inheritedEnv(), ...readLease(handle.stateDir, handle.name)?.env, ...sandbox.env };
   const call = [...sandbox.enter, sandbox.guest.node, guestLauncher(sandbox.runDir), '--kill', file];
-  const result = await run(call, { env, timeoutMs: KILL_MS });
+  const timeoutMs = quickLimit(sandbox.startTimeoutMs);
+  const result = await run(call, { env, timeoutMs });
   if (result.code === 0 || !handle.isOpen()) return;
-  const cause = result.timedOut ? `the sandbox did not answer within ${formatDuration(KILL_MS)}` : lastWords(result);
+  const cause = result.timedOut ? `the sandbox did not answer within ${formatDuration(timeoutMs)}` : lastWords(result);
   const what = `the command may still be running in sandbox ${handle.name}: ${cause}.`;
   throw new Failure(Exit.sandbox, what, 'Stop the sandbox to end it.');
 }

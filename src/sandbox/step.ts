@@ -19,9 +19,13 @@ export function timedOut(step: string, ms: number): Failure {
   return new Failure(Exit.sandbox, `"${step}" timed out after ${formatDuration(ms)}.`, fix);
 }
 
-/** A step that normally takes a second or two. A short --create-timeout shortens its limit too, to a point. */
+/** For a call that normally takes a second or two. A short --create-timeout shortens this too, to a point. */
+export function quickLimit(createTimeout = Number.POSITIVE_INFINITY): number {
+  return Math.min(Math.max(createTimeout, 10_000), 60_000);
+}
+
 export function quickStep(what: string, argv: string[], { createTimeout }: { createTimeout: number }): Step {
-  return { what, argv, timeoutMs: Math.min(Math.max(createTimeout, 10_000), 60_000) };
+  return { what, argv, timeoutMs: quickLimit(createTimeout) };
 }
 
 export function cutOff(step: string, stderr: string): Failure {

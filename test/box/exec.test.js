@@ -5,10 +5,11 @@ import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { printed, until } from '../support/wait.js';
-import { DRIVERS, KEY, write } from '../support/world.js';
+import { BACKENDS, DRIVERS, KEY, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
 
-for (const backend of DRIVERS) {
+// On msb a command's stdio travels in the channel, and on sbx through "acq exec".
+for (const backend of BACKENDS) {
   t.test(`${backend}: exec behaves as the command itself would`, async (t) => {
     const world = await makeBoxWorld(t, { backend, isQuick: false });
     const created = await world.create('--label', 'one');
@@ -46,7 +47,9 @@ for (const backend of DRIVERS) {
     t.match(await world.sh('one', 'true'), { exitCode: 6, stderr: /is stopped/ });
     t.same(await world.untilClean(), []);
   });
+}
 
+for (const backend of DRIVERS) {
   t.test(`${backend}: a time-out, a signal or a killed client ends the whole tree, and the box stays`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const { box_id: id } = await world.create();

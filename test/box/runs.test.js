@@ -114,14 +114,19 @@ t.test('JSON output never cuts a character in two', async (t) => {
   t.same([second.output, second.next_offset, second.run.state], ['€', 4, 'completed']);
 });
 
-t.test('a cancel that the backend cannot deliver is an error', async (t) => {
-  const world = await makeBoxWorld(t, { backend: 'sbx' });
-  const { box_id: id } = await world.create();
-  const tree = stubbornTree();
-  const run = await world.start(id, tree.script);
-  await tree.grown();
-  world.acq.fault({ step: 'exec', mode: 'fail' });
-  t.match(await world.box(['runs', 'cancel', id, run.id]), { exitCode: 6, stderr: /may still be running/ });
-  await world.box(['stop', id]);
-  t.same(tree.sleepers(), []);
-});
+for (const [mode, stderr] of [
+  ['fail', /may still be running/],
+  ['hang', /may still be running.*did not answer within 11s/],
+]) {
+  t.test(`a cancel that the backend cannot deliver is an error: ${mode}`, async (t) => {
+    const world = await makeBoxWorld(t, { backend: 'sbx' });
+    const { box_id: id } = await world.create('--create-timeout', '11s');
+    const tree = stubbornTree();
+    const run = await world.start(id, tree.script);
+    await tree.grown();
+    world.acq.fault({ step: 'exec', mode });
+    t.match(await world.box(['runs', 'cancel', id, run.id]), { exitCode: 6, stderr });
+    await world.box(['stop', id]);
+    t.same(tree.sleepers(), []);
+  });
+}

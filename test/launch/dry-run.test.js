@@ -47,6 +47,17 @@ t.test('a shell reads the text form back as the same words', async (t) => {
   t.equal((await execa('sh', ['-c', `set -- ${create}; printf %s "$4"`])).stdout, cwd);
 });
 
+t.test('--allow origin with no origin is pointed out, for a task and for a box', async (t) => {
+  const world = await makeWorld(t, { settings: { allow: 'origin' } });
+  const warnings = async () => [
+    (await world.launch(world.payload(), ['--dry-run'])).stderr,
+    (await world.cli(['box', 'create', world.worktree, '--dry-run'])).stderr,
+  ];
+  for (const said of await warnings()) t.match(said, '--allow origin opens nothing here');
+  world.git(world.repo, 'remote', 'add', 'origin', 'https://git.example.test/acme/app.git');
+  for (const said of await warnings()) t.notMatch(said, 'opens nothing');
+});
+
 t.test('with nothing installed it warns, and assumes msb', async (t) => {
   const world = await makeWorld(t);
   const result = await world.launch(world.payload(), ['--dry-run', '--config', '/dev/null']);
