@@ -16,7 +16,7 @@ export interface StartOptions {
   input?: string | Uint8Array | Readable;
   /** Written to descriptor 4, for what must be in neither argv nor the environment. */
   privateInput?: string;
-  /** Gets the other end of descriptor 5, a socket, before the program runs. */
+  /** Gets the other end of descriptor 5, a socket, before anything is read from it. */
   channel?: (socket: Duplex) => void;
   stdout?: Sink | 'inherit' | 'ignore';
   stderr?: Sink | 'inherit' | 'ignore';
@@ -46,11 +46,10 @@ export interface Result {
   stderr: string;
 }
 
-/**
- * The first read holds the program back until its group is on record, so no SIGKILL finds a process that nobody knows
- * of. The second kills the group if we die before the program ends.
- */
-const TETHER = 'read _ <&3 || exit; { read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- & exec "$@" 3<&-';
+/** Holds a program back until its group is on record, so no SIGKILL finds a process that nobody knows of. */
+const HOLD = 'read _ <&3 || exit; ';
+/** Kills the group if we die before the program ends. */
+const TETHER = '{ read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- & exec "$@" 3<&-';
 /** A daemon that the child started may hold its pipes for ever, so silence after the exit ends the wait. */
 const QUIET_MS = 250;
 
@@ -88,7 +87,7 @@ async function drain(stream: Readable): Promise<void> {
 
 /** Starts a program in a process group of its own, which does not outlive this process. */
 export async function start(argv: readonly string[], options: StartOptions): Promise<Child> {
-  const { env, cwd = '/', input, privateInput, channel, buffer = false, encoding, timeoutMs } = options;
+  const { env, cwd = '/', input, privateInput, channel, buffer = false, encoding, timeoutMs, beforeRun } = options;
   const sinks = [options.stdout ?? 'ignore', options.stderr ?? 'ignore'];
   const stdio = [
     input === undefined ? 'ignore' : 'pipe',
@@ -98,7 +97,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     channel ? 'pipe' : 'ignore',
   ];
   const limits = { timeout: timeoutMs, killSignal: 'SIGKILL' };
-  const { child, pid } = await spawn(['/bin/sh', '-c', TETHER, 'agor-sandbox', ...argv], {
+  const { child, pid } = await spawn(['/bin/sh', '-c', beforeRun ? HOLD + TETHER : TETHER, 'agor-sandbox', ...argv], {
     cwd,
     env,
     input,
@@ -126,12 +125,13 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
   // execa would soon drain a stream that nobody has paused or read.
   channel?.((streams[5] as Duplex).pause());
   try {
-    options.beforeRun?.(pid);
+    beforeRun?.(pid);
   } catch (error) {
     tether.destroy();
     throw error;
   }
-  tether.write(options.isSupervised ? '\n\n' : '\n');
+  if (beforeRun) tether.write('\n');
+  if (options.isSupervised) tether.write('\n');
   const result = async () => {
     const code = await exited;
     for (const stream of outputs) stream.destroy();
