@@ -6,12 +6,15 @@ import {
   Parser,
   parseDocument,
   type SchemaOptions,
+  type YAMLError,
 } from 'yaml';
 import { errorText } from './failure.ts';
 
 type YamlOptions = ParseOptions & DocumentOptions & SchemaOptions;
 
 const DEEPEST = 64;
+/** A line that is not blank, a comment or a document's marker. */
+const CONTENT = /^(?!(---|\.\.\.)?[ \t]*(#.*)?$)/m;
 
 /** What often makes a pasted or typed file unreadable, in words that the parser does not have. */
 const SLIPS: [RegExp, string][] = [
@@ -35,10 +38,16 @@ export function parseYaml(text: string, options: YamlOptions = {}): Document {
   // The library takes a lone CR for text, so a comment would swallow the rest of the file.
   const source = text.replace(/\r\n?/g, '\n');
   if (isTooDeep(source)) throw new Error(`is nested deeper than the limit of ${DEEPEST} levels`);
-  const document = parseDocument(source, { logLevel: 'silent', prettyErrors: false, ...options });
+  // At the level "silent" the library drops a second document without a word.
+  const document = parseDocument(source, { logLevel: 'error', prettyErrors: false, ...options });
+  const isEmptyTail = ({ code, pos }: YAMLError) => code === 'MULTIPLE_DOCS' && !CONTENT.test(source.slice(pos[0]));
+  document.errors = document.errors.filter((error) => !isEmptyTail(error));
   const [error] = document.errors;
   if (!error) return document;
   const line = source.slice(0, error.pos[0]).split('\n').length;
+  if (error.code === 'MULTIPLE_DOCS') {
+    throw new Error(`has a second YAML document at line ${line}. Join the two, and remove the "---" between them`);
+  }
   const slip = SLIPS.find(([pattern]) => pattern.test(source))?.[1];
   throw new Error(`is not valid YAML: ${error.message} at line ${line}${slip ? `. ${slip}` : ''}`);
 }

@@ -41,6 +41,7 @@ t.test('a settings file works as people save it', async (t) => {
     plain: text,
     'BOM and CRLF': `\uFEFF${text.replaceAll('\n', '\r\n')}`,
     'UTF-16': Buffer.from(`\uFEFF${text}`, 'utf16le'),
+    'between markers': `---\n${text}--- # end\n\n# hide: .env\n`,
   };
   for (const [form, content] of Object.entries(forms)) {
     const { name, allow, mounts } = await world.plan(undefined, withFile(content));
@@ -75,6 +76,8 @@ t.test('a bad setting names its source and its rule', async (t) => {
     ['backend: [msb, sbx]', /"backend" in .* must be a single value/],
     ['cpus: many', /"cpus" in .* must be a whole number/],
     ['backend: local\nbackend: msb', /not valid YAML: Map keys must be unique at line 2/],
+    ['backend: local\n---\nhide: .env', /has a second YAML document at line 2. Join the two/],
+    ['backend: local\n---\n---\nhide: .env', /has a second YAML document/],
     ['just some words', /not a list of keys and values/],
   ]) {
     t.match(await dryRun(withFile(text)), { exitCode: 2, stderr: message }, text);
