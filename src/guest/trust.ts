@@ -11,14 +11,17 @@ function textOf(...files: (string | undefined)[]): string {
 
 /** Java reads no PEM. Its own format is a list of named certificates, and a digest keyed by a password. */
 function javaStore(bundle: string): Buffer {
-  const hex = (value: number, bytes: number) => value.toString(16).padStart(bytes * 2, '0');
-  const counted = (data: string, bytes: number) => hex(data.length / 2, bytes) + data;
-  const inHex = (text: string, encoding?: 'base64') => Buffer.from(text, encoding).toString('hex');
-  const kind = hex(0, 8) + counted(inHex('X.509'), 2);
-  const entries = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)].map(
-    ([, text = ''], index) => hex(2, 4) + counted(inHex(`${index}`), 2) + kind + counted(inHex(text, 'base64'), 4),
-  );
-  const store = Buffer.from(`feedfeed${hex(2, 4)}${hex(entries.length, 4)}${entries.join('')}`, 'hex');
+  const number = (value: number, bytes: number) => Buffer.from(value.toString(16).padStart(bytes * 2, '0'), 'hex');
+  const counted = (data: Buffer, bytes: number) => [number(data.length, bytes), data];
+  const kind = [number(0, 8), ...counted(Buffer.from('X.509'), 2)];
+  const certificates = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)];
+  const entries = certificates.flatMap(([, text = ''], index) => [
+    number(2, 4),
+    ...counted(Buffer.from(`${index}`), 2),
+    ...kind,
+    ...counted(Buffer.from(text, 'base64'), 4),
+  ]);
+  const store = Buffer.concat([number(0xfeedfeed, 4), number(2, 4), number(certificates.length, 4), ...entries]);
   const digest = createHash('sha1')
     .update(Buffer.from('changeit', 'utf16le').swap16())
     .update('Mighty Aphrodite')
