@@ -6,16 +6,15 @@ import { type Environment, readEnvironment, settingsIn } from '../environment/en
 import { hasWriters } from '../git-guard/baseline.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
-import { type HostGit, readHostGit } from '../workspace/host-git.ts';
+import { type HostGit, type Planted, readHostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { HostServices, LoadServices } from './attachment.ts';
 
 /** Who wants a sandbox, and where. */
 export interface Place<W> {
   user: string;
-  directory: string | undefined;
-  /** Called once what live tasks have planted there is undone. */
-  workspace(): W;
+  workspace: W;
+  planted: Planted[];
   usesUsai: boolean;
   /** Without this, git is not run, and the guest gets none of its settings. */
   readsGit(settings: Settings): boolean;
@@ -36,21 +35,19 @@ export interface Findings<W> {
 const NO_GIT: HostGit = { user: [], repository: [], files: {}, inPlace: [] };
 const NO_ORIGIN = '--allow origin opens nothing here, because this folder has no origin on the network.';
 
-/** What live tasks have planted in this repository is undone or not believed. */
-async function plantedIn(directory: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
+/** Undoes, or marks as not to be believed, what live tasks have planted. It comes before the workspace is read. */
+export async function plantedIn(directory: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
   if (directory === undefined || dryRun || !hasWriters(stateDir)) return [];
   return (await import('../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(directory), say);
 }
 
-/** The first step of the way up. A dry run changes nothing here. */
+/** The first step of the way up. It changes nothing. */
 export async function examine<W extends Workspace | undefined>(
   place: Place<W>,
   general: Settings,
   loadServices: LoadServices,
-  say: Say,
 ): Promise<Findings<W>> {
-  const planted = await plantedIn(place.directory, general, say);
-  const workspace = place.workspace();
+  const { workspace, planted } = place;
   const settings = forUser(settingsIn(general, workspace), place.user);
   const [git, services, backend] = await Promise.all([
     place.readsGit(settings) ? readHostGit(workspace, settings, planted) : NO_GIT,

@@ -10,7 +10,7 @@ import { shown } from '../../base/table.ts';
 import { keyProblems } from '../../gate/secrets.ts';
 import type { LeaseHandle } from '../../lease/handle.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
-import { examine, type Findings, type Place } from '../../sandbox/examine.ts';
+import { examine, type Findings, type Place, plantedIn } from '../../sandbox/examine.ts';
 import { guestGit } from '../../sandbox/guest-git.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
@@ -33,14 +33,15 @@ export async function examineHost(
   say: Say,
   loadServices: LoadServices,
 ): Promise<BoxFindings> {
+  const planted = await plantedIn(directory, general, say);
   const place: Place<Workspace> = {
     user: userInfo().username,
-    directory,
-    workspace: () => workspaceAt(directory),
+    workspace: workspaceAt(directory),
+    planted,
     usesUsai: true,
     readsGit: () => true,
   };
-  const findings = await examine(place, general, loadServices, say);
+  const findings = await examine(place, general, loadServices);
   if (!general.dryRun) requireReady(findings.backend);
   return findings;
 }

@@ -10,7 +10,7 @@ import type { Say } from '../../base/output.ts';
 import { variablesOf } from '../../environment/environment.ts';
 import { keyProblems } from '../../gate/secrets.ts';
 import type { LoadServices } from '../../sandbox/attachment.ts';
-import { examine, type Place } from '../../sandbox/examine.ts';
+import { examine, type Place, plantedIn } from '../../sandbox/examine.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { findWorkspace, managedRoots, type Workspace } from '../../workspace/workspace.ts';
 import { type HostFindings, workingDirectory } from './plan.ts';
@@ -53,15 +53,16 @@ export async function examineHost(
   loadServices: LoadServices,
   say: Say,
 ): Promise<HostFindings> {
+  const planted = await plantedIn(workingDirectory(task), general, say);
   const place: Place<Workspace | undefined> = {
     user: task.user,
-    directory: workingDirectory(task),
-    workspace: () => workspaceOf(task, general),
+    workspace: workspaceOf(task, general),
+    planted,
     usesUsai: usesUsai(task),
     readsGit: ({ dryRun, allow }) => !dryRun || allow.includes('origin'),
   };
   const [findings, session] = await Promise.all([
-    examine(place, general, loadServices, say),
+    examine(place, general, loadServices),
     general.dryRun ? {} : lookUpSession(task, task.sessionId),
   ]);
   const { settings, backend, warnings } = findings;
