@@ -1,6 +1,6 @@
 import { print, printJson, warn } from '../base/output.ts';
 import { sleep } from '../base/time.ts';
-import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log.ts';
+import { type Connection, hasOtherWays, OTHER_HOSTS, readNetLog } from '../gate/net-log.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { allLogs, chooseLog, isRunning } from './find-log.ts';
 
@@ -20,12 +20,15 @@ function summed(connections: Connection[]): Connection[] {
   return [...places.values()];
 }
 
-function asLine({ time, verdict, host, port, rule, sent, received, count }: Connection): string {
-  const detail =
-    verdict === 'denied'
-      ? `no rule; see "agor-sandbox allow ${host}:${port}"`
-      : `by ${rule}; sent ${sent}, received ${received}`;
-  return `${time}  ${verdict.padEnd(7)}  ${host}:${port}  ${count > 1 ? `${count} times, ` : ''}${detail}`;
+function detailOf({ verdict, host, port, rule, needs, sent, received }: Connection): string {
+  if (verdict === 'allowed') return `${rule === null ? '' : `by ${rule}; `}sent ${sent}, received ${received}`;
+  if (needs) return `it leads to this host or its link; see "agor-sandbox allow ${needs}"`;
+  return host === OTHER_HOSTS ? 'no rule' : `no rule; see "agor-sandbox allow ${host}:${port}"`;
+}
+
+function asLine(connection: Connection): string {
+  const { time, verdict, host, port, count } = connection;
+  return `${time}  ${verdict.padEnd(7)}  ${host}:${port}  ${count > 1 ? `${count} times, ` : ''}${detailOf(connection)}`;
 }
 
 export async function run(invocation: Invocation): Promise<number> {

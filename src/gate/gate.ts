@@ -16,6 +16,8 @@ import { connectTo, connectToProxy, proxyFor, type Target, tunnelThrough } from 
 export interface GateOptions extends GatePlan {
   stateDir: string;
   logFile?: string;
+  /** Set if the gate puts in the USAi key. It is open as `servers` are, but may lie beyond the host's proxy. */
+  usaiAddress?: string;
   /** Set if there are secrets, or USAi stands in for a vendor. */
   authority?: Certificate;
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
@@ -66,26 +68,27 @@ export class Gate {
 
   /** Whether a guest that has other ways out should try those first. */
   leavesToBackend(asked: string): boolean {
-    const { rules, servers, direct = [] } = this.#options;
+    const { rules, direct = [] } = this.#options;
     const target = parseTarget(asked);
     if (!target || this.#isVendor(target) || this.#secretsFor(target).length > 0) return false;
-    return (
-      findRule([...direct, ...servers], target) !== undefined || !findRule([...rules, ...this.storedHosts()], target)
-    );
+    if (findRule(direct, target) || this.#serverAt(target)) return true;
+    return !findRule([...rules, ...this.storedHosts()], target);
   }
 
   /** `isOwn` is for a connection that the gate makes for itself, to an address that the operator named. */
   async open(target: Target, scheme: 'http' | 'https' = 'https', isOwn = false): Promise<Opened | Refusal> {
     const { host, port } = target;
-    const server = isOwn ? formatHostPort(target) : findRule(this.#options.servers, target);
+    const server = isOwn ? formatHostPort(target) : this.#serverAt(target);
     const rules = server ? [server] : this.#rulesFor(target);
     const rule = findRule(rules, target);
     if (rule === undefined) return this.#deny(target, target, 'no rule allows it');
     let socket: Socket | undefined;
     const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
     let end: (() => void) | undefined;
+    let proxy: URL | undefined;
     try {
-      const proxy = proxyFor(target, scheme);
+      // Agor's executor dials its daemon directly, whatever proxy is set.
+      proxy = findRule(this.#options.servers, target) ? undefined : proxyFor(target, scheme);
       const addresses = proxy ? [] : await addressesOf(host);
       const isNamed = (address: string) => findRule(rules, { host: withBrackets(address), port }) !== undefined;
       const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
@@ -101,9 +104,10 @@ export class Gate {
     } catch (error) {
       (end ?? logAllowed())();
       const cause = errorCode(error) ?? errorText(error);
+      const way = proxy ? ` through its proxy ${proxy.host}` : '';
       return {
         status: 502,
-        message: `agor-sandbox: ${formatHostPort(target)} is allowed, but the host cannot reach it (${cause}).`,
+        message: `agor-sandbox: ${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`,
       };
     }
   }
@@ -112,10 +116,11 @@ export class Gate {
   async tunnel(asked: string, accept: () => Duplex | undefined): Promise<Refusal | undefined> {
     const target = parseTarget(asked);
     if (!target) return BAD_TARGET;
-    const { authority, stateDir, usai, servers } = this.#options;
+    const { authority, stateDir, usai } = this.#options;
     const secrets = this.#secretsFor(target);
     const isVendor = usai !== undefined && this.#isVendor(target);
-    if (authority && (isVendor || (secrets.length > 0 && findRule([...servers, ...this.#rulesFor(target)], target)))) {
+    const isAllowed = () => this.#serverAt(target) ?? findRule(this.#rulesFor(target), target);
+    if (authority && (isVendor || (secrets.length > 0 && isAllowed()))) {
       const isNamed = isVendor || secrets.some(({ hosts }) => hosts.some((host) => host.startsWith(target.host)));
       const opener = await import('./opened/opened.ts');
       const certificate = await opener.certificateFor(stateDir, authority, target.host, isNamed);
@@ -140,6 +145,11 @@ export class Gate {
     this.#log.close();
   }
 
+  #serverAt(target: Target): string | undefined {
+    const { servers, usaiAddress } = this.#options;
+    return findRule(usaiAddress ? [...servers, usaiAddress] : servers, target);
+  }
+
   #isVendor(target: Target): boolean {
     return isBound(this.#options.usai ?? { hosts: [] }, target);
   }
@@ -158,9 +168,10 @@ export class Gate {
   }
 
   #deny({ host, port }: Target, missing: Target, why: string): Refusal {
-    this.#log.add({ host: this.#shown(host), port, verdict: 'denied', rule: null });
     const denied = this.#shown(`the sandbox was denied ${host}:${port}: ${why}.`);
     const entry = this.#shown(formatHostPort(missing));
+    const needs = missing.host === host ? undefined : entry;
+    this.#log.add({ host: this.#shown(host), port, verdict: 'denied', rule: null, needs });
     this.report({ denied: { host: this.#shown(host), port }, entry });
     this.sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
     return {

@@ -18,6 +18,8 @@ const lineSchema = z.object({
   port: z.number(),
   verdict: z.enum(['allowed', 'denied']),
   rule: z.nullable(z.string()),
+  /** The rule that a denial asks for, where that is not its host and port. */
+  needs: z.optional(z.string()),
   sent: z.number(),
   received: z.number(),
   count: z.number(),
@@ -25,7 +27,7 @@ const lineSchema = z.object({
 
 type Line = z.infer<typeof lineSchema>;
 export type Connection = Omit<Line, 'id'>;
-export type Decision = Pick<Line, 'host' | 'port' | 'verdict' | 'rule'>;
+export type Decision = Pick<Line, 'host' | 'port' | 'verdict' | 'rule' | 'needs'>;
 export interface Counters {
   bytesWritten: number;
   bytesRead: number;
@@ -95,7 +97,7 @@ export class NetLog {
   #sharedLine(decision: Decision): Line {
     const places = this.#shared[decision.verdict];
     const isNamed = places.size < MOST_PLACES || places.has(`${decision.host}:${decision.port}`);
-    const place = isNamed ? decision : { ...decision, host: OTHER_HOSTS, port: 0, rule: null };
+    const place = isNamed ? decision : { ...decision, host: OTHER_HOSTS, port: 0, rule: null, needs: undefined };
     const line = places.get(`${place.host}:${place.port}`) ?? this.#newLine(place);
     places.set(`${place.host}:${place.port}`, line);
     return line;

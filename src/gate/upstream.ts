@@ -11,13 +11,22 @@ const CONNECT_MS = 30_000;
 
 export type Target = Required<HostPort>;
 
-/** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
-export function proxyFor(target: Target, scheme: 'http' | 'https'): URL | undefined {
-  const named = isThisHost(target.host) ? '' : getProxyForUrl(`${scheme}://${formatHostPort(target)}`);
-  if (named === '') return undefined;
+/** For curl, Go and Python a name in NO_PROXY covers the names below it. The library takes it for that name alone. */
+function withDomains(host: string): string[] {
+  const labels = host.split('.');
+  return isIP(bareHost(host)) ? [host] : labels.map((_, index) => labels.slice(index).join('.'));
+}
+
+/** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY. */
+export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL | undefined {
+  const answers = withDomains(host).map((name) => getProxyForUrl(`${scheme}://${name}:${port}`));
+  const [named = ''] = answers;
+  if (isThisHost(host) || answers.includes('')) return undefined;
   // The library assumes TLS for a proxy that is named without a scheme, which no other program does.
-  const isSpelledOut = Object.values(process.env).includes(named);
-  return new URL(isSpelledOut ? named : named.replace(/^https:/, 'http:'));
+  const url = Object.values(process.env).includes(named) ? named : named.replace(/^https:/, 'http:');
+  if (/^https?:/i.test(url) && URL.canParse(url)) return new URL(url);
+  const variable = `${scheme.toUpperCase()}_PROXY`;
+  throw new Error(`its proxy is not an HTTP one: set ${variable} to http://HOST:PORT, with a login's # or / as %XX`);
 }
 
 /** Dials addresses that are already known, so that a second answer from DNS cannot differ from the one judged. */

@@ -1,4 +1,5 @@
 import { connect, type Socket } from 'node:net';
+import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import type { Route } from './job.ts';
 
@@ -32,7 +33,7 @@ function readHead(socket: Socket): Promise<string> {
 }
 
 export function proxyLogin({ username, password }: URL): string | undefined {
-  const login = `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
+  const login = decodeLeniently(`${username}:${password}`);
   return username ? `Basic ${Buffer.from(login).toString('base64')}` : undefined;
 }
 

@@ -29,7 +29,7 @@ export async function gateFor(
     secrets.length > 0 || usai ? await (await import('../gate/certificate.ts')).authorityOf(stateDir) : undefined;
   const trusted = [...(driver.missingAuthorities?.() ?? []), ...(authority ? [authority.cert] : [])];
   return {
-    options: { ...gate, servers: [...gate.servers, ...(address ? [address] : [])], secrets, usai, authority },
+    options: { ...gate, usaiAddress: address, secrets, usai, authority },
     env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
     trust: trusted.join('\n'),
   };

@@ -1,7 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { createSecureServer } from 'node:http2';
-import { connect, createServer as createTcpServer } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -12,23 +10,6 @@ import { startUsai } from '../stand-ins/usai.js';
 import { printed } from '../support/wait.js';
 import { KEY, makeWorld, write } from '../support/world.js';
 import { connections, FAR, serve } from './support.js';
-
-/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback. */
-async function startProxy(t) {
-  const asked = [];
-  const server = createServer((request, response) => response.end(`proxied ${request.url}\n`));
-  server.on('connect', ({ url, headers }, socket) => {
-    asked.push(`${url} ${headers['proxy-authorization']}`);
-    const far = connect({ host: 'localhost', port: Number(url.split(':')[1]), autoSelectFamily: true });
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    for (const [from, to] of [
-      [socket, far],
-      [far, socket],
-    ])
-      from.on('error', () => to.destroy()).pipe(to);
-  });
-  return { asked, url: `http://me:secret@127.0.0.1:${await listen(t, server)}` };
-}
 
 t.test(
   'a denial is a 403 with the line that allows it, which works in the live task and can be taken back',
@@ -106,43 +87,8 @@ t.test('an allowed name is no way to this host, unless a rule names the address'
   const script = `curl -s --noproxy '' http://${hostname()}:${port}`;
   const denied = (await world.inGuest(script, {}, ['--allow', hostname()])).stdout;
   const [, address] = /which is this host .* allow (\S+)$/.exec(denied);
+  t.match((await world.cli(['net', '--denied'])).stdout, `agor-sandbox allow ${address}"`);
   t.equal((await world.inGuest(script, {}, ['--allow', hostname(), '--allow', address])).stdout, 'served');
-});
-
-t.test("programs that know no proxy reach an allowed host, by the host's own proxy too", async (t) => {
-  const world = await makeWorld(t);
-  const proxy = await startProxy(t);
-  const web = await serve(t, '127.0.0.1');
-  const database = await listen(
-    t,
-    createTcpServer((socket) => socket.end('spoke first\n')),
-  );
-  const script = `node -e "fetch('http://web.example.test:${web}').then((reply) => reply.text()).then((text) => process.stdout.write(text))"
-    node -e "fetch('http://closed.example.test').catch((error) => console.log(error.cause.message))"
-    bash -c 'cat </dev/tcp/db.example.test/${database}'; curl -s web.example.test/path`;
-  const allow = ['--allow', `web.example.test,db.example.test:${database}`];
-  const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url };
-  const { stdout } = await world.launch(world.payload({ script }), allow, { env });
-  t.match(stdout.split('\n'), [
-    'served',
-    /403 .*allow closed.example.test:80$/,
-    'spoke first',
-    'proxied http://web.example.test/path',
-  ]);
-  t.match(proxy.asked[0], `Basic ${btoa('me:secret')}`);
-});
-
-t.test("USAi is reached through the host's proxy, under a company's authority", async (t) => {
-  const world = await makeWorld(t);
-  const [proxy, usai] = [await startProxy(t), await startUsai(t, world, KEY)];
-  const url = usai.url.replace('localhost', 'usai.example.test');
-  world.configure({ 'usai-url': url });
-  const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: world.env.NODE_EXTRA_CA_CERTS, NODE_EXTRA_CA_CERTS: undefined };
-  const script = `curl -sS ${url}/models -H "Authorization: Bearer $USAI_API_KEY"; echo
-    python3 -c "import urllib.request as r; print(r.urlopen(r.Request('${url}/models', headers={'Authorization': 'Bearer $USAI_API_KEY'})).status)"`;
-  const { stdout, stderr } = await world.launch(world.payload({ script }), [], { env });
-  t.match(stdout.split('\n'), [/scripted/, '200'], stderr);
-  t.equal(proxy.asked.length, 2);
 });
 
 t.test('the guest trusts what the host trusts, and a large HTTP/2 upload arrives whole', async (t) => {
@@ -158,17 +104,4 @@ t.test('the guest trusts what the host trusts, and a large HTTP/2 upload arrives
   for (const key of ['--usai-secret', '--no-usai-secret']) {
     t.match(await world.inGuest(script, {}, ['--allow', host, key]), { stdout: '2.0 33554432\n200' });
   }
-});
-
-t.test('Java, and so Maven, goes through the gate', async (t) => {
-  const world = await makeWorld(t);
-  const url = 'http://repo.example.test/a.pom';
-  world.env.HTTP_PROXY = (await startProxy(t)).url;
-  const main = `new java.net.URL("${url}").openStream().transferTo(System.out);`;
-  write(join(world.worktree, 'A.java'), `class A { public static void main(String[] a) throws Exception { ${main} } }`);
-  t.match(
-    await world.inGuest('java A.java', {}, ['--allow', 'repo.example.test']),
-    { exitCode: 0, stdout: `proxied ${url}` },
-    'run "sh .ci/install --tests" for Java',
-  );
 });

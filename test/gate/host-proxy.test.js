@@ -1,0 +1,124 @@
+import { createServer } from 'node:http';
+import { connect, createServer as createTcpServer } from 'node:net';
+import { join } from 'node:path';
+import t from 'tap';
+import { listen, startDaemon } from '../stand-ins/daemon.js';
+import { startUsai } from '../stand-ins/usai.js';
+import { KEY, makeWorld, write } from '../support/world.js';
+import { FAR, serve } from './support.js';
+
+/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback. */
+async function startProxy(t) {
+  const asked = [];
+  const server = createServer((request, response) => response.end(`proxied ${request.url}\n`));
+  server.on('connect', ({ url, headers }, socket) => {
+    asked.push(`${url} ${headers['proxy-authorization']}`);
+    const far = connect({ host: 'localhost', port: Number(url.split(':')[1]), autoSelectFamily: true });
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    for (const [from, to] of [
+      [socket, far],
+      [far, socket],
+    ])
+      from.on('error', () => to.destroy()).pipe(to);
+  });
+  return { asked, url: `http://me:secret@127.0.0.1:${await listen(t, server)}` };
+}
+
+t.test("programs that know no proxy reach an allowed host, by the host's own proxy too", async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const web = await serve(t, '127.0.0.1');
+  const database = await listen(
+    t,
+    createTcpServer((socket) => socket.end('spoke first\n')),
+  );
+  const script = `node -e "fetch('http://web.example.test:${web}').then((reply) => reply.text()).then((text) => process.stdout.write(text))"
+    node -e "fetch('http://closed.example.test').catch((error) => console.log(error.cause.message))"
+    bash -c 'cat </dev/tcp/db.example.test/${database}'; curl -s web.example.test/path`;
+  const allow = ['--allow', `web.example.test,db.example.test:${database}`];
+  const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url };
+  const { stdout } = await world.launch(world.payload({ script }), allow, { env });
+  t.match(stdout.split('\n'), [
+    'served',
+    /403 .*allow closed.example.test:80$/,
+    'spoke first',
+    'proxied http://web.example.test/path',
+  ]);
+  t.match(proxy.asked[0], `Basic ${btoa('me:secret')}`);
+});
+
+t.test("USAi is reached through the host's proxy, under a company's authority", async (t) => {
+  const world = await makeWorld(t);
+  const [proxy, usai] = [await startProxy(t), await startUsai(t, world, KEY)];
+  const url = usai.url.replace('localhost', 'usai.example.test');
+  world.configure({ 'usai-url': url });
+  const env = { HTTPS_PROXY: proxy.url, SSL_CERT_FILE: world.env.NODE_EXTRA_CA_CERTS, NODE_EXTRA_CA_CERTS: undefined };
+  const script = `curl -sS ${url}/models -H "Authorization: Bearer $USAI_API_KEY"; echo
+    python3 -c "import urllib.request as r; print(r.urlopen(r.Request('${url}/models', headers={'Authorization': 'Bearer $USAI_API_KEY'})).status)"`;
+  const { stdout, stderr } = await world.launch(world.payload({ script }), [], { env });
+  t.match(stdout.split('\n'), [/scripted/, '200'], stderr);
+  t.equal(proxy.asked.length, 2);
+});
+
+t.test('a daemon at another address is dialled directly, as it is with no sandbox', async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const daemonUrl = `http://${FAR}:${(await startDaemon(t, FAR)).port}`;
+  const payload = world.payload({ script: `curl -s ${daemonUrl}/health` }, { daemonUrl });
+  const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url };
+  t.match(await world.launch(payload, [], { env }), { exitCode: 0, stdout: '{"status":"ok"}' });
+  t.same(proxy.asked, []);
+});
+
+t.test('a name in NO_PROXY covers the names below it, as it does for curl', async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const port = await serve(t, '127.0.0.1');
+  // The launcher's resolver gives every name this address, so no question leaves the host.
+  const resolver = write(
+    join(world.root, 'resolver.cjs'),
+    "require('node:dns/promises').lookup = async () => [{ address: '127.0.0.1' }];",
+  );
+  const hosts = ['corp.test', 'git.corp.test', 'a.b.corp.test', 'notcorp.test'];
+  const script = hosts.map((host) => `curl -sp ${host}:${port}`).join('; ');
+  const allow = ['--allow', [...hosts, `127.0.0.1:${port}`].join(',')];
+  const how = { env: { HTTPS_PROXY: proxy.url, NO_PROXY: 'other.test, corp.test' }, nodeArgs: ['-r', resolver] };
+  t.equal((await world.launch(world.payload({ script }), allow, how)).stdout, 'served\nserved\nserved\nserved');
+  t.match(proxy.asked, { length: 1, 0: /^notcorp\.test:/ });
+});
+
+t.test('a proxy that cannot be used is named as the cause, without its login', async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const mute = await listen(
+    t,
+    createTcpServer((socket) => socket.resume().end()),
+  );
+  const target = `web.example.test:${await serve(t, '127.0.0.1')}`;
+  const answer = async (env) =>
+    (await world.launch(world.payload({ script: `curl -sip ${target}` }), ['--allow', target], { env })).stdout;
+  for (const [env, cause] of [
+    [{ HTTPS_PROXY: `http://me:hunter2@127.0.0.1:${mute}` }, `through its proxy 127.0.0.1:${mute} (`],
+    [{ ALL_PROXY: `socks5://me:hunter2@127.0.0.1:${mute}` }, 'not an HTTP one: set HTTPS_PROXY'],
+    [{ HTTPS_PROXY: `http://me:hunter2#@127.0.0.1:${mute}` }, "a login's # or / as %XX"],
+  ]) {
+    const said = await answer(env);
+    t.match(said, cause);
+    t.notMatch(said, 'hunter2');
+  }
+  t.match(await answer({ HTTPS_PROXY: proxy.url.replace('secret', '100%sure%21') }), /served$/);
+  t.match(proxy.asked, [`Basic ${btoa('me:100%sure!')}`]);
+});
+
+t.test('Java, and so Maven, goes through the gate', async (t) => {
+  const world = await makeWorld(t);
+  const url = 'http://repo.example.test/a.pom';
+  world.env.HTTP_PROXY = (await startProxy(t)).url;
+  const main = `new java.net.URL("${url}").openStream().transferTo(System.out);`;
+  write(join(world.worktree, 'A.java'), `class A { public static void main(String[] a) throws Exception { ${main} } }`);
+  t.match(
+    await world.inGuest('java A.java', {}, ['--allow', 'repo.example.test']),
+    { exitCode: 0, stdout: `proxied ${url}` },
+    'run "sh .ci/install --tests" for Java',
+  );
+});
