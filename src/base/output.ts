@@ -1,9 +1,22 @@
 import { fstatSync, writeSync } from 'node:fs';
-import { errorCode } from './failure.ts';
+import { Exit, errorCode, Failure } from './failure.ts';
 import { sleepSync } from './time.ts';
 
 /** Takes a message for the user. */
 export type Say = (message: string) => void;
+
+/** Undefined if the cause is only that nobody reads. */
+export function lostOutput(error: unknown): Failure | undefined {
+  const code = errorCode(error) ?? '';
+  if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) return undefined;
+  return new Failure(Exit.sandbox, `the output could not be written in full (${code}).`, 'Make room where it goes.');
+}
+
+/** Whether stdout and stderr lead to one place, as on a terminal or after `2>&1`. */
+export function isOutputShared(): boolean {
+  const [out, err] = [fstatSync(1, { bigint: true }), fstatSync(2, { bigint: true })];
+  return out.ino !== 0n && out.ino === err.ino && out.dev === err.dev;
+}
 
 /** Writes all of `data` before returning, so that an exit cannot cut it short. False once nobody reads. */
 export function writeAll(fd: number, data: string | Uint8Array, patienceMs = Number.POSITIVE_INFINITY): boolean {
@@ -13,6 +26,8 @@ export function writeAll(fd: number, data: string | Uint8Array, patienceMs = Num
     try {
       written += writeSync(fd, bytes, written);
     } catch (error) {
+      const lost = fd === 1 && lostOutput(error);
+      if (lost) throw lost;
       if (errorCode(error) !== 'EAGAIN' || Date.now() > deadline) return false;
       sleepSync(2);
     }

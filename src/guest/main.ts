@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, launcherArguments, send } from './children.ts';
+import { closeInherited } from './descriptors.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
@@ -127,6 +128,7 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
 
 async function main(args: string[]): Promise<void> {
   const [first, jobFile = ''] = args;
+  closeInherited();
   if (first !== '--kill') return runJob(args);
   process.exit((await (await import('./kill.ts')).killJob(jobFile, STOP_GRACE_MS)) ? 0 : 1);
 }

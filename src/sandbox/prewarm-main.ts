@@ -6,6 +6,7 @@ import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
 import { sleep } from '../base/time.ts';
 import { openPort } from '../gate/port.ts';
+import { closeInherited } from '../guest/descriptors.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { type Lease, listLeases, readLease } from '../lease/lease.ts';
 import { takeLease } from '../lease/owner.ts';
@@ -57,6 +58,7 @@ async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }
   port?.close();
 }
 
+closeInherited();
 const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));
 const log = new Log(newLogPath(order.stateDir, 'prewarm'));
 log.secrets.hide(order.key);

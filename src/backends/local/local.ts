@@ -58,6 +58,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
         PATH: [...new Set([dirname(node.path), ...GUEST_PATH])].join(':'),
         TMPDIR: '/tmp',
         LANG: 'C.UTF-8',
+        ...(process.env.TZ && { TZ: process.env.TZ }),
         USER: 'agent',
         LOGNAME: 'agent',
       },

@@ -22,6 +22,15 @@ async function disarmedEnv(task: Task, stateDir: string, log: Log): Promise<Env>
   return withDisarming(process.env, await disarm(stateDir, await concernedPaths(task), (message) => log.say(message)));
 }
 
+/** The folder that the daemon was started in may have been removed since. */
+function ownFolder(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return '/';
+  }
+}
+
 /** Runs one of Agor's own commands on the host, as Agor does without a template. Its stdout is not touched. */
 export async function runOnHost(task: Task, settings: Settings, log: Log, stop: Stop): Promise<number> {
   const executor = findExecutor(settings);
@@ -36,7 +45,7 @@ export async function runOnHost(task: Task, settings: Settings, log: Log, stop: 
   const child = await start(executorCommand(findNode().path, executor.file), {
     // A person at a terminal expects their own hooks to run.
     env: placeOf(task, settings) === 'upkeep' ? withGitSettings({ ...disarmed, ...trace?.env }, NO_HOOKS) : disarmed,
-    cwd: process.cwd(),
+    cwd: ownFolder(),
     input: JSON.stringify(task.payload),
     stdout: 'inherit',
     stderr: relayTo(process.stderr, (chunk) => log.record('stderr', chunk)),

@@ -8,6 +8,7 @@ import { identify, type ProcessId } from '../../../base/processes.ts';
 import { optionalText, textList, textMap } from '../../../base/record.ts';
 import { startDetached } from '../../../base/spawn.ts';
 import * as z from '../../../base/zod.ts';
+import { closeInherited } from '../../../guest/descriptors.ts';
 import { driverEnv, inheritedEnv, toolEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';
 
@@ -49,7 +50,9 @@ export async function detach(
   };
 }
 
+/** The first step of a background process. */
 export function readOrder(): Order {
+  closeInherited();
   const order = isatty(0) ? undefined : orderSchema.safeParse(parseJson(readFileSync(0, 'utf8'))).data;
   if (order) return order;
   throw new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox box --help".');

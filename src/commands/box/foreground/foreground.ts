@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { isatty } from 'node:tty';
 import { adviser, HOOK_ADVICE } from '../../../agor/tools/advice.ts';
-import { printJson, warn } from '../../../base/output.ts';
+import type { Failure } from '../../../base/failure.ts';
+import { isOutputShared, lostOutput, printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
 import { signalExitCode } from '../../../base/signals.ts';
 import { formatDuration, sleep } from '../../../base/time.ts';
@@ -43,7 +44,12 @@ export async function runInForeground(
   const cutOff = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
   const targets = settings.json ? [] : [process.stdout, process.stderr];
   const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, cutOff));
-  const broken = targets.map((target) => once(target, 'error').then(() => 'SIGPIPE' as const));
+  let lost: Failure | undefined;
+  const broken = targets.map(async (target) => {
+    const [error] = await once(target, 'error');
+    lost ??= lostOutput(error);
+    return 'SIGPIPE' as const;
+  });
   const interrupted = Promise.race([interrupts.givenUp, ...broken]);
   // A line of ours would break into a full-screen program's picture, so there it waits for the end.
   const held: string[] = [];
@@ -65,6 +71,7 @@ export async function runInForeground(
   const options = {
     ...given,
     timeoutMs,
+    mergeOutput: !settings.json && !terminal && isOutputShared(),
     terminal,
     variables,
     workdir,
@@ -84,9 +91,10 @@ export async function runInForeground(
   for (const message of held) warn(message);
   if (end === 'timeout') warn(`the command timed out after ${formatDuration(timeoutMs ?? 0)}.`);
   if (failure) warn(failure.message);
+  if (lost) warn(lost.message);
   for (const message of code === 0 ? [] : advice.adviceFor(0)) warn(message);
   const killedCode = async () => (end === 'timeout' ? TIMED_OUT : signalExitCode(await interrupted));
-  const ownCode = end === 'exited' ? code : (failure?.exitCode ?? (await killedCode()));
+  const ownCode = lost?.exitCode ?? (end === 'exited' ? code : (failure?.exitCode ?? (await killedCode())));
   const exitCode = interrupts.signal === 'SIGINT' && !failure ? signalExitCode('SIGINT') : ownCode;
   const result = {
     box_id: id,

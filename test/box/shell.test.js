@@ -1,0 +1,53 @@
+// What a shell sets up around a command reaches it as it would with no sandbox, or stays outside.
+import { execa } from 'execa';
+import t from 'tap';
+import { DRIVERS } from '../support/world.js';
+import { makeBoxWorld } from './support.js';
+
+/** Runs lines of bash, in which `sandbox` is the built command. */
+function inBash(world, script) {
+  const lines = `unset NODE_OPTIONS; node=$1 bin=$2; sandbox() { "$node" -- "$bin" "$@"; }; ${script}`;
+  const options = { cwd: world.worktree, env: world.env, extendEnv: false, stdin: 'ignore', reject: false };
+  return execa('bash', ['-c', lines, 'bash', process.execPath, world.bin], options);
+}
+
+for (const backend of DRIVERS) {
+  t.test(`${backend}: a box keeps no lock of its creator's, and output to one place keeps its order`, async (t) => {
+    const world = await makeBoxWorld(t, { backend });
+    const lock = `${world.root}/lock`;
+    const locked = await inBash(world, `(flock 200; sandbox box create --label a) 200>${lock}; flock -n ${lock} true`);
+    t.equal(locked.exitCode, 0, locked.stderr);
+    const script = 'for n in 1 2 3 4 5; do printf o$n; printf e$n >&2; done';
+    t.equal((await inBash(world, `sandbox box exec a -- sh -c '${script}' 2>&1`)).stdout, 'o1e1o2e2o3e3o4e4o5e5');
+  });
+}
+
+const world = await makeBoxWorld(t);
+
+t.test('a folder that the caller holds open is no way out of the jail', async (t) => {
+  const look = `sh -c 'ls -d /proc/[0-9]*/fd/200/.gitconfig; echo looked'`;
+  t.match((await inBash(world, `${look} 200<"$HOME"`)).stdout, /gitconfig\nlooked$/, 'with no sandbox it is');
+  t.equal((await inBash(world, `sandbox run -- ${look} 200<"$HOME"`)).stdout, 'looked');
+  const given = await inBash(world, `sandbox run --env-file <(echo A=1) -- printenv A`);
+  t.equal(given.stdout, '1', 'the launcher itself can still read one');
+});
+
+t.test('output that finds no room is an error', async (t) => {
+  for (const call of ['run -- echo x', 'run -- yes', 'run --json -- true', 'box list --json']) {
+    t.match(
+      await inBash(world, `sandbox ${call} >/dev/full`),
+      { exitCode: 6, stderr: /written in full \(ENOSPC/ },
+      call,
+    );
+  }
+});
+
+t.test("the local jail has the caller's time zone", async (t) => {
+  t.equal((await inBash(world, 'TZ=JST-9 sandbox run -- date +%z')).stdout, '+0900');
+});
+
+t.test('upkeep runs though the folder that it starts in is gone', async (t) => {
+  const payload = JSON.stringify({ command: 'branch.files.list', params: { search: 'x' } });
+  const result = await inBash(world, `mkdir gone; cd gone; rmdir ../gone; echo '${payload}' | sandbox`);
+  t.equal(result.exitCode, 0, result.stderr);
+});
