@@ -14,8 +14,8 @@ export interface StartOptions {
   cwd?: string;
   /** Written to stdin, which is then closed. Without it stdin is /dev/null. */
   input?: string | Uint8Array | Readable;
-  /** Written to descriptor 4, for what must be in neither argv nor the environment. */
-  privateInput?: string;
+  /** Written to descriptors 4 and 6, for what can be in neither argv nor the environment. */
+  privateInputs?: [Uint8Array, Uint8Array];
   /** Gets the other end of descriptor 5, a socket, before anything is read from it. */
   channel?: (socket: Duplex) => void;
   stdout?: Sink | 'inherit' | 'ignore';
@@ -49,7 +49,7 @@ export interface Result {
 /** Holds a program back until its group is on record, so no SIGKILL finds a process that nobody knows of. */
 const HOLD = 'read _ <&3 || exit; ';
 /** Kills the group if we die before the program ends. */
-const TETHER = '{ read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- & exec "$@" 3<&-';
+const TETHER = '{ read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- 6<&- & exec "$@" 3<&-';
 /** A daemon that the child started may hold its pipes for ever, so silence after the exit ends the wait. */
 const QUIET_MS = 250;
 
@@ -87,14 +87,15 @@ async function drain(stream: Readable): Promise<void> {
 
 /** Starts a program in a process group of its own, which does not outlive this process. */
 export async function start(argv: readonly string[], options: StartOptions): Promise<Child> {
-  const { env, cwd = '/', input, privateInput, channel, buffer = false, encoding, timeoutMs, beforeRun } = options;
+  const { env, cwd = '/', input, privateInputs, channel, buffer = false, encoding, timeoutMs, beforeRun } = options;
   const sinks = [options.stdout ?? 'ignore', options.stderr ?? 'ignore'];
   const stdio = [
     input === undefined ? 'ignore' : 'pipe',
     ...sinks.map((sink) => (typeof sink === 'string' ? sink : 'pipe')),
     'pipe',
-    privateInput === undefined ? 'ignore' : Buffer.from(privateInput),
+    privateInputs?.[0] ?? 'ignore',
     channel ? 'pipe' : 'ignore',
+    ...(privateInputs?.slice(1) ?? []),
   ];
   const limits = { timeout: timeoutMs, killSignal: 'SIGKILL' };
   const { child, pid } = await spawn(['/bin/sh', '-c', beforeRun ? HOLD + TETHER : TETHER, 'agor-sandbox', ...argv], {

@@ -109,9 +109,10 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     terminal && job.terminal
       ? terminal.startOnTerminal(children, words, env, fds, job.terminal)
       : children.start(words, env, fds);
-  command.on('error', (error: NodeJS.ErrnoException) =>
-    fail(`${argv[0]} could not be started in the sandbox (${error.code}).`, error.code === 'ENOENT' ? 127 : 126),
-  );
+  command.on('error', async ({ code }: NodeJS.ErrnoException) => {
+    const fix = (await import('./not-started.ts')).fixFor(argv, code);
+    await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);
+  });
   command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
   // As from a terminal, it goes to the whole group, and the command decides whether to end.
   process.on('SIGINT', async () => {

@@ -163,7 +163,7 @@ export async function startJob(
     env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
     ...(!carried && { input, stdout: io.stdout }),
     stderr,
-    privateInput: call.privateInput,
+    privateInputs: call.privateInputs,
     channel: driver.channel === 'port' ? undefined : openChannel,
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.

@@ -1,7 +1,8 @@
 // What a shell sets up around a command reaches it as it would with no sandbox, or stays outside.
+import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { DRIVERS } from '../support/world.js';
+import { DRIVERS, write } from '../support/world.js';
 import { makeBoxWorld } from './support.js';
 
 /** Runs lines of bash, in which `sandbox` is the built command. */
@@ -30,6 +31,30 @@ t.test('a folder that the caller holds open is no way out of the jail', async (t
   t.equal((await inBash(world, `sandbox run -- ${look} 200<"$HOME"`)).stdout, 'looked');
   const given = await inBash(world, `sandbox run --env-file <(echo A=1) -- printenv A`);
   t.equal(given.stdout, '1', 'the launcher itself can still read one');
+});
+
+t.test("a key in the caller's kernel keyring stays outside the jail", async (t) => {
+  const [addKey, keyctl] = { x64: [248, 250], arm64: [217, 219] }[process.arch];
+  const start = 'import ctypes as c, os, sys; call = c.CDLL(None).syscall; session = c.c_long(-3)';
+  // A new session keyring, so that the test touches no key but its own.
+  const withKey = `python3 -c "${start}; call(${keyctl}, 1, None); call(${addKey}, b'user', b'k', b'v', 1, session); os.execvp(sys.argv[1], sys.argv[1:])"`;
+  const search = `python3 -c "${start}; print(call(${keyctl}, 10, session, b'user', b'k', 0) > 0)"`;
+  const { stdout, stderr } = await inBash(world, `${withKey} ${search}; ${withKey} "$node" "$bin" run -- ${search}`);
+  t.equal(stdout, 'True\nFalse', stderr);
+});
+
+t.test('a command that cannot start gets the fix that fits', async (t) => {
+  write(join(world.worktree, 'plain'), 'true\n');
+  write(join(world.worktree, 'crlf'), '#!/bin/sh\r\ntrue\r\n', 0o755);
+  for (const [command, exitCode, stderr] of [
+    ['./plain', 126, /chmod \+x/],
+    ['./crlf', 127, /not the interpreter that it names/],
+    ['"true && true"', 127, /No shell reads/],
+    ['A=1 true', 127, /No shell reads/],
+    ['true $(seq 10000)', 6, /fewer words/],
+  ]) {
+    t.match(await inBash(world, `sandbox run -- ${command}`), { exitCode, stderr }, command);
+  }
 });
 
 t.test('output that finds no room is an error', async (t) => {

@@ -18,6 +18,9 @@ const WORKS = {
   'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
   'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
   'a session of its own': 'test "$(cut -d" " -f6 /proc/$PPID/stat)" != 0',
+  'a table of mounts': 'grep -q proc /etc/mtab',
+  "a resolver's settings": 'grep -q nameserver /etc/resolv.conf',
+  'no vsock': `python3 -c 'import ctypes as c; l = c.CDLL(None, use_errno=True); assert (l.socket(40, 1, 0), c.get_errno()) == (-1, 38)'`,
   'no channel': 'test ! -e /proc/self/fd/5',
 };
 
@@ -26,6 +29,12 @@ t.test('ordinary things work, and privileged ones do not', async (t) => {
   const script = Object.values(WORKS).map((line) => `(set -e; ${line}) >&2; echo $?`);
   const { stdout, stderr } = await world.inGuest(script.join('\n'));
   for (const [index, name] of Object.keys(WORKS).entries()) t.equal(stdout.split('\n')[index], '0', name, { stderr });
+});
+
+t.test("a mounted file of /etc takes the place of the guest's own", async (t) => {
+  const world = await makeQuickWorld(t);
+  const { stdout, stderr } = await world.inGuest('cat /etc/group', {}, ['--mount', '/etc/group:ro']);
+  t.equal(stdout, readFileSync('/etc/group', 'utf8').trimEnd(), stderr);
 });
 
 t.test("a commit belongs to the worktree's owner, also under a root launcher", async (t) => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { CHANNEL_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { JobCall, JobRequest } from '../driver.ts';
+import { callFilter } from './closed-calls.ts';
 import { mountOptions } from './jail-mounts.ts';
 import { jailOf, NAMESPACES, WITHOUT_PRIVILEGE } from './jail-plan.ts';
 import { joinNetwork, makeNetwork } from './shared-network.ts';
@@ -23,30 +24,19 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
     ...NAMESPACES.filter((option) => !prefix || option !== '--unshare-net'),
-    ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/'],
+    ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/', '--seccomp', '6'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
-    ...[
-      '--proc',
-      '/proc',
-      '--dev',
-      '/dev',
-      '--chmod',
-      '1777',
-      '/dev/shm',
-      '--dir',
-      '/run',
-      '--symlink',
-      '/run',
-      '/var/run',
-    ],
+    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
+    ...['--dir', '/run', '--symlink', '/run', '/var/run'],
     ...systemOptions(),
     ...systemFileOptions(plan, user),
+    ...['--symlink', '/proc/self/mounts', '/etc/mtab'],
     ...mountOptions(mounts, jail, varTmp),
   ];
-  const call = (more: string[], program: string[]) => ({
+  const call = (more: string[], program: string[]): JobCall => ({
     argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...program],
     onStart: made?.onStart,
-    privateInput: [...options, ...more].map((word) => `${word}\0`).join(''),
+    privateInputs: [Buffer.from([...options, ...more].map((word) => `${word}\0`).join('')), callFilter()],
   });
   const [uid, gid] = [String(user.uid), String(user.gid)];
   if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid], job.argv);

@@ -19,6 +19,8 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
     group: ['root:x:0:', `agent:x:${gid}:`, 'nogroup:x:65534:'],
     hosts: [`127.0.0.1 localhost ${hostname()}`, '::1 localhost', ...named],
     hostname: [hostname()],
+    // Nothing answers there, but some clients fail without the file even when they have a proxy.
+    'resolv.conf': ['nameserver 127.0.0.1'],
     'nsswitch.conf': ['passwd: files', 'group: files', 'hosts: files'],
   };
 }
@@ -41,9 +43,11 @@ export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] 
       rmSync(staged, { recursive: true });
     }
   }
+  // A file that the operator mounts takes the place of ours.
+  const own = Object.keys(files).filter((name) => !plan.mounts.some(({ path }) => path === `/etc/${name}`));
   return [
     ...['--ro-bind', folder, IN_GUEST],
-    ...Object.keys(files).flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
+    ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
   ];
 }

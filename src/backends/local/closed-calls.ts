@@ -1,0 +1,59 @@
+import { constants, endianness } from 'node:os';
+
+/*
+ * Namespaces leave two ways to the host open: the caller's kernel keyring, which can hold Kerberos tickets and disk
+ * keys, and vsock, which leads to a hypervisor. A seccomp filter closes them. It also closes io_uring and the old
+ * socketcall, which could make such a socket out of its sight.
+ */
+
+type Call = [number: number, firstArgument?: number];
+type Instruction = [code: number, operand: number, skipIfTrue?: number, skipIfFalse?: number];
+
+const [AF_VSOCK, SYS_SOCKET, IO_URING_SETUP] = [40, 1, 425];
+
+/** request_key and keyctl have the two numbers after add_key. */
+function callsOf(addKey: number, socket: number): Call[] {
+  return [[addKey], [addKey + 1], [addKey + 2], [socket, AF_VSOCK], [IO_URING_SETUP]];
+}
+
+/** By AUDIT_ARCH: x86-64, i386, AArch64 and ARM. A 64-bit kernel also takes its 32-bit sibling's calls. */
+const CLOSED = new Map<number, Call[]>([
+  [0xc000003e, callsOf(248, 41)],
+  [0x40000003, [...callsOf(286, 359), [102, SYS_SOCKET]]],
+  [0xc00000b7, callsOf(217, 198)],
+  [0x40000028, callsOf(309, 281)],
+]);
+
+const [LOAD, AND, IF_EQUAL, RETURN] = [0x20, 0x54, 0x15, 0x06];
+/** Offsets in the kernel's seccomp_data. */
+const [NUMBER, ARCHITECTURE, FIRST_ARGUMENT] = [0, 4, 16];
+const WITHOUT_X32_BIT = 0xbfffffff;
+const ALLOW: Instruction = [RETURN, 0x7fff0000];
+/** As on a kernel that was built without the call, which programs know how to meet. */
+const REFUSE: Instruction = [RETURN, 0x00050000 + constants.errno.ENOSYS];
+
+function ifEqual(value: number, then: Instruction[]): Instruction[] {
+  return [[IF_EQUAL, value, 0, then.length], ...then];
+}
+
+function refusing([number, firstArgument]: Call): Instruction[] {
+  if (firstArgument === undefined) return ifEqual(number, [REFUSE]);
+  return ifEqual(number, [[LOAD, FIRST_ARGUMENT], ...ifEqual(firstArgument, [REFUSE]), ALLOW]);
+}
+
+/** Classic BPF, as bubblewrap's --seccomp reads it. */
+export function callFilter(): Uint8Array {
+  const sections = [...CLOSED].flatMap(([architecture, calls]) =>
+    ifEqual(architecture, [[LOAD, NUMBER], [AND, WITHOUT_X32_BIT], ...calls.flatMap(refusing), ALLOW]),
+  );
+  const program: Instruction[] = [[LOAD, ARCHITECTURE], ...sections, ALLOW];
+  const view = new DataView(new ArrayBuffer(8 * program.length));
+  const isLittle = endianness() === 'LE';
+  for (const [index, [code, operand, skipIfTrue = 0, skipIfFalse = 0]] of program.entries()) {
+    view.setUint16(8 * index, code, isLittle);
+    view.setUint8(8 * index + 2, skipIfTrue);
+    view.setUint8(8 * index + 3, skipIfFalse);
+    view.setUint32(8 * index + 4, operand, isLittle);
+  }
+  return new Uint8Array(view.buffer);
+}
