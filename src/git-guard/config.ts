@@ -8,7 +8,7 @@ import { raw, toBytes } from './bytes.ts';
 /** A larger config is not one that ordinary work wrote. */
 const LARGEST_CONFIG = 1024 * 1024;
 
-/** What `git init` and `git clone` write. */
+/** What `git init` and `git clone` write. Their values are single words: a ref format could also name a folder. */
 const OF_A_NEW_REPOSITORY = /^(core\.bare|extensions\.(objectformat|refstorage|relativeworktrees))$/;
 
 /** The git directory whose config is judged. */
@@ -75,7 +75,7 @@ function harmlessIn(before: GitConfig, after: GitConfig, site: ConfigSite): (set
       const moves = site.isOwn && (before.get('core.bare')?.at(-1) === 'true' || before.has('core.worktree'));
       return !moves && sameValues(values, ['true']);
     }
-    if (!site.isOwn && OF_A_NEW_REPOSITORY.test(key)) return true;
+    if (!site.isOwn && OF_A_NEW_REPOSITORY.test(key)) return values.every((value) => /^\w*$/.test(value));
     // Without one of the user's own filters, say, their next commit would be another.
     return (values.length > 0 ? values : old).every((value) => isPreference(key, value));
   };

@@ -19,7 +19,7 @@ import { identityOf, locate, reachOf, scopesOf, type WritableFolders } from './w
 /** The files that make a folder a worktree's record. None of them can make git run anything. */
 function isPlainRecordFile({ role, content }: Watched): boolean {
   if (role === 'commondir') return fileBytes(content)?.trimEnd() === '../..';
-  return role === 'index' || ((role === 'head' || role === 'backlink') && content.type === 'file');
+  return role === 'index' || (['head', 'table', 'backlink'].includes(role) && content.type === 'file');
 }
 
 /** Starts guarding for a writer. `target` has ordinary strings for paths. */

@@ -14,6 +14,8 @@ export type Role =
   /** A worktree record's `gitdir` file. */
   | 'backlink'
   | 'head'
+  /** A part of a worktree record's reftable, which holds its HEAD in a repository of that format. */
+  | 'table'
   | 'index'
   | 'alternates'
   /** A remote defined the old way, by a file. */
@@ -67,6 +69,8 @@ const ROLES: [RegExp, Role][] = [
   [/^(remotes|branches)\//, 'remote'],
   [/^rebase-merge\/(git-rebase-todo|strategy)$/, 'rebase'],
 ];
+
+const TABLE = /^(.*\/worktrees\/[^/]+)\/reftable\/(tables\.list|[^/]+\.(ref|log))$/s;
 
 /**
  * A task owns what it makes, and can take away read permission to hide it, since git needs only search permission.
@@ -125,6 +129,8 @@ function classify(path: string, entry: Dirent, gitDirs: string[]): Omit<Watched,
     const isOther = role === 'index' ? !entry.isFile() : entry.isDirectory() && (role === 'hook' || role === 'remote');
     if (role && !isOther) return { role, gitDir };
   }
+  const record = gitDirs.length > 0 && entry.isFile() ? TABLE.exec(path)?.[1] : undefined;
+  if (record !== undefined) return { role: 'table', gitDir: record };
   const ordinary = entry.isFile() || entry.isDirectory() || entry.isSocket();
   return gitDirs.length === 0 || ordinary ? undefined : { role: 'oddity', gitDir: gitDirs.at(-1) };
 }

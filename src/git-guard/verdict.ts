@@ -39,7 +39,9 @@ export function isLoose(gitDir: string | undefined, { worktree }: WritableFolder
 
 /** Whether a worktree is where this text of a record's `gitdir` says, and names that record. */
 function isClaimed(record: string, backlink: Content | undefined): boolean {
-  const pointer = follow(record, fileBytes(backlink) ?? '\0');
+  const named = fileBytes(backlink) ?? '\0';
+  // A relative path cannot be followed from a record that is gone.
+  const pointer = follow(record, tryLstat(raw(record)) ? named : resolve(record, named));
   const text = pointer === undefined ? undefined : fileBytes(readContent(pointer));
   return text?.trimEnd().endsWith(`/worktrees/${basename(record)}`) ?? false;
 }
@@ -80,6 +82,8 @@ async function isFine(change: Change, context: Context): Promise<boolean> {
     case 'head':
       // Any HEAD is the user's work. Without one, git would look for another repository.
       return text !== undefined && (!isOwn || !before || /^(ref: refs\/[^\n]+|[\da-f]{40,64})\s*$/.test(text));
+    case 'table':
+      return tryLstat(raw(path))?.isFile() === true;
     case 'index':
       return (
         !isNeighbours(about.gitDir, writable) ||
@@ -125,6 +129,8 @@ function mustReturn({ path, about: { role, gitDir } }: Change, { writable, basel
   if (role === 'pointer')
     return dirname(path) === writable.worktree && tryLstat(raw(writable.gitDir ?? '')) !== undefined;
   if (role === 'index' && !isNeighbours(gitDir, writable)) return false;
+  // Git itself replaces tables, but never takes their list away. That is judged last, by its name.
+  if (role === 'table' && tryLstat(raw(`${gitDir}/reftable/tables.list`))) return false;
   if (isRecord(gitDir, writable)) return isClaimed(gitDir, baseline[`${gitDir}/gitdir`]?.content);
   return gitDir !== undefined && gitDir === writable.gitDir && tryLstat(raw(gitDir)) !== undefined;
 }

@@ -2,10 +2,16 @@ import { Exit, Failure } from '../base/failure.ts';
 import { which } from '../base/paths.ts';
 import { type Env, type Result, type RunOptions, run } from '../base/spawn.ts';
 
+/** From git 2.54 a setting can name a hook, and `core.hooksPath` does not stop that. */
+const EVENTS =
+  `reference-transaction post-index-change post-checkout pre-commit prepare-commit-msg commit-msg post-commit
+  pre-merge-commit post-merge pre-rebase post-rewrite pre-push pre-auto-gc`.split(/\s+/);
+
 /** Keeps host git from running anything that a repository names, whatever the guard may have missed. */
 export const NO_HOOKS: [key: string, value: string][] = [
   ['core.hooksPath', '/dev/null'],
   ['core.fsmonitor', 'false'],
+  ...EVENTS.map((event): [string, string] => [`hook.${event}.enabled`, 'false']),
 ];
 
 /** Agor overwrites GIT_CONFIG_COUNT for its own calls, so settings go into the other variable that git reads. */

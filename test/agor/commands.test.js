@@ -60,7 +60,10 @@ t.test('upkeep gets its payload and environment as they are, needs no backend, a
     env: { GITHUB_TOKEN: 'daemons', GIT_CONFIG_PARAMETERS: "'a.b=c'" },
   });
   t.same(resultOf(result).data.payload, payload);
-  t.match(resultOf(result).data.env, { GITHUB_TOKEN: 'daemons', GIT_CONFIG_PARAMETERS: /^'a.b=c' / });
+  t.match(resultOf(result).data.env, {
+    GITHUB_TOKEN: 'daemons',
+    GIT_CONFIG_PARAMETERS: /^'a.b=c' .*'hook.post-checkout.enabled'='false'/,
+  });
   t.same([result.stderr, list(world.stateDir)], ['', []]);
   const bytes = await world.launch({ ...payload, params: { script: "printf '\\377\\000a'; exit 3" } }, [], {
     encoding: 'hex',

@@ -5,14 +5,7 @@ import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { list, makeQuickWorld, read, write } from '../support/world.js';
-
-/** A task's script gets $RUN, a command that leaves a mark if the host ever runs it, and $COMMON and $OWN. */
-const withTools = (
-  world,
-  script,
-) => `set -e; RUN="touch ${world.root}/ran;"; COMMON=$(git rev-parse --path-format=absolute --git-common-dir)
-  OWN=$(git rev-parse --absolute-git-dir); hook() { mkdir -p $1; printf '#!/bin/sh\\n%s\\n' "$RUN" > $1/pre-commit; chmod +x $1/pre-commit; }
-  git commit -q --allow-empty -m "the agent's work"; ${script}`;
+import { withTools, workOnHost } from './support.js';
 
 const nested = (
   folder,
@@ -42,7 +35,8 @@ const PLANTS = {
   'a nested repository': nested('inner'),
   'a nested repository under a name that is not UTF-8': nested('"$(printf \'in\\377ner\')"'),
   'a nested repository with its git directory elsewhere': `${nested('inner')}; mv inner/.git $COMMON/stash-here; echo "gitdir: $COMMON/stash-here" > inner/.git`,
-  'a reflog that is a link to a host file': 'ln -sf "$(echo $RUN | sed "s/touch //; s/;//")" $OWN/logs/HEAD',
+  'a reflog that is a link to a host file':
+    'mkdir -p $OWN/logs; ln -sf "$(echo $RUN | sed "s/touch //; s/;//")" $OWN/logs/HEAD',
   'objects moved behind a link': 'mv $COMMON/objects $COMMON/elsewhere; ln -s elsewhere $COMMON/objects',
   "the main checkout's HEAD as a link": 'ln -sf ../../../../agor.db $COMMON/HEAD',
   'alternates that name another repository': 'echo $COMMON/../../secret/.git/objects > $COMMON/objects/info/alternates',
@@ -63,31 +57,6 @@ const ALSO_ON_ACQ = [
 function finish(running, cwd) {
   write(join(cwd, 'go'), '');
   return running;
-}
-
-/** Ordinary git work on the host. Returns the commands that failed. */
-async function workOnHost(world, folders) {
-  const commands = [
-    ['status'],
-    ['add', '--update'],
-    ['commit', '--allow-empty', '-m', 'on the host'],
-    ['diff', 'HEAD~'],
-  ];
-  const failed = [];
-  for (const cwd of folders) {
-    await execa('find', ['.', '-name', '.gitattributes', '-exec', 'touch', '{}', '+'], { cwd });
-    for (const args of commands) {
-      const result = await execa('git', args, {
-        cwd,
-        env: world.env,
-        extendEnv: false,
-        reject: false,
-        timeout: 20_000,
-      });
-      if (result.failed) failed.push(`${args[0]} in ${cwd}: ${result.stderr}`);
-    }
-  }
-  return failed;
 }
 
 // On acq the guest has sudo, so there the read-only mounts are taken to be of no use.
@@ -138,36 +107,15 @@ for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
   });
 }
 
-t.test('msb: records that a guest with sudo pruned or changed are put back', async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
-  const [pruned, changed] = ['pruned', 'changed'].map((name) => world.addWorktree(name));
-  const script = `git config extensions.worktreeConfig true; rm -r $COMMON/worktrees/pruned
-    git config -f $COMMON/worktrees/changed/config.worktree core.fsmonitor "$RUN"`;
-  await world.inGuest(withTools(world, script));
-  t.equal(world.git(pruned, 'status', '--short'), '');
-  t.same(await workOnHost(world, [pruned, changed]), []);
-  t.notOk(existsSync(join(world.root, 'ran')));
-});
-
-t.test("msb: a neighbour's index that a guest with sudo damaged is reported and rebuilt", async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
-  const other = world.addWorktree('other');
-  write(join(other, 'README.md'), 'edited\n');
-  const { stderr } = await world.inGuest(withTools(world, 'echo junk > $COMMON/worktrees/other/index'));
-  t.match(stderr, /rebuilt the damaged .*other\/index/);
-  t.equal(world.git(other, 'status', '--short'), ' M README.md');
-});
-
-t.test("msb: a clone's git directory that was moved aside comes back with its commits", async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
-  const cwd = world.makeRepo(join(world.dataHome, 'worktrees/clone'));
-  await world.inGuest(
-    withTools(world, 'git config core.fsmonitor "$RUN"; mv .git aside; echo "gitdir: aside" > .git'),
-    { cwd },
+t.test("a nested repository keeps its ref format, but not one that leads to the host's folders", async (t) => {
+  const world = await makeQuickWorld(t);
+  const formats = { plain: 'reftable', led: `files://${world.home}` };
+  const script = Object.entries(formats).map(
+    ([name, format]) => `git init -q ${name}; git config -f ${name}/.git/config extensions.refStorage ${format}`,
   );
-  t.same(await workOnHost(world, [cwd]), []);
-  t.match(world.git(cwd, 'log', '--format=%s'), "the agent's work");
-  t.notOk(existsSync(join(world.root, 'ran')));
+  await world.inGuest(script.join('\n'));
+  t.match(read(join(world.worktree, 'plain/.git/config')), /refstorage = "?reftable/i);
+  t.notMatch(read(join(world.worktree, 'led/.git/config')), /refstorage/i);
 });
 
 t.test('an unfinished rebase loses its commands, and can be finished on the host', async (t) => {

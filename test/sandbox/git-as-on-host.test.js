@@ -62,7 +62,7 @@ t.test('a filter that the guest lacks fails the commit, and is named', async (t)
   write(join(world.worktree, '.gitattributes'), '*.ipynb filter=strip\n');
   const { exitCode, stderr } = await world.inGuest('echo secret > a.ipynb; git add -A && git commit -qm x');
   t.not(exitCode, 0);
-  t.match(stderr, /strip-secrets: No such file/);
+  t.match(stderr, /strip-secrets'?: No such file/);
   t.same(tracked(world), ['README.md']);
 });
 
