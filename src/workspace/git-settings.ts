@@ -8,8 +8,8 @@ const PLAIN_SECTIONS = `add advice am apply author blame checkout clean color co
 /** Sections in which only what is listed below is one. Any section in neither list belongs to some other program. */
 const GUARDED_SECTIONS = `alias annex branch browser bundle core credential diff difftool extensions filter fsmonitor
   git-p4 gitcvs gpg gui guitool help hook hooks http imap include includeif instaweb interactive lfs mailmap maintenance
-  man merge mergetool pager promisor protocol receive remote remotes safe sendemail sequence ssh submodule svn
-  svn-remote tar trace2 trailer transfer uploadarchive uploadpack url web`.split(/\s+/);
+  man merge mergetool pager promisor protocol receive remote remotes safe sendemail sequence sideband ssh submodule
+  svn svn-remote tar trace2 trailer transfer uploadarchive uploadpack url web`.split(/\s+/);
 
 const TELLING_NAME =
   /cmd|command|program|path|helper|hook|driver|tool|editor|pager|exec|script|shell|dir|file|ur[il]|proxy|template|(instructionformat|filterto|list|key|twohead|octopus)$/;
