@@ -81,6 +81,21 @@ t.test('an SSH origin is reached by HTTPS, and the token is offered to no other 
   t.match(stdout, /^https:\/\/git.example.test\/acme\/app.git\npassword=fake_value_\w+$/);
 });
 
+t.test("a login in the repository's own config is pointed out, and not repeated", async (t) => {
+  const world = await makeQuickWorld(t);
+  for (const [key, value, isLogin] of [
+    ['remote.origin.url', 'https://me:hunter2@git.example.test/app.git', true],
+    ['remote.origin.url', `https://${'hunter2'.repeat(5)}@git.example.test/app.git`, true],
+    ['http.https://git.example.test/.extraheader', 'AUTHORIZATION: basic hunter2', true],
+    ['remote.origin.url', 'https://me@git.example.test:8443/app.git', false],
+  ]) {
+    world.git(world.repo, 'config', key, value);
+    const { stderr } = await world.inGuest('true');
+    t.same([stderr.includes('holds a password or a token'), stderr.includes('hunter2')], [isLogin, false], value);
+    world.git(world.repo, 'config', '--unset', key);
+  }
+});
+
 t.test("commits carry the repository's identity, and succeed on a host that has none", async (t) => {
   const world = await makeQuickWorld(t, { backend: 'msb' });
   const author = async () =>
