@@ -1,6 +1,8 @@
 /** What the host asks of the guest launcher. It is written to a file that the guest reads, and holds no lasting secret. */
 export interface Job {
   cwd?: string;
+  /** The caller's, since a backend may start the launcher with its own. */
+  umask?: number;
   env: Record<string, string>;
   /** Variables that the backend sets, and the command must not have. */
   unset?: string[];

@@ -66,6 +66,7 @@ async function runJob(args: string[]): Promise<void> {
     await fail(`the folder ${job.cwd} does not exist in the sandbox.`, 126, 'Create it, or correct --workdir.');
   }
   if (job.cwd !== undefined) process.chdir(job.cwd);
+  if (job.umask !== undefined) process.umask(job.umask);
   const PATH = [...job.path.map(expandHome), secrets.PATH ?? process.env.PATH].join(':');
   const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {

@@ -132,6 +132,7 @@ export async function startJob(
   const job = {
     ...plan.job,
     env: { ...plan.job.env, ...gate.env },
+    umask: process.umask(),
     trust: gate.trust,
     carriesStdio,
   };

@@ -13,14 +13,21 @@ function inBash(world, script) {
 }
 
 for (const backend of DRIVERS) {
-  t.test(`${backend}: a box keeps no lock of its creator's, and output to one place keeps its order`, async (t) => {
-    const world = await makeBoxWorld(t, { backend });
-    const lock = `${world.root}/lock`;
-    const locked = await inBash(world, `(flock 200; sandbox box create --label a) 200>${lock}; flock -n ${lock} true`);
-    t.equal(locked.exitCode, 0, locked.stderr);
-    const script = 'for n in 1 2 3 4 5; do printf o$n; printf e$n >&2; done';
-    t.equal((await inBash(world, `sandbox box exec a -- sh -c '${script}' 2>&1`)).stdout, 'o1e1o2e2o3e3o4e4o5e5');
-  });
+  t.test(
+    `${backend}: a box keeps no lock of its creator's, and a command has the order of its output and the umask`,
+    async (t) => {
+      const world = await makeBoxWorld(t, { backend });
+      const lock = `${world.root}/lock`;
+      const locked = await inBash(
+        world,
+        `(flock 200; sandbox box create --label a) 200>${lock}; flock -n ${lock} true`,
+      );
+      t.equal(locked.exitCode, 0, locked.stderr);
+      const script = 'for n in 1 2 3 4 5; do printf o$n; printf e$n >&2; done';
+      t.equal((await inBash(world, `sandbox box exec a -- sh -c '${script}' 2>&1`)).stdout, 'o1e1o2e2o3e3o4e4o5e5');
+      t.equal((await inBash(world, 'umask 0007; sandbox box exec a -- sh -c umask')).stdout, '0007');
+    },
+  );
 }
 
 const world = await makeBoxWorld(t);
