@@ -79,6 +79,14 @@ t.test('a sandbox that cannot be removed fails stop, and keeps its slot', async 
   t.same(await world.untilClean(), []);
 });
 
+t.test('msb: a command in a box whose VM has stopped says so', async (t) => {
+  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const { box_id: id, sandbox } = await world.create();
+  await execa(world.acq.bin, ['stop', sandbox], { env: world.env, extendEnv: false });
+  t.match(await world.sh(id, 'true'), { exitCode: 6, stderr: /VM has stopped.*create another/ });
+  t.equal((await world.box(['stop', id])).exitCode, 0);
+});
+
 t.test('a box that is interrupted or stopped while it starts leaves nothing', async (t) => {
   const world = await makeBoxWorld(t, { backend: 'msb' });
   for (const [end, exitCode] of [

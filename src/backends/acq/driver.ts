@@ -6,6 +6,15 @@ import { openAcq } from './acq.ts';
 import type { AcqPlan } from './acq-plan.ts';
 import { requireSameFiles } from './same-files.ts';
 
+function explainFailedStart(what: string): Failure {
+  // msb starts a stopped VM for an exec, but then lacks the keys that acq gave it at the create.
+  if (/host environment variable \w+ is not set/.test(what)) {
+    const fix = 'What was written to the worktree is kept. Stop this box and create another, or send the prompt again.';
+    return new Failure(Exit.sandbox, "the sandbox's VM has stopped, and cannot be started again.", fix);
+  }
+  return new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.');
+}
+
 export const driver: Driver = {
   open: (settings, usesUsai) => openAcq(driver, settings, usesUsai),
   isOnePerJob: false,
@@ -23,6 +32,5 @@ export const driver: Driver = {
   callFor: async (_plan, { argv }) => ({ argv }),
   usaiAddress: () => undefined,
   missingAuthorities: () => notBuiltIn(hostCertificates()),
-  explainFailedStart: async (_plan, what) =>
-    new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.'),
+  explainFailedStart: async (_plan, what) => explainFailedStart(what),
 };

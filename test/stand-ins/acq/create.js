@@ -83,6 +83,7 @@ function machineSpec({ options, path }, record, kits) {
     hasHostIds: options.hasHostIds,
     env: guestEnvironment(record, kits),
     sshAgent: record.sshAgent && env.SSH_AUTH_SOCK,
+    secretNames: Object.keys(record.secrets),
     idleMs: backend === 'sbx' ? 30_000 : 0,
     bwrap: options.bwrap,
     rootUnmounts: options.rootUnmounts,

@@ -4,7 +4,7 @@ import { appendFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { machineExists, readSpec, runInGuest } from './machine.js';
+import { isUp, machineExists, readSpec, runInGuest } from './machine.js';
 
 const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 const VALUE_FLAGS = { '-u': 'user', '--user': 'user', '-w': 'cwd', '--workdir': 'cwd', '-e': 'env', '--env': 'env' };
@@ -36,6 +36,11 @@ function parse(backend, args) {
 const print = (channel, chunk) => process[channel].write(chunk);
 
 async function msbExec(folder, { argv, env, cwd = '/home/agent', switches }) {
+  // It would start a stopped sandbox, but keeps no secret's value from the create.
+  const [secret] = readSpec(folder).secretNames;
+  if (secret && !(await isUp(folder))) {
+    return { code: 1, problem: `invalid config: secret ${secret}: host environment variable ${secret} is not set` };
+  }
   const streams = switches.includes('--stream');
   let input = process.stdin.isTTY ? undefined : process.stdin;
   if (input && !streams) {

@@ -74,6 +74,8 @@ export function jailArguments(folder, spec) {
     ['--bind', join(folder, 'etc'), '/etc'],
     HOST_ETC.flatMap((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
     ['--ro-bind', process.execPath, '/opt/image/bin/node'],
+    // A Node from conda-forge has its libraries beside it.
+    ['--ro-bind-try', join(process.execPath, '..', '..', 'lib'), '/opt/image/lib'],
     ['--bind', join(folder, 'shared'), '/.vm'],
     spec.sshAgent ? ['--bind-try', spec.sshAgent, SSH_AGENT_SOCKET] : [],
     workspaceArguments(spec),

@@ -72,6 +72,11 @@ export async function runInGuest(folder, { input, onOutput = () => {}, ...reques
   });
 }
 
+export async function isUp(folder) {
+  const socket = await dialIn(folder, 'shared/exec.sock').catch(() => {});
+  return socket?.destroy() !== undefined;
+}
+
 export async function stopMachine(folder) {
   const control = await dialIn(folder, 'control.sock').catch(() => {});
   if (!control) return;
