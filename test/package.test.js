@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { usualOrFull } from './support/breadth.js';
 import { PROJECT, WITHOUT_TAP, write } from './support/world.js';
 
 const NOBODY = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
@@ -49,10 +50,12 @@ for (const args of [
   await execa('git', args, { cwd: source });
 }
 
-t.test('installed from a git URL, verify passes', async (t) => {
-  const command = await install('from-git', `git+file://${source}`);
-  t.match(await run([command, 'verify'], root, { reject: false }), { exitCode: 0, stdout: /6 of 6 stages passed/ });
-});
+// npm builds the package first, which takes half a minute.
+for (const url of usualOrFull([], [`git+file://${source}`]))
+  t.test('installed from a git URL, verify passes', async (t) => {
+    const command = await install('from-git', url);
+    t.match(await run([command, 'verify'], root, { reject: false }), { exitCode: 0, stdout: /6 of 6 stages passed/ });
+  });
 
 t.test('installed from npm pack', async (t) => {
   cpSync(join(PROJECT, 'dist'), join(source, 'dist'), { recursive: true });

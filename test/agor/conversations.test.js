@@ -38,7 +38,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
   });
 }
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: two sessions at once share no folder, and each keeps its conversation`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     await turn(world, 'ann', 'b', speak('1', 'b') + append('login', ['$CODEX_HOME/auth.json']));

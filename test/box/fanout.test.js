@@ -2,13 +2,14 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, until } from '../support/wait.js';
 import { DRIVERS, KEY, list, write } from '../support/world.js';
 import { environmentOf, makeBoxWorld, untilFile } from './support.js';
 
 const labelsOf = (items) => items.map(({ label }) => label);
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: each box commits on its own branch, the queued one too`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const script = 'git branch --show-current >mine && git add mine && git commit -qm mine';

@@ -10,9 +10,10 @@ import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
+import { usualOrFull } from '../support/breadth.js';
 import { holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
-import { BACKENDS, makeWorld, read, tokenFor, write } from '../support/world.js';
+import { BACKENDS, DRIVERS, makeWorld, read, tokenFor, write } from '../support/world.js';
 import { FAR } from './support.js';
 
 const { maskStream } = await importSource('gate/opened/mask.ts');
@@ -41,7 +42,7 @@ async function startEcho(t, world, host = FAR) {
   return { seen, at, url: `https://${at}` };
 }
 
-for (const backend of BACKENDS) {
+for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: the value goes into requests to its hosts, and is nowhere that the guest can read`, async (t) => {
     const world = await makeWorld(t, { backend });
     const echo = await startEcho(t, world, backend === 'sbx' ? 'localhost' : FAR);

@@ -14,7 +14,10 @@ t.test('each step is failed, and the launcher is killed during each', async (t) 
   const faults = STEP_FAULTS.filter(
     (fault) => !isKill(fault) || fault.how === KILLS[steps.indexOf(fault.step) % KILLS.length],
   );
-  for (const fault of faults) t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
+  // Failing after the work is done matters most where that work makes something.
+  const usual = faults.filter(({ how, step }) => how !== 'fail-late' || ['secret set', 'create'].includes(step));
+  for (const fault of usualOrFull(usual, faults))
+    t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
 });
 
 for (const backend of DRIVERS) {

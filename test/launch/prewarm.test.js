@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { until } from '../support/wait.js';
 import { makeQuickWorld, tokenFor, write } from '../support/world.js';
 
@@ -26,7 +27,7 @@ async function warmWorld(t, backend = 'msb') {
   return world;
 }
 
-for (const backend of ['msb', 'sbx']) {
+for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
   t.test(`${backend}: the next prompt runs in a fresh sandbox that was made ahead`, async (t) => {
     const world = await warmWorld(t, backend);
     await world.inGuest('touch ~/used');
@@ -74,10 +75,10 @@ t.test('a spare that differs in any way is not claimed', async (t) => {
     key: () => world.inGuest('true', {}, ['--usai-key-file', write(join(world.home, 'next-key'), 'the-next-key')]),
     user: () => world.launch(world.payload({ script: 'true' }, { sessionToken: tokenFor('user-2') })),
   };
-  for (const [what, launch] of Object.entries(changes)) {
+  for (const what of usualOrFull(['mounts', 'key', 'user'], Object.keys(changes))) {
     await world.inGuest('true');
     const { name } = await readySpare(world);
-    t.equal((await launch()).exitCode, 0);
+    t.equal((await changes[what]()).exitCode, 0);
     t.not(ranIn(world).at(-1), name, what);
     await readySpare(world, name);
     t.same(await world.stopSpares(), []);

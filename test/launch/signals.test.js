@@ -67,7 +67,7 @@ t.test('a signal in the middle of the repair after a task leaves neither its pla
   t.notMatch(read(join(world.gitDir, 'config')), 'planted');
 });
 
-for (const backend of ['msb', 'sbx']) {
+for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
   t.test(`${backend}: a signal during create, or a failed create, leaves no sandbox and no secret`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     for (const [signal, mode] of [

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, processesMentioning } from '../support/wait.js';
 import { list, makeWorld, read, write } from '../support/world.js';
 import { answers, CALL, copyPrograms, GIT_TOKEN, need, startGitHost, startRegistry } from './support.js';
@@ -21,7 +22,7 @@ async function worldWithServices(t, backend, policy) {
   return { world, git, registry };
 }
 
-for (const backend of ['local', 'msb', 'sbx']) {
+for (const backend of usualOrFull(['local', 'sbx'], ['local', 'msb', 'sbx'])) {
   t.test(`${backend}: an agent provisions a repository, builds it and pushes the image`, async (t) => {
     const { world, git, registry } = await worldWithServices(t, backend, 'full-access');
     const { id } = git.commit('acme/good', { Dockerfile: 'FROM scratch\nCOPY hello /\n', hello: 'hi\n' });
