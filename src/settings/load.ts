@@ -21,9 +21,8 @@ interface Source {
 }
 
 function convert(option: Option, { values, name, toPath }: Source): unknown[] {
-  const schema = option.read(toPath);
   return values.map((value) => {
-    const result = schema.safeParse(value);
+    const result = option.read(toPath).safeParse(value);
     if (result.success) return result.data;
     const shown = new Redactor().redact(JSON.stringify(option.show?.(value) ?? value));
     throw new Failure(
