@@ -2,7 +2,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import { which } from '../base/paths.ts';
 import { type Env, type Result, type RunOptions, run } from '../base/spawn.ts';
 
-/** From git 2.54 a setting can name a hook, and `core.hooksPath` does not stop that. */
+/** In newer releases of git a setting can name a hook, and `core.hooksPath` does not stop that. */
 const EVENTS =
   `reference-transaction post-index-change post-checkout pre-commit prepare-commit-msg commit-msg post-commit
   pre-merge-commit post-merge pre-rebase post-rewrite pre-push pre-auto-gc`.split(/\s+/);
