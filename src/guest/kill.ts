@@ -47,8 +47,9 @@ function processesOf(jobFile: string, earlier: Entry[]): Entry[] {
 /** For the launcher itself, before a signal that may end a parent: what is in the job now goes when the launcher does. */
 export function killTreeAtExit(jobFile: string): void {
   const seen = processesOf(jobFile, []);
-  process.on('exit', () => {
-    for (const { pid } of processesOf(jobFile, seen)) send(pid, 'SIGKILL');
+  // The launcher may be killed halfway. So those go first that only their parents lead to, before anything ends a parent.
+  process.prependListener('exit', () => {
+    for (const { pid } of processesOf(jobFile, seen).reverse()) send(pid, 'SIGKILL');
   });
 }
 
