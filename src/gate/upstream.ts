@@ -19,9 +19,10 @@ function withDomains(host: string): string[] {
 
 /** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY. */
 export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL | undefined {
+  if (isThisHost(host)) return undefined;
   const answers = withDomains(host).map((name) => getProxyForUrl(`${scheme}://${name}:${port}`));
   const [named = ''] = answers;
-  if (isThisHost(host) || answers.includes('')) return undefined;
+  if (answers.includes('')) return undefined;
   // The library assumes TLS for a proxy that is named without a scheme, which no other program does.
   const url = Object.values(process.env).includes(named) ? named : named.replace(/^https:/, 'http:');
   if (/^https?:/i.test(url) && URL.canParse(url)) return new URL(url);
