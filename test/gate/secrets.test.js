@@ -138,7 +138,7 @@ t.test("a bundle that the user names for one program stays trusted beside the ga
   const own = write(join(world.worktree, 'own.pem'), read(world.env.NODE_EXTRA_CA_CERTS));
   delete world.env.NODE_EXTRA_CA_CERTS;
   const curl = (...args) => world.inGuest(`curl -sS https://${far}`, {}, ['--allow', far, ...args]);
-  t.match(await curl(), { stderr: /SSL certificate/ });
+  t.match(await curl(), { stderr: /SSL certificate (problem|OpenSSL verify result)/ });
   t.match(await curl('--env', `CURL_CA_BUNDLE=${own}`), { stdout: 'served' });
 });
 
