@@ -18,8 +18,8 @@ export interface JobRequest {
 /** The program that the host starts for a job. */
 export interface JobCall {
   argv: string[];
-  /** For its descriptors 4 and 6. */
-  privateInputs?: [Uint8Array, Uint8Array];
+  /** For its descriptors 4, 6 and 7. */
+  privateInputs?: Uint8Array[];
   onStart?(pid: number): void;
 }
 

@@ -14,8 +14,8 @@ export interface StartOptions {
   cwd?: string;
   /** Written to stdin, which is then closed. Without it stdin is /dev/null. */
   input?: string | Uint8Array | Readable;
-  /** Written to descriptors 4 and 6, for what can be in neither argv nor the environment. */
-  privateInputs?: [Uint8Array, Uint8Array];
+  /** Written to descriptors 4, 6 and 7, for what can be in neither argv nor the environment. */
+  privateInputs?: Uint8Array[];
   /** Gets the other end of descriptor 5, a socket, before anything is read from it. */
   channel?: (socket: Duplex) => void;
   stdout?: Sink | 'inherit' | 'ignore';
@@ -49,7 +49,7 @@ export interface Result {
 /** Holds a program back until its group is on record, so no SIGKILL finds a process that nobody knows of. */
 const HOLD = 'read _ <&3 || exit; ';
 /** Kills the group if we die before the program ends. */
-const TETHER = '{ read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- 6<&- & exec "$@" 3<&-';
+const TETHER = '{ read _ <&3 || kill -9 0; } <&- >&- 2>&- 4<&- 5<&- 6<&- 7<&- & exec "$@" 3<&-';
 /** A daemon that the child started may hold its pipes for ever, so silence after the exit ends the wait. */
 const QUIET_MS = 250;
 

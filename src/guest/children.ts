@@ -4,10 +4,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** Set for every child, so that one that left its process group can still be found. */
 const JOB_VARIABLE = 'AGOR_SANDBOX_JOB';
 
-/** A launcher that was started ahead of its job has them in a file. */
-export function launcherArguments(args: string[]): string[] {
-  const [first, file = ''] = args;
-  return first === '--ahead' ? JSON.parse(readFileSync(file, 'utf8')) : args;
+/** What `ps` shows for a job's launcher. With "node" or the command's words in it, a `pkill` would end the job. */
+export function titleFor(jobFile: string): string {
+  // A title has only the room of the arguments that it replaces.
+  return `agor-sandbox ${jobFile.slice(-40)}`;
 }
 
 export function send(pid: number, signal: NodeJS.Signals): void {

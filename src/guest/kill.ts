@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findProcesses, launcherArguments, markedProcesses, send } from './children.ts';
+import { findProcesses, markedProcesses, send, titleFor } from './children.ts';
 
 const DYING_MS = 5000;
 
@@ -11,11 +11,11 @@ interface Entry {
   started: string | undefined;
 }
 
-/** The guest launcher that runs this job file, whose name is unique to one job. */
+/** The guest launcher that runs this job file, whose name is unique to one job. An older one has no title. */
 function launchersOf(jobFile: string): number[] {
   return findProcesses(
     'cmdline',
-    ([, program, ...args]) => program === process.argv[1] && launcherArguments(args)[0] === jobFile,
+    ([title, program, first]) => title === titleFor(jobFile) || (program === process.argv[1] && first === jobFile),
   );
 }
 

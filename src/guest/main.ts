@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
-import { Children, launcherArguments, send } from './children.ts';
+import { Children, send, titleFor } from './children.ts';
 import { closeInherited } from './descriptors.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
@@ -13,7 +13,7 @@ import { patiently } from './streams.ts';
  * The first program in every sandbox.
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
  *   launcher.cjs JOB_FILE --              prepares the guest, and stays to carry its connections
- *   launcher.cjs --ahead FILE             waits for the host, and then takes its arguments from that file
+ *   launcher.cjs --ahead FILE             meets the host, and then takes its arguments from that file
  *   launcher.cjs --kill JOB_FILE          ends that command and all that it started; exits 0 if nothing is left
  */
 
@@ -48,7 +48,9 @@ async function meetHost(args: string[]) {
   channel = way === undefined ? undefined : await inheritedChannel(way);
   // This launcher may have been started ahead of its job, whose files are there once the host answers.
   if (channel && way === STDIO_CHANNEL) stdio = await carry(channel);
-  const [jobFile = '', , ...argv] = launcherArguments(args);
+  const words: string[] = args[0] === '--ahead' ? JSON.parse(readFileSync(args[1] ?? '', 'utf8')) : args;
+  const [jobFile = '', , ...argv] = words;
+  process.title = titleFor(jobFile);
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   if (job.channel) channel = await dialledChannel(job.channel);
   if (way !== STDIO_CHANNEL) stdio = channel && job.carriesStdio ? await carry(channel) : ownStdio(job);

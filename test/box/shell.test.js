@@ -26,6 +26,10 @@ for (const backend of DRIVERS) {
       const script = 'for n in 1 2 3 4 5; do printf o$n; printf e$n >&2; done';
       t.equal((await inBash(world, `sandbox box exec a -- sh -c '${script}' 2>&1`)).stdout, 'o1e1o2e2o3e3o4e4o5e5');
       t.equal((await inBash(world, 'umask 0007; sandbox box exec a -- sh -c umask')).stdout, '0007');
+
+      const { stdout } = await inBash(world, `sandbox box exec a -- sh -c 'ps -o comm=,args= $PPID'`);
+      t.match(stdout, /^agor-sandbox (?!.*(node|ps -o))/, 'no "pkill node" would find the launcher');
+      t.match(await inBash(world, 'sandbox box exec a -- pgrep -af no-such-server'), { exitCode: 1, stdout: /^$/ });
     },
   );
 }
@@ -58,10 +62,13 @@ t.test('a command that cannot start gets the fix that fits', async (t) => {
     ['./crlf', 127, /not the interpreter that it names/],
     ['"true && true"', 127, /No shell reads/],
     ['A=1 true', 127, /No shell reads/],
-    ['true $(seq 10000)', 6, /fewer words/],
   ]) {
     t.match(await inBash(world, `sandbox run -- ${command}`), { exitCode, stderr }, command);
   }
+});
+
+t.test('a command can have as many words as it can with no sandbox', async (t) => {
+  t.equal((await inBash(world, `sandbox run -- sh -c 'echo $#' sh $(seq 20000)`)).stdout, '20000');
 });
 
 t.test('output that finds no room is an error', async (t) => {

@@ -18,10 +18,11 @@ const WORKS = {
   'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
   'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
   'a session of its own': 'test "$(cut -d" " -f6 /proc/$PPID/stat)" != 0',
+  'an id of its own': 'grep -qxE "[0-9a-f]{32}" /etc/machine-id',
   'a table of mounts': 'grep -q proc /etc/mtab',
   "a resolver's settings": 'grep -q nameserver /etc/resolv.conf',
   'no vsock': `python3 -c 'import ctypes as c; l = c.CDLL(None, use_errno=True); assert (l.socket(40, 1, 0), c.get_errno()) == (-1, 38)'`,
-  'no channel': 'test ! -e /proc/self/fd/5',
+  'no channel': 'test ! -e /proc/self/fd/5 -a ! -e /proc/self/fd/7',
 };
 
 t.test('ordinary things work, and privileged ones do not', async (t) => {

@@ -19,7 +19,7 @@ function explainNode(node: string, what: string): Failure | undefined {
 
 export async function explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure> {
   if (what.includes('Exceeded maximum number of arguments')) {
-    return new Failure(Exit.sandbox, what, 'Give the command fewer words: pipe them to xargs in the sandbox.');
+    return new Failure(Exit.sandbox, what, 'Mount or hide whole folders, and not their files one by one.');
   }
   return (
     explainNode(plan.guest.node, what) ??

@@ -11,7 +11,10 @@ import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
 
-/** The bubblewrap call for one job. Its options go by a pipe, so that `ps` shows only the command. */
+/** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
+const ARGUMENTS_FILE = '/run/agor-sandbox-arguments';
+
+/** The bubblewrap call for one job. Its options go by a pipe, so that `ps` does not show them. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
   const { bwrap, nsenter } = jail.programs;
@@ -27,19 +30,23 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/', '--seccomp', '6'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
     ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
-    ...['--dir', '/run', '--symlink', '/run', '/var/run'],
+    ...['--dir', '/run', '--symlink', '/run', '/var/run', '--perms', '0444', '--file', '7', ARGUMENTS_FILE],
     ...systemOptions(),
     ...systemFileOptions(plan, user),
-    ...['--symlink', '/proc/self/mounts', '/etc/mtab'],
     ...mountOptions(mounts, jail, varTmp),
   ];
-  const call = (more: string[], program: string[]): JobCall => ({
-    argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...program],
+  const [node = '', launcher = '', ...args] = job.argv;
+  const call = (more: string[], before: string[] = []): JobCall => ({
+    argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...before, node, launcher, '--ahead', ARGUMENTS_FILE],
     onStart: made?.onStart,
-    privateInputs: [Buffer.from([...options, ...more].map((word) => `${word}\0`).join('')), callFilter()],
+    privateInputs: [
+      Buffer.from([...options, ...more].map((word) => `${word}\0`).join('')),
+      callFilter(),
+      Buffer.from(JSON.stringify(args)),
+    ],
   });
   const [uid, gid] = [String(user.uid), String(user.gid)];
-  if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid], job.argv);
+  if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid]);
 
   // Only root can reach what is to be mounted, so root builds the jail and a second call closes it as that user.
   await handOver([...mounts, ...[jail.tmp, varTmp].map((path) => ({ path, readOnly: false }))], job.stateDir, user);
@@ -49,6 +56,6 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   );
   return call(
     ['--ro-bind', bwrap, '/run/bwrap', ...links],
-    [...asUser, '/run/bwrap', ...WITHOUT_PRIVILEGE, '--dev-bind', '/', '/', '--', ...job.argv],
+    [...asUser, '/run/bwrap', ...WITHOUT_PRIVILEGE, '--dev-bind', '/', '/', '--'],
   );
 }

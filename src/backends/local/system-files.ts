@@ -1,6 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { randomHex } from '../../base/ids.ts';
 import { tryLstat } from '../../base/paths.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
@@ -19,6 +20,7 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
     group: ['root:x:0:', `agent:x:${gid}:`, 'nogroup:x:65534:'],
     hosts: [`127.0.0.1 localhost ${hostname()}`, '::1 localhost', ...named],
     hostname: [hostname()],
+    'machine-id': [randomHex(32)],
     // Nothing answers there, but some clients fail without the file even when they have a proxy.
     'resolv.conf': ['nameserver 127.0.0.1'],
     'nsswitch.conf': ['passwd: files', 'group: files', 'hosts: files'],
@@ -46,7 +48,7 @@ export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] 
   // A file that the operator mounts takes the place of ours.
   const own = Object.keys(files).filter((name) => !plan.mounts.some(({ path }) => path === `/etc/${name}`));
   return [
-    ...['--ro-bind', folder, IN_GUEST],
+    ...['--ro-bind', folder, IN_GUEST, '--symlink', '/proc/self/mounts', '/etc/mtab'],
     ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
   ];
