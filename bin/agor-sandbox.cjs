@@ -1,6 +1,7 @@
 #!/bin/sh
-':' //; exec node -- "$0" "$@"
-// Without "--", Node takes our --env-file for its own. To sh the line above starts Node, and to Node it does nothing.
+':' //; export AGOR_NOHUP=1; trap 'unset AGOR_NOHUP' HUP; kill -HUP $$; trap '' HUP; exec node -- "$0" "$@"
+// To sh the line above starts Node, and to Node it does nothing. Without "--", Node takes our --env-file for its own.
+// sh cannot trap a signal that its caller ignored, so the variable stays set only under nohup.
 // CommonJS, like the bundles: Node's ES module loader would add a third to the start-up of every launch.
 const main = `${__dirname}/../dist/main.cjs`;
 

@@ -1,6 +1,7 @@
 import { fstatSync } from 'node:fs';
 import { asFailure } from '../base/failure.ts';
 import { warn } from '../base/output.ts';
+import { ignoreSignals } from '../base/signals.ts';
 import { firstWord } from './args.ts';
 import { dispatch } from './dispatch.ts';
 import { runLauncher } from './launcher.ts';
@@ -24,6 +25,7 @@ function fail(error: unknown): never {
   process.exit(failure.exitCode);
 }
 
+ignoreSignals();
 process.on('uncaughtException', fail);
 // An explicit exit: a lease's teardown hangs on it, and must not wait for a stray handle to close.
 main(process.argv.slice(2)).then((code) => process.exit(code), fail);

@@ -144,7 +144,7 @@ export const DETAIL_HEADER = 'agor-sandbox-detail';
 
 /** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
 export type Order =
-  { signal: 'SIGTERM' | 'SIGINT' } | { resize: TerminalSize } | { forward: number } | { connect: number; id: string };
+  { signal: NodeJS.Signals } | { resize: TerminalSize } | { forward: number } | { connect: number; id: string };
 
 /** Debian's, Red Hat's, SUSE's and Alpine's. */
 export const SYSTEM_STORES = [

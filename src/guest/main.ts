@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
-import { Children, send, titleFor } from './children.ts';
+import { Children, titleFor } from './children.ts';
 import { closeInherited } from './descriptors.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
+import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
 import { patiently } from './streams.ts';
 
@@ -18,8 +19,6 @@ import { patiently } from './streams.ts';
  */
 
 const NOT_STARTED = 6;
-/** Shorter than the two seconds that the host waits. */
-const STOP_GRACE_MS = 1700;
 
 let channel: GuestChannel | undefined;
 let stdio = ownStdio({});
@@ -117,17 +116,7 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);
   });
   command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-  // As from a terminal, it goes to the whole group, and the command decides whether to end.
-  process.on('SIGINT', async () => {
-    (await import('./kill.ts')).killTreeAtExit(children.jobFile);
-    if (command.pid) send(-command.pid, 'SIGINT');
-  });
-  for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
-    process.on(signal, () => {
-      command.kill(signal);
-      setTimeout(() => stdio.exit(128 + constants.signals[signal]), STOP_GRACE_MS);
-    });
-  }
+  passSignals(command, children.jobFile, (code) => stdio.exit(code));
 }
 
 async function main(args: string[]): Promise<void> {

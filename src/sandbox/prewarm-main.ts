@@ -4,6 +4,7 @@ import { asFailure } from '../base/failure.ts';
 import { withLock } from '../base/lock.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
+import { ignoreSignals } from '../base/signals.ts';
 import { sleep } from '../base/time.ts';
 import { openPort } from '../gate/port.ts';
 import { closeInherited } from '../guest/descriptors.ts';
@@ -59,6 +60,7 @@ async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }
 }
 
 closeInherited();
+ignoreSignals();
 const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));
 const log = new Log(newLogPath(order.stateDir, 'prewarm'));
 log.secrets.hide(order.key);

@@ -72,6 +72,20 @@ for (const backend of DRIVERS) {
       await until('the tree is gone', () => tree.sleepers().length === 0);
     }
 
+    const listens = `for name in USR1 USR2 QUIT; do trap "echo $name" $name; done; echo ready; while :; do sleep 0.05; done`;
+    const listening = world.sh(id, `exec 2>/dev/null; ulimit -c 0; ${listens}`);
+    await printed(listening, 'ready');
+    for (const name of ['USR1', 'USR2', 'QUIT']) {
+      listening.kill(`SIG${name}`);
+      await printed(listening, name);
+    }
+    listening.kill();
+    t.match(
+      await listening,
+      { exitCode: 143, stdout: 'ready\nUSR1\nUSR2\nQUIT', stderr: /^$/ },
+      'others are passed on',
+    );
+
     const killed = world.sh(id, tree.script);
     await tree.grown();
     killed.kill('SIGKILL');

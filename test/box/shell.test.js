@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { DRIVERS, write } from '../support/world.js';
-import { makeBoxWorld } from './support.js';
+import { makeBoxWorld, untilFile } from './support.js';
 
 /** Runs lines of bash, in which `sandbox` is the built command. */
 function inBash(world, script) {
@@ -35,6 +35,17 @@ for (const backend of DRIVERS) {
 }
 
 const world = await makeBoxWorld(t);
+
+t.test('under nohup a hang-up is ignored, and otherwise it ends the command', async (t) => {
+  const script = `touch up; ${untilFile('down')}; echo done`;
+  const hangUp = (prefix, after) =>
+    inBash(
+      world,
+      `${prefix} "$bin" run -- sh -c '${script}' & ${untilFile('up')}; kill -HUP $!; ${after}; wait $!; echo $?; rm -f up down`,
+    );
+  t.equal((await hangUp('nohup', 'touch down')).stdout, 'done\n0');
+  t.equal((await hangUp('AGOR_NOHUP=1', ':')).stdout, '129');
+});
 
 t.test('a folder that the caller holds open is no way out of the jail', async (t) => {
   const look = `sh -c 'ls -d /proc/[0-9]*/fd/200/.gitconfig; echo looked'`;

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { openTerminal } from '../support/terminal.js';
 import { processesMentioning, until } from '../support/wait.js';
-import { write } from '../support/world.js';
+import { read, write } from '../support/world.js';
 import { makeBoxWorld } from './support.js';
 
 const [CTRL_A, CTRL_C, CTRL_Z, BACKSPACE] = ['\x01', '\x03', '\x1a', '\x7f'];
@@ -77,6 +77,27 @@ t.test('the terminal is as it was after every kind of exit', async (t) => {
   }
   await close();
   t.same(await world.untilClean(), []);
+});
+
+t.test('Ctrl-Z suspends a command that has no terminal, until fg', async (t) => {
+  const { world, enter, type, expect } = await terminalWithBox(t, 'local');
+  const isStopped = () => {
+    const [{ pid }] = processesMentioning(world.root).filter(({ argv }) =>
+      argv.startsWith(`${process.execPath} ./nap`),
+    );
+    return /^State:\tT/m.test(read(`/proc/${pid}/status`));
+  };
+  await enter('agor-sandbox box exec dev -- ./nap', /napping/);
+  for (let round = 0; round < 2; round++) {
+    type(CTRL_Z);
+    await expect(/Stopped +agor-sandbox/);
+    await until('the command is stopped', isStopped);
+    await enter('fg', /fg\n.*nap\n/);
+    await until('it runs again', () => !isStopped());
+  }
+  type(CTRL_C);
+  await expect(/host> /);
+  t.equal((await enter('echo status=$?', /status=(\d+)/))[1], '130');
 });
 
 t.test('Ctrl-C reaches the command as SIGINT and ends a loop, and the terminal is read only with -i', async (t) => {

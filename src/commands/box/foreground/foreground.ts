@@ -39,7 +39,7 @@ export async function runInForeground(
   const input = flags.interactive || !isatty(0) ? process.stdin : undefined;
   const leaveRawMode = terminal && input?.isTTY ? enterRawMode() : undefined;
 
-  const interrupts = new Interrupts();
+  const interrupts = new Interrupts(terminal !== undefined);
   const [out, err, advice] = [capture(), capture(), adviser([HOOK_ADVICE])];
   const cutOff = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
   const targets = settings.json ? [] : [process.stdout, process.stderr];
