@@ -29,10 +29,13 @@ export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** A full disk, a quota, and `ulimit -f`. */
+export const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
+
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const code = errorCode(error) ?? '';
-  if (['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES'].includes(code)) {
+  if ([...NO_ROOM, 'EROFS', 'EACCES'].includes(code)) {
     return new Failure(Exit.setup, `${errorText(error)}.`, 'Free some space there, or make it writable for this user.');
   }
   return new Failure(Exit.sandbox, `unexpected error: ${errorText(error)}.`, 'Run "agor-sandbox doctor".');

@@ -1,5 +1,5 @@
 import { fstatSync, writeSync } from 'node:fs';
-import { Exit, errorCode, Failure } from './failure.ts';
+import { Exit, errorCode, Failure, NO_ROOM } from './failure.ts';
 import { sleepSync } from './time.ts';
 
 /** Takes a message for the user. */
@@ -8,7 +8,7 @@ export type Say = (message: string) => void;
 /** Undefined if the cause is only that nobody reads. */
 export function lostOutput(error: unknown): Failure | undefined {
   const code = errorCode(error) ?? '';
-  if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) return undefined;
+  if (!NO_ROOM.includes(code)) return undefined;
   return new Failure(Exit.sandbox, `the output could not be written in full (${code}).`, 'Make room where it goes.');
 }
 

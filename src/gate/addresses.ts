@@ -1,5 +1,5 @@
 import { lookup } from 'node:dns/promises';
-import { BlockList, isIPv6 } from 'node:net';
+import { BlockList, isIP, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { bareHost, isThisHost } from '../base/hosts.ts';
 
@@ -9,16 +9,22 @@ function familyOf(address: string): 'ipv4' | 'ipv6' {
   return isIPv6(address) ? 'ipv6' : 'ipv4';
 }
 
+/** Each range is ADDRESS or ADDRESS/BITS. What is neither holds no address. */
+export function isWithin(ranges: string[], address: string): boolean {
+  const list = new BlockList();
+  for (const range of ranges) {
+    const [, network = '', digits] = /^\[?([^\]/]+)\]?(?:\/(\d+))?$/.exec(range) ?? [];
+    const most = isIPv6(network) ? 128 : 32;
+    const bits = Number(digits ?? most);
+    if (isIP(network) && bits <= most) list.addSubnet(network, bits, familyOf(network));
+  }
+  return list.check(address, familyOf(address));
+}
+
 /** Loopback, link-local or one of the host's own. An allowed name must not be a way to those. */
 export function isNear(address: string): boolean {
-  const near = new BlockList();
-  for (const [network = '', bits] of NEAR_RANGES.map((range) => range.split('/'))) {
-    near.addSubnet(network, Number(bits), familyOf(network));
-  }
-  for (const own of Object.values(networkInterfaces()).flat()) {
-    if (own) near.addAddress(own.address, familyOf(own.address));
-  }
-  return near.check(address, familyOf(address));
+  const own = Object.values(networkInterfaces()).flatMap((entries = []) => entries.map((entry) => entry.address));
+  return isWithin([...NEAR_RANGES, ...own], address);
 }
 
 export async function addressesOf(host: string): Promise<string[]> {

@@ -25,10 +25,15 @@ export interface UsaiPlan {
   key: Secret;
 }
 
+/** The URL parser gives each address its one spelling, so 0x7f.1 is 127.0.0.1. */
+function spelled(host: string): string | undefined {
+  return URL.canParse(`http://${host}`) ? new URL(`http://${host}`).hostname.replace(/\.$/, '') : undefined;
+}
+
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {
   if (rule.port !== undefined && rule.port !== port) return false;
   if (isThisHost(rule.host)) return rule.port !== undefined && isThisHost(host);
-  return rule.host.startsWith('*.') ? host.endsWith(rule.host.slice(1)) : rule.host === host;
+  return rule.host.startsWith('*.') ? host.endsWith(rule.host.slice(1)) : spelled(rule.host) === host;
 }
 
 export function findRule(rules: string[], target: Required<HostPort>): string | undefined {
@@ -38,10 +43,10 @@ export function findRule(rules: string[], target: Required<HostPort>): string | 
   });
 }
 
-/** Reads what a guest asked for. The URL parser gives each address its one spelling, so 0x7f.1 is 127.0.0.1. */
+/** Reads what a guest asked for. */
 export function parseTarget(text: string): Required<HostPort> | undefined {
   const [, host, port] = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\]):(\d{1,5})$/i.exec(text) ?? [];
-  if (host === undefined || !URL.canParse(`http://${host}`)) return undefined;
-  const target = parseHostPort(`${new URL(`http://${host}`).hostname.replace(/\.$/, '')}:${port}`);
+  const name = host && spelled(host);
+  const target = name ? parseHostPort(`${name}:${port}`) : undefined;
   return target?.port === undefined ? undefined : { host: target.host, port: target.port };
 }

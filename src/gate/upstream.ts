@@ -4,7 +4,7 @@ import type { SecureContext } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
-import { addressesOf } from './addresses.ts';
+import { addressesOf, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
 const CONNECT_MS = 30_000;
@@ -19,7 +19,9 @@ function withDomains(host: string): string[] {
 
 /** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY. */
 export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL | undefined {
-  if (isThisHost(host)) return undefined;
+  const exempt = (process.env.no_proxy || process.env.NO_PROXY || '').split(/[\s,]+/);
+  // The library knows no range of addresses.
+  if (isThisHost(host) || isWithin(exempt, bareHost(host))) return undefined;
   const answers = withDomains(host).map((name) => getProxyForUrl(`${scheme}://${name}:${port}`));
   const [named = ''] = answers;
   if (answers.includes('')) return undefined;

@@ -6,7 +6,7 @@ import { type Environment, readEnvironment, settingsIn } from '../environment/en
 import { hasWriters } from '../git-guard/baseline.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
-import { type Entry, type HostGit, type Planted, readHostGit } from '../workspace/host-git.ts';
+import { type HostGit, holdsLogin, type Planted, readHostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { HostServices, LoadServices } from './attachment.ts';
 
@@ -37,12 +37,6 @@ const NO_ORIGIN = '--allow origin opens nothing here, because this folder has no
 
 const LOGIN_IN_GIT =
   "the repository's own git config holds a password or a token, and the sandbox can read that file. Take it out of the URL or the extraHeader, and give it with --secret.";
-
-/** A user's name that is this long is a token. */
-function holdsLogin([key, value]: Entry): boolean {
-  if (key.endsWith('.extraheader')) return /^authorization:/i.test(value);
-  return /https?:\/\/([^\s/@:]*:[^\s/@]+|[\w-]{26,})@/i.test(`${key} ${value}`);
-}
 
 /** Undoes, or marks as not to be believed, what live tasks have planted. It comes before the workspace is read. */
 export async function plantedIn(directory: string | undefined, { stateDir, dryRun }: Settings, say: Say) {

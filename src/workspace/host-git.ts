@@ -1,5 +1,6 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { contains, expandPath, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import { LOGIN_IN_URL } from '../base/redact.ts';
 import type { Settings } from '../settings/settings.ts';
 import { git, parseRemote, type Remote } from './git.ts';
 import type { Workspace } from './workspace.ts';
@@ -26,6 +27,15 @@ export type Planted = [key: string, before: string[], ...unknown[]];
 
 export function lastValue(entries: Entry[], key: string): string | undefined {
   return entries.findLast(([name]) => name === key)?.[1];
+}
+
+/** A user's name that is this long is a token. */
+const TOKEN_AS_USER = /^https?:\/\/[\w-]{26,}@/i;
+
+export function holdsLogin([key, value]: Entry): boolean {
+  if (key.endsWith('.extraheader')) return /^authorization:/i.test(value);
+  const urls = `${key} ${value}`.match(/https?:\/\/\S+/gi) ?? [];
+  return urls.some((url) => url.search(LOGIN_IN_URL) >= 0 || TOKEN_AS_USER.test(url));
 }
 
 /** A task can turn any path in its own folders to any file of the host. */

@@ -87,6 +87,18 @@ t.test('a name in NO_PROXY covers the names below it, as it does for curl', asyn
   t.match(proxy.asked, { length: 1, 0: /^notcorp\.test:/ });
 });
 
+t.test('a range in NO_PROXY covers its addresses', async (t) => {
+  const world = await makeWorld(t);
+  const proxy = await startProxy(t);
+  const target = `${FAR}:${await serve(t, FAR)}`;
+  const answer = async (NO_PROXY) => {
+    const how = { env: { HTTP_PROXY: proxy.url, NO_PROXY } };
+    return (await world.launch(world.payload({ script: `curl -s ${target}` }), ['--allow', target], how)).stdout;
+  };
+  t.equal(await answer(`fd00::/8, ${FAR.replace(/\d+$/, '0/24')}`), 'served');
+  t.equal(await answer(`10.0.0.0/8,${FAR}/99,${FAR}/`), `proxied http://${target}/`);
+});
+
 t.test('a proxy that cannot be used is named as the cause, without its login', async (t) => {
   const world = await makeWorld(t);
   const proxy = await startProxy(t);

@@ -32,9 +32,9 @@ await holds(
 );
 
 t.test('a rule covers its own host and port alone', async (t) => {
-  const rules = ['*.example.test', 'one.test:443', 'localhost:3030'];
+  const rules = ['*.example.test', 'one.test:443', 'localhost:3030', '[2001:DB8:0:0::01]'];
   const ruleOf = (text) => findRule(rules, parseTarget(text));
-  t.same(['a.b.example.test:1', 'ONE.test.:443', '0x7f.1:3030'].map(ruleOf), rules);
+  t.same(['a.b.example.test:1', 'ONE.test.:443', '0x7f.1:3030', '[2001:db8::1]:1'].map(ruleOf), rules);
   t.same(['example.test:1', 'badexample.test:1', 'one.test:80', 'a.one.test:443', 'localhost:1'].filter(ruleOf), []);
 });
 
