@@ -78,6 +78,16 @@ t.test('a command that cannot start gets the fix that fits', async (t) => {
   }
 });
 
+t.test('a command that the sandbox makes fail is told why', async (t) => {
+  for (const [command, stderr] of [
+    ['git ls-remote git@git.example.test:app', /^(?!.*NAME:PORT).*SSH did not get out/s],
+    ['bash -c ": </dev/tcp/db.example.test/5432"', /--allow NAME:PORT/],
+    ['apt-get install no-such-package', /has no root/],
+  ]) {
+    t.match((await inBash(world, `sandbox run -- ${command}`)).stderr, stderr, command);
+  }
+});
+
 t.test('a command can have as many words as it can with no sandbox', async (t) => {
   t.equal((await inBash(world, `sandbox run -- sh -c 'echo $#' sh $(seq 20000)`)).stdout, '20000');
 });

@@ -1,14 +1,17 @@
 // The local jail looks like an ordinary system to the programs in it.
 import { copyFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { isRoot } from '../support/users.js';
-import { list, makeQuickWorld, write } from '../support/world.js';
+import { list, makeQuickWorld, PROJECT, write } from '../support/world.js';
 
 const WORKS = {
   'Unix sockets': `python3 -c 'import multiprocessing as m; assert m.Manager().list([1])[0] == 1'`,
+  'a socket in the home folder': `python3 -c "import socket; socket.socket(socket.AF_UNIX).bind('$HOME/${'s'.repeat(90)}')"`,
+  'the list of packages': 'if command -v dpkg; then dpkg -s bubblewrap; fi',
+  '/var/lock': 'flock /var/lock/mine true',
   'os-release': '. /etc/os-release; test -n "$ID"',
   '/var/tmp': 'mktemp -p /var/tmp',
   'a user with a home': 'test "$(getent passwd $(id -un) | cut -d: -f6)" = "$HOME" -a $(id -u) != 0',
@@ -38,12 +41,24 @@ t.test("a mounted file of /etc takes the place of the guest's own", async (t) =>
   t.equal(stdout, readFileSync('/etc/group', 'utf8').trimEnd(), stderr);
 });
 
+t.test("the guest's home gives way to a host folder of the same name", async (t) => {
+  const world = await makeQuickWorld(t);
+  // In a mount namespace of this test's, the host has such a folder.
+  world.wrappers.push('bwrap', '--dev-bind', '/', '/', '--tmpfs', '/home', '--dir', '/home/agent/data');
+  for (const path of [PROJECT, dirname(dirname(process.execPath))]) world.wrappers.push('--dev-bind', path, path);
+  const { stdout, stderr } = await world.inGuest('touch ~/a; echo ~ /home/agent/*', {}, [
+    '--mount',
+    '/home/agent/data',
+  ]);
+  t.equal(stdout, '/run/home /home/agent/data', stderr);
+});
+
 t.test("a commit belongs to the worktree's owner, also under a root launcher", async (t) => {
   const world = await makeQuickWorld(t);
   const owner = isRoot ? 4321 : process.getuid();
   execaSync('chown', ['-R', String(owner), world.repo, world.worktree]);
   const { stdout, stderr } = await world.inGuest(
-    'touch a ~/a /tmp/a $XDG_DATA_HOME/a && git add a && git commit -qm mine && id -u && ! unshare -U true && echo closed',
+    'touch a ~/a /tmp/a /var/lock/a /var/lib/php/sessions/a $XDG_DATA_HOME/a && git add a && git commit -qm mine && id -u && ! unshare -U true && echo closed',
   );
   t.equal(stdout, `${owner}\nclosed`, stderr);
   t.equal(statSync(join(world.gitDir, 'refs/heads/feature')).uid, owner);

@@ -45,7 +45,7 @@ t.test('the guest has its own /tmp and home, and little of /etc', async (t) => {
   const world = await makeWorld(t);
   await world.inGuest('touch /tmp/first ~/first && mkdir -p ~/locked/in && chmod 0 ~/locked');
   const { stdout } = await world.inGuest(
-    'ls /tmp/first ~/first /tmp/claude /etc/shadow /etc/ssl/private /var/lib /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
+    'ls /tmp/first ~/first /tmp/claude /etc/shadow /etc/ssl/private /var/lib/apt /var/log /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
   );
   t.equal(stdout, 'read-only');
   t.same(world.leftovers(), []);

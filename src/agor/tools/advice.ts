@@ -1,9 +1,26 @@
 const LOGIN =
   "logins that are kept on the host do not reach the sandbox. Save an API key for this tool in Agor's settings.";
 
-export const HOOK_ADVICE: [RegExp, string] = [
+const HOOK_ADVICE: [RegExp, string] = [
   /Read-only file system.*\/hooks\/|\/hooks\/.*Read-only file system|refusing to install hooks/,
   "a git hook could not be installed, because the host's git would run it. Install it on the host, where every sandbox then uses it.",
+];
+
+/** What ordinary programs print when the sandbox is the cause, and what to tell the user. */
+export const COMMAND_ADVICE: [RegExp, string][] = [
+  HOOK_ADVICE,
+  [
+    /sudo: .*("no new privileges"|must be owned by uid 0)|Unable to read \/etc\/apt\/sources\.list|frontend lock .*are you root/,
+    'this sandbox has no root. Install the program on the host, or in the image if the backend uses one.',
+  ],
+  [
+    /ssh: Could not resolve hostname/,
+    'SSH did not get out of the sandbox. Use an https:// address and allow its host. For origin, --allow origin does both.',
+  ],
+  [
+    /^(?!ssh:).*(Name or service not known|Temporary failure in name resolution)/m,
+    'a name did not resolve in the sandbox. For a program that takes no proxy, make the sandbox with --allow NAME:PORT, where PORT is 1024 or more.',
+  ],
 ];
 
 /** What the tools print when the sandbox is the cause, and what to tell the user. */

@@ -12,7 +12,7 @@ import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
 
 /** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
-const ARGUMENTS_FILE = '/run/agor-sandbox-arguments';
+const ARGUMENTS_FILE = '/.agor-sandbox-arguments';
 
 /** The bubblewrap call for one job. Its options go by a pipe, so that `ps` does not show them. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
@@ -23,16 +23,16 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const user = guestUser(plan);
   const varTmp = join(plan.runDir, 'var-tmp');
   mkdirSync(varTmp, { recursive: true });
-  const mounts = [...plan.mounts, ...job.binds];
+  const home = join(plan.runDir, 'home');
+  const mounts = [...plan.mounts, { path: plan.guest.env.HOME ?? home, source: home, readOnly: false }, ...job.binds];
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
     ...NAMESPACES.filter((option) => !prefix || option !== '--unshare-net'),
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/', '--seccomp', '6'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
-    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
-    ...['--dir', '/run', '--symlink', '/run', '/var/run', '--perms', '0444', '--file', '7', ARGUMENTS_FILE],
     ...systemOptions(),
     ...systemFileOptions(plan, user),
+    ...['--perms', '0444', '--file', '7', ARGUMENTS_FILE],
     ...mountOptions(mounts, jail, varTmp),
   ];
   const [node = '', launcher = '', ...args] = job.argv;

@@ -21,6 +21,13 @@ function hostProblems(): Failure[] {
   return which('bwrap') ? [] : [new Failure(Exit.setup, 'the local backend needs bubblewrap.', install)];
 }
 
+/** Short, because programs such as gpg keep sockets there, and a socket's whole path has at most 107 bytes. */
+function guestHome({ mounts, links }: SandboxRequest): string {
+  const usual = '/home/agent';
+  const isTaken = [...mounts, ...links].some(({ path }) => contains(usual, path) || contains(path, usual));
+  return isTaken ? '/run/home' : usual;
+}
+
 function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddress): BackendPlan {
   const { runDir } = request;
   const node = findNode();
@@ -29,6 +36,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const system = systemPaths();
   const isSystem = (path: string) => system.some((folder) => contains(folder, path));
   const tools = nodePaths(node.path).filter((path) => !isSystem(path));
+  const mounts = orderMounts([...request.mounts, ...tools.map((path) => ({ path, readOnly: true }))]);
   const secrets = privatePaths(settings).flatMap(([, path]) => (path === undefined ? [] : realPath(path)));
   const jail: JailPlan = {
     programs: { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter() },
@@ -38,11 +46,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
     usaiPort: usai?.port,
   };
   return {
-    mounts: orderMounts([
-      ...request.mounts,
-      { path: home, readOnly: false },
-      ...tools.map((path) => ({ path, readOnly: true })),
-    ]),
+    mounts,
     allow,
     folders: [home, tmp, join(runDir, 'var-tmp')],
     files: {},
@@ -54,13 +58,15 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
     guest: {
       node: node.path,
       env: {
-        HOME: home,
+        HOME: guestHome({ ...request, mounts }),
         PATH: [...new Set([dirname(node.path), ...GUEST_PATH])].join(':'),
         TMPDIR: '/tmp',
         LANG: 'C.UTF-8',
         ...(process.env.TZ && { TZ: process.env.TZ }),
         USER: 'agent',
         LOGNAME: 'agent',
+        // fakeroot would try a real chown, and take the answer for an id that is not mapped as a failure.
+        FAKEROOTDONTTRYCHOWN: '1',
       },
       links: [],
       forwards: [...forwards, ...directForwards(request.allow)],

@@ -9,9 +9,12 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
   fonts terminfo inputrc shells locale.* gai.conf crypto-policies gnutls ca-certificates xml sgml papersize
   java* .java gradle groovy python[0-9]* perl php R mono chromium* ImageMagick* ghostscript texmf postgresql-common
-  manpath.config man_db.conf groff`;
+  manpath.config man_db.conf groff libreoffice dictionaries-common`;
 const ETC_PARTS = `ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem
-  pki/tls/openssl.cnf maven/m2.conf maven/logging`;
+  pki/tls/openssl.cnf maven/m2.conf maven/logging dpkg/origins nginx/mime.types`;
+/** The parts of installed programs that their packages build or keep in /var. Its other folders hold the host's data. */
+const VAR_PARTS = `lib/dpkg lib/texmf lib/ghc lib/gems lib/aspell lib/ghostscript lib/libreoffice spool/libreoffice
+  cache/fontconfig cache/postgresql/dicts`;
 
 export const GUEST_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
 
@@ -19,17 +22,28 @@ export const GUEST_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/u
 export function systemPaths(): string[] {
   const wanted = new RegExp(`^(${ETC_NAMES.replaceAll('.', '\\.').replaceAll('*', '.*').replace(/\s+/g, '|')})$`);
   const inEtc = [...listDir('/etc').filter((name) => wanted.test(name)), ...ETC_PARTS.split(/\s+/)];
-  return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`)].filter(tryLstat);
+  const inVar = VAR_PARTS.split(/\s+/).map((name) => `/var/${name}`);
+  return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`), ...inVar].filter(tryLstat);
 }
 
+/** Folders in memory where programs expect that any user can write. */
+const SCRATCH = ['/run/lock', '/var/lib/php/sessions'];
+
 /** A link into /usr is made again, which is quicker than a mount. */
+function showOptions(path: string): string[] {
+  const target = tryLstat(path)?.isSymbolicLink() ? readlinkSync(path) : '';
+  return /^(\/|\.\.\/)?usr\//.test(target)
+    ? ['--symlink', target, path]
+    : ['--dir', dirname(path), '--ro-bind-try', path, path];
+}
+
 export function systemOptions(): string[] {
-  return systemPaths().flatMap((path) => {
-    const target = tryLstat(path)?.isSymbolicLink() ? readlinkSync(path) : '';
-    return /^(\/|\.\.\/)?usr\//.test(target)
-      ? ['--symlink', target, path]
-      : ['--dir', dirname(path), '--ro-bind-try', path, path];
-  });
+  return [
+    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
+    ...SCRATCH.flatMap((path) => ['--perms', '1777', '--dir', path]),
+    ...['--symlink', '/run', '/var/run', '--symlink', '/run/lock', '/var/lock'],
+    ...systemPaths().flatMap(showOptions),
+  ];
 }
 
 /** A Node install's programs and libraries (npm is among them), or the lone binary if it is not in one. */

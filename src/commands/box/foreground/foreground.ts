@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { isatty } from 'node:tty';
-import { adviser, HOOK_ADVICE } from '../../../agor/tools/advice.ts';
+import { adviser, COMMAND_ADVICE } from '../../../agor/tools/advice.ts';
 import type { Failure } from '../../../base/failure.ts';
 import { isOutputShared, lostOutput, printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
@@ -40,7 +40,7 @@ export async function runInForeground(
   const leaveRawMode = terminal && input?.isTTY ? enterRawMode() : undefined;
 
   const interrupts = new Interrupts(terminal !== undefined);
-  const [out, err, advice] = [capture(), capture(), adviser([HOOK_ADVICE])];
+  const [out, err, advice] = [capture(), capture(), adviser(COMMAND_ADVICE)];
   const cutOff = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
   const targets = settings.json ? [] : [process.stdout, process.stderr];
   const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, cutOff));
