@@ -4,7 +4,8 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL } from './job.ts';
 
-const OWN_HOSTS = ['localhost', '127.0.0.1', '::1'];
+/** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
+const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
 
 export interface GuestChannel {
   /** Opens a connection to HOST:PORT through the gate. */

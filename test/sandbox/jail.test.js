@@ -16,6 +16,8 @@ const WORKS = {
   '/var/tmp': 'mktemp -p /var/tmp',
   'a user with a home': 'test "$(getent passwd $(id -un) | cut -d: -f6)" = "$HOME" -a $(id -u) != 0',
   'the usual ports': `for port in 1080 3128 8080; do python3 -c "import socket; socket.socket().bind(('', $port))"; done`,
+  'its own server at 0.0.0.0':
+    'python3 -m http.server 8000 & curl -fsS --retry 30 --retry-delay 1 --retry-connrefused http://0.0.0.0:8000/; kill $!',
   'ids in /proc that kill takes': 'sleep 600 & grep -qxE "sh|sleep" /proc/$!/comm; kill $!',
   "a tar of another user's": 'cd /tmp; touch a; tar --owner=4321 --group=4321 -cf a.tar a; tar -xf a.tar',
   'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
