@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { GuestChannel } from './channel.ts';
+import type { Children } from './children.ts';
 import { CHANNEL_PATHS, type Status } from './job.ts';
 import { borrowPipes, restOf } from './pipes.ts';
 import type { Stdio } from './stdio.ts';
@@ -42,11 +43,11 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
   // The host ends each of these once it has read all of it.
   const taken = Promise.all(outputs.map((stream) => new Promise((resolve) => stream.resume().once('close', resolve))));
   let ending: Promise<never> | undefined;
-  let jobFile: string | undefined;
+  let started: Children | undefined;
   // No signal comes when the backend's client is killed, so this is how the command learns of it.
   void taken.then(async () => {
     if (ending) return;
-    if (jobFile !== undefined) (await import('./kill.ts')).killTreeAtExit(jobFile);
+    await started?.rememberTree();
     process.exit(1);
   });
   const lastSteps: (() => void)[] = [];
@@ -71,7 +72,7 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
       return Buffer.concat(chunks).toString();
     },
     async open(children) {
-      jobFile = children.jobFile;
+      started = children;
       const [feed, out, err] = pipes.ours;
       stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', () => {}));
       lastSteps.push(() => children.killAll(), pump(out, stdout), pump(err, stderr));

@@ -36,26 +36,33 @@ export function markedProcesses(jobFile: string): number[] {
 
 /** The programs of one job. None of them outlives the guest launcher. */
 export class Children {
-  readonly jobFile: string;
+  readonly #jobFile: string;
   readonly #groups: number[] = [];
+  readonly #treeKillers: (() => void)[] = [];
 
   constructor(jobFile: string) {
-    this.jobFile = jobFile;
+    this.#jobFile = jobFile;
     process.on('exit', () => this.killAll());
   }
 
   start([file = '', ...args]: string[], env: NodeJS.ProcessEnv, stdio: StdioOptions): ChildProcess {
-    const child = spawn(file, args, { env: { ...env, [JOB_VARIABLE]: this.jobFile }, stdio, detached: true });
+    const child = spawn(file, args, { env: { ...env, [JOB_VARIABLE]: this.#jobFile }, stdio, detached: true });
     if (child.pid !== undefined) this.#groups.push(child.pid);
     return child;
   }
 
+  /** What is in the job now goes with it, also if a signal ends the parent by which alone it can be traced. */
+  async rememberTree(): Promise<void> {
+    this.#treeKillers.push((await import('./kill.ts')).treeKiller(this.#jobFile));
+  }
+
   killAll(): void {
+    for (const kill of this.#treeKillers.splice(0)) kill();
     for (const group of this.#groups) send(-group, 'SIGKILL');
     if (this.#groups.length === 0) return;
     // More than one pass, for what was forked during the last.
     for (let pass = 0; pass < 20; pass++) {
-      const left = markedProcesses(this.jobFile);
+      const left = markedProcesses(this.#jobFile);
       if (left.length === 0) return;
       for (const pid of left) send(pid, 'SIGKILL');
     }

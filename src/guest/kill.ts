@@ -44,13 +44,13 @@ function processesOf(jobFile: string, earlier: Entry[]): Entry[] {
   return [...found];
 }
 
-/** For the launcher itself, before a signal that may end a parent: what is in the job now goes when the launcher does. */
-export function killTreeAtExit(jobFile: string): void {
+/** For the launcher itself, before a signal that may end a parent. Returns the way to kill what is in the job now. */
+export function treeKiller(jobFile: string): () => void {
   const seen = processesOf(jobFile, []);
   // The launcher may be killed halfway. So those go first that only their parents lead to, before anything ends a parent.
-  process.prependListener('exit', () => {
+  return () => {
     for (const { pid } of processesOf(jobFile, seen).reverse()) send(pid, 'SIGKILL');
-  });
+  };
 }
 
 /** Gives a job `graceMs` to end on SIGTERM, then kills what is left of it, whether or not its launcher still lives. */

@@ -116,7 +116,7 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);
   });
   command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-  passSignals(command, children.jobFile, (code) => stdio.exit(code));
+  passSignals(command, children, (code) => stdio.exit(code));
 }
 
 async function main(args: string[]): Promise<void> {

@@ -204,6 +204,8 @@ export async function startJob(
   };
   const kill = async () => {
     isBeingKilled = true;
+    // On acq the call that confirms it takes a while to arrive.
+    send({ signal: 'SIGTERM' });
     try {
       await killJob(handle, sandbox, plan.file);
       // The client still has the command's last output to pass on.

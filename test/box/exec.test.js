@@ -112,6 +112,18 @@ for (const backend of DRIVERS) {
   });
 }
 
+t.test('on acq a command gets its SIGTERM at once, however long a further exec takes', async (t) => {
+  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const { box_id: id } = await world.create();
+  const running = world.sh(id, 'trap "echo tidied; exit" TERM; echo ready; sleep 600 & wait');
+  await printed(running, 'ready');
+  world.acq.fault({ step: 'exec', mode: 'hang' });
+  running.kill('SIGTERM');
+  await printed(running, 'tidied');
+  running.kill('SIGKILL');
+  t.equal((await running).stdout, 'ready\ntidied');
+});
+
 t.test('exec --json gives the result, with the end of a long stream', async (t) => {
   const world = await makeBoxWorld(t);
   const { box_id } = await world.create();
