@@ -41,7 +41,7 @@ t.test('under nohup a hang-up is ignored, and otherwise it ends the command', as
   const hangUp = (prefix, after) =>
     inBash(
       world,
-      `${prefix} "$bin" run -- sh -c '${script}' & ${untilFile('up')}; kill -HUP $!; ${after}; wait $!; echo $?; rm -f up down`,
+      `${prefix} "$bin" run -- sh -c '${script}' 0>/dev/null & ${untilFile('up')}; kill -HUP $!; ${after}; wait $!; echo $?; rm -f up down`,
     );
   t.equal((await hangUp('nohup', 'touch down')).stdout, 'done\n0');
   t.equal((await hangUp('AGOR_NOHUP=1', ':')).stdout, '129');

@@ -1,4 +1,6 @@
 import { once } from 'node:events';
+import { fstatSync, statSync } from 'node:fs';
+import { devNull } from 'node:os';
 import { isatty } from 'node:tty';
 import { adviser, COMMAND_ADVICE } from '../../../agor/tools/advice.ts';
 import type { Failure } from '../../../base/failure.ts';
@@ -26,6 +28,13 @@ export interface Foreground extends Partial<CommandOptions> {
   onEnd?: (exitCode: number) => void;
 }
 
+/** A job in the background is stopped as soon as it reads its terminal, and nohup leaves a /dev/null that fails a read. */
+function stdinFor(isInteractive: boolean): typeof process.stdin | undefined {
+  if (isatty(0)) return isInteractive ? process.stdin : undefined;
+  const stdin = fstatSync(0);
+  return stdin.isCharacterDevice() && stdin.rdev === statSync(devNull).rdev ? undefined : process.stdin;
+}
+
 /** Runs a command with this process's stdio and signals, as `-i`, `-t`, `-w` and `--timeout` say. Returns its status. */
 export async function runInForeground(
   call: Call,
@@ -35,8 +44,7 @@ export async function runInForeground(
   const { settings, flags } = call;
   const timeoutMs = durationFlag(call, 'timeout');
   const terminal = flags.tty ? terminalSize() : undefined;
-  // A job in the background is stopped as soon as it reads its terminal.
-  const input = flags.interactive || !isatty(0) ? process.stdin : undefined;
+  const input = stdinFor(flags.interactive === true);
   const leaveRawMode = terminal && input?.isTTY ? enterRawMode() : undefined;
 
   const interrupts = new Interrupts(terminal !== undefined);
