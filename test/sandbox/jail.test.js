@@ -59,12 +59,22 @@ t.test("a commit belongs to the worktree's owner, also under a root launcher", a
   const world = await makeQuickWorld(t);
   const owner = isRoot ? 4321 : process.getuid();
   execaSync('chown', ['-R', String(owner), world.repo, world.worktree]);
+  world.wrappers.push('sh', '-c', 'umask 077; exec "$@"', 'sh');
   const { stdout, stderr } = await world.inGuest(
-    'touch a ~/a /tmp/a /var/lock/a /var/lib/php/sessions/a $XDG_DATA_HOME/a && git add a && git commit -qm mine && id -u && ! unshare -U true && echo closed',
+    'id -un >/dev/null && touch a ~/a /tmp/a /var/lock/a /var/lib/php/sessions/a $XDG_DATA_HOME/a && git add a && git commit -qm mine && id -u && ! unshare -U true && echo closed',
   );
   t.equal(stdout, `${owner}\nclosed`, stderr);
   t.equal(statSync(join(world.gitDir, 'refs/heads/feature')).uid, owner);
   t.same(world.leftovers(), []);
+});
+
+t.test("a box of the worktree's owner takes commands while another removes files", async (t) => {
+  const world = await makeBoxWorld(t);
+  execaSync('chown', ['-R', String(isRoot ? 4321 : process.getuid()), world.repo, world.worktree]);
+  const { box_id: id } = await world.create();
+  await world.start(id, 'cd /tmp; while :; do mkdir d; touch $(seq -f d/%g 300); rm -r d; done');
+  const commands = await Promise.all(Array.from({ length: 8 }, () => world.sh(id, 'true')));
+  t.equal(commands.map(({ stderr }) => stderr).join(''), '');
 });
 
 t.test('a Node whose loader is outside /usr names the mount that it needs, and then runs', async (t) => {

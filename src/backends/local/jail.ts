@@ -49,7 +49,7 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid]);
 
   // Only root can reach what is to be mounted, so root builds the jail and a second call closes it as that user.
-  await handOver([...mounts, ...[jail.tmp, varTmp].map((path) => ({ path, readOnly: false }))], job.stateDir, user);
+  await handOver(mounts, job.stateDir, plan.runDir, user);
   const asUser = ['setpriv', '--reuid', uid, '--regid', gid, '--clear-groups'];
   const links = plan.guest.links.flatMap(({ path, target }) =>
     path.startsWith('/') ? ['--symlink', target, path] : [],

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath, tryLstat } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
@@ -18,16 +19,23 @@ export function guestUser({ guard }: SandboxPlan): GuestUser {
   return owner?.uid ? { uid: owner.uid, gid: owner.gid, isAnother: true } : { uid: 1000, gid: 1000, isAnother: false };
 }
 
-/** Gives that other user the folders that the launcher made for the guest to write in. */
-export async function handOver(mounts: Bind[], stateDir: string, { uid, gid }: GuestUser): Promise<void> {
-  const folders = mounts.flatMap(({ path, source = path, readOnly }) =>
-    !readOnly && contains(realPath(stateDir), source) ? source : [],
+/** Gives that other user the folders that the launcher made for the guest. Root's umask may have closed them. */
+export async function handOver(
+  mounts: Bind[],
+  stateDir: string,
+  runDir: string,
+  { uid, gid }: GuestUser,
+): Promise<void> {
+  const made = mounts.flatMap(({ path, source = path, readOnly }) =>
+    contains(readOnly ? runDir : realPath(stateDir), source) ? source : [],
   );
+  const folders = [...made, ...['tmp', 'var-tmp', 'etc'].map((name) => join(runDir, name))];
   const result = await run(['chown', '-hR', `${uid}:${gid}`, ...folders], {
     env: { PATH: '/usr/bin:/bin' },
     timeoutMs: 60_000,
   });
-  if (result.code === 0) return;
+  // Another command of the box may remove a file meanwhile.
+  if (result.code === 0 || /^(chown: .*: No such file or directory\n)+$/.test(result.stderr)) return;
   const what = `the sandbox's folders cannot be given to user ${uid}, who owns the worktree: ${lastWords(result)}.`;
   throw new Failure(Exit.setup, what, 'Run agor-sandbox as that user.');
 }
