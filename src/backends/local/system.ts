@@ -9,7 +9,7 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
   fonts terminfo inputrc shells locale.* gai.conf crypto-policies gnutls ca-certificates xml sgml papersize
   java* .java gradle groovy python[0-9]* perl php R mono chromium* ImageMagick* ghostscript texmf postgresql-common
-  manpath.config man_db.conf groff libreoffice dictionaries-common`;
+  manpath.config man_db.conf groff libreoffice dictionaries-common emacs ocamlfind.conf* odbcinst.ini`;
 const ETC_PARTS = `ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem
   pki/tls/openssl.cnf maven/m2.conf maven/logging dpkg/origins nginx/mime.types`;
 /** The parts of installed programs that their packages build or keep in /var. Its other folders hold the host's data. */
