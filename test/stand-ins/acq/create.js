@@ -1,6 +1,6 @@
 // `acq create`, in acq's order. Nothing is rolled back when a later step fails.
 import { createHash, randomBytes } from 'node:crypto';
-import { rmSync, statSync } from 'node:fs';
+import { mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { parseCreate } from './create-arguments.js';
@@ -94,7 +94,10 @@ function machineSpec({ options, path }, record, kits) {
 /** msb never deletes these. */
 function takeNameLocks(name) {
   const file = `${createHash('sha256').update(name).digest('hex').slice(0, 32)}.lock`;
-  for (const folder of ['locks', 'creation-locks']) put(join(env.HOME, '.microsandbox/run', folder, file), '');
+  for (const folder of ['locks', 'creation-locks'].map((name) => join(env.HOME, '.microsandbox/run', name))) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, file), '');
+  }
 }
 
 async function createMachine(context, record, kits) {
