@@ -2,14 +2,18 @@ import type { Readable, Writable } from 'node:stream';
 
 /**
  * Passes a child's output on as it comes, at the reader's pace. Once nobody reads, as after a restart of the daemon, or
- * once `cutOff` resolves, the rest goes to `watch` alone.
+ * the reader falls behind after `impatient` has resolved, the rest goes to `watch` alone.
  */
-export function relayTo(target: Writable, watch?: (chunk: Buffer) => void, cutOff?: Promise<unknown>) {
+export function relayTo(target: Writable, watch?: (chunk: Buffer) => void, impatient?: Promise<unknown>) {
   return (stream: Readable): void => {
     const discard = () => stream.unpipe(target).resume();
     stream.pipe(target.on('error', discard), { end: false });
     if (watch) stream.on('data', watch);
-    void cutOff?.then(discard);
+    const discardIfBehind = () => target.writableNeedDrain && discard();
+    void impatient?.then(() => {
+      stream.on('data', discardIfBehind);
+      discardIfBehind();
+    });
   };
 }
 

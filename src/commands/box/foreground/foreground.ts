@@ -15,7 +15,7 @@ import { capture } from '../streams.ts';
 import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
 import { Interrupts } from './interrupt.ts';
 
-/** How long a signalled command's output is still passed on, such as what its trap prints. */
+/** How long a slow reader is given for a signalled command's output, such as what its trap prints. */
 const LAST_WORDS_MS = 3000;
 const MOST_HELD = 200;
 const CTRL_C = 3;
@@ -49,9 +49,9 @@ export async function runInForeground(
 
   const interrupts = new Interrupts(terminal !== undefined);
   const [out, err, advice] = [capture(), capture(), adviser(COMMAND_ADVICE)];
-  const cutOff = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
+  const impatient = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
   const targets = settings.json ? [] : [process.stdout, process.stderr];
-  const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, cutOff));
+  const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, impatient));
   let lost: Failure | undefined;
   const broken = targets.map(async (target) => {
     const [error] = await once(target, 'error');
