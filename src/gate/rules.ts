@@ -32,8 +32,9 @@ function spelled(host: string): string | undefined {
 
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {
   if (rule.port !== undefined && rule.port !== port) return false;
-  if (isThisHost(rule.host)) return rule.port !== undefined && isThisHost(host);
-  return rule.host.startsWith('*.') ? host.endsWith(rule.host.slice(1)) : spelled(rule.host) === host;
+  if (rule.host.startsWith('*.')) return host.endsWith(rule.host.slice(1));
+  const named = spelled(rule.host) ?? rule.host;
+  return isThisHost(named) ? rule.port !== undefined && isThisHost(host) : named === host;
 }
 
 export function findRule(rules: string[], target: Required<HostPort>): string | undefined {

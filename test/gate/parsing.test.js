@@ -36,6 +36,11 @@ t.test('a rule covers its own host and port alone', async (t) => {
   const ruleOf = (text) => findRule(rules, parseTarget(text));
   t.same(['a.b.example.test:1', 'ONE.test.:443', '0x7f.1:3030', '[2001:db8::1]:1'].map(ruleOf), rules);
   t.same(['example.test:1', 'badexample.test:1', 'one.test:80', 'a.one.test:443', 'localhost:1'].filter(ruleOf), []);
+  t.equal(
+    findRule(['127.1', '[0:0::1]'], parseTarget('127.0.0.1:22')),
+    undefined,
+    'no spelling opens all of this host',
+  );
 });
 
 /** Channels whose gates allow nothing. */

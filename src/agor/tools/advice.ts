@@ -10,7 +10,7 @@ const HOOK_ADVICE: [RegExp, string] = [
 export const COMMAND_ADVICE: [RegExp, string][] = [
   HOOK_ADVICE,
   [
-    /sudo: .{0,40}("no new privileges"|must be owned by uid 0)|Unable to read \/etc\/apt\/sources\.list|frontend lock .*are you root/,
+    /sudo: .{0,40}("no new privileges"|must be owned by uid 0)|Unable to read \/etc\/apt\/sources\.list/,
     'this sandbox has no root. Install the program on the host, or in the image if the backend uses one.',
   ],
   [
