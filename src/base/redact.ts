@@ -3,14 +3,12 @@ const HIDDEN = '[redacted]';
 export const SHORTEST_SECRET = 6;
 const LONGEST_SHAPE = 8192;
 
-export const LOGIN_IN_URL = /(?<=:\/\/)[^\s/:@]{0,256}:[^\s/@]{1,512}(?=@)/g;
-
 /** Secrets that the launcher is never told, such as provider keys that the executor fetches from the daemon. */
 const SECRET_SHAPES = [
   /\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}/g,
   /\b(?:sk-|gh[pousr]_|github_pat_|glpat-|AIza|xox[abp]-)[\w-]{16,}/g,
   /(?<=\bBearer )[\w.~+/=-]{12,}/g,
-  LOGIN_IN_URL,
+  /(?<=:\/\/)[^\s/:@]{0,256}:[^\s/@]{1,512}(?=@)/g,
 ];
 
 function escapeRegExp(text: string): string {

@@ -1,6 +1,5 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { contains, expandPath, linksAlong, realPath, tryLstat } from '../base/paths.ts';
-import { LOGIN_IN_URL } from '../base/redact.ts';
 import type { Settings } from '../settings/settings.ts';
 import { git, parseRemote, type Remote } from './git.ts';
 import type { Workspace } from './workspace.ts';
@@ -29,13 +28,10 @@ export function lastValue(entries: Entry[], key: string): string | undefined {
   return entries.findLast(([name]) => name === key)?.[1];
 }
 
-/** A user's name that is this long is a token. */
-const TOKEN_AS_USER = /^https?:\/\/[\w-]{26,}@/i;
-
+/** A user's name that is this long is a token. Unlike the redactor's pattern, this takes a password of any length. */
 export function holdsLogin([key, value]: Entry): boolean {
   if (key.endsWith('.extraheader')) return /^authorization:/i.test(value);
-  const urls = `${key} ${value}`.match(/https?:\/\/\S+/gi) ?? [];
-  return urls.some((url) => url.search(LOGIN_IN_URL) >= 0 || TOKEN_AS_USER.test(url));
+  return /https?:\/\/([^\s/@:]*:[^\s/@]+|[\w-]{26,})@/i.test(`${key} ${value}`);
 }
 
 /** A task can turn any path in its own folders to any file of the host. */
