@@ -92,6 +92,11 @@ t.test('a command can have as many words as it can with no sandbox', async (t) =
   t.equal((await inBash(world, `sandbox run -- sh -c 'echo $#' sh $(seq 20000)`)).stdout, '20000');
 });
 
+t.test('more mounts than bubblewrap takes get the fix that fits', async (t) => {
+  const script = `mkdir ../many; cd ../many; mkdir $(seq 1900); sandbox run "$OLDPWD" $(seq -f '--mount %g' 1900) -- true`;
+  t.match(await inBash(world, script), { exitCode: 6, stderr: /Mount or hide whole folders/ });
+});
+
 t.test('output that finds no room is an error', async (t) => {
   for (const call of ['run -- echo x', 'run -- yes', 'run --json -- true', 'box list --json']) {
     t.match(
