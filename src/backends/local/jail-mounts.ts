@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { ancestors, contains, tryLstat } from '../../base/paths.ts';
 import type { Bind } from '../../sandbox/plan.ts';
-import type { JailPlan } from './jail-plan.ts';
+import { ownFolders } from './jail-plan.ts';
 
 interface Layer {
   path: string;
@@ -25,7 +25,8 @@ function outermostFirst(layers: Layer[]): Layer[] {
 }
 
 /** The plan's mounts as bubblewrap options. */
-export function mountOptions(mounts: Bind[], { hidden, tmp }: JailPlan, varTmp: string): string[] {
+export function mountOptions(mounts: Bind[], hidden: string[], runDir: string): string[] {
+  const { tmp, varTmp } = ownFolders(runDir);
   const planned = outermostFirst([
     ...hidden.filter(tryLstat).map((path): Layer => ({ path, kind: 'hidden' })),
     ...mounts.map(({ path, source, readOnly }): Layer => ({ path, source, kind: readOnly ? 'readOnly' : 'writable' })),

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { BackendPlan } from '../../sandbox/plan.ts';
 
 export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
@@ -9,11 +10,15 @@ export interface JailPlan {
   programs: { bwrap: string; nsenter?: string };
   /** Private files that lie among the system's. */
   hidden: string[];
-  /** Mounted as /tmp. */
-  tmp: string;
   /** The one host whose TLS is opened to put in the key. */
   usaiHost?: string;
   usaiPort?: number;
+}
+
+/** The folders on the host that become the guest's own. */
+export function ownFolders(runDir: string) {
+  const part = (name: string) => join(runDir, name);
+  return { home: part('home'), tmp: part('tmp'), varTmp: part('var-tmp'), etc: part('etc') };
 }
 
 export function jailOf({ jail }: BackendPlan): JailPlan {

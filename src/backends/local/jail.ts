@@ -1,11 +1,10 @@
 import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { CHANNEL_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { JobCall, JobRequest } from '../driver.ts';
 import { callFilter } from './closed-calls.ts';
 import { mountOptions } from './jail-mounts.ts';
-import { jailOf, NAMESPACES, WITHOUT_PRIVILEGE } from './jail-plan.ts';
+import { jailOf, NAMESPACES, ownFolders, WITHOUT_PRIVILEGE } from './jail-plan.ts';
 import { joinNetwork, makeNetwork } from './shared-network.ts';
 import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
@@ -21,9 +20,9 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const made = nsenter && job.isMain ? makeNetwork(bwrap, plan.runDir) : undefined;
   const prefix = made?.prefix ?? (nsenter ? joinNetwork(nsenter, plan.runDir) : undefined);
   const user = guestUser(plan);
-  const varTmp = join(plan.runDir, 'var-tmp');
+  const { home, varTmp } = ownFolders(plan.runDir);
+  // An older box has none.
   mkdirSync(varTmp, { recursive: true });
-  const home = join(plan.runDir, 'home');
   const mounts = [...plan.mounts, { path: plan.guest.env.HOME ?? home, source: home, readOnly: false }, ...job.binds];
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
@@ -33,7 +32,7 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
     ...systemOptions(),
     ...systemFileOptions(plan, user),
     ...['--perms', '0444', '--file', '7', ARGUMENTS_FILE],
-    ...mountOptions(mounts, jail, varTmp),
+    ...mountOptions(mounts, jail.hidden, plan.runDir),
   ];
   const [node = '', launcher = '', ...args] = job.argv;
   const call = (more: string[], before: string[] = []): JobCall => ({

@@ -1,4 +1,4 @@
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { findNode } from '../../base/node.ts';
 import { contains, realPath, which } from '../../base/paths.ts';
@@ -7,7 +7,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { orderMounts, privatePaths } from '../../workspace/mounts.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { directForwards, gateOnly, planNetwork, type UsaiAddress } from '../gate-only.ts';
-import type { JailPlan } from './jail-plan.ts';
+import { type JailPlan, ownFolders } from './jail-plan.ts';
 import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, nodePaths, systemPaths } from './system.ts';
 
@@ -29,9 +29,8 @@ function guestHome({ mounts, links }: SandboxRequest): string {
 }
 
 function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddress): BackendPlan {
-  const { runDir } = request;
   const node = findNode();
-  const [home, tmp] = [join(runDir, 'home'), join(runDir, 'tmp')];
+  const { home, tmp, varTmp } = ownFolders(request.runDir);
   const { allow, forwards } = planNetwork(request, usai);
   const system = systemPaths();
   const isSystem = (path: string) => system.some((folder) => contains(folder, path));
@@ -41,14 +40,13 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const jail: JailPlan = {
     programs: { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter() },
     hidden: [...new Set(secrets.filter(isSystem))],
-    tmp,
     usaiHost: usai?.host,
     usaiPort: usai?.port,
   };
   return {
     mounts,
     allow,
-    folders: [home, tmp, join(runDir, 'var-tmp')],
+    folders: [home, tmp, varTmp],
     files: {},
     copies: {},
     env: {},

@@ -5,6 +5,7 @@ import { randomHex } from '../../base/ids.ts';
 import { tryLstat } from '../../base/paths.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
+import { ownFolders } from './jail-plan.ts';
 import type { GuestUser } from './user.ts';
 
 const IN_GUEST = '/etc/agor-sandbox';
@@ -29,7 +30,7 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
 
 /** Writes the files of /etc that describe the guest and not the host, once. Returns the options that put them there. */
 export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] {
-  const folder = join(plan.runDir, 'etc');
+  const folder = ownFolders(plan.runDir).etc;
   const files = contents(plan, user);
   if (!tryLstat(folder)) {
     const staged = `${folder}.${process.pid}`;

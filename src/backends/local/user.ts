@@ -1,8 +1,8 @@
-import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath, tryLstat } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
 import type { Bind, SandboxPlan } from '../../sandbox/plan.ts';
+import { ownFolders } from './jail-plan.ts';
 
 export interface GuestUser {
   uid: number;
@@ -29,7 +29,7 @@ export async function handOver(
   const made = mounts.flatMap(({ path, source = path, readOnly }) =>
     contains(readOnly ? runDir : realPath(stateDir), source) ? source : [],
   );
-  const folders = [...made, ...['tmp', 'var-tmp', 'etc'].map((name) => join(runDir, name))];
+  const folders = new Set([...made, ...Object.values(ownFolders(runDir))]);
   const result = await run(['chown', '-hR', `${uid}:${gid}`, ...folders], {
     env: { PATH: '/usr/bin:/bin' },
     timeoutMs: 60_000,
