@@ -27,7 +27,7 @@ const WAIT_MS = 45_000;
  * holds the two copies open. At the user's limit of processes Node would hang or abort, so the shell first waits until
  * it can start as many as Node has threads. It cannot start `sleep` then, so it counts.
  */
-const WATCHDOG = `trap "" TERM INT HUP; lease=$1 baseline=$2 mask=$(umask); shift 2
+const WATCHDOG = `trap "" TERM INT HUP USR1; lease=$1 baseline=$2 mask=$(umask); shift 2
 umask 077; command exec 3<>"$lease" 4<>"$baseline" && set -- "$@" --copies; umask "$mask"
 read _; tries=0
 until command eval ':|:|:|:|:|:|:|:|:|:|:|:|:|:|:|:' 2>/dev/null || [ $((tries += 1)) -gt 300 ]; do

@@ -4,6 +4,7 @@ import { asFailure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
+import { ignoreSignals } from '../base/signals.ts';
 import { dropLease, readLease } from './lease.ts';
 import { teardown } from './teardown.ts';
 
@@ -31,6 +32,7 @@ async function main([stateDir = '', name = '', pid, started = '', flag]: string[
   for (const message of messages) log.say(message);
 }
 
+ignoreSignals();
 // Only a crash is worth another try, so a failure that is explained exits 0.
 main(process.argv.slice(2))
   .catch((error) => warn(asFailure(error).message))

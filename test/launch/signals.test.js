@@ -112,6 +112,16 @@ t.test('the launcher tears down by itself if its watchdog was killed', async (t)
   t.same(world.leftovers(), []);
 });
 
+t.test('a watchdog outlives the signals that a service manager sends to all', async (t) => {
+  const world = await makeQuickWorld(t);
+  const running = world.inGuest('echo running; sleep 600');
+  await printed(running, 'running');
+  const [watchdog] = watchdogsMentioning(world.root);
+  for (const signal of ['SIGUSR1', 'SIGHUP', 'SIGINT', 'SIGTERM']) process.kill(watchdog.pid, signal);
+  process.kill(running.pid, 'SIGKILL');
+  t.same(await world.untilClean(), []);
+});
+
 t.test('a task that old Agor marks as stopped ends without a signal', async (t) => {
   const world = await makeQuickWorld(t);
   const running = world.inGuest(stubborn(world), { taskId: 'queued' });
