@@ -19,11 +19,15 @@ export function isThisHost(host: string): boolean {
   return THIS_HOST.includes(host);
 }
 
-/** Reads HOST[:PORT]. What passes is safe to write into a kit or a hosts file without quoting. */
+/**
+ * Reads HOST[:PORT], and gives an address its one spelling: 0x7f.1 is 127.0.0.1.
+ * What passes is safe to write into a kit or a hosts file without quoting.
+ */
 export function parseHostPort(text: string): HostPort | undefined {
   const pattern = /^(\[[0-9a-f:.]+\]|(?:\*\.(?=.*\.))?[a-z0-9_][a-z0-9_-]*(?:\.[a-z0-9_-]+)*)(?::(\d{1,5}))?$/;
-  const [, host, digits] = pattern.exec(text.toLowerCase()) ?? [];
-  if (host === undefined) return undefined;
+  const [, written, digits] = pattern.exec(text.toLowerCase()) ?? [];
+  if (written === undefined) return undefined;
+  const host = URL.canParse(`http://${written}`) ? new URL(`http://${written}`).hostname : written;
   if (digits === undefined) return { host };
   const port = Number(digits);
   return port >= 1 && port <= 65535 ? { host, port } : undefined;

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
@@ -13,7 +14,7 @@ import { inStateDir } from '../lease/owner.ts';
 import { PRESETS } from '../sandbox/allow.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
-function readHosts(word: string, { home }: Settings): string[] {
+function readHosts(word: string, { settings: { home }, flags }: Invocation): string[] {
   if (word !== 'origin' && Object.hasOwn(PRESETS, word)) {
     const mirrors = findMirrors(home, warn).get(word)?.hosts.map(formatHostPort) ?? [];
     return [...new Set([...(PRESETS[word] ?? []), ...mirrors])];
@@ -28,7 +29,7 @@ function readHosts(word: string, { home }: Settings): string[] {
       fix,
     );
   }
-  if (isThisHost(rule.host) && rule.port === undefined) {
+  if (isThisHost(rule.host) && rule.port === undefined && !flags.remove) {
     throw new Failure(
       Exit.refused,
       `allowing ${rule.host} would open every port of this host.`,
@@ -65,11 +66,16 @@ function warnOfStillOpen(stateDirs: string[], removed: StoredRule[]): void {
   }
 }
 
+/** A stored rule may spell its address in another way. */
+function isSame(one: StoredRule, other: StoredRule): boolean {
+  return one.repo === other.repo && isDeepStrictEqual(parseHostPort(one.host), parseHostPort(other.host));
+}
+
 /** Returns whether a rule of `named` was there before. */
 function changeRules(stateDir: string, named: StoredRule[], adds: boolean): Promise<boolean> {
   const change = () => {
     const before = readRules(stateDir);
-    const others = before.filter((rule) => !named.some(({ host, repo }) => rule.host === host && rule.repo === repo));
+    const others = before.filter((rule) => !named.some((other) => isSame(rule, other)));
     writeRules(stateDir, adds ? [...others, ...named] : others);
     return others.length < before.length;
   };
@@ -85,7 +91,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const repo = typeof flags.repo === 'string' ? readRepo(flags.repo, settings) : undefined;
   if (word === undefined && flags.remove)
     throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
-  const named = word === undefined ? [] : readHosts(word, settings).map((host) => ({ host, repo }));
+  const named = word === undefined ? [] : readHosts(word, invocation).map((host) => ({ host, repo }));
   const stateDirs = await stateDirsOf(invocation);
   if (named.length > 0) {
     const existed = await Promise.all(stateDirs.map((stateDir) => changeRules(stateDir, named, !flags.remove)));

@@ -25,16 +25,10 @@ export interface UsaiPlan {
   key: Secret;
 }
 
-/** The URL parser gives each address its one spelling, so 0x7f.1 is 127.0.0.1. */
-function spelled(host: string): string | undefined {
-  return URL.canParse(`http://${host}`) ? new URL(`http://${host}`).hostname.replace(/\.$/, '') : undefined;
-}
-
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {
   if (rule.port !== undefined && rule.port !== port) return false;
   if (rule.host.startsWith('*.')) return host.endsWith(rule.host.slice(1));
-  const named = spelled(rule.host) ?? rule.host;
-  return isThisHost(named) ? rule.port !== undefined && isThisHost(host) : named === host;
+  return isThisHost(rule.host) ? rule.port !== undefined && isThisHost(host) : rule.host === host;
 }
 
 export function findRule(rules: string[], target: Required<HostPort>): string | undefined {
@@ -46,8 +40,7 @@ export function findRule(rules: string[], target: Required<HostPort>): string | 
 
 /** Reads what a guest asked for. */
 export function parseTarget(text: string): Required<HostPort> | undefined {
-  const [, host, port] = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\]):(\d{1,5})$/i.exec(text) ?? [];
-  const name = host && spelled(host);
-  const target = name ? parseHostPort(`${name}:${port}`) : undefined;
+  const isPlain = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\]):\d+$/i.test(text) && URL.canParse(`http://${text}`);
+  const target = isPlain ? parseHostPort(text.replace('.:', ':')) : undefined;
   return target?.port === undefined ? undefined : { host: target.host, port: target.port };
 }

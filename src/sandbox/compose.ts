@@ -74,7 +74,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...(needs.allow ?? []),
     ...settings.secret.flatMap(({ hosts }) => hosts.flatMap((host) => parseHostPort(host) ?? [])),
   ];
-  const allow = [...named, ...stored.filter(({ host, port = 0 }) => port >= 1024 || isThisHost(host))];
+  const allow = [...named, ...stored.filter(({ host, port = 0 }) => port >= (isThisHost(host) ? 1 : 1024))];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };

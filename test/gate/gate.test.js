@@ -51,11 +51,21 @@ t.test('a rule for one repository opens nothing in another, and reaches acq too'
   for (const [args, exitCode, stderr] of [
     [['https://example.test/'], 2, /no scheme/],
     [['localhost'], 5, /every port/],
+    [['127.1'], 5, /127.0.0.1 would open every port/],
     [['example.test', '--remove'], 4, /no rule for example.test in every/],
     [['npm', '--repo', 'acme/typo'], 0, /no repository acme\/typo/],
   ]) {
     t.match(await world.cli(['allow', ...args]), { exitCode, stderr });
   }
+});
+
+t.test('an address has one spelling in the plan, and a stored rule is found by any', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const rules = [{ host: '[2001:db8:0::01]:443' }, { host: '127.1' }];
+  write(join(world.stateDir, 'allow.json'), JSON.stringify({ version: 1, rules }));
+  t.ok((await world.plan(world.payload(), ['--allow', '0xcb.0.113.9:443'])).allow.includes('203.0.113.9:443'));
+  await world.cli(['allow', '--remove', '127.1']);
+  t.match(await world.cli(['allow', '--remove', '[2001:DB8::1]:443', '--json']), { stdout: /"rules": ?\[\]/ });
 });
 
 t.test("allow and net use the state folder of Agor's template", async (t) => {
