@@ -3,11 +3,14 @@ import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
+import { formatDuration, within } from '../base/time.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
 import { addressesOf, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
 const CONNECT_MS = 30_000;
+/** Longer, so that the proxy can say why its own dial failed. */
+const PROXY_ANSWER_MS = 120_000;
 
 export type Target = Required<HostPort>;
 
@@ -66,7 +69,11 @@ export async function connectToProxy(proxy: URL): Promise<Socket> {
 }
 
 export async function tunnelThrough(proxy: URL, target: Target): Promise<Socket> {
-  return requestTunnel(await connectToProxy(proxy), formatHostPort(target), proxyLogin(proxy));
+  const socket = await connectToProxy(proxy);
+  const tunnel = await within(PROXY_ANSWER_MS, requestTunnel(socket, formatHostPort(target), proxyLogin(proxy)));
+  if (tunnel) return tunnel;
+  socket.destroy();
+  throw new Error(`the proxy gave no answer in ${formatDuration(PROXY_ANSWER_MS)}`);
 }
 
 /** For the launcher's own requests to a server that the operator named. */
