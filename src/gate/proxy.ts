@@ -1,24 +1,49 @@
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
-import type { Duplex } from 'node:stream';
+import { once } from 'node:events';
+import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
+import { request } from 'node:http';
+import { type Duplex, pipeline } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
-import { createRelayServer } from '../guest/http.ts';
-import { BAD_TARGET, type Gate } from './gate.ts';
-import { refusalOf, refuse, relayRequest, statusText } from './relay.ts';
+import { createRelayServer, HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
+import { onWebSocket, relayUpgrade } from '../guest/upgrade.ts';
+import { BAD_TARGET, type Gate, type Refusal } from './gate.ts';
+import { answerHeaders, endToEnd, RefusalError, refusalOf, refuse, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
 
-async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const [, authority = '', rest = ''] = /^http:\/\/([^/?#]+)(.*)$/is.exec(incoming.url ?? '') ?? [];
+/** The same request to its server, over a socket of its own. Nothing is sent yet. */
+async function openRequest(gate: Gate, incoming: IncomingMessage, more?: OutgoingHttpHeaders): Promise<ClientRequest> {
+  const [, authority = '', rest = ''] = /^(?:http|ws):\/\/([^/?#]+)(.*)$/is.exec(incoming.url ?? '') ?? [];
   const target = parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:80`);
   const opened = target ? await gate.open(target, 'http') : BAD_TARGET;
-  if ('status' in opened) return refuse(response, opened);
+  if ('status' in opened) throw new RefusalError(opened);
   const { socket, proxy } = opened;
-  if (response.destroyed) return void socket.destroy();
   const path = rest.startsWith('/') ? rest : `/${rest}`;
   const login = proxy && proxyLogin(proxy);
   // The host's proxy might go by Host, and not by the URL that was judged.
   const host = proxy ? authority : (incoming.headers.host ?? authority);
-  const headers = { host, ...(login && { 'proxy-authorization': login }) };
-  relayRequest(incoming, response, socket, proxy ? `http://${authority}${path}` : path, headers);
+  const headers = { ...endToEnd(incoming.headers), ...more, host, ...(login && { 'proxy-authorization': login }) };
+  return request({
+    method: incoming.method,
+    path: proxy ? `http://${authority}${path}` : path,
+    headers: spelledAs(incoming, headers),
+    ...HEADER_LIMIT,
+    createConnection: () => socket,
+  }).on('error', () => {});
+}
+
+async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const outgoing = await openRequest(gate, incoming);
+  if (response.destroyed) return void outgoing.destroy();
+  response.on('close', () => outgoing.socket?.destroy());
+  const [answer] = (await once(incoming.pipe(outgoing), 'response')) as [IncomingMessage];
+  passHead(answer, response, answerHeaders(answer));
+  pipeline(answer, response, () => {});
+}
+
+/** For a connection that Node no longer reads as HTTP. */
+function refuseByHand(guest: Duplex, refusal: Refusal): void {
+  const text = statusText(refusal);
+  const head = `HTTP/1.1 ${refusal.status} ${text}\r\nContent-Length: ${text.length + 1}\r\nConnection: close`;
+  guest.resume().end(`${head}\r\n\r\n${text}\n`);
 }
 
 async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
@@ -29,14 +54,7 @@ async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Dupl
     guest.write('HTTP/1.1 200 Connection established\r\n\r\n');
     return guest;
   });
-  if (!refusal) return;
-  const body = `${statusText(refusal)}\n`;
-  const lines = [
-    `HTTP/1.1 ${refusal.status} ${statusText(refusal)}`,
-    `Content-Length: ${body.length}`,
-    'Connection: close',
-  ];
-  guest.resume().end(`${lines.join('\r\n')}\r\n\r\n${body}`);
+  if (refusal) refuseByHand(guest, refusal);
 }
 
 /** The gate as an HTTP proxy. It listens nowhere: it is handed each connection. */
@@ -44,6 +62,11 @@ export function createProxy(gate: Gate): Server {
   const server = createRelayServer((incoming, response) => {
     passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
+  onWebSocket(server, (incoming, guest) =>
+    openRequest(gate, incoming, { connection: 'Upgrade', upgrade: incoming.headers.upgrade })
+      .then((outgoing) => relayUpgrade(outgoing, guest))
+      .catch((error) => refuseByHand(guest, refusalOf(error))),
+  );
   return server.on('connect', (incoming, guest, head) => {
     passTunnel(gate, incoming, guest, head).catch(() => guest.destroy());
   });

@@ -1,8 +1,5 @@
-import { type IncomingMessage, type OutgoingHttpHeaders, request, type ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
-import { pipeline } from 'node:stream';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { errorText, Failure } from '../base/failure.ts';
-import { HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
 import type { Refusal } from './gate.ts';
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
@@ -40,27 +37,4 @@ export function endToEnd<Value>(headers: NodeJS.Dict<Value>): NodeJS.Dict<Value>
 export function answerHeaders(answer: IncomingMessage): NodeJS.Dict<string[]> {
   const { 'transfer-encoding': _, ...headers } = endToEnd(answer.headersDistinct);
   return headers;
-}
-
-/** Sends one request on over a socket of its own, and streams the answer back. */
-export function relayRequest(
-  incoming: IncomingMessage,
-  response: ServerResponse,
-  socket: Socket,
-  path: string,
-  replaced: OutgoingHttpHeaders,
-): void {
-  const headers = spelledAs(incoming, { ...endToEnd(incoming.headers), ...replaced });
-  const options = { method: incoming.method, path, headers, ...HEADER_LIMIT, createConnection: () => socket };
-  const outgoing = request(options, (answer) => {
-    try {
-      passHead(answer, response, answerHeaders(answer));
-      pipeline(answer, response, () => socket.destroy());
-    } catch (error) {
-      outgoing.destroy(error as Error);
-    }
-  });
-  outgoing.on('error', (error) => refuse(response, refusalOf(error)));
-  response.on('close', () => socket.destroy());
-  incoming.pipe(outgoing);
 }

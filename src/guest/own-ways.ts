@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type IncomingMessage, request, type ServerResponse } from 'node:http';
+import { type ClientRequest, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect } from 'node:tls';
@@ -10,6 +10,7 @@ import { createRelayServer, HEADER_LIMIT, passHead, spelledAs } from './http.ts'
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { joinStreams } from './streams.ts';
+import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
 /*
  * The proxy port of a guest whose backend has rules of its own. What the gate has a rule for goes to the gate. The rest
@@ -43,27 +44,45 @@ async function passTunnel(channel: GuestChannel, target: string, near: Duplex, h
   joinStreams(near, far);
 }
 
-async function passRequest(channel: GuestChannel, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+/** The same request, by the backend's way or to the gate. Nothing is sent yet. */
+async function openRequest(channel: GuestChannel, incoming: IncomingMessage): Promise<ClientRequest> {
   const { method, url: whole = '' } = incoming;
   const headers = spelledAs(incoming, incoming.headers);
   const url = new URL(whole);
   const own = await ownWay(channel, url);
   const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
-  response.on('close', () => far.destroy());
   const path = own ? url.pathname + url.search : whole;
-  const outgoing = request({ method, path, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
+  return request({ method, path, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
+}
+
+/** A VM accepts a connection before it applies its rules, and then hangs up. This asks the gate whether that was why. */
+function findRefusal(channel: GuestChannel, { url = '' }: IncomingMessage): Promise<string | undefined> {
+  const { hostname, port } = new URL(url);
+  return channel.tunnel(`${hostname}:${port || 80}`).then(
+    (opened) => void opened.destroy(),
+    ({ message }: Error) => `${message}\n`,
+  );
+}
+
+async function passRequest(channel: GuestChannel, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const outgoing = await openRequest(channel, incoming);
+  response.on('close', () => outgoing.socket?.destroy());
   try {
     const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
     passHead(answer, response, answer.headersDistinct);
     pipeline(answer, response, () => {});
   } catch {
-    // A VM accepts a connection before it applies its rules, and then hangs up.
-    await channel.tunnel(`${url.hostname}:${url.port || 80}`).then(
-      (opened) => opened.destroy(),
-      ({ message }: Error) => response.writeHead(403).end(`${message}\n`),
-    );
-    if (!response.headersSent) response.destroy();
+    const refusal = await findRefusal(channel, incoming);
+    if (refusal) response.writeHead(403).end(refusal);
+    else response.destroy();
   }
+}
+
+async function passWebSocket(channel: GuestChannel, incoming: IncomingMessage, near: Duplex): Promise<void> {
+  await relayUpgrade(await openRequest(channel, incoming), near).catch(async () => {
+    const refusal = await findRefusal(channel, incoming);
+    near.resume().end(refusal && `HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n${refusal}`);
+  });
 }
 
 /** Returns the port. */
@@ -71,6 +90,7 @@ export async function listenAsProxy(channel: GuestChannel): Promise<number> {
   const server = createRelayServer((incoming, response) => {
     passRequest(channel, incoming, response).catch(() => response.destroy());
   });
+  onWebSocket(server, (incoming, near) => passWebSocket(channel, incoming, near));
   server.on('connect', ({ url = '' }, near, head) => {
     passTunnel(
       channel,

@@ -1,3 +1,4 @@
+import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
@@ -66,3 +67,40 @@ t.test('a request that the gate cannot read is refused with the fix', async (t) 
     curl -s example.test -H "Cookie: $(head -c 70000 /dev/zero | tr '\\0' a)"`;
   t.match((await world.inGuest(script)).stdout, /^(agor-sandbox: the gate cannot read this request.* %XX.*\n?){3}$/);
 });
+
+/** Agrees to a WebSocket at /ws, and then echoes. Any other request gets its own body back. */
+function upgradingServer() {
+  return createServer((request, response) => request.pipe(response)).on('upgrade', ({ url, headers }, socket) => {
+    if (url !== '/ws') return void socket.end('HTTP/1.1 404 Not Found\r\nContent-Length: 5\r\n\r\nnone\n');
+    socket.write(
+      `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${headers.upgrade}\r\n\r\nhello `,
+    );
+    socket.once('data', (frame) => socket.end(frame));
+  });
+}
+
+/** Asks the proxy for a WebSocket with no CONNECT, as aiohttp and Go do. */
+const WEBSOCKET = `const { hostname: host, port } = new URL(process.env.HTTP_PROXY);
+  const headers = { connection: 'Upgrade', upgrade: 'websocket' };
+  require('node:http').get({ host, port, path: process.argv[2], headers })
+    .on('response', (answer) => { process.stdout.write(answer.statusCode + ' '); answer.pipe(process.stdout); })
+    .on('upgrade', (_, socket, head) => { socket.unshift(head); socket.write('frame\\n'); socket.pipe(process.stdout); });`;
+
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: a plain WebSocket passes, and an offer of h2c loses no body`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;
+    write(join(world.worktree, 'ws.cjs'), WEBSOCKET);
+    const h2c = `curl -sS -H 'Connection: Upgrade' -H 'Upgrade: h2c' http://${at} --data-binary @-`;
+    const script = `for url in http://${at}/ws ws://${at}/ws http://${at}/other http://${FAR}:9/ws; do node ws.cjs $url; done
+      head -c 300000 /dev/zero | ${h2c} | wc -c; echo chunks | ${h2c} -H 'Transfer-Encoding: chunked'`;
+    t.match((await world.inGuest(script, {}, ['--allow', at])).stdout.split('\n'), [
+      'hello frame',
+      'hello frame',
+      '404 none',
+      new RegExp(`^403 .*agor-sandbox allow ${FAR}:9$`),
+      '300000',
+      'chunks',
+    ]);
+  });
+}

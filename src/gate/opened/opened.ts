@@ -67,20 +67,11 @@ export async function serveWithSecrets(
   }
   const passage = { gate, target, secrets, agent: agentFor(gate, target) };
   guest.once('close', () => passage.agent.destroy());
-  serve(guest, certificate, (incoming, response) => passRequest(passage, incoming, response)).on(
-    'upgrade',
-    (incoming, socket) => {
-      try {
-        passUpgrade(
-          passage,
-          incoming,
-          socket.on('error', () => {}),
-        );
-      } catch {
-        socket.destroy();
-      }
-    },
-  );
+  const server = serve(guest, certificate, (incoming, response) => passRequest(passage, incoming, response));
+  server.on('upgrade', (incoming, socket) => {
+    socket.on('error', () => {});
+    passUpgrade(passage, incoming, socket).catch(() => socket.destroy());
+  });
 }
 
 export async function serveAsVendor(

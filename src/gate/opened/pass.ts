@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { type Agent, type ClientRequest, request, STATUS_CODES } from 'node:http';
+import { type Agent, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
 import { HEADER_LIMIT, passHead, spelledAs } from '../../guest/http.ts';
+import { relayUpgrade } from '../../guest/upgrade.ts';
 import type { Gate } from '../gate.ts';
 import { answerHeaders, endToEnd, RefusalError } from '../relay.ts';
 import { parseTarget } from '../rules.ts';
@@ -91,26 +92,11 @@ export async function passRequest(
   pipeline([answer, ...decoders, maskStream(hidden), response], () => {});
 }
 
-function headOf(answer: IncomingMessage, headers: OutgoingHttpHeaders): Buffer {
-  const { statusCode = 502 } = answer;
-  const lines = Object.entries(spelledAs(answer, headers)).flatMap(([name, values]) =>
-    [values].flat().map((value) => `${name}: ${value}\r\n`),
-  );
-  return Buffer.from(`HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode] ?? ''}\r\n${lines.join('')}\r\n`, 'latin1');
-}
-
 /** A WebSocket. Its handshake gets the key, and its frames pass as they are. */
-export function passUpgrade(passage: Passage, incoming: IncomingMessage, guest: Duplex): ClientRequest {
+export async function passUpgrade(passage: Passage, incoming: IncomingMessage, guest: Duplex): Promise<void> {
   const { outgoing, hidden } = send(passage, incoming, { connection: 'Upgrade', upgrade: incoming.headers.upgrade });
-  outgoing.on('upgrade', (answer, far, head) => {
-    guest.write(headOf(answer, maskedHeaders(answer.headersDistinct, hidden)));
-    far.unshift(head);
-    pipeline(guest, far, () => far.destroy());
-    pipeline(far, maskStream(hidden), guest, () => guest.destroy());
+  await relayUpgrade(outgoing, guest, {
+    headers: (headers) => maskedHeaders(headers, hidden),
+    stream: () => maskStream(hidden),
   });
-  outgoing.on('response', (answer) => {
-    guest.write(headOf(answer, { ...maskedHeaders(answerHeaders(answer), hidden), connection: 'close' }));
-    pipeline(answer, maskStream(hidden), guest, () => {});
-  });
-  return outgoing.on('error', () => guest.destroy()).end();
 }

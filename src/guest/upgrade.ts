@@ -1,0 +1,61 @@
+import { once } from 'node:events';
+import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server } from 'node:http';
+import { STATUS_CODES } from 'node:http';
+import { type Duplex, finished, PassThrough, pipeline, type Transform } from 'node:stream';
+import { spelledAs } from './http.ts';
+
+/** What an answer goes through on its way to the program that asked. */
+export interface AnswerFilter {
+  headers(headers: NodeJS.Dict<string[]>): OutgoingHttpHeaders;
+  stream(): Transform;
+}
+
+const UNCHANGED: AnswerFilter = { headers: (headers) => headers, stream: () => new PassThrough() };
+
+function headOf(firstLine: string, message: IncomingMessage, headers: OutgoingHttpHeaders): Buffer {
+  const lines = Object.entries(spelledAs(message, headers)).flatMap(([name, values]) =>
+    [values].flat().map((value) => `${name}: ${value}\r\n`),
+  );
+  return Buffer.from(`${firstLine}\r\n${lines.join('')}\r\n`, 'latin1');
+}
+
+/**
+ * Sends a request to upgrade. If the server agrees, bytes then pass both ways, and any other answer ends the connection.
+ * It rejects if there is no answer.
+ */
+export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter = UNCHANGED): Promise<void> {
+  const passHead = (answer: IncomingMessage, headers: NodeJS.Dict<string[]>) => {
+    const { statusCode = 502 } = answer;
+    near.write(headOf(`HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`, answer, filter.headers(headers)));
+  };
+  outgoing.on('upgrade', (answer, far, head) => {
+    passHead(answer, answer.headersDistinct);
+    far.unshift(head);
+    pipeline(near, far, () => far.destroy());
+    pipeline(far, filter.stream(), near, () => near.destroy());
+  });
+  outgoing.on('response', (answer) => {
+    const { 'transfer-encoding': _, ...headers } = answer.headersDistinct;
+    passHead(answer, { ...headers, connection: ['close'] });
+    pipeline(answer, filter.stream(), near.resume(), () => {});
+  });
+  outgoing.on('error', () => {}).end();
+  finished(near, () => outgoing.destroy());
+  await Promise.race([once(outgoing, 'upgrade'), once(outgoing, 'response')]);
+}
+
+/** For a proxy. It declines an offer of any other protocol, such as h2c, and serves that request as a plain one. */
+export function onWebSocket(server: Server, handle: (incoming: IncomingMessage, near: Duplex) => Promise<void>): void {
+  server.on('upgrade', (incoming, near, head) => {
+    const { method, url, httpVersion, headersDistinct } = incoming;
+    const { upgrade, ...headers } = headersDistinct;
+    near.on('error', () => {}).unshift(head);
+    if (method === 'GET' && upgrade?.join().toLowerCase() === 'websocket') {
+      handle(incoming, near).catch(() => near.destroy());
+      return;
+    }
+    // Node has stopped reading this connection as HTTP, so the request is put back for it, without the offer.
+    near.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, incoming, { ...headers, connection: 'close' }));
+    server.emit('connection', near);
+  });
+}
