@@ -1,10 +1,10 @@
-import { userInfo } from 'node:os';
 import { warn } from '../../base/output.ts';
 import { variablesOf } from '../../environment/environment.ts';
 import { forUser } from '../../settings/for-user.ts';
 import { flagsOf } from '../../settings/load.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Call } from './call.ts';
+import { hostUser } from './host-user.ts';
 import type { Entrance } from './job.ts';
 
 /** These either hold for one command, or say where to find the box. */
@@ -17,7 +17,7 @@ export function settingsOfBox(settings: Settings): Record<string, string[]> {
 /** Warns of the settings that this call was given and that the box does not have. Returns the variables of `-e`. */
 export function applyGiven({ settings }: Call, { setup }: Entrance): Promise<Record<string, string>> {
   const isFlag = (flag: string) => settings.sources.some(({ setting, from }) => setting === flag && from === 'flag');
-  const wanted = settingsOfBox(forUser(settings, userInfo().username));
+  const wanted = settingsOfBox(forUser(settings, hostUser()));
   for (const [flag, words] of Object.entries(wanted)) {
     const has = setup.settings?.[flag];
     if (!isFlag(flag) || words.every((word) => has?.includes(word) || word === 'auto')) continue;

@@ -1,4 +1,3 @@
-import { userInfo } from 'node:os';
 import { join, relative } from 'node:path';
 import { usaiLogins } from '../../agor/tools/usai-logins.ts';
 import { requireReady } from '../../backends/backends.ts';
@@ -17,6 +16,7 @@ import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { findWorkspace, plainWorkspace, type Workspace } from '../../workspace/workspace.ts';
 import { settingsOfBox } from './given-settings.ts';
+import { hostUser } from './host-user.ts';
 import { type Entrance, enter, type JobSetup, writeJobSetup } from './job.ts';
 
 export type BoxFindings = Findings<Workspace>;
@@ -35,7 +35,7 @@ export async function examineHost(
 ): Promise<BoxFindings> {
   const planted = await plantedIn(directory, general, say);
   const place: Place<Workspace> = {
-    user: userInfo().username,
+    user: hostUser(),
     workspace: workspaceAt(directory),
     planted,
     usesUsai: true,

@@ -1,5 +1,4 @@
 import { writeFileSync } from 'node:fs';
-import { userInfo } from 'node:os';
 import { prepareState, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
 import { findProgram } from '../../../agor/programs.ts';
 import { DIRECT_TOOLS, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
@@ -15,6 +14,7 @@ import { briefingOf } from '../../../sandbox/briefing.ts';
 import { contextFile } from '../../../sandbox/layout.ts';
 import type { SandboxSpec } from '../../../sandbox/open.ts';
 import type { Foreground } from '../foreground/foreground.ts';
+import { hostUser } from '../host-user.ts';
 import type { Entrance } from '../job.ts';
 import type { BoxFindings } from '../prepare.ts';
 
@@ -32,7 +32,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
   const login = shellLogin(direct, settings, warn);
   const isTranslated = settings.usaiFor.some((tool) => tool === direct.tool);
   // Agor's users have ids, so no name of this form is one of theirs.
-  const user = `shell:${userInfo().username}`;
+  const user = `shell:${hostUser()}`;
   const folderAt = (index: number) => stateFolder(stateDir, user, workspace.worktree, index);
 
   return {
