@@ -12,7 +12,6 @@ import { joinStreams } from './streams.ts';
 
 const OWN_HOST = /^((.*\.)?localhost|127\.0\.0\.1|0\.0\.0\.0|::1?|::ffff:127\.0\.0\.1)$/i;
 
-const redirects: Record<string, number> = JSON.parse(process.env[REDIRECT_VARIABLE] ?? '{}');
 const connect = Socket.prototype.connect as (...args: unknown[]) => Socket;
 
 /** A socket cannot be given a connection that is already open, so it gets a port that leads there once. */
@@ -28,7 +27,7 @@ async function portOfTunnel(host: string, port: number): Promise<number> {
   return (server.unref().address() as AddressInfo).port;
 }
 
-Socket.prototype.connect = function (this: Socket, ...args: unknown[]): Socket {
+function connectByGate(this: Socket, ...args: unknown[]): Socket {
   // net.connect() passes its arguments on as one array.
   const list: unknown[] = Array.isArray(args[0]) ? args[0] : args;
   const options = (typeof list[0] === 'object' ? list[0] : { port: list[0], host: list[1] }) as Record<string, unknown>;
@@ -46,4 +45,9 @@ Socket.prototype.connect = function (this: Socket, ...args: unknown[]): Socket {
     (error) => this.destroy(error),
   );
   return this;
-};
+}
+
+// Deno loads this file too, and there reading a variable or dialling another address needs the user's permission.
+const isNode = !('Deno' in globalThis);
+const redirects: Record<string, number> = isNode ? JSON.parse(process.env[REDIRECT_VARIABLE] ?? '{}') : {};
+if (isNode) Socket.prototype.connect = connectByGate;
