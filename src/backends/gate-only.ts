@@ -13,15 +13,19 @@ function forwardTo(endpoint: Endpoint): Forward {
   return { ...endpoint, routes: [{ host: endpoint.host, proxied: true }] };
 }
 
-/** For programs that know no proxy, each allowed host gets an address in the guest. They cannot listen below 1024. */
-export function directForwards(allow: HostPort[]): Forward[] {
-  const hosts = [...new Set(allow.map(({ host }) => host))];
-  return allow.flatMap(({ host, port = 0 }) => {
-    const index = hosts.indexOf(host) + 1;
-    const isName = /^\w/.test(host) && !isIP(host);
-    const at = isName ? `127.77.${index >> 8}.${index % 256}` : host;
-    return port >= 1024 && at.startsWith('127.') ? { ...forwardTo({ host, port }), at } : [];
+/** Each forward takes a descriptor and a little time, and most hosts that have a low port are reached by the proxy. */
+const MOST_LOW_FORWARDS = 200;
+
+/** For programs that know no proxy, each allowed host gets an address in the guest. No port means those of the web. */
+export function directForwards(allow: HostPort[], hasLowPorts = false): Forward[] {
+  const hosts = new Set(allow.map(({ host }) => host).filter((host) => !isThisHost(host)));
+  const forwards = [...hosts].flatMap((host, index) => {
+    const at = /^\w/.test(host) && !isIP(host) ? `127.77.${(index + 1) >> 8}.${(index + 1) % 256}` : host;
+    const ports = new Set(allow.flatMap((rule) => (rule.host === host ? (rule.port ?? [80, 443]) : [])));
+    return at.startsWith('127.') ? [...ports].map((port) => ({ ...forwardTo({ host, port }), at })) : [];
   });
+  const low = hasLowPorts ? forwards.filter(({ port }) => port < 1024).slice(0, MOST_LOW_FORWARDS) : [];
+  return [...forwards.filter(({ port }) => port >= 1024), ...low.map((forward) => ({ ...forward, isOptional: true }))];
 }
 
 export type UsaiAddress = Required<HostPort> | undefined;

@@ -68,7 +68,7 @@ export async function openForward({ host, port, routes, at, probe }: Forward, di
       await relayWhenFree('::1', port, upstream).catch(() => {});
       return undefined;
     } catch {
-      // Ports below 1024 need a privilege that the guest lacks.
+      // Ports below 1024 may need a privilege that the guest lacks.
     }
   }
   return relay('127.0.0.1', 0, upstream);

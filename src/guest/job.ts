@@ -69,6 +69,8 @@ export interface Forward {
   viaGate?: boolean;
   /** A loopback address of its own to listen at, which the guest's /etc/hosts gives for that host. */
   at?: string;
+  /** Only the main job opens it, and goes on if it cannot. */
+  isOptional?: boolean;
   /** If set, the command starts only once a server answers there. */
   probe?: 'http' | 'https';
 }

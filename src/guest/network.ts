@@ -64,11 +64,11 @@ export async function openNetwork(
   const [proxyPort] = channel ? await Promise.all([openProxy(job, channel), followOrders(job, channel)]) : [];
   const redirects: Record<string, number> = {};
   for (const forward of job.forwards) {
-    const { host, port } = forward;
+    const { host, port, isOptional } = forward;
     const standIn = await openForward(
       forward,
       channel && (forward.viaGate || !hasOwnWays(job.channel)) ? throughGate(channel) : dial,
-    ).catch(({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }));
+    ).catch(({ message }: Error) => (isOptional ? undefined : giveUp({ event: 'unreachable', host, port, message })));
     if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
   }
   return {

@@ -121,6 +121,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
       allow.filter(({ host }) => !isThisHost(host)),
       formatHostPort,
     ),
+    stored,
     gatePort: needs.gatePort,
     context,
   });

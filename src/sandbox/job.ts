@@ -132,6 +132,7 @@ export async function startJob(
   const job = {
     ...plan.job,
     env: { ...plan.job.env, ...gate.env },
+    forwards: plan.job.forwards.filter(({ isOptional }) => io.isMain || !isOptional),
     umask: process.umask(),
     trust: gate.trust,
     carriesStdio,

@@ -32,6 +32,8 @@ export interface SandboxRequest {
   links: GuestLink[];
   endpoints: Endpoint[];
   allow: HostPort[];
+  /** The rules of `agor-sandbox allow`. They can be taken back, so a backend must open no way of its own for them. */
+  stored: HostPort[];
   /** The gate's port on the host's loopback, for a backend whose channel is dialled. */
   gatePort: number;
   /** Instructions for the agent, added to the kit's own. */

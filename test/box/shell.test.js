@@ -83,6 +83,7 @@ t.test('a command that the sandbox makes fail is told why', async (t) => {
     ['git ls-remote git@git.example.test:app', /^(?!.*NAME:PORT).*SSH did not get out/s],
     ['bash -c ": </dev/tcp/db.example.test/5432"', /--allow NAME:PORT/],
     ['apt-get install no-such-package', /has no root/],
+    [`sh -c 'node --permission -e 1 || node --experimental-permission -e 1'`, /with NODE_OPTIONS= before/],
   ]) {
     t.match((await inBash(world, `sandbox run -- ${command}`)).stderr, stderr, command);
   }

@@ -2,18 +2,20 @@ import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { makeBoxWorld } from '../box/support.js';
 import { listen, startDaemon } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
+import { makeOrdinaryUser } from '../support/users.js';
 import { KEY, makeWorld, write } from '../support/world.js';
 import { FAR, serve } from './support.js';
 
-/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback. */
-async function startProxy(t) {
+/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback, or `only`. */
+async function startProxy(t, only) {
   const asked = [];
   const server = createServer((request, response) => response.end(`proxied ${request.url}\n`));
   server.on('connect', ({ url, headers }, socket) => {
     asked.push(`${url} ${headers['proxy-authorization']}`);
-    const far = connect({ host: 'localhost', port: Number(url.split(':')[1]), autoSelectFamily: true });
+    const far = connect({ host: 'localhost', port: only ?? Number(url.split(':')[1]), autoSelectFamily: true });
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
     for (const [from, to] of [
       [socket, far],
@@ -46,6 +48,31 @@ t.test("programs that know no proxy reach an allowed host, by the host's own pro
   ]);
   t.match(proxy.asked[0], `Basic ${btoa('me:secret')}`);
 });
+
+for (const user of ['this user', 'an ordinary user']) {
+  t.test(
+    `${user}: a program that knows no proxy reaches a web host on a low port, while its rule stands`,
+    async (t) => {
+      const world = await makeBoxWorld(t);
+      const proxy = await startProxy(t, await serve(t, '127.0.0.1'));
+      world.env.HTTPS_PROXY = proxy.url;
+      await world.cli(['allow', 'stored.example.test:22']);
+      if (user !== 'this user') makeOrdinaryUser(world);
+      const ask = (...targets) => targets.map((each) => `curl -s --noproxy '*' http://${each} || echo $?`).join('; ');
+      const { box_id: id } = await world.create('--allow', 'web.example.test');
+      const script = ask('web.example.test', 'web.example.test:443', 'stored.example.test:22', 'other.example.test');
+      t.equal((await world.sh(id, script)).stdout, 'served\nserved\nserved\n6');
+      t.match(proxy.asked, [/^web.example.test:80 /, /^web.example.test:443 /, /^stored.example.test:22 /]);
+      await world.cli(['allow', '--remove', 'stored.example.test:22']);
+      t.match((await world.sh(id, ask('stored.example.test:22'))).stdout, /^5[256]$/);
+      const status = await world.inGuest(`${ask('api.example.test')}; grep -c '^Cap.*:.0*$' /proc/self/status`, {}, [
+        '--allow',
+        'api.example.test',
+      ]);
+      t.equal(status.stdout, 'served\n5', 'and a task has no capability for it');
+    },
+  );
+}
 
 t.test("USAi is reached through the host's proxy, under a company's authority", async (t) => {
   const world = await makeWorld(t);

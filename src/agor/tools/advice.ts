@@ -19,7 +19,11 @@ export const COMMAND_ADVICE: [RegExp, string][] = [
   ],
   [
     /^(?!ssh:).*(Name or service not known|Temporary failure in name resolution)/m,
-    'a name did not resolve in the sandbox. For a program that takes no proxy, make the sandbox with --allow NAME:PORT, where PORT is 1024 or more.',
+    'a name did not resolve in the sandbox. A program that takes no proxy needs a rule with that very name, from before the sandbox was made: --allow NAME:PORT.',
+  ],
+  [
+    /resource: '.*\/guest\/redirect\.cjs'/,
+    "Node's permission model refused the file that leads Node to the gate. Start that program with NODE_OPTIONS= before it.",
   ],
 ];
 

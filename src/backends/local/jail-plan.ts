@@ -7,7 +7,7 @@ export const WITHOUT_PRIVILEGE = ['--unshare-user', '--disable-userns', '--cap-d
 
 /** The local backend's own part of a plan. */
 export interface JailPlan {
-  programs: { bwrap: string; nsenter?: string };
+  programs: { bwrap: string; nsenter?: string; setpriv?: string };
   /** Private files that lie among the system's. */
   hidden: string[];
   /** The one host whose TLS is opened to put in the key. */

@@ -17,7 +17,7 @@ const ARGUMENTS_FILE = '/.agor-sandbox-arguments';
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
   const { bwrap, nsenter } = jail.programs;
-  const made = nsenter && job.isMain ? makeNetwork(bwrap, plan.runDir) : undefined;
+  const made = nsenter && job.isMain ? makeNetwork(plan) : undefined;
   const prefix = made?.prefix ?? (nsenter ? joinNetwork(nsenter, plan.runDir) : undefined);
   const user = guestUser(plan);
   const { home, varTmp } = ownFolders(plan.runDir);

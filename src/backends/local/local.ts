@@ -37,8 +37,10 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const tools = nodePaths(node.path).filter((path) => !isSystem(path));
   const mounts = orderMounts([...request.mounts, ...tools.map((path) => ({ path, readOnly: true }))]);
   const secrets = privatePaths(settings).flatMap(([, path]) => (path === undefined ? [] : realPath(path)));
+  const programs = { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter(), setpriv: which('setpriv') };
+  const named = [...(usai ? [usai] : []), ...request.allow, ...request.stored];
   const jail: JailPlan = {
-    programs: { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter() },
+    programs,
     hidden: [...new Set(secrets.filter(isSystem))],
     usaiHost: usai?.host,
     usaiPort: usai?.port,
@@ -67,7 +69,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
         FAKEROOTDONTTRYCHOWN: '1',
       },
       links: [],
-      forwards: [...forwards, ...directForwards(request.allow)],
+      forwards: [...forwards, ...directForwards(named, Boolean(programs.nsenter && programs.setpriv))],
     },
   };
 }

@@ -5,6 +5,8 @@ import { parseJson } from '../../base/json.ts';
 import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { processSchema } from '../../base/record.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { jailOf } from './jail-plan.ts';
 
 /*
  * A jail's own namespaces cannot be entered from outside without privilege. So a sandbox's main job runs inside one more
@@ -20,19 +22,25 @@ export function findNsenter(): string | undefined {
   return (isConfined && !isRoot) || !listsChildren ? undefined : which('nsenter');
 }
 
-export function makeNetwork(bwrap: string, runDir: string) {
+/** It runs in the new network, whose setting this is. The capability that it needs is gone before the jail is built. */
+function openLowPorts(setpriv: string): string[] {
+  const script = 'echo 0 2>&- >/proc/sys/net/ipv4/ip_unprivileged_port_start; exec "$@"';
+  const shell = ['--', '/bin/sh', '-c', script, 'sh'];
+  return isRoot ? shell : ['--cap-add', 'CAP_NET_ADMIN', ...shell, setpriv, '--inh-caps', '-net_admin'];
+}
+
+export function makeNetwork(plan: SandboxPlan) {
+  const { bwrap, setpriv } = jailOf(plan).programs;
+  const options = ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
+  const hasLowPorts = setpriv && plan.guest.forwards.some(({ port }) => port < 1024);
   return {
     prefix: [
       bwrap,
       ...(isRoot ? [] : ['--unshare-user']),
-      '--unshare-net',
-      '--die-with-parent',
-      '--dev-bind',
-      '/',
-      '/',
-      '--',
+      ...options,
+      ...(hasLowPorts ? openLowPorts(setpriv) : ['--']),
     ],
-    onStart: (pid: number) => writeFileSync(join(runDir, 'network.json'), JSON.stringify(identify(pid))),
+    onStart: (pid: number) => writeFileSync(join(plan.runDir, 'network.json'), JSON.stringify(identify(pid))),
   };
 }
 
