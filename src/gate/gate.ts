@@ -27,7 +27,7 @@ export interface GateOptions extends GatePlan {
 }
 
 /** What a user may need to put right. `entry` is the rule that would allow it. */
-export type GateEvent = { denied: Target; entry: string } | { refusedKey: string; host: string };
+export type GateEvent = { denied: Target; entry: string } | { refusedKey: string; host: string } | { advice: string };
 
 /** Why a connection was not made, as the guest is told. */
 export interface Refusal {
@@ -139,6 +139,12 @@ export class Gate {
 
   report(event: GateEvent): void {
     this.#options.onEvent?.(event);
+  }
+
+  /** As a sentence of its own, where nobody gathers events. */
+  advise(advice: string): void {
+    if (this.#options.onEvent) this.report({ advice });
+    else this.sayOnce(advice);
   }
 
   close(): void {

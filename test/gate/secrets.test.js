@@ -93,6 +93,17 @@ t.test('it goes only into credential headers, over verified TLS, for a bound Hos
   });
 });
 
+t.test("a program that cannot take the gate's TLS is explained in the conversation", async (t) => {
+  const world = await makeWorld(t);
+  const echo = await startEcho(t, world);
+  world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
+  const own = write(join(world.worktree, 'own.pem'), read(world.env.NODE_EXTRA_CA_CERTS));
+  t.notMatch((await world.inGuest(`curl -s ${echo.url}`)).stderr, /a program/);
+  const client = `openssl s_client -connect ${echo.at} </dev/null`;
+  await world.inGuest(`${client} -verify_return_error -no-CApath -no-CAstore -CAfile ${own}; ${client} -alpn h2`);
+  t.match(JSON.stringify(world.daemon.requests), /refused the gate's certificate.* put in K.*asked for HTTP\/2 alone/);
+});
+
 t.test('in a box a changed file counts from the next request, and Python and Java trust the gate', async (t) => {
   const world = await makeBoxWorld(t, { isQuick: false });
   const echo = await startEcho(t, world);

@@ -55,6 +55,8 @@ export class Notices {
           ? 'USAi keys last seven days: save a new one in the file of --usai-key-file'
           : 'Save a current one where it came from';
       this.add(`${event.host} refused the key ${event.refusedKey}. ${fix}, and run \`agor-sandbox doctor\`.`);
+    } else if ('advice' in event) {
+      this.add(event.advice);
     } else {
       this.#onDenied(event.denied, event.entry);
     }

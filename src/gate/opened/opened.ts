@@ -4,6 +4,7 @@ import { Agent } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
+import { errorCode } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { createRelayServer } from '../../guest/http.ts';
 import { joinStreams } from '../../guest/streams.ts';
@@ -37,18 +38,29 @@ export function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
   return agent;
 }
 
-function serve(
-  guest: Duplex,
-  certificate: Certificate,
-  handle: (incoming: IncomingMessage, response: ServerResponse) => Promise<void>,
-) {
+/** Why a program may have broken off the handshake, by OpenSSL's code. Most programs blame the server. */
+function adviceFor(code: string, name: string): string | undefined {
+  const where = `where the gate opens TLS to put in ${name}`;
+  if (/ALERT_(UNKNOWN_CA|BAD_CERTIFICATE|CERTIFICATE_UNKNOWN)/.test(code)) {
+    return `a program refused the gate's certificate, ${where}. Have it trust the file that \`SSL_CERT_FILE\` names, or for Java the store that \`JAVA_TOOL_OPTIONS\` names.`;
+  }
+  if (!code.includes('NO_APPLICATION_PROTOCOL')) return undefined;
+  return `a program asked for HTTP/2 alone, ${where}. Have it use HTTP/1.1, or give it the real value with --expose or --env.`;
+}
+
+function openTls(guest: Duplex, certificate: Certificate, gate: Gate, names: string[]): TLSSocket {
+  const socket = new TLSSocket(guest as Socket, { isServer: true, ...certificate, ALPNProtocols: ['http/1.1'] });
+  return socket.on('error', (error) => {
+    const advice = adviceFor(errorCode(error) ?? '', names.join(' and '));
+    if (advice) gate.advise(advice);
+  });
+}
+
+function serve(socket: TLSSocket, handle: (incoming: IncomingMessage, response: ServerResponse) => Promise<void>) {
   const server = createRelayServer((incoming, response) => {
     handle(incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
-  server.emit(
-    'connection',
-    new TLSSocket(guest as Socket, { isServer: true, ...certificate, ALPNProtocols: ['http/1.1'] }),
-  );
+  server.emit('connection', socket);
   return server;
 }
 
@@ -67,7 +79,13 @@ export async function serveWithSecrets(
   }
   const passage = { gate, target, secrets, agent: agentFor(gate, target) };
   guest.once('close', () => passage.agent.destroy());
-  const server = serve(guest, certificate, (incoming, response) => passRequest(passage, incoming, response));
+  const secured = openTls(
+    guest,
+    certificate,
+    gate,
+    secrets.map(({ name }) => name),
+  );
+  const server = serve(secured, (incoming, response) => passRequest(passage, incoming, response));
   server.on('upgrade', (incoming, socket) => {
     socket.on('error', () => {});
     passUpgrade(passage, incoming, socket).catch(() => socket.destroy());
@@ -84,5 +102,6 @@ export async function serveAsVendor(
   const { translate } = await import('../usai/translate.ts');
   const agent = agentFor(gate, urlHostPort(usai.url), true);
   guest.once('close', () => agent.destroy());
-  serve(guest, certificate, (incoming, response) => translate({ ...usai, gate, agent, stateDir }, incoming, response));
+  const secured = openTls(guest, certificate, gate, [usai.key.name]);
+  serve(secured, (incoming, response) => translate({ ...usai, gate, agent, stateDir }, incoming, response));
 }
