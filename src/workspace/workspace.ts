@@ -111,7 +111,7 @@ function locateGit(worktree: string, roots: Roots): { gitDir: string; record?: s
   }
   if (stats.isFile()) return followLinked(worktree, roots);
   if (!stats.isDirectory() || tryLstat(join(dotGit, 'commondir'))) {
-    const fix = 'Look at what changed it, then put the git directory itself there.';
+    const fix = 'Look at what changed it, then put the git directory itself there. For git-annex, use a clone.';
     throw new Failure(Exit.refused, `${dotGit} leads to another place, by a link or by a commondir file.`, fix);
   }
   return { gitDir: dotGit, spellings: [] };
