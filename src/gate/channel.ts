@@ -7,7 +7,14 @@ import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
 import * as z from '../base/zod.ts';
-import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status } from '../guest/job.ts';
+import {
+  CHANNEL_PATHS,
+  CHANNEL_SETTINGS,
+  DETAIL_HEADER,
+  type Order,
+  STDIO_WINDOWS,
+  type Status,
+} from '../guest/job.ts';
 import { joinStreams } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
@@ -60,7 +67,7 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
 
 export function serveChannel(
   socket: Duplex,
-  options: GateOptions,
+  options: GateOptions & { isOverStdio?: boolean },
   onStatus: (status: Status) => void,
   stdio?: StdioStreams,
 ): Channel {
@@ -107,6 +114,10 @@ export function serveChannel(
     stream.on('error', () => {});
     serve(stream, headers).catch(() => stream.destroy());
   });
+  if (options.isOverStdio) {
+    server.updateSettings({ initialWindowSize: STDIO_WINDOWS.streamToHost });
+    server.on('session', (session) => session.setLocalWindowSize(STDIO_WINDOWS.whole));
+  }
   server.emit(
     'connection',
     socket.on('error', () => {}),

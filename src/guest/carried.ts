@@ -14,7 +14,10 @@ export async function stdioAsSocket(): Promise<Socket> {
   const socket = connect({ host: '127.0.0.1', port: (server.address() as AddressInfo).port, noDelay: true });
   const [[far]] = await Promise.all([once(server, 'connection'), once(socket, 'connect')]);
   server.close();
-  new Socket({ fd: 0, writable: false }).pipe(far).pipe(new Socket({ fd: 1, readable: false }));
+  const stdout = new Socket({ fd: 1, readable: false });
+  new Socket({ fd: 0, writable: false }).pipe(far);
+  // Node's HTTP/2 reads nothing while a write waits, so one end's must never wait. The host's window bounds what piles up.
+  far.on('data', (chunk: Buffer) => stdout.write(chunk)).on('end', () => stdout.end());
   return socket;
 }
 

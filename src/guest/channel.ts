@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:http2';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL } from './job.ts';
+import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL, STDIO_WINDOWS } from './job.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
@@ -27,13 +27,14 @@ export function proxyVariables(port: number): Record<string, string> {
   };
 }
 
-function overSocket(socket: Socket): GuestChannel {
+function overSocket(socket: Socket, window?: number): GuestChannel {
   const session = connect('http://gate', {
     createConnection: () => socket,
-    settings: CHANNEL_SETTINGS,
+    settings: { ...CHANNEL_SETTINGS, initialWindowSize: window },
     maxSessionMemory: 256,
   });
   session.on('error', () => {});
+  if (window) session.once('connect', () => session.setLocalWindowSize(window));
   const open = async (headers: Record<string, string>) => {
     const stream = session.request(headers).on('error', () => {});
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
@@ -50,7 +51,7 @@ function overSocket(socket: Socket): GuestChannel {
 /** The guest's end of a channel that the launcher was started with. */
 export async function inheritedChannel(way: string): Promise<GuestChannel> {
   if (way !== STDIO_CHANNEL) return overSocket(new Socket({ fd: Number(way) }));
-  return overSocket(await (await import('./carried.ts')).stdioAsSocket());
+  return overSocket(await (await import('./carried.ts')).stdioAsSocket(), STDIO_WINDOWS.whole);
 }
 
 export async function dialledChannel(address: NonNullable<Job['channel']>): Promise<GuestChannel> {

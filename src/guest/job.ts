@@ -139,6 +139,11 @@ export const CHANNEL_PATHS = {
 };
 /** With much larger windows, both ends can fill the socket at once and stall. */
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
+/**
+ * A window is how much can be on its way at once. Over stdio a round trip passes a cluster's API server, so there they
+ * are wider: less so for each stream that the host must hold, since the guest is not trusted.
+ */
+export const STDIO_WINDOWS = { whole: 1024 * 1024, streamToHost: 256 * 1024 };
 /** For a channel that is dialled. Both ends know the key, so there is no certificate. */
 export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion: 'TLSv1.2' } as const;
 /** Holds a request's argument, or the reason for a refusal. */

@@ -1,9 +1,12 @@
-// npm run bench:cluster: start-up against a bare Job, and the host's memory for each of 20 tasks at once.
+// npm run bench:cluster: start-up against a bare Job, a download, and the host's memory for each of 20 tasks at once.
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { memoryOf, wrapperProcesses } from '../bench/memory.js';
 import { median, ratio, report, withWorlds } from '../bench/support.js';
+import { listen } from '../stand-ins/daemon.js';
 import { printed } from '../support/wait.js';
 import { write } from '../support/world.js';
 import { kubectl, makeClusterWorld } from './support.js';
@@ -106,6 +109,18 @@ async function manyTasks(world) {
   ];
 }
 
+async function download(world, t) {
+  const blocks = Array(128).fill(Buffer.alloc(1024 * 1024));
+  const server = createServer((_, response) => Readable.from(blocks).pipe(response));
+  const at = `localhost:${await listen(t, server)}`;
+  const { stdout } = await world.inGuest(`curl -sSo /dev/null -w '%{speed_download}' ${at}`, {}, ['--allow', at]);
+  return [{ measure: '128 MiB into a pod', target: 'none', result: `${(stdout / 1024 / 1024).toFixed(0)} MiB/s` }];
+}
+
 await withWorlds(async (_, t) => {
-  await report([untilStart, untilNodeIsUp, manyTasks].map((measure) => async () => measure(await makeClusterWorld(t))));
+  await report(
+    [untilStart, untilNodeIsUp, download, manyTasks].map(
+      (measure) => async () => measure(await makeClusterWorld(t), t),
+    ),
+  );
 });
