@@ -55,6 +55,12 @@ async function openProxy(job: Job, channel: GuestChannel): Promise<number> {
   return relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
 }
 
+function preloadOption(): string {
+  const file = join(dirname(process.argv[1] ?? ''), 'redirect.cjs');
+  // Before version 12, Node takes quotes as part of the name.
+  return `--require ${/[\s"\\]/.test(file) ? JSON.stringify(file) : file}`;
+}
+
 /** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
 export async function openNetwork(
   job: Job,
@@ -74,6 +80,6 @@ export async function openNetwork(
   return {
     ...(proxyPort !== undefined && { ...proxyVariables(proxyPort), [TUNNEL_VARIABLE]: '1' }),
     [REDIRECT_VARIABLE]: JSON.stringify(redirects),
-    NODE_OPTIONS: `--require ${JSON.stringify(join(dirname(process.argv[1] ?? ''), 'redirect.cjs'))}`,
+    NODE_OPTIONS: preloadOption(),
   };
 }

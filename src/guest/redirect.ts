@@ -48,6 +48,6 @@ function connectByGate(this: Socket, ...args: unknown[]): Socket {
 }
 
 // Deno loads this file too, and there reading a variable or dialling another address needs the user's permission.
-const isNode = !('Deno' in globalThis);
-const redirects: Record<string, number> = isNode ? JSON.parse(process.env[REDIRECT_VARIABLE] ?? '{}') : {};
-if (isNode) Socket.prototype.connect = connectByGate;
+const isSupported = !process.versions.deno && Number.parseInt(process.versions.node, 10) >= 10;
+const redirects: Record<string, number> = isSupported ? JSON.parse(process.env[REDIRECT_VARIABLE] ?? '{}') : {};
+if (isSupported) Socket.prototype.connect = connectByGate;
