@@ -7,6 +7,7 @@ import { joinStreams } from '../guest/streams.ts';
 import { addressesOf, isNear } from './addresses.ts';
 import type { Certificate } from './certificate.ts';
 import { NetLog } from './net-log.ts';
+import type { Opening } from './opened/opened.ts';
 import { findRule, type GatePlan, parseTarget } from './rules.ts';
 import type { Secret } from './secrets.ts';
 import { isBound } from './secrets.ts';
@@ -112,23 +113,23 @@ export class Gate {
     }
   }
 
+  /** Set if the gate reads the HTTPS of this target: to put in a secret, or to answer for USAi. */
+  openingFor(target: Target): Opening | undefined {
+    const { authority, stateDir, usai } = this.#options;
+    const secrets = this.#secretsFor(target);
+    const common = authority && { gate: this, target, secrets, authority, stateDir };
+    if (common && this.#isVendor(target)) return { ...common, usai };
+    return secrets.length > 0 && (this.#serverAt(target) ?? findRule(this.#rulesFor(target), target))
+      ? common
+      : undefined;
+  }
+
   /** Carries a CONNECT. `accept` tells the guest that it is open, and returns the guest's side. */
   async tunnel(asked: string, accept: () => Duplex | undefined): Promise<Refusal | undefined> {
     const target = parseTarget(asked);
     if (!target) return BAD_TARGET;
-    const { authority, stateDir, usai } = this.#options;
-    const secrets = this.#secretsFor(target);
-    const isVendor = usai !== undefined && this.#isVendor(target);
-    const isAllowed = () => this.#serverAt(target) ?? findRule(this.#rulesFor(target), target);
-    if (authority && (isVendor || (secrets.length > 0 && isAllowed()))) {
-      const isNamed = isVendor || secrets.some(({ hosts }) => hosts.some((host) => host.startsWith(target.host)));
-      const opener = await import('./opened/opened.ts');
-      const certificate = await opener.certificateFor(stateDir, authority, target.host, isNamed);
-      const guest = accept();
-      if (guest && isVendor) await opener.serveAsVendor(guest, certificate, this, usai, stateDir);
-      else if (guest) await opener.serveWithSecrets(guest, certificate, { gate: this, target, secrets });
-      return undefined;
-    }
+    const opening = this.openingFor(target);
+    if (opening) return void (await (await import('./opened/opened.ts')).serveTunnel(opening, accept));
     const opened = await this.open(target);
     if ('status' in opened) return opened;
     const guest = accept();

@@ -3,20 +3,29 @@ import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, Serve
 import { request } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
-import { createRelayServer, HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
+import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../guest/http.ts';
 import { onWebSocket, relayUpgrade } from '../guest/upgrade.ts';
 import { BAD_TARGET, type Gate, type Refusal } from './gate.ts';
 import { answerHeaders, endToEnd, RefusalError, refusalOf, refuse, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
+import { secure, type Target } from './upstream.ts';
+
+function targetOf(incoming: IncomingMessage): Target {
+  const { isTls, authority = '' } = splitUrl(incoming);
+  const target = parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:${isTls ? 443 : 80}`);
+  if (!target) throw new RefusalError(BAD_TARGET);
+  return target;
+}
 
 /** The same request to its server, over a socket of its own. Nothing is sent yet. */
 async function openRequest(gate: Gate, incoming: IncomingMessage, more?: OutgoingHttpHeaders): Promise<ClientRequest> {
-  const [, authority = '', rest = ''] = /^(?:http|ws):\/\/([^/?#]+)(.*)$/is.exec(incoming.url ?? '') ?? [];
-  const target = parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:80`);
-  const opened = target ? await gate.open(target, 'http') : BAD_TARGET;
+  const { isTls, authority, path } = splitUrl(incoming);
+  const target = targetOf(incoming);
+  const opened = await gate.open(target, isTls ? 'https' : 'http');
   if ('status' in opened) throw new RefusalError(opened);
-  const { socket, proxy } = opened;
-  const path = rest.startsWith('/') ? rest : `/${rest}`;
+  const { proxy } = opened;
+  // Some programs, as many versions of axios, make no tunnel and leave TLS to their proxy.
+  const socket = isTls ? await secure(opened.socket, target.host) : opened.socket;
   const login = proxy && proxyLogin(proxy);
   // The host's proxy might go by Host, and not by the URL that was judged.
   const host = proxy ? authority : (incoming.headers.host ?? authority);
@@ -31,6 +40,8 @@ async function openRequest(gate: Gate, incoming: IncomingMessage, more?: Outgoin
 }
 
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const opening = splitUrl(incoming).isTls && gate.openingFor(targetOf(incoming));
+  if (opening) return (await import('./opened/opened.ts')).serveRequest(opening, incoming, response);
   const outgoing = await openRequest(gate, incoming);
   if (response.destroyed) return void outgoing.destroy();
   response.on('close', () => outgoing.socket?.destroy());

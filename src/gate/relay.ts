@@ -16,6 +16,12 @@ export function refuse(response: ServerResponse, refusal: Refusal): void {
 
 export class RefusalError extends Error {
   readonly refusal: Refusal;
+  override readonly name = 'RefusalError';
+
+  /** Each bundle has its own copy of this class, so the name decides. */
+  static override [Symbol.hasInstance](value: unknown): value is RefusalError {
+    return value instanceof Error && value.name === 'RefusalError';
+  }
 
   constructor(refusal: Refusal) {
     super(refusal.message);

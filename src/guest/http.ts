@@ -18,6 +18,13 @@ export function createRelayServer(handle: RequestListener): Server {
   });
 }
 
+/** The parts of a request's URL, as they were written. One that is not whole has only a path. */
+export function splitUrl({ url = '' }: IncomingMessage): { isTls: boolean; authority?: string; path: string } {
+  const [, secure, authority, rest = ''] = /^(?:http|ws)(s?):\/\/([^/?#]+)(.*)$/is.exec(url) ?? [];
+  if (authority === undefined) return { isTls: false, path: url };
+  return { isTls: Boolean(secure), authority, path: rest.startsWith('/') ? rest : `/${rest}` };
+}
+
 /** Names `headers` as `message` did. Some programs go by the case, though they should not. */
 export function spelledAs({ rawHeaders }: IncomingMessage, headers: OutgoingHttpHeaders): OutgoingHttpHeaders {
   const names = rawHeaders.filter((_, at) => at % 2 === 0);

@@ -51,7 +51,7 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
 }
 
 async function openProxy(job: Job, channel: GuestChannel): Promise<number> {
-  if (hasOwnWays(job.channel)) return (await import('./own-ways.ts')).listenAsProxy(channel);
+  if (hasOwnWays(job.channel)) return (await import('./own-ways.ts')).listenAsProxy(channel, job);
   return relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
 }
 

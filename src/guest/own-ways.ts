@@ -1,15 +1,16 @@
 import { once } from 'node:events';
 import { type ClientRequest, type IncomingMessage, request, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import { type AddressInfo, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
-import { connect } from 'node:tls';
+import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { GuestChannel } from './channel.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { overRoutes } from './forward.ts';
-import { createRelayServer, HEADER_LIMIT, passHead, spelledAs } from './http.ts';
+import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { joinStreams } from './streams.ts';
+import { allTrusted } from './trust.ts';
 import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
 /*
@@ -19,8 +20,12 @@ import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
 const answered = new Set<string>();
 
-async function ownWay(channel: GuestChannel, { hostname: host, port: named }: URL): Promise<Socket | undefined> {
-  const port = Number(named) || 80;
+function portOf({ port, protocol }: URL): number {
+  return Number(port) || (/^(https|wss):/.test(protocol) ? 443 : 80);
+}
+
+async function ownWay(channel: GuestChannel, url: URL): Promise<Socket | undefined> {
+  const [host, port] = [url.hostname, portOf(url)];
   const target = `${host}:${port}`;
   const route = { host, proxied: Boolean(process.env.HTTP_PROXY ?? process.env.http_proxy) };
   try {
@@ -44,53 +49,67 @@ async function passTunnel(channel: GuestChannel, target: string, near: Duplex, h
   joinStreams(near, far);
 }
 
+interface Ways {
+  channel: GuestChannel;
+  /** For a program that makes no tunnel, and leaves TLS to its proxy. */
+  secure(socket: Socket, url: URL): Socket;
+}
+
 /** The same request, by the backend's way or to the gate. Nothing is sent yet. */
-async function openRequest(channel: GuestChannel, incoming: IncomingMessage): Promise<ClientRequest> {
+async function openRequest({ channel, secure }: Ways, incoming: IncomingMessage): Promise<ClientRequest> {
   const { method, url: whole = '' } = incoming;
+  const { isTls, path } = splitUrl(incoming);
   const headers = spelledAs(incoming, incoming.headers);
   const url = new URL(whole);
   const own = await ownWay(channel, url);
-  const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
-  const path = own ? url.pathname + url.search : whole;
-  return request({ method, path, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
+  const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
+  return request({ method, path: own ? path : whole, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
 }
 
 /** A VM accepts a connection before it applies its rules, and then hangs up. This asks the gate whether that was why. */
-function findRefusal(channel: GuestChannel, { url = '' }: IncomingMessage): Promise<string | undefined> {
-  const { hostname, port } = new URL(url);
-  return channel.tunnel(`${hostname}:${port || 80}`).then(
+function findRefusal({ channel }: Ways, incoming: IncomingMessage): Promise<string | undefined> {
+  const url = new URL(incoming.url ?? '');
+  return channel.tunnel(`${url.hostname}:${portOf(url)}`).then(
     (opened) => void opened.destroy(),
     ({ message }: Error) => `${message}\n`,
   );
 }
 
-async function passRequest(channel: GuestChannel, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const outgoing = await openRequest(channel, incoming);
+async function passRequest(ways: Ways, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const outgoing = await openRequest(ways, incoming);
   response.on('close', () => outgoing.socket?.destroy());
   try {
     const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
     passHead(answer, response, answer.headersDistinct);
     pipeline(answer, response, () => {});
-  } catch {
-    const refusal = await findRefusal(channel, incoming);
+  } catch (error) {
+    const refusal = await findRefusal(ways, incoming);
     if (refusal) response.writeHead(403).end(refusal);
+    else if (splitUrl(incoming).isTls) response.writeHead(502).end(`agor-sandbox: ${(error as Error).message}.\n`);
     else response.destroy();
   }
 }
 
-async function passWebSocket(channel: GuestChannel, incoming: IncomingMessage, near: Duplex): Promise<void> {
-  await relayUpgrade(await openRequest(channel, incoming), near).catch(async () => {
-    const refusal = await findRefusal(channel, incoming);
+async function passWebSocket(ways: Ways, incoming: IncomingMessage, near: Duplex): Promise<void> {
+  await relayUpgrade(await openRequest(ways, incoming), near).catch(async () => {
+    const refusal = await findRefusal(ways, incoming);
     near.resume().end(refusal && `HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n${refusal}`);
   });
 }
 
 /** Returns the port. */
-export async function listenAsProxy(channel: GuestChannel): Promise<number> {
+export async function listenAsProxy(channel: GuestChannel, { trust }: Job): Promise<number> {
+  let secureContext: SecureContext | undefined;
+  const secure = (socket: Socket, { hostname }: URL) => {
+    const host = hostname.replace(/^\[|\]$/g, '');
+    secureContext ??= createSecureContext({ ca: [...rootCertificates, ...allTrusted(trust)] });
+    return connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext });
+  };
+  const ways = { channel, secure };
   const server = createRelayServer((incoming, response) => {
-    passRequest(channel, incoming, response).catch(() => response.destroy());
+    passRequest(ways, incoming, response).catch(() => response.destroy());
   });
-  onWebSocket(server, (incoming, near) => passWebSocket(channel, incoming, near));
+  onWebSocket(server, (incoming, near) => passWebSocket(ways, incoming, near));
   server.on('connect', ({ url = '' }, near, head) => {
     passTunnel(
       channel,

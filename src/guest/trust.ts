@@ -1,12 +1,19 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { CA_VARIABLES, NODE_CA_VARIABLE, SYSTEM_STORES } from './job.ts';
 import { expandHome } from './paths.ts';
 
+/** Of the first that is a file which can be read. */
 function textOf(...files: (string | undefined)[]): string {
-  const file = files.find((path) => path && existsSync(path));
-  return file ? `${readFileSync(file, 'latin1')}\n` : '';
+  for (const file of files) {
+    try {
+      if (file && statSync(file).isFile()) return `${readFileSync(file, 'latin1')}\n`;
+    } catch {
+      // The next may do.
+    }
+  }
+  return '';
 }
 
 /** Java reads no PEM. Its own format is a list of named certificates, and a digest keyed by a password. */
@@ -41,6 +48,19 @@ function save(pem: string, extension: string, convert: (pem: string) => string |
   return file;
 }
 
+/** An npmrc that names a file of authorities makes npm take no notice of NODE_EXTRA_CA_CERTS. */
+function trustedByNpm(env: NodeJS.ProcessEnv): string {
+  const settings = ['.npmrc', expandHome('~/.npmrc'), join(dirname(dirname(process.execPath)), 'etc', 'npmrc')];
+  const named = settings.map((file) => /^\s*cafile\s*=\s*["']?(.+?)["']?\s*$/m.exec(textOf(file))?.[1]);
+  return textOf(env.npm_config_cafile, env.NPM_CONFIG_CAFILE, ...named);
+}
+
+/** For the launcher's own connections. */
+export function allTrusted(authorities = ''): string[] {
+  const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
+  return [textOf(SSL_CERT_FILE, ...SYSTEM_STORES), textOf(NODE_EXTRA_CA_CERTS), authorities].filter(Boolean);
+}
+
 /** Adds authorities to what each kind of program trusts already. Returns the variables that say so. */
 export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<string, string> {
   const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authorities;
@@ -49,7 +69,9 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
     const own = env[name] === env.SSL_CERT_FILE ? '' : textOf(env[name]);
     return own ? save(own + bundle, 'pem') : common;
   };
+  const ofNpm = trustedByNpm(env);
   return {
+    ...(ofNpm && { npm_config_cafile: save(ofNpm + bundle, 'pem') }),
     ...Object.fromEntries([...CA_VARIABLES, 'DENO_CERT', 'CARGO_HTTP_CAINFO'].map((name) => [name, fileFor(name)])),
     NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities, 'pem'),
     JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save(bundle, 'jks', javaStore)}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,

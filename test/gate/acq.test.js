@@ -1,9 +1,10 @@
 import { createServer } from 'node:https';
+import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
-import { makeWorld } from '../support/world.js';
+import { makeWorld, write } from '../support/world.js';
 import { connections, FAR, serve } from './support.js';
 
 for (const backend of ['msb', 'sbx']) {
@@ -43,6 +44,19 @@ t.test("msb: what the gate has no rule for goes by the VM's own way, if that is 
     until curl -s --noproxy '*' 127.0.0.3:8080 >/dev/null; do sleep 0.05; done`;
   const { stdout } = await world.inGuest(`${server}; curl -s 127.0.0.3:8080; curl -sp 127.0.0.3:8080`);
   t.equal(stdout, 'own wayown way');
+  t.same(await connections(world), []);
+});
+
+t.test("msb: an https:// request with no tunnel is not sent in the clear by the VM's own way", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const { cert, key } = await makeTls(world);
+  const program = `const tls = ${JSON.stringify({ cert: String(cert), key: String(key) })};
+    require('node:https').createServer(tls, (_, reply) => reply.end('over TLS')).listen(8443, '127.0.0.2', () => {
+      const { hostname: host, port } = new URL(process.env.HTTPS_PROXY);
+      require('node:http').get({ host, port, path: 'https://127.0.0.2:8443/' }, (answer) => answer.on('end', process.exit).pipe(process.stdout));
+    });`;
+  write(join(world.worktree, 'own.cjs'), program);
+  t.equal((await world.inGuest('node own.cjs')).stdout, 'over TLS');
   t.same(await connections(world), []);
 });
 

@@ -23,7 +23,8 @@ const VALUE = 'the-real-value-91c2';
 /** Records each request's credentials, and says them back. */
 async function startEcho(t, world, host = FAR) {
   const seen = [];
-  const server = createServer(await makeTls(world), async (request, response) => {
+  const tls = await makeTls(world);
+  const server = createServer(tls, async (request, response) => {
     const { authorization, 'x-api-key': apiKey, 'x-goog-api-key': googleKey, 'x-other': other } = request.headers;
     const body = await buffer(request);
     const said = [request.url, authorization, apiKey, googleKey, other, body.length > 999 ? body.length : body]
@@ -39,7 +40,7 @@ async function startEcho(t, world, host = FAR) {
     socket.once('data', (frame) => socket.end(frame));
   });
   const at = `${host}:${await listen(t, server, host)}`;
-  return { seen, at, url: `https://${at}` };
+  return { seen, tls, at, url: `https://${at}` };
 }
 
 for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
@@ -91,6 +92,45 @@ t.test('it goes only into credential headers, over verified TLS, for a bound Hos
     exitCode: 2,
     stderr: /must be NAME=FILE@HOST.*"K=…"/,
   });
+});
+
+/** Sends the proxy an https:// URL with no tunnel, as axios 1.7 does. */
+const UNTUNNELLED = `const { hostname: host, port } = new URL(process.env.HTTPS_PROXY), path = process.argv[2];
+  const headers = { host: process.argv[3] ?? new URL(path).host, 'x-api-key': process.env.K };
+  require('node:http').get({ host, port, path, headers }, (answer) => console.log(answer.resume().statusCode));`;
+
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: a whole URL is served under the same rules, with a tunnel or without`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const [untrusted, echo] = [await startEcho(t, world), await startEcho(t, world)];
+    const { port } = new URL(echo.url);
+    const plain = `localhost:${await listen(
+      t,
+      createServer(echo.tls, (_, response) => response.writeHead(202).end()),
+    )}`;
+    world.configure({
+      secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}`,
+      allow: `${plain},${untrusted.at}`,
+    });
+    write(join(world.worktree, 'get.cjs'), UNTUNNELLED);
+    const whole = (url) =>
+      `curl -so /dev/null -w '%{http_code}\\n' ${echo.url} -H "x-api-key: $K" --request-target ${url}`;
+    const script = `node get.cjs ${echo.url}/bare; node get.cjs ${echo.url}/other other.example.test; node get.cjs https://${plain}
+      node get.cjs ${untrusted.url}; node get.cjs https://127.0.0.2:9; ${whole(`${echo.url}/whole`)}; ${whole(`https://other.example.test:${port}/`)}`;
+    t.equal((await world.inGuest(script)).stdout.replaceAll('\n', ' '), '200 400 202 502 403 200 400');
+    t.same([echo.seen, untrusted.seen], [[`/bare ${VALUE}`, `/whole ${VALUE}`], []]);
+  });
+}
+
+t.test('npm trusts the gate though an npmrc names a file of authorities', async (t) => {
+  const world = await makeWorld(t);
+  const echo = await startEcho(t, world, 'localhost');
+  world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
+  write(join(world.worktree, 'own.pem'), read(world.env.NODE_EXTRA_CA_CERTS));
+  write(join(world.worktree, '.npmrc'), `cafile = "own.pem"\r\n//${echo.at}/:_authToken=\${K}\r\n`);
+  write(join(world.worktree, 'package.json'), '{}');
+  const { stderr } = await world.inGuest(`npm view a --registry ${echo.url} --fetch-retries 0 --no-update-notifier`);
+  t.same(echo.seen, [`/a Bearer ${VALUE}`], stderr);
 });
 
 t.test("a program that cannot take the gate's TLS is explained in the conversation", async (t) => {

@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { type EventEmitter, once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent } from 'node:http';
 import type { Socket } from 'node:net';
@@ -8,7 +8,7 @@ import { errorCode } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { createRelayServer } from '../../guest/http.ts';
 import { joinStreams } from '../../guest/streams.ts';
-import type { Certificate } from '../certificate.ts';
+import { type Certificate, certificateFor } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
 import { RefusalError, refusalOf, refuse } from '../relay.ts';
 import type { UsaiPlan } from '../rules.ts';
@@ -18,12 +18,17 @@ import { type Passage, passRequest, passUpgrade } from './pass.ts';
 
 /* The hosts whose TLS the gate opens: those that have a secret, and those whose API it plays for USAi. */
 
-export { certificateFor } from '../certificate.ts';
+export interface Opening extends Omit<Passage, 'agent'> {
+  authority: Certificate;
+  stateDir: string;
+  /** Set if the target is a vendor whose API the gate plays. */
+  usai?: UsaiPlan;
+}
 
 const TLS_HANDSHAKE = 0x16;
 
 /** Keeps verified connections to one server, each of which the gate has judged and logged. */
-export function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
+function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
   const connect = async () => {
     const opened = await gate.open(target, 'https', isOwn);
     if ('status' in opened) throw new RefusalError(opened);
@@ -48,60 +53,67 @@ function adviceFor(code: string, name: string): string | undefined {
   return `a program asked for HTTP/2 alone, ${where}. Have it use HTTP/1.1, or give it the real value with --expose or --env.`;
 }
 
-function openTls(guest: Duplex, certificate: Certificate, gate: Gate, names: string[]): TLSSocket {
+function openTls(guest: Duplex, certificate: Certificate, { gate, secrets, usai }: Opening): TLSSocket {
+  const names = (usai ? [usai.key] : secrets).map(({ name }) => name).join(' and ');
   const socket = new TLSSocket(guest as Socket, { isServer: true, ...certificate, ALPNProtocols: ['http/1.1'] });
   return socket.on('error', (error) => {
-    const advice = adviceFor(errorCode(error) ?? '', names.join(' and '));
+    const advice = adviceFor(errorCode(error) ?? '', names);
     if (advice) gate.advise(advice);
   });
 }
 
-function serve(socket: TLSSocket, handle: (incoming: IncomingMessage, response: ServerResponse) => Promise<void>) {
-  const server = createRelayServer((incoming, response) => {
-    handle(incoming, response).catch((error) => refuse(response, refusalOf(error)));
-  });
-  server.emit('connection', socket);
-  return server;
+/** Its connections to the real server end with `user`. */
+function passageFor(opening: Opening, user: EventEmitter): Passage & Opening {
+  const { gate, target, usai } = opening;
+  const agent = usai ? agentFor(gate, urlHostPort(usai.url), true) : agentFor(gate, target);
+  user.once('close', () => agent.destroy());
+  return { ...opening, agent };
 }
 
-export async function serveWithSecrets(
-  guest: Duplex,
-  certificate: Certificate,
-  { gate, target, secrets }: Omit<Passage, 'agent'>,
+async function answer(passage: Passage & Opening, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { usai, gate, agent, stateDir } = passage;
+  if (!usai) return passRequest(passage, incoming, response);
+  const { translate } = await import('../usai/translate.ts');
+  return translate({ ...usai, gate, agent, stateDir }, incoming, response);
+}
+
+/** For an `https://` request that a program has sent to the gate as it is, with no tunnel. */
+export async function serveRequest(
+  opening: Opening,
+  incoming: IncomingMessage,
+  response: ServerResponse,
 ): Promise<void> {
+  if (!response.destroyed) await answer(passageFor(opening, response), incoming, response);
+}
+
+async function beginsWithTls(guest: Duplex): Promise<boolean> {
   await once(guest, 'readable');
   const first: Buffer | null = guest.read();
   if (first) guest.unshift(first);
-  if (first?.[0] !== TLS_HANDSHAKE) {
+  return first?.[0] === TLS_HANDSHAKE;
+}
+
+/** `accept` tells the guest that its tunnel is open, and returns the guest's side. */
+export async function serveTunnel(opening: Opening, accept: () => Duplex | undefined): Promise<void> {
+  const { gate, target, secrets, authority, stateDir, usai } = opening;
+  const isNamed = usai !== undefined || secrets.some(({ hosts }) => hosts.some((host) => host.startsWith(target.host)));
+  const certificate = await certificateFor(stateDir, authority, target.host, isNamed);
+  const guest = accept();
+  if (!guest) return;
+  if (!usai && !(await beginsWithTls(guest))) {
     // What is in the clear gets no secret, and goes as it would without one.
     const opened = await gate.open(target);
     return 'status' in opened ? void guest.destroy() : joinStreams(guest, opened.socket);
   }
-  const passage = { gate, target, secrets, agent: agentFor(gate, target) };
-  guest.once('close', () => passage.agent.destroy());
-  const secured = openTls(
-    guest,
-    certificate,
-    gate,
-    secrets.map(({ name }) => name),
-  );
-  const server = serve(secured, (incoming, response) => passRequest(passage, incoming, response));
-  server.on('upgrade', (incoming, socket) => {
-    socket.on('error', () => {});
-    passUpgrade(passage, incoming, socket).catch(() => socket.destroy());
+  const passage = passageFor(opening, guest);
+  const server = createRelayServer((incoming, response) => {
+    answer(passage, incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
-}
-
-export async function serveAsVendor(
-  guest: Duplex,
-  certificate: Certificate,
-  gate: Gate,
-  usai: UsaiPlan,
-  stateDir: string,
-): Promise<void> {
-  const { translate } = await import('../usai/translate.ts');
-  const agent = agentFor(gate, urlHostPort(usai.url), true);
-  guest.once('close', () => agent.destroy());
-  const secured = openTls(guest, certificate, gate, [usai.key.name]);
-  serve(secured, (incoming, response) => translate({ ...usai, gate, agent, stateDir }, incoming, response));
+  if (!usai) {
+    server.on('upgrade', (incoming, socket) => {
+      socket.on('error', () => {});
+      passUpgrade(passage, incoming, socket).catch(() => socket.destroy());
+    });
+  }
+  server.emit('connection', openTls(guest, certificate, opening));
 }

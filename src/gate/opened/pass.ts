@@ -3,10 +3,11 @@ import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:
 import { type Agent, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline, type Transform } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
-import { HEADER_LIMIT, passHead, spelledAs } from '../../guest/http.ts';
+import { HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../../guest/http.ts';
 import { relayUpgrade } from '../../guest/upgrade.ts';
 import type { Gate } from '../gate.ts';
 import { answerHeaders, endToEnd, RefusalError } from '../relay.ts';
@@ -33,16 +34,20 @@ const DECODERS: Record<string, () => Transform> = {
 };
 
 function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessage, more: OutgoingHttpHeaders) {
-  const { method, url: path = '' } = incoming;
+  const { method } = incoming;
+  const { host = '' } = incoming.headers;
+  const targetOf = (authority: string) =>
+    parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:${target.port}`);
+  const named = targetOf(host);
+  // Some programs send a whole URL even through a tunnel.
+  const { authority = host, path } = splitUrl(incoming);
   // A server would answer TRACE with the key, and a whole URL could name another of its sites.
-  if (/^TRAC[EK]$/.test(method ?? '') || !path.startsWith('/')) {
+  if (/^TRAC[EK]$/.test(method ?? '') || !path.startsWith('/') || !isDeepStrictEqual(targetOf(authority), named)) {
     throw new RefusalError({
       status: 400,
-      message: 'agor-sandbox: a host that has a secret takes no TRACE, and no whole URL.',
+      message: 'agor-sandbox: a host that has a secret takes no TRACE, and no URL of another site than Host names.',
     });
   }
-  const { host = '' } = incoming.headers;
-  const named = parseTarget(/:\d+$/.test(host) ? host : `${host}:${target.port}`);
   const bound = secrets.filter((secret) => named && isBound(secret, named));
   const { headers, used, sent } = swapCredentials(endToEnd(incoming.headers), bound);
   // An answer must be readable, so that a key in it can be found.
