@@ -15,7 +15,7 @@ import {
   STDIO_WINDOWS,
   type Status,
 } from '../guest/job.ts';
-import { joinStreams } from '../guest/streams.ts';
+import { joinStreams, withJoinedWrites } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
@@ -111,7 +111,7 @@ export function serveChannel(
   }
 
   const server = createServer(LIMITS).on('stream', (stream, headers) => {
-    stream.on('error', () => {});
+    withJoinedWrites(stream).on('error', () => {});
     serve(stream, headers).catch(() => stream.destroy());
   });
   if (options.isOverStdio) {

@@ -3,6 +3,7 @@ import { connect } from 'node:http2';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL, STDIO_WINDOWS } from './job.ts';
+import { withJoinedWrites } from './streams.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
@@ -36,7 +37,7 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
   session.on('error', () => {});
   if (window) session.once('connect', () => session.setLocalWindowSize(window));
   const open = async (headers: Record<string, string>) => {
-    const stream = session.request(headers).on('error', () => {});
+    const stream = withJoinedWrites(session.request(headers)).on('error', () => {});
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
     if (answer?.[':status'] === 200) return stream;
     stream.close();

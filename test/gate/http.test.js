@@ -68,6 +68,16 @@ t.test('a request that the gate cannot read is refused with the fix', async (t) 
   t.match((await world.inGuest(script)).stdout, /^(agor-sandbox: the gate cannot read this request.* %XX.*\n?){3}$/);
 });
 
+for (const backend of ['local', 'msb']) {
+  t.test(`${backend}: a short message that ends at once arrives as it was written`, async (t) => {
+    const world = await makeWorld(t, { backend });
+    const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;
+    await world.cli(['allow', at]);
+    const script = `curl -0 -si http://${FAR}:9 | head -c 12; curl -s -d body $(seq -f 'http://${at}/%g' 100)`;
+    t.equal((await world.inGuest(script)).stdout, `HTTP/1.1 403${'body'.repeat(100)}`);
+  });
+}
+
 /** Agrees to a WebSocket at /ws, and then echoes. Any other request gets its own body back. */
 function upgradingServer() {
   return createServer((request, response) => request.pipe(response)).on('upgrade', ({ url, headers }, socket) => {
