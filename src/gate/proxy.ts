@@ -40,7 +40,9 @@ async function openRequest(gate: Gate, incoming: IncomingMessage, more?: Outgoin
 }
 
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const opening = splitUrl(incoming).isTls && gate.openingFor(targetOf(incoming));
+  const { isTls, authority } = splitUrl(incoming);
+  incoming.headers.host ??= authority;
+  const opening = isTls && gate.openingFor(targetOf(incoming));
   if (opening) return (await import('./opened/opened.ts')).serveRequest(opening, incoming, response);
   const outgoing = await openRequest(gate, incoming);
   if (response.destroyed) return void outgoing.destroy();

@@ -48,6 +48,9 @@ function save(pem: string, extension: string, convert: (pem: string) => string |
   return file;
 }
 
+/** Besides those that the backend sets. */
+const MORE_VARIABLES = ['DENO_CERT', 'CARGO_HTTP_CAINFO', 'HTTPLIB2_CA_CERTS', 'PERL_LWP_SSL_CA_FILE'];
+
 /** An npmrc that names a file of authorities makes npm take no notice of NODE_EXTRA_CA_CERTS. */
 function trustedByNpm(env: NodeJS.ProcessEnv): string {
   const settings = ['.npmrc', expandHome('~/.npmrc'), join(dirname(dirname(process.execPath)), 'etc', 'npmrc')];
@@ -72,7 +75,9 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
   const ofNpm = trustedByNpm(env);
   return {
     ...(ofNpm && { npm_config_cafile: save(ofNpm + bundle, 'pem') }),
-    ...Object.fromEntries([...CA_VARIABLES, 'DENO_CERT', 'CARGO_HTTP_CAINFO'].map((name) => [name, fileFor(name)])),
+    ...Object.fromEntries([...CA_VARIABLES, ...MORE_VARIABLES].map((name) => [name, fileFor(name)])),
+    // Where it is built with GnuTLS, wget reads none of those.
+    SYSTEM_WGETRC: save(`${textOf(env.SYSTEM_WGETRC, '/etc/wgetrc')}ca_certificate = ${common}\n`, 'wgetrc'),
     NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities, 'pem'),
     JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save(bundle, 'jks', javaStore)}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
   };

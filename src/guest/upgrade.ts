@@ -31,7 +31,7 @@ export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter
   outgoing.on('upgrade', (answer, far, head) => {
     passHead(answer, answer.headersDistinct);
     far.unshift(head);
-    pipeline(near, far, () => far.destroy());
+    near.once('close', () => far.destroy()).pipe(far);
     pipeline(far, filter.stream(), near, () => near.destroy());
   });
   outgoing.on('response', (answer) => {
