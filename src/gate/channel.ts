@@ -1,33 +1,28 @@
 import { watch } from 'node:fs';
 import type { Server } from 'node:http';
-import { createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
+import { createServer, type Http2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { isThisHost, parseHostPort } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
 import * as z from '../base/zod.ts';
-import {
-  CHANNEL_PATHS,
-  CHANNEL_SETTINGS,
-  DETAIL_HEADER,
-  type Order,
-  STDIO_WINDOWS,
-  type Status,
-} from '../guest/job.ts';
-import { joinStreams, withJoinedWrites } from '../guest/streams.ts';
+import { asConnection } from '../guest/channel-stream.ts';
+import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status, WIDE_WINDOWS } from '../guest/job.ts';
+import { joinStreams } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
  * The host's end of the channel: HTTP/2 over one private byte stream, with the guest launcher as the client. A stream
- * is a CONNECT, a connection to the guest's proxy port, a status, a question about a route, a command's stdio, or the one that carries the
- * host's orders.
+ * is a CONNECT, or one of CHANNEL_PATHS.
  */
 
 /** The guest is not trusted. Flow control bounds what each stream holds. */
 const LIMITS = {
   settings: { ...CHANNEL_SETTINGS, maxConcurrentStreams: 1024, maxHeaderListSize: 16 * 1024 },
   maxSessionMemory: 256,
+  // What was on its way for a stream that has been reset counts as invalid, and a task may reset any number.
+  maxSessionInvalidFrames: 2 ** 32 - 1,
   maxHeaderListPairs: 16,
 };
 
@@ -65,14 +60,23 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
   }
 }
 
+function widenIfAsked(session: Http2Session): void {
+  session.once('remoteSettings', ({ initialWindowSize }) => {
+    if (initialWindowSize !== WIDE_WINDOWS.whole || session.destroyed) return;
+    session.settings({ initialWindowSize: WIDE_WINDOWS.streamToHost });
+    session.setLocalWindowSize(WIDE_WINDOWS.whole);
+  });
+}
+
 export function serveChannel(
   socket: Duplex,
-  options: GateOptions & { isOverStdio?: boolean },
+  options: GateOptions,
   onStatus: (status: Status) => void,
   stdio?: StdioStreams,
 ): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
+  const streams = new Map<number, Duplex>();
   const inbound = new Map<string, Duplex>();
   let proxy: Promise<Server> | undefined;
 
@@ -103,6 +107,10 @@ export function serveChannel(
       proxy ??= import('./proxy.ts').then(({ createProxy }) => createProxy(gate));
       const server = await proxy;
       if (accept()) server.emit('connection', stream);
+    } else if (headers[':path'] === CHANNEL_PATHS.resets) {
+      accept()?.on('readable', () => {
+        for (let id = stream.read(4); id?.length === 4; id = stream.read(4)) streams.get(id.readUInt32BE())?.destroy();
+      });
     } else if (headers[':path'] === CHANNEL_PATHS.orders && !orders) {
       orders = accept();
     } else {
@@ -111,13 +119,12 @@ export function serveChannel(
   }
 
   const server = createServer(LIMITS).on('stream', (stream, headers) => {
-    withJoinedWrites(stream).on('error', () => {});
+    const { id = 0 } = stream;
+    streams.set(id, asConnection(stream));
+    stream.once('close', () => streams.delete(id));
     serve(stream, headers).catch(() => stream.destroy());
   });
-  if (options.isOverStdio) {
-    server.updateSettings({ initialWindowSize: STDIO_WINDOWS.streamToHost });
-    server.on('session', (session) => session.setLocalWindowSize(STDIO_WINDOWS.whole));
-  }
+  server.on('session', widenIfAsked);
   server.emit(
     'connection',
     socket.on('error', () => {}),

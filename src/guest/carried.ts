@@ -1,25 +1,11 @@
 import { once } from 'node:events';
-import { type AddressInfo, connect, createServer, Socket } from 'node:net';
+import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { GuestChannel } from './channel.ts';
 import type { Children } from './children.ts';
 import { CHANNEL_PATHS, type Status } from './job.ts';
 import { borrowPipes, restOf } from './pipes.ts';
 import type { Stdio } from './stdio.ts';
-
-/** HTTP/2 needs one real socket, and stdin and stdout are two pipes. */
-export async function stdioAsSocket(): Promise<Socket> {
-  const server = createServer({ noDelay: true });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const socket = connect({ host: '127.0.0.1', port: (server.address() as AddressInfo).port, noDelay: true });
-  const [[far]] = await Promise.all([once(server, 'connection'), once(socket, 'connect')]);
-  server.close();
-  const stdout = new Socket({ fd: 1, readable: false });
-  new Socket({ fd: 0, writable: false }).pipe(far);
-  // Node's HTTP/2 reads nothing while a write waits, so one end's must never wait. The host's window bounds what piles up.
-  far.on('data', (chunk: Buffer) => stdout.write(chunk)).on('end', () => stdout.end());
-  return socket;
-}
 
 /** Copies a pipe into a stream. Returns the way to pass on its last bytes. */
 function pump(fd: number, stream: Duplex): () => void {

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { connect } from 'node:http2';
-import { Socket } from 'node:net';
+import { connect, type Http2Stream } from 'node:http2';
+import { createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL, STDIO_WINDOWS } from './job.ts';
-import { withJoinedWrites } from './streams.ts';
+import { asConnection } from './channel-stream.ts';
+import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL, WIDE_WINDOWS } from './job.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
@@ -28,6 +28,19 @@ export function proxyVariables(port: number): Record<string, string> {
   };
 }
 
+/** A server of Node's ends the whole session when its client has reset 1,000 streams quickly, so the host resets them. */
+function resetByHost(stream: Http2Stream, resets: Http2Stream): Http2Stream {
+  const destroy = stream.destroy.bind(stream);
+  stream.destroy = (error) => {
+    if (stream.closed || resets.closed || resets.destroyed) return destroy(error);
+    const id = Buffer.alloc(4);
+    id.writeUInt32BE(stream.id ?? 0);
+    resets.write(id);
+    return stream.unpipe().removeAllListeners('data').resume();
+  };
+  return stream;
+}
+
 function overSocket(socket: Socket, window?: number): GuestChannel {
   const session = connect('http://gate', {
     createConnection: () => socket,
@@ -36,10 +49,11 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
   });
   session.on('error', () => {});
   if (window) session.once('connect', () => session.setLocalWindowSize(window));
+  const resets = asConnection(session.request({ ':method': 'POST', ':path': CHANNEL_PATHS.resets })).resume();
   const open = async (headers: Record<string, string>) => {
-    const stream = withJoinedWrites(session.request(headers)).on('error', () => {});
+    const stream = asConnection(session.request(headers));
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
-    if (answer?.[':status'] === 200) return stream;
+    if (answer?.[':status'] === 200) return resetByHost(stream, resets);
     stream.close();
     throw new Error(decodeURI(answer?.[DETAIL_HEADER] ?? 'the channel to the host is closed'));
   };
@@ -49,10 +63,30 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
   };
 }
 
+/**
+ * Node's HTTP/2 reads nothing while a write waits, so both ends can stall for good, even on 200 tiny writes. This gives it
+ * a real socket whose writes are taken at once. The host's windows bound what piles up.
+ */
+async function neverWaiting(input: Socket, output: Socket): Promise<Socket> {
+  const [name, server] = [`\0agor-sandbox-${Math.random()}`, createServer()];
+  await once(server.listen(name), 'listening');
+  const socket = new Socket().connect(name);
+  const [[far]] = await Promise.all([once(server, 'connection'), once(socket, 'connect')]);
+  server.close();
+  for (const each of [input, output, far]) each.on('error', () => far.destroy());
+  input
+    .pipe(far)
+    .on('data', (chunk: Buffer) => output.write(chunk))
+    .on('end', () => output.end());
+  return socket;
+}
+
 /** The guest's end of a channel that the launcher was started with. */
 export async function inheritedChannel(way: string): Promise<GuestChannel> {
-  if (way !== STDIO_CHANNEL) return overSocket(new Socket({ fd: Number(way) }));
-  return overSocket(await (await import('./carried.ts')).stdioAsSocket(), STDIO_WINDOWS.whole);
+  const isStdio = way === STDIO_CHANNEL;
+  const input = new Socket({ fd: isStdio ? 0 : Number(way), writable: !isStdio });
+  const output = isStdio ? new Socket({ fd: 1, readable: false }) : input;
+  return overSocket(await neverWaiting(input, output), WIDE_WINDOWS.whole);
 }
 
 export async function dialledChannel(address: NonNullable<Job['channel']>): Promise<GuestChannel> {

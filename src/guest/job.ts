@@ -131,19 +131,22 @@ export const CHANNEL_VARIABLE = 'AGOR_SANDBOX_CHANNEL';
 export const STDIO_CHANNEL = 'stdio';
 export const CHANNEL_PATHS = {
   orders: '/orders',
+  /** A connection to the guest's proxy port. */
   proxy: '/proxy',
+  /** Asks whether a host is left to the backend's own way. */
   route: '/route',
   status: '/status',
   inbound: '/inbound',
   stdio: '/stdio',
+  /** Carries the ids of streams for the host to reset, in four bytes each. */
+  resets: '/resets',
 };
-/** With much larger windows, both ends can fill the socket at once and stall. */
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
 /**
- * A window is how much can be on its way at once. Over stdio a round trip passes a cluster's API server, so there they
- * are wider: less so for each stream that the host must hold, since the guest is not trusted.
+ * A window is how much can be on its way at once. These are only for a guest whose writes never wait, which says so by
+ * asking for `whole`. The host takes less for each stream, since the guest is not trusted.
  */
-export const STDIO_WINDOWS = { whole: 1024 * 1024, streamToHost: 256 * 1024 };
+export const WIDE_WINDOWS = { whole: 1024 * 1024, streamToHost: 256 * 1024 };
 /** For a channel that is dialled. Both ends know the key, so there is no certificate. */
 export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion: 'TLSv1.2' } as const;
 /** Holds a request's argument, or the reason for a refusal. */

@@ -126,7 +126,6 @@ export async function startJob(
       hidden,
       say: io.say,
       onEvent: io.onEvent,
-      isOverStdio: driver.channel === 'stdio',
     };
     channel = serveChannel(socket, options, onStatus, carried?.streams);
   };

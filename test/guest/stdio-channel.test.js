@@ -33,7 +33,7 @@ t.test('over stdio, much is on its way before any answer, and both ways at once 
   const [socket] = await once(server, 'connection');
   wire.pipe(guest.stdin.on('error', () => {}));
   guest.stdout.pipe(wire);
-  const options = { rules: [], servers: [], repos: [], stateDir, hidden: [], say() {}, isOverStdio: true };
+  const options = { rules: [], servers: [], repos: [], stateDir, hidden: [], say() {} };
   await new Promise((started) => t.teardown(serveChannel(socket, options, started, streams).close));
 
   // This stands for a long round trip: the host hears nothing of the guest for now.
