@@ -1,6 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { makeWorld, read, tokenFor, write } from '../support/world.js';
 
 function link(target, path) {
@@ -21,7 +22,7 @@ t.test("only the payload's tool has its API opened", async (t) => {
   t.match((await world.plan(world.payload({ tool: 'Codex' }))).warnings, [/no API host is known for the tool "Codex"/]);
 });
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: the tool's program is on the guest's PATH, and cannot be changed`, async (t) => {
     const world = await makeWorld(t, { backend });
     const lone = write(join(world.home, '.local/share/claude/versions/2.0'), '#!/bin/sh\necho lone\n', 0o755);

@@ -1,11 +1,12 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { makeWorld, read, tokenFor, write } from '../support/world.js';
 
 const KEY = 'sk-ant-0123456789abcdefghij';
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: Claude's settings apply read-only, without logins, keys or history`, async (t) => {
     const world = await makeWorld(t, { backend });
     const own = (path, text) => write(join(world.home, '.claude', path), text);

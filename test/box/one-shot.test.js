@@ -2,12 +2,13 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { DRIVERS, list, makeWorld, read, write } from '../support/world.js';
 
 const run = (world, args, how) => world.cli(['run', ...args], { cwd: world.worktree, ...how });
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: run has the command's stdin and status, and leaves nothing`, async (t) => {
     const world = await makeWorld(t, { backend });
     const script = 'tr a-z A-Z >said; git add said; git commit -qm "$NOTE"; git config core.fsmonitor evil; exit 9';

@@ -1,11 +1,12 @@
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { DRIVERS, makeQuickWorld } from '../support/world.js';
 
 const cleanup = (world, id) =>
   world.cli(['cleanup'], { input: JSON.stringify({ version: 1, task_id: id, cause: 'user_stop' }) });
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: cleanup ends a running task, and can be repeated`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const running = world.inGuest('echo running; sleep 600', { taskId: 'one' });

@@ -3,11 +3,12 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { usualOrFull } from '../support/breadth.js';
 import { makeQuickWorld, read, write } from '../support/world.js';
 
 const program = (path, text) => write(path, `#!/bin/sh\necho ${text}\n`, 0o755);
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: a mounted folder on PATH is found by name, and --home shows a file in place`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     program(join(world.home, 'tools/bin/lint'), 'linted');

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { usualOrFull } from '../support/breadth.js';
 import { processesMentioning } from '../support/wait.js';
 import { makeQuickWorld, read, write } from '../support/world.js';
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: --env and --env-file reach the agent, and no record or plan`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const lines = [

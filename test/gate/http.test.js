@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
+import { usualOrFull } from '../support/breadth.js';
 import { makeWorld, write } from '../support/world.js';
 import { FAR } from './support.js';
 
@@ -68,7 +69,7 @@ t.test('a request that the gate cannot read is refused with the fix', async (t) 
   t.match((await world.inGuest(script)).stdout, /^(agor-sandbox: the gate cannot read this request.* %XX.*\n?){3}$/);
 });
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: a short message that ends at once arrives as it was written`, async (t) => {
     const world = await makeWorld(t, { backend });
     const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { chunk, faultIn, refuse, strictChat } from '../stand-ins/strict-chat.js';
 import { startUsai } from '../stand-ins/usai.js';
+import { usualOrFull } from '../support/breadth.js';
 import { holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
 import { DRIVERS, KEY, makeWorld } from '../support/world.js';
@@ -27,7 +28,7 @@ async function worldWith(t, script, options = {}) {
   return Object.assign(world, { seen, usai: await startUsai(t, world, KEY, answer) });
 }
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: a call to the vendor is answered from USAi, for the task's own tool alone`, async (t) => {
     const world = await worldWith(t, () => ({ text: 'Hi there', finish: 'length' }), { backend });
     const { stdout } = await world.inGuest(`${post(MESSAGES, hello)}; ${post(RESPONSES, {})}`, { tool: 'claude-code' });

@@ -2,10 +2,11 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, processesMentioning } from '../support/wait.js';
-import { BACKENDS, KEY, list, makeWorld, read, resultOf, write } from '../support/world.js';
+import { BACKENDS, DRIVERS, KEY, list, makeWorld, read, resultOf, write } from '../support/world.js';
 
-for (const backend of BACKENDS) {
+for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: the agent commits, and nothing is left`, async (t) => {
     const world = await makeWorld(t, { backend });
     const result = await world.inGuest(

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
+import { usualOrFull } from '../support/breadth.js';
 import { until } from '../support/wait.js';
 import { DRIVERS, makeWorld, write } from '../support/world.js';
 
@@ -11,7 +12,7 @@ const json = async (world, ...args) => JSON.parse((await world.cli([...args, '--
 const serving = (text) => `node -e "http.createServer((_, reply) => reply.end('${text}')).listen(PORT, 'localhost')" &
   until curl -s localhost:PORT >/dev/null; do sleep 0.05; done`;
 
-for (const backend of DRIVERS) {
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: two tasks publish one port, and each user is told the URL`, async (t) => {
     const world = await makeWorld(t, { backend });
     const free = createServer();

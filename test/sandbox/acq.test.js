@@ -1,7 +1,8 @@
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { BACKENDS, KEY, list, makeWorld, read, write } from '../support/world.js';
+import { usualOrFull } from '../support/breadth.js';
+import { BACKENDS, DRIVERS, KEY, list, makeWorld, read, write } from '../support/world.js';
 
 t.test('msb: two host ports, and no credential', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
@@ -63,7 +64,7 @@ for (const msbVersion of ['0.6.18', '0.7.7']) {
   });
 }
 
-for (const backend of BACKENDS) {
+for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: a tool that does not use USAi has no placeholder`, async (t) => {
     const world = await makeWorld(t, { backend });
     const { stdout } = await world.inGuest('echo "[$USAI_API_KEY]"', { tool: 'claude-code' });

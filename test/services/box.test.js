@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { usualOrFull } from '../support/breadth.js';
 import { write } from '../support/world.js';
 import { answers, CALL, listEcho, writePolicy } from './support.js';
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: a box keeps its services from one command to the next, until it stops`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     write(join(world.worktree, 'Dockerfile'), 'FROM scratch\nCOPY README.md /\n');
