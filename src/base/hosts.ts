@@ -39,7 +39,7 @@ export function formatHostPort({ host, port }: HostPort): string {
 
 export function urlHostPort(url: string): Required<HostPort> {
   const { hostname, port, protocol } = new URL(url);
-  return { host: hostname, port: Number(port) || (protocol === 'https:' ? 443 : 80) };
+  return { host: hostname, port: Number(port) || (['https:', 'wss:'].includes(protocol) ? 443 : 80) };
 }
 
 export function isWebUrl(text: string): boolean {

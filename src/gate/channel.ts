@@ -6,10 +6,10 @@ import { isThisHost, parseHostPort } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
+import { sleep } from '../base/time.ts';
 import * as z from '../base/zod.ts';
 import { asConnection } from '../guest/channel-stream.ts';
 import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status, WIDE_WINDOWS } from '../guest/job.ts';
-import { joinStreams } from '../guest/streams.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
@@ -27,7 +27,7 @@ const LIMITS = {
 };
 
 const statusSchema: z.ZodMiniType<Status> = z.union([
-  z.object({ event: z.literal('started') }),
+  z.object({ event: z.literal(['started', 'unsent']) }),
   z.object({ event: z.literal('exited'), code: z.int().check(z.gte(0), z.lte(255)) }),
   z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
   z.object({ event: z.literal('failed'), message: z.string(), fix: optionalText, exitCode: z.optional(z.number()) }),
@@ -76,6 +76,7 @@ export function serveChannel(
 ): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
+  let resets: ServerHttp2Stream | undefined;
   const streams = new Map<number, Duplex>();
   const inbound = new Map<string, Duplex>();
   let proxy: Promise<Server> | undefined;
@@ -96,7 +97,7 @@ export function serveChannel(
       onStatus(statusSchema.parse(parseJson(detail)));
       answer(200);
     } else if (headers[':path'] === CHANNEL_PATHS.inbound && inbound.has(detail)) {
-      if (accept()) joinStreams(stream, inbound.get(detail) as Duplex);
+      if (accept()) gate.join(stream, inbound.get(detail) as Duplex);
       inbound.delete(detail);
     } else if (headers[':path'] === CHANNEL_PATHS.stdio && stdio?.has(detail)) {
       if (accept()) stdio.get(detail)?.(stream);
@@ -107,10 +108,13 @@ export function serveChannel(
       proxy ??= import('./proxy.ts').then(({ createProxy }) => createProxy(gate));
       const server = await proxy;
       if (accept()) server.emit('connection', stream);
-    } else if (headers[':path'] === CHANNEL_PATHS.resets) {
-      accept()?.on('readable', () => {
+    } else if (headers[':path'] === CHANNEL_PATHS.resets && !resets) {
+      resets = accept()?.on('readable', () => {
         for (let id = stream.read(4); id?.length === 4; id = stream.read(4)) streams.get(id.readUInt32BE())?.destroy();
       });
+    } else if (headers[':path'] === CHANNEL_PATHS.sent) {
+      while (gate.isSending() && !stream.destroyed) await sleep(10);
+      answer(200);
     } else if (headers[':path'] === CHANNEL_PATHS.orders && !orders) {
       orders = accept();
     } else {

@@ -51,6 +51,7 @@ export class Gate {
   readonly #log: NetLog;
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
+  readonly #joined = new Set<Duplex>();
 
   constructor(options: GateOptions) {
     this.#options = options;
@@ -133,9 +134,19 @@ export class Gate {
     const opened = await this.open(target);
     if ('status' in opened) return opened;
     const guest = accept();
-    if (guest) joinStreams(guest, opened.socket);
+    if (guest) this.join(guest, opened.socket);
     else opened.socket.destroy();
     return undefined;
+  }
+
+  join(guest: Duplex, far: Duplex): void {
+    if (!far.destroyed) this.#joined.add(far.once('close', () => this.#joined.delete(far)));
+    joinStreams(guest, far);
+  }
+
+  /** Whether bytes of the guest wait here for a server that is slow to take them. */
+  isSending(): boolean {
+    return [...this.#joined].some((far) => far.writableLength > 0);
   }
 
   report(event: GateEvent): void {

@@ -33,6 +33,8 @@ function resetByHost(stream: Http2Stream, resets: Http2Stream): Http2Stream {
   const destroy = stream.destroy.bind(stream);
   stream.destroy = (error) => {
     if (stream.closed || resets.closed || resets.destroyed) return destroy(error);
+    // It closes by itself, and a reset would drop what a slow server has yet to read.
+    if (stream.readableEnded && stream.writableEnded) return stream;
     const id = Buffer.alloc(4);
     id.writeUInt32BE(stream.id ?? 0);
     resets.write(id);

@@ -58,8 +58,8 @@ export class Children {
 
   killAll(): void {
     for (const kill of this.#treeKillers.splice(0)) kill();
-    for (const group of this.#groups) send(-group, 'SIGKILL');
     if (this.#groups.length === 0) return;
+    for (const group of this.#groups.splice(0)) send(-group, 'SIGKILL');
     // More than one pass, for what was forked during the last.
     for (let pass = 0; pass < 20; pass++) {
       const left = markedProcesses(this.#jobFile);

@@ -1,14 +1,14 @@
 import { connect, type Socket } from 'node:net';
 import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
+import { bareHost } from '../base/hosts.ts';
 import type { Route } from './job.ts';
 
 const DIAL_MS = 10_000;
 
 function open(host: string, port: number): Promise<Socket> {
   return new Promise((resolve, reject) => {
-    const address = { host: host.replace(/^\[|\]$/g, ''), port };
-    const socket = connect({ ...address, allowHalfOpen: true, noDelay: true, autoSelectFamily: true });
+    const socket = connect({ host: bareHost(host), port, allowHalfOpen: true, noDelay: true, autoSelectFamily: true });
     socket.setTimeout(DIAL_MS, () => socket.destroy(new Error('timed out')));
     socket.on('error', (error: NodeJS.ErrnoException) => reject(new Error(error.code ?? error.message)));
     socket.once('connect', () => resolve(socket));

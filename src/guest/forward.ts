@@ -1,25 +1,17 @@
-import { type AddressInfo, createServer } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { carry, listenInGuest } from './connections.ts';
 import { expectAnswer } from './dial.ts';
 import type { Forward, Route } from './job.ts';
-import { joinStreams } from './streams.ts';
 
 export type Dial = (route: Route, port: number) => Promise<Duplex>;
 
 const LOOPBACK = ['localhost', '127.0.0.1', '[::1]', '0.0.0.0', '[::]'];
 
 /** Listens on the guest's loopback and joins each connection to the one that `upstream` opens. Returns the port. */
-export function relay(host: string, port: number, upstream: () => Promise<Duplex>): Promise<number> {
-  const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (near) => {
-    near.on('error', () => {});
-    upstream().then(
-      (far) => joinStreams(near, far),
-      () => near.destroy(),
-    );
-  });
-  return new Promise((resolve, reject) => {
-    server.on('error', reject).listen(port, host, () => resolve((server.address() as AddressInfo).port));
-  });
+export async function relay(host: string, port: number, upstream: () => Promise<Duplex>): Promise<number> {
+  const server = await listenInGuest(host, port, (near) => carry(near, upstream()));
+  return (server.address() as AddressInfo).port;
 }
 
 /** The first result of `attempt` over the routes, or an error that says how each one failed. */

@@ -112,10 +112,13 @@ export interface Sidecar {
 }
 
 export type Status =
-  | { event: 'started' }
+  | { event: 'started' | 'unsent' }
   | { event: 'exited'; code: number }
   | { event: 'unreachable'; host: string; port: number; message: string }
   | { event: 'failed'; message: string; fix?: string; exitCode?: number };
+
+/** How long the launcher goes on sending for a command that has ended. After that it reports `unsent`. */
+export const LINGER_MS = 5000;
 
 /** Tells redirect.ts which local port stands for each `host:port`. */
 export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
@@ -123,7 +126,7 @@ export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';
 /** Holds NODE_EXTRA_CA_CERTS for the command. Set outright, it would triple the launcher's own start-up. */
 export const NODE_CA_VARIABLE = 'AGOR_SANDBOX_NODE_CA';
 
-/** Has redirect.ts send every other connection through HTTP_PROXY. */
+/** The launcher's port at which redirect.ts asks for every other connection. */
 export const TUNNEL_VARIABLE = 'AGOR_SANDBOX_TUNNEL';
 
 /** Names the guest launcher's descriptor that is the channel, or is STDIO_CHANNEL. */
@@ -140,6 +143,8 @@ export const CHANNEL_PATHS = {
   stdio: '/stdio',
   /** Carries the ids of streams for the host to reset, in four bytes each. */
   resets: '/resets',
+  /** Is answered once the host holds nothing that the guest has sent. */
+  sent: '/sent',
 };
 export const CHANNEL_SETTINGS = { maxFrameSize: 64 * 1024 };
 /**

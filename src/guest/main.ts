@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, titleFor } from './children.ts';
+import { sendTheRest } from './connections.ts';
 import { closeInherited } from './descriptors.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
@@ -115,7 +116,12 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     const fix = (await import('./not-started.ts')).fixFor(argv, code);
     await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);
   });
-  command.on('exit', (code, signal) => stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1)));
+  command.on('exit', async (code, signal) => {
+    children.killAll();
+    if (!(await sendTheRest(async () => channel?.post(CHANNEL_PATHS.sent).catch(() => {}))))
+      await report({ event: 'unsent' });
+    await stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1));
+  });
   passSignals(command, children, (code) => stdio.exit(code));
 }
 

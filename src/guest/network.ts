@@ -1,6 +1,8 @@
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { bareHost } from '../base/hosts.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
+import { carry } from './connections.ts';
 import { dial } from './dial.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import {
@@ -13,7 +15,7 @@ import {
   type TerminalSize,
   TUNNEL_VARIABLE,
 } from './job.ts';
-import { joinStreams } from './streams.ts';
+import { lendPorts } from './lent-ports.ts';
 
 function throughGate(channel: GuestChannel): Dial {
   return ({ host }, port) => channel.tunnel(`${host}:${port}`);
@@ -23,7 +25,7 @@ function throughGate(channel: GuestChannel): Dial {
 async function acceptInbound(channel: GuestChannel, port: number, id: string): Promise<void> {
   const far = await channel.post(CHANNEL_PATHS.inbound, id);
   await dial({ host: 'localhost', proxied: false }, port).then(
-    (near) => joinStreams(near, far),
+    (near) => carry(near, far),
     () => far.destroy(),
   );
 }
@@ -50,9 +52,13 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
     .on('line', (line) => obey(JSON.parse(line)).catch(() => {}));
 }
 
-async function openProxy(job: Job, channel: GuestChannel): Promise<number> {
-  if (hasOwnWays(job.channel)) return (await import('./own-ways.ts')).listenAsProxy(channel, job);
-  return relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
+/** Opens the proxy port, and the one for redirect.ts. Returns the variables that name them. */
+async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<string, string>> {
+  const own = hasOwnWays(job.channel) ? await import('./own-ways.ts') : undefined;
+  const proxy =
+    own?.listenAsProxy(channel, job, carry) ?? relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
+  const lender = lendPorts((target) => own?.tunnel(channel, target) ?? channel.tunnel(target));
+  return { ...proxyVariables(await proxy), [TUNNEL_VARIABLE]: String(await lender) };
 }
 
 function preloadOption(): string {
@@ -67,7 +73,7 @@ export async function openNetwork(
   channel: GuestChannel | undefined,
   giveUp: (status: Status) => Promise<never>,
 ): Promise<Record<string, string>> {
-  const [proxyPort] = channel ? await Promise.all([openProxy(job, channel), followOrders(job, channel)]) : [];
+  const [waysOut] = channel ? await Promise.all([openWaysOut(job, channel), followOrders(job, channel)]) : [];
   const redirects: Record<string, number> = {};
   for (const forward of job.forwards) {
     const { host, port, isOptional } = forward;
@@ -75,10 +81,10 @@ export async function openNetwork(
       forward,
       channel && (forward.viaGate || !hasOwnWays(job.channel)) ? throughGate(channel) : dial,
     ).catch(({ message }: Error) => (isOptional ? undefined : giveUp({ event: 'unreachable', host, port, message })));
-    if (standIn !== undefined) redirects[`${host.replace(/^\[|\]$/g, '')}:${port}`] = standIn;
+    if (standIn !== undefined) redirects[`${bareHost(host)}:${port}`] = standIn;
   }
   return {
-    ...(proxyPort !== undefined && { ...proxyVariables(proxyPort), [TUNNEL_VARIABLE]: '1' }),
+    ...waysOut,
     [REDIRECT_VARIABLE]: JSON.stringify(redirects),
     NODE_OPTIONS: preloadOption(),
   };

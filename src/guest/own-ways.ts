@@ -3,13 +3,14 @@ import { type ClientRequest, type IncomingMessage, request, type ServerResponse 
 import { type AddressInfo, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { bareHost, formatHostPort, urlHostPort } from '../base/hosts.ts';
 import type { GuestChannel } from './channel.ts';
+import type { carry } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { overRoutes } from './forward.ts';
 import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
-import { joinStreams } from './streams.ts';
 import { allTrusted } from './trust.ts';
 import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
@@ -20,12 +21,8 @@ import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
 const answered = new Set<string>();
 
-function portOf({ port, protocol }: URL): number {
-  return Number(port) || (/^(https|wss):/.test(protocol) ? 443 : 80);
-}
-
-async function ownWay(channel: GuestChannel, url: URL): Promise<Socket | undefined> {
-  const [host, port] = [url.hostname, portOf(url)];
+async function ownWay(channel: GuestChannel, url: string): Promise<Socket | undefined> {
+  const { host, port } = urlHostPort(url);
   const target = `${host}:${port}`;
   const route = { host, proxied: Boolean(process.env.HTTP_PROXY ?? process.env.http_proxy) };
   try {
@@ -40,36 +37,39 @@ async function ownWay(channel: GuestChannel, url: URL): Promise<Socket | undefin
   }
 }
 
-async function passTunnel(channel: GuestChannel, target: string, near: Duplex, head: Buffer): Promise<void> {
-  const own = await ownWay(channel, new URL(`tcp://${target}`));
+export async function tunnel(channel: GuestChannel, target: string): Promise<Duplex> {
+  return (await ownWay(channel, `tcp://${target}`)) ?? channel.tunnel(target);
+}
+
+/** The far side of a program's CONNECT. */
+async function openTunnel(channel: GuestChannel, target: string, near: Duplex, head: Buffer): Promise<Duplex> {
+  const own = await ownWay(channel, `tcp://${target}`);
   const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
   if (own) near.write('HTTP/1.1 200 Connection established\r\n\r\n');
   else far.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
   if (head.length > 0) far.write(head);
-  joinStreams(near, far);
+  return far;
 }
 
 interface Ways {
   channel: GuestChannel;
   /** For a program that makes no tunnel, and leaves TLS to its proxy. */
-  secure(socket: Socket, url: URL): Socket;
+  secure(socket: Socket, url: string): Socket;
 }
 
 /** The same request, by the backend's way or to the gate. Nothing is sent yet. */
 async function openRequest({ channel, secure }: Ways, incoming: IncomingMessage): Promise<ClientRequest> {
-  const { method, url: whole = '' } = incoming;
+  const { method, url = '' } = incoming;
   const { isTls, path } = splitUrl(incoming);
   const headers = spelledAs(incoming, incoming.headers);
-  const url = new URL(whole);
   const own = await ownWay(channel, url);
   const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
-  return request({ method, path: own ? path : whole, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
+  return request({ method, path: own ? path : url, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
 }
 
 /** A VM accepts a connection before it applies its rules, and then hangs up. This asks the gate whether that was why. */
 function findRefusal({ channel }: Ways, incoming: IncomingMessage): Promise<string | undefined> {
-  const url = new URL(incoming.url ?? '');
-  return channel.tunnel(`${url.hostname}:${portOf(url)}`).then(
+  return channel.tunnel(formatHostPort(urlHostPort(incoming.url ?? ''))).then(
     (opened) => void opened.destroy(),
     ({ message }: Error) => `${message}\n`,
   );
@@ -97,11 +97,11 @@ async function passWebSocket(ways: Ways, incoming: IncomingMessage, near: Duplex
   });
 }
 
-/** Returns the port. */
-export async function listenAsProxy(channel: GuestChannel, { trust }: Job): Promise<number> {
+/** Returns the port. `join` comes from the launcher, since this bundle's own copy would keep a list of its own. */
+export async function listenAsProxy(channel: GuestChannel, { trust }: Job, join: typeof carry): Promise<number> {
   let secureContext: SecureContext | undefined;
-  const secure = (socket: Socket, { hostname }: URL) => {
-    const host = hostname.replace(/^\[|\]$/g, '');
+  const secure = (socket: Socket, url: string) => {
+    const host = bareHost(urlHostPort(url).host);
     secureContext ??= createSecureContext({ ca: [...rootCertificates, ...allTrusted(trust)] });
     return connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext });
   };
@@ -110,13 +110,9 @@ export async function listenAsProxy(channel: GuestChannel, { trust }: Job): Prom
     passRequest(ways, incoming, response).catch(() => response.destroy());
   });
   onWebSocket(server, (incoming, near) => passWebSocket(ways, incoming, near));
-  server.on('connect', ({ url = '' }, near, head) => {
-    passTunnel(
-      channel,
-      url,
-      near.on('error', () => {}),
-      head,
-    ).catch(() => near.destroy());
+  server.on('connect', ({ url = '' }, near: Socket, head) => {
+    near.on('error', () => {});
+    void join(near, openTunnel(channel, url, near, head));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;

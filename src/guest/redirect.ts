@@ -1,8 +1,6 @@
-import { type AddressInfo, createServer, Socket } from 'node:net';
+import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
-import { dial } from './dial.ts';
 import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from './job.ts';
-import { joinStreams } from './streams.ts';
 
 /*
  * Preloaded into Node programs, whose `fetch`, WebSockets and database clients ignore proxy variables. A connection is
@@ -14,17 +12,16 @@ const OWN_HOST = /^((.*\.)?localhost|127\.0\.0\.1|0\.0\.0\.0|::1?|::ffff:127\.0\
 
 const connect = Socket.prototype.connect as (...args: unknown[]) => Socket;
 
-/** A socket cannot be given a connection that is already open, so it gets a port that leads there once. */
-async function portOfTunnel(host: string, port: number): Promise<number> {
-  const far = await dial({ host: host.includes(':') ? `[${host}]` : host, proxied: true }, port);
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
-    server.close();
-    joinStreams(near.unref(), far.unref());
+/** A socket cannot be given a connection that is already open, so the launcher lends it a port that leads there. */
+function askForPort(socket: Socket, target: string, use: (port: number) => void): void {
+  const asking = connect.call(new Socket(), { host: '127.0.0.1', port: Number(process.env[TUNNEL_VARIABLE]) });
+  socket.once('close', () => asking.destroy());
+  asking.on('error', (error) => socket.connecting && socket.destroy(error)).write(target);
+  asking.once('data', (answer) => {
+    const { port, message, code } = JSON.parse(String(answer));
+    if (message) socket.destroy(Object.assign(new Error(message), code && { code }));
+    else if (socket.connecting) use(port);
   });
-  // Under the cluster module, a port that is not exclusive would be shared by all workers.
-  await new Promise<void>((resolve) => server.listen({ host: '127.0.0.1', port: 0, exclusive: true }, resolve));
-  far.unref();
-  return (server.unref().address() as AddressInfo).port;
 }
 
 function connectByGate(this: Socket, ...args: unknown[]): Socket {
@@ -32,18 +29,16 @@ function connectByGate(this: Socket, ...args: unknown[]): Socket {
   const list: unknown[] = Array.isArray(args[0]) ? args[0] : args;
   const options = (typeof list[0] === 'object' ? list[0] : { port: list[0], host: list[1] }) as Record<string, unknown>;
   const { host, port, path } = options ?? {};
-  if (typeof host !== 'string' || path) return connect.apply(this, args);
-  const listener = list.find((argument) => typeof argument === 'function');
-  const connectHere = (near: number) => connect.call(this, { ...options, host: '127.0.0.1', port: near }, listener);
+  if (typeof host !== 'string' || !host || path) return connect.apply(this, args);
   const forward = redirects[`${host}:${port}`];
-  if (forward !== undefined) return connectHere(forward);
-  if (!process.env[TUNNEL_VARIABLE] || OWN_HOST.test(host) || host === hostname()) return connect.apply(this, args);
-  // While this is set, writes wait.
-  Object.assign(this, { connecting: true });
-  portOfTunnel(host, Number(port)).then(
-    (near) => this.destroyed || connectHere(near),
-    (error) => this.destroy(error),
-  );
+  const isOwn = !process.env[TUNNEL_VARIABLE] || OWN_HOST.test(host) || host === hostname();
+  if (forward === undefined && isOwn) return connect.apply(this, args);
+  // A lookup that never answers leaves the socket as any other that is connecting. Node looks up no address.
+  const listener = list.find((argument) => typeof argument === 'function');
+  connect.call(this, { ...options, host: isIP(host) ? 'localhost' : host, lookup() {} }, listener);
+  const connectHere = (near: number) => connect.call(this, { ...options, host: '127.0.0.1', port: near });
+  if (forward === undefined) askForPort(this, `${host.includes(':') ? `[${host}]` : host}:${port}`, connectHere);
+  else connectHere(forward);
   return this;
 }
 

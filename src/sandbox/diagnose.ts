@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import type { HostPort } from '../base/hosts.ts';
+import { bareHost, type HostPort } from '../base/hosts.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { Status } from '../guest/job.ts';
 import type { SandboxPlan } from './plan.ts';
@@ -16,7 +16,7 @@ interface Evidence {
 /** Why the host cannot connect there, or undefined if it can. */
 export function refusalOnHost(host: string, port: number): Promise<string | undefined> {
   return new Promise((resolve) => {
-    const socket = connect({ host: host.replace(/^\[|\]$/g, ''), port, autoSelectFamily: true, timeout: 3000 });
+    const socket = connect({ host: bareHost(host), port, autoSelectFamily: true, timeout: 3000 });
     const settle = (reason?: string) => {
       socket.destroy();
       resolve(reason);

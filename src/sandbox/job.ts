@@ -10,7 +10,7 @@ import { lastWords, run, type Sink } from '../base/spawn.ts';
 import { formatDuration, sleep, within } from '../base/time.ts';
 import type { Channel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
-import type { Order, Status } from '../guest/job.ts';
+import { LINGER_MS, type Order, type Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { readLease } from '../lease/lease.ts';
@@ -24,6 +24,7 @@ import { cutOff, quickLimit, timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
+const UNSENT = `the command left data that the other end of a connection had not taken ${formatDuration(LINGER_MS)} later, so that was dropped. Have the command wait for an answer.`;
 
 export interface JobIo extends JobSecrets {
   input?: string | Readable;
@@ -103,8 +104,10 @@ export async function startJob(
     onStarted = resolve;
   });
   let carriedCode: number | undefined;
+  let hasDropped = false;
   const onStatus = (status: Status) => {
     if (status.event === 'exited') carriedCode = status.code;
+    else if (status.event === 'unsent') hasDropped = true;
     // A guest could send them without end, so only the first ten and the latest are kept.
     else statuses.splice(10, 1, status);
     if (status.event === 'started') onStarted();
@@ -186,6 +189,7 @@ export async function startJob(
     channel?.close();
     dialled?.close();
     await carried?.drain();
+    if (hasDropped) io.say(UNSENT);
     const isCutOff = carried !== undefined && carriedCode === undefined;
     const code = carriedCode ?? (isCutOff ? ownCode || Exit.sandbox : ownCode);
     if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };

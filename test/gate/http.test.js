@@ -90,7 +90,7 @@ function upgradingServer() {
   });
 }
 
-/** Asks the proxy for a WebSocket with no CONNECT, as aiohttp and Go do. */
+/** Asks the proxy for a WebSocket with no CONNECT, as aiohttp does. */
 const WEBSOCKET = `const { hostname: host, port } = new URL(process.env.HTTP_PROXY);
   const headers = { connection: 'Upgrade', upgrade: 'websocket' };
   require('node:http').get({ host, port, path: process.argv[2], headers })

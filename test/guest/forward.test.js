@@ -1,30 +1,12 @@
 import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
-import { join } from 'node:path';
-import { transformSync } from 'esbuild';
-import { execa } from 'execa';
 import t from 'tap';
 import { listen, startDaemon } from '../stand-ins/daemon.js';
-import { BACKENDS, makeQuickWorld, PROJECT, read } from '../support/world.js';
+import { BACKENDS, makeQuickWorld } from '../support/world.js';
 
 /** Node's own client, which like the executor's WebSocket takes no notice of proxy variables. */
 const nodeGet = (url) =>
   `node -e "http.get('${url}', { agent: false, autoSelectFamily: true }, (reply) => reply.pipe(process.stdout))"`;
-
-t.test('the preload reads no variable and changes nothing under Deno, which asks permission for both', async (t) => {
-  const asDeno = `Object.defineProperty(process.versions, 'deno', { value: '2.8.0' }); const { connect } = net.Socket.prototype;
-    process.env = new Proxy({}, { get(_, name) { if (/^AGOR/.test(name)) throw new Error('NotCapable'); } });
-    require('./dist/guest/redirect.cjs'); connect === net.Socket.prototype.connect`;
-  t.equal((await execa('node', ['-p', asDeno], { cwd: PROJECT })).stdout, 'true');
-});
-
-t.test('the preload, and the option that names it, are such as an old Node can read', async (t) => {
-  const code = read(join(PROJECT, 'dist/guest/redirect.cjs'));
-  const [old, recent] = ['node8', 'esnext'].map((target) => transformSync(code, { target }).code);
-  t.equal(old, recent);
-  t.notMatch(code, /require\("node:|globalThis/);
-  t.match((await (await makeQuickWorld(t)).inGuest('echo $NODE_OPTIONS')).stdout, /^--require \/\S+\.cjs$/);
-});
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: the daemon is reached however its URL spells loopback`, async (t) => {

@@ -7,7 +7,6 @@ import { TLSSocket } from 'node:tls';
 import { errorCode } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { createRelayServer } from '../../guest/http.ts';
-import { joinStreams } from '../../guest/streams.ts';
 import { type Certificate, certificateFor } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
 import { RefusalError, refusalOf, refuse } from '../relay.ts';
@@ -103,7 +102,7 @@ export async function serveTunnel(opening: Opening, accept: () => Duplex | undef
   if (!usai && !(await beginsWithTls(guest))) {
     // What is in the clear gets no secret, and goes as it would without one.
     const opened = await gate.open(target);
-    return 'status' in opened ? void guest.destroy() : joinStreams(guest, opened.socket);
+    return 'status' in opened ? void guest.destroy() : gate.join(guest, opened.socket);
   }
   const passage = passageFor(opening, guest);
   const server = createRelayServer((incoming, response) => {

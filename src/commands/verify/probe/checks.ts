@@ -6,7 +6,7 @@ import { isIP, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { connect, createSecureContext } from 'node:tls';
 import { errorCode, errorText } from '../../../base/failure.ts';
-import { isThisHost, urlHostPort } from '../../../base/hosts.ts';
+import { bareHost, isThisHost, urlHostPort } from '../../../base/hosts.ts';
 import { dial } from '../../../guest/dial.ts';
 import { type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
 import type { KeyPrint } from './order.ts';
@@ -52,7 +52,7 @@ async function get(route: Route, { port, tls }: Omit<Target, 'routes'>, path: st
   // Made first, since it is slow, and msb puts the key in only while the answer from DNS is fresh.
   const secureContext = tls ? createSecureContext() : undefined;
   const plain = await dial(route, port);
-  const host = route.host.replace(/^\[|\]$/g, '');
+  const host = bareHost(route.host);
   // A server that is only looked for has been reached, whatever certificate it has.
   const rejectUnauthorized = token !== undefined;
   const socket: Socket = tls

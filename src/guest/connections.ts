@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { createServer, type Server, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { LINGER_MS } from './job.ts';
+import { joinStreams } from './streams.ts';
+
+/* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
+
+const carried = new Map<Socket, Duplex | undefined>();
+let hasNews = false;
+
+export async function listenInGuest(host: string, port: number, serve: (near: Socket) => void): Promise<Server> {
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => serve(near.on('error', () => {})));
+  await once(server.on('error', () => {}).listen(port, host), 'listening');
+  return server;
+}
+
+export async function carry(near: Socket, upstream: Duplex | Promise<Duplex>): Promise<void> {
+  hasNews = true;
+  carried.set(near, undefined);
+  try {
+    const far = await upstream;
+    if (far.destroyed) carried.delete(near);
+    else carried.set(near, far);
+    joinStreams(
+      near,
+      far.once('close', () => carried.delete(near)),
+    );
+    near.on('data', () => {
+      hasNews = true;
+    });
+  } catch {
+    carried.delete(near.destroy());
+  }
+}
+
+/** A kernel goes on sending for a program that has ended, and so does this. False if the time ran out. */
+export async function sendTheRest(untilHostHasSent: () => Promise<unknown>): Promise<boolean> {
+  const send = async () => {
+    for (await setImmediate(); hasNews; await untilHostHasSent()) {
+      while ([...carried].some(([near, far]) => near.readableLength || far?.writableLength)) await setTimeout(2);
+      hasNews = false;
+    }
+    return true;
+  };
+  return Promise.race([send(), setTimeout(LINGER_MS, false)]);
+}

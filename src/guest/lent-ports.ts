@@ -1,0 +1,37 @@
+import { once } from 'node:events';
+import type { AddressInfo, Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { carry, listenInGuest } from './connections.ts';
+
+/* The launcher's side of redirect.ts. The connection is carried here, so that it outlasts the program that made it. */
+
+type Tunnel = (target: string) => Promise<Duplex>;
+
+/** Answers HOST:PORT with a port that leads there once. It is kept for as long as `asking` is open. */
+async function lendPort(asking: Socket, tunnel: Tunnel): Promise<void> {
+  const left = new Promise((resolve) => asking.once('end', resolve).once('close', resolve));
+  const far = await tunnel(String(await once(asking, 'data')));
+  const server = await listenInGuest('127.0.0.1', 0, (near) => {
+    server.close();
+    asking.end();
+    void carry(near, far);
+  });
+  asking.write(JSON.stringify(server.address()));
+  await left;
+  // The program may have connected just before it left.
+  await new Promise(setImmediate);
+  if (server.listening) far.destroy();
+  server.close();
+  asking.destroy();
+}
+
+/** Returns the port at which redirect.ts asks. */
+export async function lendPorts(tunnel: Tunnel): Promise<number> {
+  const server = await listenInGuest('127.0.0.1', 0, (asking) =>
+    lendPort(asking, tunnel).catch(({ message }: Error) =>
+      // Programs go by the code when they decide whether to try again.
+      asking.end(JSON.stringify({ message, code: /\((E[A-Z_]+)\)\.$/.exec(message)?.[1] })),
+    ),
+  );
+  return (server.address() as AddressInfo).port;
+}
