@@ -18,11 +18,13 @@ const MOST_LOW_FORWARDS = 200;
 
 /** For programs that know no proxy, each allowed host gets an address in the guest. No port means those of the web. */
 export function directForwards(allow: HostPort[], hasLowPorts = false): Forward[] {
-  const hosts = new Set(allow.map(({ host }) => host).filter((host) => !isThisHost(host)));
-  const forwards = [...hosts].flatMap((host, index) => {
+  const hosts = new Map<string, number[]>();
+  for (const { host, port } of allow) {
+    if (!isThisHost(host)) hosts.set(host, (hosts.get(host) ?? []).concat(port ?? [80, 443]));
+  }
+  const forwards = [...hosts].flatMap(([host, ports], index) => {
     const at = /^\w/.test(host) && !isIP(host) ? `127.77.${(index + 1) >> 8}.${(index + 1) % 256}` : host;
-    const ports = new Set(allow.flatMap((rule) => (rule.host === host ? (rule.port ?? [80, 443]) : [])));
-    return at.startsWith('127.') ? [...ports].map((port) => ({ ...forwardTo({ host, port }), at })) : [];
+    return at.startsWith('127.') ? [...new Set(ports)].map((port) => ({ ...forwardTo({ host, port }), at })) : [];
   });
   const low = hasLowPorts ? forwards.filter(({ port }) => port < 1024).slice(0, MOST_LOW_FORWARDS) : [];
   return [...forwards.filter(({ port }) => port >= 1024), ...low.map((forward) => ({ ...forward, isOptional: true }))];

@@ -32,7 +32,7 @@ export type GateEvent = { denied: Target; entry: string } | { refusedKey: string
 
 /** Why a connection was not made, as the guest is told. */
 export interface Refusal {
-  status: 400 | 403 | 502;
+  status: 400 | 403 | 426 | 502;
   message: string;
 }
 

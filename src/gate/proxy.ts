@@ -3,24 +3,37 @@ import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, Serve
 import { request } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
-import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../guest/http.ts';
+import {
+  answerHeaders,
+  createRelayServer,
+  endToEnd,
+  HEADER_LIMIT,
+  passHead,
+  spelledAs,
+  splitUrl,
+} from '../guest/http.ts';
 import { onWebSocket, relayUpgrade } from '../guest/upgrade.ts';
 import { BAD_TARGET, type Gate, type Refusal } from './gate.ts';
-import { answerHeaders, endToEnd, RefusalError, refusalOf, refuse, statusText } from './relay.ts';
+import { RefusalError, refusalOf, refuse, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
-import { secure, type Target } from './upstream.ts';
+import { secure } from './upstream.ts';
 
-function targetOf(incoming: IncomingMessage): Target {
-  const { isTls, authority = '' } = splitUrl(incoming);
-  const target = parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:${isTls ? 443 : 80}`);
+/** A request that names a whole URL. `opening` is set if the gate reads that host's HTTPS. */
+function readRequest(gate: Gate, incoming: IncomingMessage) {
+  const { isTls, authority = '', path } = splitUrl(incoming);
+  const target = parseTarget(authority, isTls ? 443 : 80);
   if (!target) throw new RefusalError(BAD_TARGET);
-  return target;
+  incoming.headers.host ??= authority;
+  return { incoming, isTls, authority, path, target, opening: isTls ? gate.openingFor(target) : undefined };
 }
 
 /** The same request to its server, over a socket of its own. Nothing is sent yet. */
-async function openRequest(gate: Gate, incoming: IncomingMessage, more?: OutgoingHttpHeaders): Promise<ClientRequest> {
-  const { isTls, authority, path } = splitUrl(incoming);
-  const target = targetOf(incoming);
+async function openRequest(
+  gate: Gate,
+  asked: ReturnType<typeof readRequest>,
+  more?: OutgoingHttpHeaders,
+): Promise<ClientRequest> {
+  const { incoming, isTls, authority, path, target } = asked;
   const opened = await gate.open(target, isTls ? 'https' : 'http');
   if ('status' in opened) throw new RefusalError(opened);
   const { proxy } = opened;
@@ -28,7 +41,7 @@ async function openRequest(gate: Gate, incoming: IncomingMessage, more?: Outgoin
   const socket = isTls ? await secure(opened.socket, target.host) : opened.socket;
   const login = proxy && proxyLogin(proxy);
   // The host's proxy might go by Host, and not by the URL that was judged.
-  const host = proxy ? authority : (incoming.headers.host ?? authority);
+  const host = proxy ? authority : incoming.headers.host;
   const headers = { ...endToEnd(incoming.headers), ...more, host, ...(login && { 'proxy-authorization': login }) };
   return request({
     method: incoming.method,
@@ -40,16 +53,23 @@ async function openRequest(gate: Gate, incoming: IncomingMessage, more?: Outgoin
 }
 
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { isTls, authority } = splitUrl(incoming);
-  incoming.headers.host ??= authority;
-  const opening = isTls && gate.openingFor(targetOf(incoming));
-  if (opening) return (await import('./opened/opened.ts')).serveRequest(opening, incoming, response);
-  const outgoing = await openRequest(gate, incoming);
+  const asked = readRequest(gate, incoming);
+  if (asked.opening) return (await import('./opened/opened.ts')).serveRequest(asked.opening, incoming, response);
+  const outgoing = await openRequest(gate, asked);
   if (response.destroyed) return void outgoing.destroy();
   response.on('close', () => outgoing.socket?.destroy());
   const [answer] = (await once(incoming.pipe(outgoing), 'response')) as [IncomingMessage];
   passHead(answer, response, answerHeaders(answer));
   pipeline(answer, response, () => {});
+}
+
+async function passWebSocket(gate: Gate, incoming: IncomingMessage, guest: Duplex): Promise<void> {
+  const asked = readRequest(gate, incoming);
+  if (asked.opening) return (await import('./opened/opened.ts')).serveWebSocket(asked.opening, incoming, guest);
+  await relayUpgrade(
+    await openRequest(gate, asked, { connection: 'Upgrade', upgrade: incoming.headers.upgrade }),
+    guest,
+  );
 }
 
 /** For a connection that Node no longer reads as HTTP. */
@@ -76,9 +96,7 @@ export function createProxy(gate: Gate): Server {
     passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error)));
   });
   onWebSocket(server, (incoming, guest) =>
-    openRequest(gate, incoming, { connection: 'Upgrade', upgrade: incoming.headers.upgrade })
-      .then((outgoing) => relayUpgrade(outgoing, guest))
-      .catch((error) => refuseByHand(guest, refusalOf(error))),
+    passWebSocket(gate, incoming, guest).catch((error) => refuseByHand(guest, refusalOf(error))),
   );
   return server.on('connect', (incoming, guest, head) => {
     passTunnel(gate, incoming, guest, head).catch(() => guest.destroy());

@@ -1,8 +1,6 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { ServerResponse } from 'node:http';
 import { errorText, Failure } from '../base/failure.ts';
 import type { Refusal } from './gate.ts';
-
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
 
 /** Most clients show only the status line of a proxy's answer, so that has the cause too. */
 export function statusText({ message }: Refusal): string {
@@ -33,14 +31,4 @@ export function refusalOf(error: unknown): Refusal {
   if (error instanceof RefusalError) return error.refusal;
   const cause = error instanceof Failure ? error.message : `the server gave no usable answer (${errorText(error)}).`;
   return { status: 502, message: `agor-sandbox: ${cause}` };
-}
-
-export function endToEnd<Value>(headers: NodeJS.Dict<Value>): NodeJS.Dict<Value> {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
-}
-
-/** A header that came twice stays two. The body is framed anew. */
-export function answerHeaders(answer: IncomingMessage): NodeJS.Dict<string[]> {
-  const { 'transfer-encoding': _, ...headers } = endToEnd(answer.headersDistinct);
-  return headers;
 }

@@ -39,7 +39,8 @@ export function findRule(rules: string[], target: Required<HostPort>): string | 
 }
 
 /** Reads what a guest asked for. */
-export function parseTarget(text: string): Required<HostPort> | undefined {
+export function parseTarget(asked: string, defaultPort?: number): Required<HostPort> | undefined {
+  const text = defaultPort === undefined || /:\d+$/.test(asked) ? asked : `${asked}:${defaultPort}`;
   const isPlain = /^([\w.-]{1,253}|\[[\da-f:.]{2,45}\]):\d+$/i.test(text) && URL.canParse(`http://${text}`);
   const target = isPlain ? parseHostPort(text.replace('.:', ':')) : undefined;
   return target?.port === undefined ? undefined : { host: target.host, port: target.port };

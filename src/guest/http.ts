@@ -5,6 +5,8 @@ import { createServer } from 'node:http';
 
 export const HEADER_LIMIT = { maxHeaderSize: 64 * 1024 };
 
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/i;
+
 const UNREADABLE =
   'agor-sandbox: the gate cannot read this request. Use a standard method, write what is not ASCII in a URL as %XX, ' +
   'and keep the headers under 64 KiB.';
@@ -23,6 +25,16 @@ export function splitUrl({ url = '' }: IncomingMessage): { isTls: boolean; autho
   const [, secure, authority, rest = ''] = /^(?:http|ws)(s?):\/\/([^/?#]+)(.*)$/is.exec(url) ?? [];
   if (authority === undefined) return { isTls: false, path: url };
   return { isTls: Boolean(secure), authority, path: rest.startsWith('/') ? rest : `/${rest}` };
+}
+
+export function endToEnd<Value>(headers: NodeJS.Dict<Value>): NodeJS.Dict<Value> {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+}
+
+/** A header that came twice stays two. The body is framed anew. */
+export function answerHeaders(answer: IncomingMessage): NodeJS.Dict<string[]> {
+  const { 'transfer-encoding': _, ...headers } = endToEnd(answer.headersDistinct);
+  return headers;
 }
 
 /** Names `headers` as `message` did. Some programs go by the case, though they should not. */

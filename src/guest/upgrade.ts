@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server } from 'node:http';
 import { STATUS_CODES } from 'node:http';
 import { type Duplex, finished, PassThrough, pipeline, type Transform } from 'node:stream';
-import { spelledAs } from './http.ts';
+import { answerHeaders, spelledAs } from './http.ts';
 
 /** What an answer goes through on its way to the program that asked. */
 export interface AnswerFilter {
@@ -35,8 +35,7 @@ export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter
     pipeline(far, filter.stream(), near, () => near.destroy());
   });
   outgoing.on('response', (answer) => {
-    const { 'transfer-encoding': _, ...headers } = answer.headersDistinct;
-    passHead(answer, { ...headers, connection: ['close'] });
+    passHead(answer, { ...answerHeaders(answer), connection: ['close'] });
     pipeline(answer, filter.stream(), near.resume(), () => {});
   });
   outgoing.on('error', () => {}).end();

@@ -122,6 +122,18 @@ for (const backend of ['local', 'msb']) {
   });
 }
 
+t.test('a wss:// request with no tunnel gets its secret too', async (t) => {
+  const world = await makeWorld(t);
+  const echo = await startEcho(t, world);
+  world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
+  const client = `const { hostname: host, port } = new URL(process.env.HTTPS_PROXY);
+    const headers = { host: '${echo.at}', connection: 'Upgrade', upgrade: 'websocket', authorization: 'Bearer ' + process.env.K };
+    http.get({ host, port, path: 'wss://${echo.at}/', headers })
+      .on('upgrade', (_, socket, head) => { socket.unshift(head); socket.write('frame'); socket.pipe(process.stdout) })`;
+  t.equal((await world.inGuest(`node -e "${client}"`)).stdout, 'early frame');
+  t.same(echo.seen, [`upgrade Bearer ${VALUE}`]);
+});
+
 t.test('npm trusts the gate though an npmrc names a file of authorities', async (t) => {
   const world = await makeWorld(t);
   const echo = await startEcho(t, world, 'localhost');

@@ -19,7 +19,7 @@ export const COMMAND_ADVICE: [RegExp, string][] = [
   ],
   [
     /^(?!ssh:).*(Name or service not known|Temporary failure in name resolution)/m,
-    'a name did not resolve in the sandbox. A program that takes no proxy needs a rule with that very name, from before the sandbox was made: --allow NAME:PORT.',
+    'a name did not resolve in the sandbox. A program that takes no proxy needs a rule with that very name, from before the sandbox was made: --allow NAME:PORT. In a pod, PORT must be 1024 or more.',
   ],
   [
     /resource: '.*\/guest\/redirect\.cjs'/,

@@ -85,6 +85,12 @@ export async function serveRequest(
   if (!response.destroyed) await answer(passageFor(opening, response), incoming, response);
 }
 
+/** The same for a `wss://` one. */
+export async function serveWebSocket(opening: Opening, incoming: IncomingMessage, guest: Duplex): Promise<void> {
+  if (opening.usai) throw new RefusalError({ status: 426, message: 'agor-sandbox: USAi has no WebSocket.' });
+  if (!guest.destroyed) await passUpgrade(passageFor(opening, guest), incoming, guest);
+}
+
 async function beginsWithTls(guest: Duplex): Promise<boolean> {
   await once(guest, 'readable');
   const first: Buffer | null = guest.read();

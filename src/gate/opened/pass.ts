@@ -7,10 +7,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
-import { HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../../guest/http.ts';
+import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../../guest/http.ts';
 import { relayUpgrade } from '../../guest/upgrade.ts';
 import type { Gate } from '../gate.ts';
-import { answerHeaders, endToEnd, RefusalError } from '../relay.ts';
+import { RefusalError } from '../relay.ts';
 import { parseTarget } from '../rules.ts';
 import type { Secret } from '../secrets.ts';
 import { isBound, readValue } from '../secrets.ts';
@@ -36,13 +36,15 @@ const DECODERS: Record<string, () => Transform> = {
 function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessage, more: OutgoingHttpHeaders) {
   const { method } = incoming;
   const { host = '' } = incoming.headers;
-  const targetOf = (authority: string) =>
-    parseTarget(/:\d+$/.test(authority) ? authority : `${authority}:${target.port}`);
-  const named = targetOf(host);
+  const named = parseTarget(host, target.port);
   // Some programs send a whole URL even through a tunnel.
   const { authority = host, path } = splitUrl(incoming);
   // A server would answer TRACE with the key, and a whole URL could name another of its sites.
-  if (/^TRAC[EK]$/.test(method ?? '') || !path.startsWith('/') || !isDeepStrictEqual(targetOf(authority), named)) {
+  if (
+    /^TRAC[EK]$/.test(method ?? '') ||
+    !path.startsWith('/') ||
+    !isDeepStrictEqual(parseTarget(authority, target.port), named)
+  ) {
     throw new RefusalError({
       status: 400,
       message: 'agor-sandbox: a host that has a secret takes no TRACE, and no URL of another site than Host names.',
