@@ -38,6 +38,13 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
   });
 }
 
+t.test('a WebSocket to the vendor gets the status on which Codex falls back, with a tunnel or without', async (t) => {
+  const world = await worldWith(t, () => ({ text: 'unused' }));
+  const ask = `curl -so /dev/null -w '%{http_code} ' -H 'Connection: Upgrade' -H 'Upgrade: websocket'`;
+  const script = `${ask} ${RESPONSES}; ${ask} $HTTPS_PROXY --request-target ${RESPONSES.replace('https', 'wss')}`;
+  t.equal((await world.inGuest(script, { tool: 'codex' })).stdout, '426 426 ');
+});
+
 t.test('images, system messages and parallel results are carried over, and what is not gets one line', async (t) => {
   const world = await worldWith(t, () => ({ text: 'Seen' }));
   const image = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'AAAA' } };

@@ -10,7 +10,7 @@ let sessions = 0;
 let idleTimer;
 
 function listen(port) {
-  const server = net.createServer({ allowHalfOpen: true }, (client) => {
+  const server = net.createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     const host = net.connect({ path: '/.vm/gateway.sock', allowHalfOpen: true });
     host.write(String(port).padStart(5, '0'));
     splice(client, host);

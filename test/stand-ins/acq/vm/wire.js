@@ -7,7 +7,7 @@ export const shortPath = (folder) => `/proc/self/fd/${openSync(folder, 'r')}`;
 
 export const dial = (address) =>
   new Promise((resolve, reject) => {
-    const socket = net.connect({ ...address, allowHalfOpen: true }, () => resolve(socket));
+    const socket = net.connect({ ...address, allowHalfOpen: true, noDelay: true }, () => resolve(socket));
     socket.on('error', reject);
   });
 
