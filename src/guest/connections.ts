@@ -8,7 +8,8 @@ import { joinStreams } from './streams.ts';
 /* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
 
 const carried = new Map<Socket, Duplex | undefined>();
-let hasNews = false;
+/** Counts connections, and the chunks that programs have sent. */
+let news = 0;
 
 export async function listenInGuest(host: string, port: number, serve: (near: Socket) => void): Promise<Server> {
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => serve(near.on('error', () => {})));
@@ -17,7 +18,7 @@ export async function listenInGuest(host: string, port: number, serve: (near: So
 }
 
 export async function carry(near: Socket, upstream: Duplex | Promise<Duplex>): Promise<void> {
-  hasNews = true;
+  news++;
   carried.set(near, undefined);
   try {
     const far = await upstream;
@@ -27,22 +28,25 @@ export async function carry(near: Socket, upstream: Duplex | Promise<Duplex>): P
       near,
       far.once('close', () => carried.delete(near)),
     );
-    near.on('data', () => {
-      hasNews = true;
-    });
+    near.on('data', () => news++);
   } catch {
     carried.delete(near.destroy());
   }
 }
 
-/** A kernel goes on sending for a program that has ended, and so does this. False if the time ran out. */
+/** A kernel goes on sending for a program that has ended, and so does this. False if nothing moves any more. */
 export async function sendTheRest(untilHostHasSent: () => Promise<unknown>): Promise<boolean> {
   const send = async () => {
-    for (await setImmediate(); hasNews; await untilHostHasSent()) {
+    await setImmediate();
+    for (let seen = 0; seen < news; await untilHostHasSent()) {
       while ([...carried].some(([near, far]) => near.readableLength || far?.writableLength)) await setTimeout(2);
-      hasNews = false;
+      seen = news;
     }
     return true;
   };
-  return Promise.race([send(), setTimeout(LINGER_MS, false)]);
+  const stall = async () => {
+    for (let seen = -1; seen < news; await setTimeout(LINGER_MS)) seen = news;
+    return false;
+  };
+  return Promise.race([send(), stall()]);
 }

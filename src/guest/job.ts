@@ -117,7 +117,7 @@ export type Status =
   | { event: 'unreachable'; host: string; port: number; message: string }
   | { event: 'failed'; message: string; fix?: string; exitCode?: number };
 
-/** How long the launcher goes on sending for a command that has ended. After that it reports `unsent`. */
+/** The launcher reports `unsent` when what an ended command has left does not move for this long. */
 export const LINGER_MS = 5000;
 
 /** Tells redirect.ts which local port stands for each `host:port`. */

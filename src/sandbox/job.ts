@@ -24,7 +24,7 @@ import { cutOff, quickLimit, timedOut } from './step.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
-const UNSENT = `the command left data that the other end of a connection had not taken ${formatDuration(LINGER_MS)} later, so that was dropped. Have the command wait for an answer.`;
+const UNSENT = `the command left data that the other end of a connection took none of for ${formatDuration(LINGER_MS)}, so it was dropped. Have the command wait for an answer.`;
 
 export interface JobIo extends JobSecrets {
   input?: string | Readable;

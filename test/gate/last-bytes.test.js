@@ -52,6 +52,6 @@ t.test('a server that takes nothing holds a command up only briefly, and the use
   const script = `timeout 1 bash -c 'cat /dev/zero >/dev/tcp/127.0.0.1/${port}'; exit 7`;
   t.match(await world.inGuest(script, {}, ['--allow', `localhost:${port}`]), {
     exitCode: 7,
-    stderr: /had not taken 5s later, so that was dropped\. Have the command wait/,
+    stderr: /took none of for 5s, so it was dropped\. Have the command wait/,
   });
 });
