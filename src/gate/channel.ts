@@ -51,6 +51,7 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
       if (isThisHost(host) && port !== undefined) send({ forward: port });
     }
   };
+  sendPorts();
   try {
     const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
     return () => watcher.on('error', () => {}).close();
@@ -76,6 +77,7 @@ export function serveChannel(
 ): Channel {
   const gate = new Gate(options);
   let orders: ServerHttp2Stream | undefined;
+  let stopFollowing = () => {};
   let resets: ServerHttp2Stream | undefined;
   const streams = new Map<number, Duplex>();
   const inbound = new Map<string, Duplex>();
@@ -117,6 +119,7 @@ export function serveChannel(
       answer(200);
     } else if (headers[':path'] === CHANNEL_PATHS.orders && !orders) {
       orders = accept();
+      if (orders) stopFollowing = followRules(gate, options.stateDir, send);
     } else {
       stream.destroy();
     }
@@ -146,7 +149,6 @@ export function serveChannel(
     );
     if (!send({ connect: port, id })) near.destroy();
   };
-  const stopFollowing = followRules(gate, options.stateDir, send);
   const close = () => {
     process.off('exit', close);
     stopFollowing();

@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
 import { until } from '../support/wait.js';
-import { read } from '../support/world.js';
-import { makeBoxWorld } from './support.js';
+import { read, write } from '../support/world.js';
+import { makeBoxWorld, untilFile } from './support.js';
 
 const SERVER = `node -e 'http.createServer((_, r) => r.end("served")).listen(3000, "127.0.0.1")'`;
 const FETCH = 'curl -s --retry 60 --retry-delay 1 --retry-connrefused localhost:3000';
@@ -25,6 +28,32 @@ for (const backend of ['local', 'msb']) {
     t.same(await world.untilClean(), []);
   });
 }
+
+t.test('msb: a port of the host that is allowed while a box is idle is open for its next command', async (t) => {
+  const world = await makeBoxWorld(t, { backend: 'msb' });
+  await world.create('--label', 'dev');
+  const { port } = world.daemon;
+  await world.cli(['allow', `localhost:${port}`]);
+  t.equal((await world.sh('dev', `curl -s localhost:${port}/health`)).stdout, '{"status":"ok"}');
+});
+
+t.test("msb: a command's connection to a port of the host outlasts a command that began before it", async (t) => {
+  const world = await makeBoxWorld(t, { backend: 'msb' });
+  const sockets = [];
+  const port = await listen(
+    t,
+    createServer((socket) => sockets.push(socket.on('error', () => {}))),
+  );
+  await world.create('--label', 'dev', '--allow', `localhost:${port}`);
+  const first = world.sh('dev', `echo up >first; ${untilFile('done')}`);
+  await until('the first command runs', () => existsSync(join(world.worktree, 'first')));
+  const second = world.sh('dev', `bash -c 'cat </dev/tcp/127.0.0.1/${port}'`);
+  await until('the second has connected', () => sockets.length > 0);
+  write(join(world.worktree, 'done'), '');
+  await first;
+  sockets[0].end('still there');
+  t.equal((await second).stdout, 'still there');
+});
 
 t.test('exec enters a live task on local, and what it plants is undone even if the task ends first', async (t) => {
   const world = await makeBoxWorld(t);

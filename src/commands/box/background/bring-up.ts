@@ -48,7 +48,8 @@ export async function bringUp(
   const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
   const env = { AGOR_SANDBOX_INDEX: String(box.index ?? 0), AGOR_SANDBOX_LABEL: box.label };
   const entrance = await setUp(findings, handle, plan, { env, secrets: { ...variables, ...secrets } });
-  const needsResident = findings.backend.driver.isOnePerJob || settings.publish.length > 0;
+  const needsResident =
+    findings.backend.driver.isOnePerJob || settings.publish.length > 0 || plan.guest.forwards.length > 0;
   const resident = needsResident ? await keepResident(entrance, findings.backend.key, log) : () => undefined;
   const ports = await publishPorts(settings.publish, resident);
   addToSummary({ ports });

@@ -30,7 +30,7 @@ async function start({ handle, plan, setup }: Entrance, key: string | undefined,
 }
 
 /**
- * Keeps a guest launcher with no command in the box. It holds the box's network and carries its published ports. A
+ * Keeps a guest launcher with no command in the box. It holds the box's network, its forwards and its published ports. A
  * command may kill it on a VM, so it is started again.
  */
 export async function keepResident(entrance: Entrance, key: string | undefined, log: Log): Promise<() => RunningJob> {
