@@ -5,6 +5,7 @@ import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { formatDuration, within } from '../base/time.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
+import { GATHERED } from '../guest/streams.ts';
 import { addressesOf, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
@@ -39,7 +40,15 @@ export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL 
 export async function connectTo(addresses: string[], port: number): Promise<Socket> {
   const found = addresses.map((address) => ({ address, family: isIP(address) }));
   const lookup: LookupFunction = (_name, _options, answer) => process.nextTick(answer, null, found);
-  const socket = connect({ host: 'judged', port, lookup, autoSelectFamily: true, allowHalfOpen: true, noDelay: true });
+  const socket = connect({
+    host: 'judged',
+    port,
+    lookup,
+    autoSelectFamily: true,
+    allowHalfOpen: true,
+    noDelay: true,
+    ...GATHERED,
+  });
   socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error('timed out')));
   await once(socket, 'connect');
   return socket.setTimeout(0).on('error', () => {});

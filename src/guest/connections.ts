@@ -3,7 +3,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { LINGER_MS } from './job.ts';
-import { joinStreams } from './streams.ts';
+import { GATHERED, joinStreams } from './streams.ts';
 
 /* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
 
@@ -12,7 +12,9 @@ const carried = new Map<Socket, Duplex | undefined>();
 let news = 0;
 
 export async function listenInGuest(host: string, port: number, serve: (near: Socket) => void): Promise<Server> {
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => serve(near.on('error', () => {})));
+  const server = createServer({ allowHalfOpen: true, noDelay: true, ...GATHERED }, (near) =>
+    serve(near.on('error', () => {})),
+  );
   await once(server.on('error', () => {}).listen(port, host), 'listening');
   return server;
 }

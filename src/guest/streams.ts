@@ -1,4 +1,14 @@
-import type { Duplex } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
+
+/** What a socket may gather for one write. */
+export const GATHERED = { highWaterMark: 256 * 1024 };
+
+/** Bulk data comes in pieces, cut at each frame and each read. Those of one turn of the loop go in one write. */
+function gather(piece: Buffer, to: Writable): void {
+  if (piece.length < 4096 || to.writableCorked) return;
+  to.cork();
+  setImmediate(() => to.uncork());
+}
 
 /** Joins two connections. Either side may end its half first, and what it has sent still arrives. */
 export function joinStreams(one: Duplex, other: Duplex): void {
@@ -11,6 +21,7 @@ export function joinStreams(one: Duplex, other: Duplex): void {
     from
       .on('error', () => to.destroy())
       .once('close', finish)
+      .on('data', (piece) => gather(piece, to))
       .pipe(to);
   }
 }
