@@ -53,6 +53,8 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
   if (window) session.once('connect', () => session.setLocalWindowSize(window));
   const resets = asConnection(session.request({ ':method': 'POST', ':path': CHANNEL_PATHS.resets })).resume();
   const open = async (headers: Record<string, string>) => {
+    // Past 64 KiB, Node would end the whole session.
+    if (JSON.stringify(headers).length > 32 * 1024) throw new Error('agor-sandbox: that is too long for a host.');
     const stream = asConnection(session.request(headers));
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
     if (answer?.[':status'] === 200) return resetByHost(stream, resets);

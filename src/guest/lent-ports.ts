@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { formatHostPort, urlHostPort } from '../base/hosts.ts';
 import { carry, listenInGuest } from './connections.ts';
 
 /* The launcher's side of redirect.ts. The connection is carried here, so that it outlasts the program that made it. */
@@ -10,7 +11,7 @@ type Tunnel = (target: string) => Promise<Duplex>;
 /** Answers HOST:PORT with a port that leads there once. It is kept for as long as `asking` is open. */
 async function lendPort(asking: Socket, tunnel: Tunnel): Promise<void> {
   const left = new Promise((resolve) => asking.once('end', resolve).once('close', resolve));
-  const far = await tunnel(String(await once(asking, 'data')));
+  const far = await tunnel(formatHostPort(urlHostPort(`http://${await once(asking, 'data')}`)));
   const server = await listenInGuest('127.0.0.1', 0, (near) => {
     server.close();
     asking.end();

@@ -17,6 +17,9 @@ import {
 } from './job.ts';
 import { lendPorts } from './lent-ports.ts';
 
+/** Where a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */
+const LOOPBACK = /^(127\.[\d.]+|0\.0\.0\.0|\[::1?\]):/;
+
 function throughGate(channel: GuestChannel): Dial {
   return ({ host }, port) => channel.tunnel(`${host}:${port}`);
 }
@@ -54,10 +57,13 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
 
 /** Opens the proxy port, and the one for redirect.ts. Returns the variables that name them. */
 async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<string, string>> {
-  const own = hasOwnWays(job.channel) ? await import('./own-ways.ts') : undefined;
-  const proxy =
-    own?.listenAsProxy(channel, job, carry) ?? relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
-  const lender = lendPorts((target) => own?.tunnel(channel, target) ?? channel.tunnel(target));
+  const hasOwn = hasOwnWays(job.channel);
+  const proxy = hasOwn
+    ? (await import('./own-ways.ts')).listenAsProxy(channel, job, carry)
+    : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
+  const lender = lendPorts(async (target) =>
+    hasOwn || LOOPBACK.test(target) ? (await import('./own-ways.ts')).tunnel(channel, target) : channel.tunnel(target),
+  );
   return { ...proxyVariables(await proxy), [TUNNEL_VARIABLE]: String(await lender) };
 }
 

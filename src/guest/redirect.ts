@@ -1,3 +1,4 @@
+import dns from 'node:dns';
 import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
 import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from './job.ts';
@@ -10,6 +11,11 @@ import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from './job.ts';
 
 const OWN_HOST = /^((.*\.)?localhost|127\.0\.0\.1|0\.0\.0\.0|::1?|::ffff:127\.0\.0\.1)$/i;
 
+const OWN_LOOKUP_MS = 100;
+
+// Taken now, since a test may replace them.
+const { setTimeout, clearTimeout } = global;
+const nodesLookup = dns.lookup;
 const connect = Socket.prototype.connect as (...args: unknown[]) => Socket;
 
 /** A socket cannot be given a connection that is already open, so the launcher lends it a port that leads there. */
@@ -20,7 +26,20 @@ function askForPort(socket: Socket, target: string, use: (port: number) => void)
   asking.once('data', (answer) => {
     const { port, message, code } = JSON.parse(String(answer));
     if (message) socket.destroy(Object.assign(new Error(message), code && { code }));
-    else if (socket.connecting) use(port);
+    else use(port);
+  });
+}
+
+/** Tests often lead a name to their own server by a lookup of their own. One that asks DNS may never answer in here. */
+function lookUpOwn(host: string, lookup: typeof dns.lookup): Promise<string | undefined> {
+  if (lookup === nodesLookup || isIP(host)) return Promise.resolve(undefined);
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => resolve(undefined), OWN_LOOKUP_MS);
+    lookup(host, { all: true }, (_, found) => {
+      clearTimeout(timer);
+      const address = typeof found === 'string' ? found : found?.[0]?.address;
+      resolve(OWN_HOST.test(address ?? '') ? address : undefined);
+    });
   });
 }
 
@@ -36,9 +55,16 @@ function connectByGate(this: Socket, ...args: unknown[]): Socket {
   // A lookup that never answers leaves the socket as any other that is connecting. Node looks up no address.
   const listener = list.find((argument) => typeof argument === 'function');
   connect.call(this, { ...options, host: isIP(host) ? 'localhost' : host, lookup() {} }, listener);
-  const connectHere = (near: number) => connect.call(this, { ...options, host: '127.0.0.1', port: near });
-  if (forward === undefined) askForPort(this, `${host.includes(':') ? `[${host}]` : host}:${port}`, connectHere);
-  else connectHere(forward);
+  const connectTo = (near: unknown, at = '127.0.0.1') =>
+    this.connecting && connect.call(this, { ...options, host: at, port: near });
+  const target = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  if (forward !== undefined) {
+    connectTo(forward);
+    return this;
+  }
+  lookUpOwn(host, (options.lookup as typeof dns.lookup) ?? dns.lookup)
+    .then((own) => (own ? connectTo(port, own) : this.connecting && askForPort(this, target, connectTo)))
+    .catch((error) => this.destroy(error));
   return this;
 }
 

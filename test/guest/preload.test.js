@@ -37,6 +37,34 @@ t.test("a Node program's socket to another host behaves as a socket of its own w
   t.same(heard, ['ended early', 'last words']);
 });
 
+const OWN_SERVERS = `const net = require('node:net'), dns = require('node:dns');
+  const heard = (options) => require('node:stream/consumers').text(net.connect(options)).catch((error) => error.message);
+  const server = net.createServer((socket) => socket.end('own')).listen(0, '0.0.0.0', async () => {
+    const { port } = server.address();
+    console.log(await heard({ port, host: 'a'.repeat(70000) }));
+    console.log(await heard({ port, host: '127.0.0.3' }));
+    console.log(await heard({ port, host: 'app.test', lookup: (_, how, done) => dns.lookup('127.0.0.1', how, done) }));
+    console.log(await heard({ port, host: 'app.test', lookup() {} }));
+    console.log(await heard({ port: 5432, host: (await dns.promises.lookup('db.example.test')).address }));
+    server.close();
+  });`;
+
+t.test('a Node program reaches its own servers by any address or lookup, and a forward by its address', async (t) => {
+  const world = await makeWorld(t);
+  write(join(world.worktree, 'own.cjs'), OWN_SERVERS);
+  const proxy = createServer((socket) => socket.once('data', () => socket.end('HTTP/1.1 200 OK\r\n\r\nthe database')));
+  const env = { HTTPS_PROXY: `http://127.0.0.1:${await listen(t, proxy)}` };
+  const payload = world.payload({ script: 'node own.cjs' });
+  const { stdout } = await world.launch(payload, ['--allow', 'db.example.test:5432'], { env });
+  t.match(stdout.split('\n'), [
+    'too long for a host',
+    /^own$/,
+    /^own$/,
+    'agor-sandbox allow app.test:',
+    'the database',
+  ]);
+});
+
 t.test('the preload reads no variable and changes nothing under Deno, which asks permission for both', async (t) => {
   const asDeno = `Object.defineProperty(process.versions, 'deno', { value: '2.8.0' }); const { connect } = net.Socket.prototype;
     process.env = new Proxy({}, { get(_, name) { if (/^AGOR/.test(name)) throw new Error('NotCapable'); } });

@@ -19,7 +19,7 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
       'nobody:x:65534:65534::/:/bin/false',
     ],
     group: ['root:x:0:', `agent:x:${gid}:`, 'nogroup:x:65534:'],
-    hosts: [`127.0.0.1 localhost ${hostname()}`, '::1 localhost', ...named],
+    hosts: [`127.0.0.1 localhost ${hostname()}`, '::1 localhost', ...new Set(named)],
     hostname: [hostname()],
     'machine-id': [randomHex(32)],
     // Nothing answers there, but some clients fail without the file even when they have a proxy.
