@@ -51,13 +51,14 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
       if (isThisHost(host) && port !== undefined) send({ forward: port });
     }
   };
-  sendPorts();
   try {
     const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
     return () => watcher.on('error', () => {}).close();
   } catch {
     // At the user's limit of watches, such a port opens with the next task.
     return () => {};
+  } finally {
+    sendPorts();
   }
 }
 

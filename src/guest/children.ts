@@ -36,6 +36,8 @@ export function markedProcesses(jobFile: string): number[] {
 
 /** The programs of one job. None of them outlives the guest launcher. */
 export class Children {
+  /** From then on, the end of one of them is no failure. */
+  areKilled = false;
   readonly #jobFile: string;
   readonly #groups: number[] = [];
   readonly #treeKillers: (() => void)[] = [];
@@ -58,8 +60,9 @@ export class Children {
 
   killAll(): void {
     for (const kill of this.#treeKillers.splice(0)) kill();
-    if (this.#groups.length === 0) return;
-    for (const group of this.#groups.splice(0)) send(-group, 'SIGKILL');
+    if (this.areKilled || this.#groups.length === 0) return;
+    this.areKilled = true;
+    for (const group of this.#groups) send(-group, 'SIGKILL');
     // More than one pass, for what was forked during the last.
     for (let pass = 0; pass < 20; pass++) {
       const left = markedProcesses(this.#jobFile);

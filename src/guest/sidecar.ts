@@ -47,13 +47,14 @@ async function untilReady(sidecar: Sidecar, port: number): Promise<void> {
   }
 }
 
-/** Starts the server and returns its URL at once. `fail` is called if it never gets ready, or dies. */
+/** Starts the server and returns its URL at once. `endJob` is called if it never gets ready, or dies. */
 export async function startSidecar(
   sidecar: Sidecar,
   children: Children,
   env: NodeJS.ProcessEnv,
-  fail: (message: string) => Promise<never>,
+  endJob: (message: string) => Promise<never>,
 ): Promise<string> {
+  const fail = (message: string) => children.areKilled || endJob(message);
   const port = await freePort();
   const argv = sidecar.argv.map((word) => (word === '{port}' ? String(port) : word));
   const { before } = sidecar;

@@ -1,13 +1,16 @@
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
 import { until } from '../support/wait.js';
-import { makeWorld } from '../support/world.js';
+import { makeWorld, PROJECT, write } from '../support/world.js';
+import { FAR } from './support.js';
 
 /** Counts the bytes of each connection, which it reads slowly. */
-async function startCounter(t, greet = () => {}) {
+async function startCounter(t, greet = () => {}, host = '127.0.0.1') {
   const counts = [];
   const server = createServer({ allowHalfOpen: true }, async (socket) => {
     greet(socket);
@@ -15,7 +18,7 @@ async function startCounter(t, greet = () => {}) {
     for await (const chunk of socket) count += await sleep(4, chunk.length);
     counts.push(count);
   });
-  return { counts, port: await listen(t, server) };
+  return { counts, port: await listen(t, server, host) };
 }
 
 for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
@@ -54,4 +57,14 @@ t.test('a server that takes nothing holds a command up only briefly, and the use
     exitCode: 7,
     stderr: /took none of for 5s, so it was dropped\. Have the command wait/,
   });
+});
+
+t.test("a job's own server, as OpenCode's, is not missed while the last bytes go out", async (t) => {
+  const { port } = await startCounter(t, undefined, FAR);
+  const forwards = [{ host: 'localhost', port, routes: [{ host: FAR, proxied: false }] }];
+  const sidecars = [{ argv: ['sleep', '600'], urlVariable: 'SERVER_URL', readyPath: '/', warmUp: [], needs: [] }];
+  const job = write(join(t.testdir(), 'job.json'), JSON.stringify({ links: [], path: [], forwards, sidecars }));
+  const upload = ['bash', '-c', `head -c 12000000 /dev/zero >/dev/tcp/127.0.0.1/${port}`];
+  const launcher = [join(PROJECT, 'dist/guest/launcher.cjs'), job, '--', ...upload];
+  t.has(await execa('node', launcher, { reject: false }), { exitCode: 0, stderr: '' });
 });
