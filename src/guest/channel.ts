@@ -59,7 +59,8 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
     const [answer] = await Promise.race([once(stream, 'response'), once(stream, 'close')]);
     if (answer?.[':status'] === 200) return resetByHost(stream, resets);
     stream.close();
-    throw new Error(decodeURI(answer?.[DETAIL_HEADER] ?? 'the channel to the host is closed'));
+    const reason = decodeURI(answer?.[DETAIL_HEADER] ?? 'the channel to the host is closed');
+    throw Object.assign(new Error(reason), { status: answer?.[':status'] });
   };
   return {
     tunnel: (target) => open({ ':method': 'CONNECT', ':authority': target }),

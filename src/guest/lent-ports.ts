@@ -26,13 +26,16 @@ async function lendPort(asking: Socket, tunnel: Tunnel): Promise<void> {
   asking.destroy();
 }
 
+/** Programs go by the code when they decide whether to try again. */
+function describe({ message, status }: Error & { status?: number }) {
+  const code = /\((E[A-Z_]+)\)\.$/.exec(message)?.[1];
+  return { message: status ? `the proxy answered ${status} ${message}` : message, code };
+}
+
 /** Returns the port at which redirect.ts asks. */
 export async function lendPorts(tunnel: Tunnel): Promise<number> {
   const server = await listenInGuest('127.0.0.1', 0, (asking) =>
-    lendPort(asking, tunnel).catch(({ message }: Error) =>
-      // Programs go by the code when they decide whether to try again.
-      asking.end(JSON.stringify({ message, code: /\((E[A-Z_]+)\)\.$/.exec(message)?.[1] })),
-    ),
+    lendPort(asking, tunnel).catch((error) => asking.end(JSON.stringify(describe(error)))),
   );
   return (server.address() as AddressInfo).port;
 }
