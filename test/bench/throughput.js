@@ -3,6 +3,7 @@ import { listen } from '../stand-ins/daemon.js';
 import { withWorlds } from './support.js';
 
 const MIB = 1024 * 1024;
+const RUNS = 7;
 
 /** Sends that many MiB to an echo server while it reads them back, and prints the seconds that it took. */
 const client = (port, size) => `node -e '
@@ -29,7 +30,10 @@ export function measure() {
       createServer({ allowHalfOpen: true }, (socket) => socket.pipe(socket)),
     );
     await world.inGuest('true');
-    const [small, large] = [await transfer(world, port, 256), await transfer(world, port, 1024)];
+    const runs = [];
+    while (runs.length < RUNS) runs.push(await transfer(world, port, 256));
+    const small = runs.sort((one, other) => one.rate - other.rate)[RUNS >> 1];
+    const large = await transfer(world, port, 1024);
     return [
       {
         measure: '256 MiB through the gate, up and down at once',
