@@ -2,13 +2,14 @@ import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import t from 'tap';
 import { listen, startDaemon } from '../stand-ins/daemon.js';
-import { BACKENDS, makeQuickWorld } from '../support/world.js';
+import { usualOrFull } from '../support/breadth.js';
+import { BACKENDS, DRIVERS, makeQuickWorld } from '../support/world.js';
 
 /** Node's own client, which like the executor's WebSocket takes no notice of proxy variables. */
 const nodeGet = (url) =>
   `node -e "http.get('${url}', { agent: false, autoSelectFamily: true }, (reply) => reply.pipe(process.stdout))"`;
 
-for (const backend of BACKENDS) {
+for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: the daemon is reached however its URL spells loopback`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const [four, six] = [world.daemon.port, (await startDaemon(t, '::1')).port];
