@@ -1,5 +1,5 @@
 import { isIP, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
 import { bareHost, formatHostPort, isThisHost } from '../base/hosts.ts';
 import { Redactor } from '../base/redact.ts';
@@ -51,7 +51,7 @@ export class Gate {
   readonly #log: NetLog;
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
-  readonly #joined = new Set<Duplex>();
+  readonly #sending = new Set<Writable>();
 
   constructor(options: GateOptions) {
     this.#options = options;
@@ -140,13 +140,18 @@ export class Gate {
   }
 
   join(guest: Duplex, far: Duplex): void {
-    if (!far.destroyed) this.#joined.add(far.once('close', () => this.#joined.delete(far)));
-    joinStreams(guest, far);
+    joinStreams(guest, this.sending(far));
+  }
+
+  /** Counts `far` among what carries the guest's bytes to a server. */
+  sending<Far extends Writable>(far: Far): Far {
+    if (!far.destroyed) this.#sending.add(far.once('close', () => this.#sending.delete(far)));
+    return far;
   }
 
   /** Whether bytes of the guest wait here for a server that is slow to take them. */
   isSending(): boolean {
-    return [...this.#joined].some((far) => far.writableLength > 0);
+    return [...this.#sending].some((far) => far.writableLength > 0);
   }
 
   report(event: GateEvent): void {

@@ -1,8 +1,8 @@
-import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
 import { request } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { proxyLogin } from '../guest/dial.ts';
+import { exchange } from '../guest/exchange.ts';
 import {
   answerHeaders,
   createRelayServer,
@@ -31,7 +31,7 @@ function readRequest(gate: Gate, incoming: IncomingMessage) {
 async function openRequest(
   gate: Gate,
   asked: ReturnType<typeof readRequest>,
-  more?: OutgoingHttpHeaders,
+  more: OutgoingHttpHeaders,
 ): Promise<ClientRequest> {
   const { incoming, isTls, authority, path, target } = asked;
   const opened = await gate.open(target, isTls ? 'https' : 'http');
@@ -55,10 +55,9 @@ async function openRequest(
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
   const asked = readRequest(gate, incoming);
   if (asked.opening) return (await import('./opened/opened.ts')).serveRequest(asked.opening, incoming, response);
-  const outgoing = await openRequest(gate, asked);
-  if (response.destroyed) return void outgoing.destroy();
-  response.on('close', () => outgoing.socket?.destroy());
-  const [answer] = (await once(incoming.pipe(outgoing), 'response')) as [IncomingMessage];
+  const outgoing = await openRequest(gate, asked, { connection: 'keep-alive' });
+  outgoing.once('close', () => outgoing.socket?.destroy());
+  const answer = await exchange(incoming, gate.sending(outgoing), response);
   passHead(answer, response, answerHeaders(answer));
   pipeline(answer, response, () => {});
 }

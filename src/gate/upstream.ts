@@ -5,7 +5,7 @@ import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { formatDuration, within } from '../base/time.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
-import { GATHERED } from '../guest/streams.ts';
+import { GATHERED, readingOn } from '../guest/streams.ts';
 import { addressesOf, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
@@ -51,7 +51,9 @@ export async function connectTo(addresses: string[], port: number): Promise<Sock
   });
   socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error('timed out')));
   await once(socket, 'connect');
-  return socket.setTimeout(0).on('error', () => {});
+  return readingOn(socket)
+    .setTimeout(0)
+    .on('error', () => {});
 }
 
 let trusted: SecureContext | undefined;
@@ -68,7 +70,7 @@ export async function secure(socket: Socket, host: string): Promise<Socket> {
     secureContext: trusted,
   });
   await once(secured, 'secureConnect');
-  return secured.on('error', () => {});
+  return readingOn(secured).on('error', () => {});
 }
 
 export async function connectToProxy(proxy: URL): Promise<Socket> {

@@ -3,6 +3,7 @@ import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { bareHost } from '../base/hosts.ts';
 import type { Route } from './job.ts';
+import { readingOn } from './streams.ts';
 
 const DIAL_MS = 10_000;
 
@@ -63,7 +64,7 @@ async function tunnel(target: string): Promise<Socket> {
 
 export async function dial(route: Route, port: number): Promise<Socket> {
   const socket = await (route.proxied ? tunnel(`${route.host}:${port}`) : open(route.host, port));
-  return socket.setTimeout(0);
+  return readingOn(socket).setTimeout(0);
 }
 
 /** Resolves when a server answers. A connection proves nothing, since proxies and VMs accept before they dial. */

@@ -11,9 +11,18 @@ const UNREADABLE =
   'agor-sandbox: the gate cannot read this request. Use a standard method, write what is not ASCII in a URL as %XX, ' +
   'and keep the headers under 64 KiB.';
 
+/** Node would close as soon as the answer is out, and a program that is still sending would miss it. */
+function closeOnlyOnceRead(incoming: IncomingMessage): void {
+  const { socket, httpVersion } = incoming;
+  const end = () => void socket.end();
+  // In HTTP/1.0 it may be this that ends the answer.
+  socket.destroySoon = () => (incoming.complete || httpVersion === '1.0' ? end() : incoming.once('end', end));
+}
+
 /** It never ends an idle connection, since a request may be on its way at that moment. */
 export function createRelayServer(handle: RequestListener): Server {
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT }, handle);
+  server.prependListener('request', closeOnlyOnceRead);
   return server.on('clientError', ({ code }: NodeJS.ErrnoException, socket) => {
     if (!code?.startsWith('HPE_') || !socket.writable) return void socket.destroy();
     socket.end(`HTTP/1.1 400 ${UNREADABLE}\r\nConnection: close\r\n\r\n${UNREADABLE}\n`, () => socket.destroy());

@@ -7,6 +7,7 @@ import { bareHost, formatHostPort, urlHostPort } from '../base/hosts.ts';
 import type { GuestChannel } from './channel.ts';
 import type { carry } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
+import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
 import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
 import type { Job, Route } from './job.ts';
@@ -61,7 +62,7 @@ interface Ways {
 async function openRequest({ channel, secure }: Ways, incoming: IncomingMessage): Promise<ClientRequest> {
   const { method, url = '' } = incoming;
   const { isTls, path } = splitUrl(incoming);
-  const headers = spelledAs(incoming, incoming.headers);
+  const headers = spelledAs(incoming, { connection: 'keep-alive', ...incoming.headers });
   const own = await ownWay(channel, url);
   const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
   return request({ method, path: own ? path : url, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
@@ -77,9 +78,9 @@ function findRefusal({ channel }: Ways, incoming: IncomingMessage): Promise<stri
 
 async function passRequest(ways: Ways, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
   const outgoing = await openRequest(ways, incoming);
-  response.on('close', () => outgoing.socket?.destroy());
+  outgoing.once('close', () => outgoing.socket?.end().resume());
   try {
-    const [answer] = (await once(incoming.pipe(outgoing.on('error', () => {})), 'response')) as [IncomingMessage];
+    const answer = await exchange(incoming, outgoing, response);
     passHead(answer, response, answer.headersDistinct);
     pipeline(answer, response, () => {});
   } catch (error) {

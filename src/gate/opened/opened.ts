@@ -61,11 +61,14 @@ function openTls(guest: Duplex, certificate: Certificate, { gate, secrets, usai 
   });
 }
 
-/** Its connections to the real server end with `user`. */
+/** Its connections to the real server end with `user`, or with a request that is still going out. */
 function passageFor(opening: Opening, user: EventEmitter): Passage & Opening {
   const { gate, target, usai } = opening;
   const agent = usai ? agentFor(gate, urlHostPort(usai.url), true) : agentFor(gate, target);
-  user.once('close', () => agent.destroy());
+  user.once('close', () => {
+    agent.maxFreeSockets = 0;
+    for (const idle of Object.values(agent.freeSockets).flat()) idle?.destroy();
+  });
   return { ...opening, agent };
 }
 

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { type Agent, request } from 'node:http';
 import type { Duplex } from 'node:stream';
@@ -7,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
+import { exchange } from '../../guest/exchange.ts';
 import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../../guest/http.ts';
 import { relayUpgrade } from '../../guest/upgrade.ts';
 import type { Gate } from '../gate.ts';
@@ -83,10 +83,9 @@ export async function passRequest(
   response: ServerResponse,
 ): Promise<void> {
   const { outgoing, hidden } = send(passage, incoming, {});
-  response.on('close', () => response.writableFinished || outgoing.destroy());
   // A client tries again when a connection that it had kept is dropped, but not when it is told 502.
   outgoing.on('error', () => outgoing.reusedSocket && !response.headersSent && response.destroy());
-  const [answer] = (await once(incoming.pipe(outgoing), 'response')) as [IncomingMessage];
+  const answer = await exchange(incoming, passage.gate.sending(outgoing), response);
   const headers = answerHeaders(answer);
   const hasBody =
     incoming.method !== 'HEAD' &&

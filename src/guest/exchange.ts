@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import type { ClientRequest, IncomingMessage, ServerResponse } from 'node:http';
+import { finished, Writable } from 'node:stream';
+
+/*
+ * A server may answer before it has the whole request, and read on. Many programs look for an answer only once they have
+ * sent everything. So the body goes on for as long as the server takes it, and no longer.
+ */
+
+/** Node stops telling a request that there is room again once its answer is whole, so each write is waited for. */
+function bodyOf(outgoing: ClientRequest): Writable {
+  return new Writable({
+    write: (chunk, _, done) => void outgoing.write(chunk, (error) => error || done()),
+    final: (done) => void outgoing.end(done),
+  });
+}
+
+/** Sends the body of `incoming`, and resolves to the answer. The caller passes that on to `response`. */
+export async function exchange(
+  incoming: IncomingMessage,
+  outgoing: ClientRequest,
+  response: ServerResponse,
+): Promise<IncomingMessage> {
+  const { socket } = incoming;
+  const body = incoming.pipe(bodyOf(outgoing.on('error', () => {})));
+  const giveUp = () => incoming.complete || outgoing.destroy();
+  socket.once('close', giveUp);
+  outgoing.once('close', () => {
+    socket.off('close', giveUp);
+    incoming.unpipe().resume();
+  });
+  finished(response, (error) => error && outgoing.destroy());
+  const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
+  if (outgoing.writableEnded) return answer;
+  // Node would otherwise close the connection at the end of the answer.
+  outgoing.shouldKeepAlive = true;
+  const { socket: far } = answer;
+  body.once('finish', () => finished(answer, () => far.end()));
+  far.once('close', () => finished(response, () => incoming.complete || socket.end(() => socket.destroy())));
+  return answer;
+}
