@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
+import { formatHostPort, type HostPort, isLowPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { readKeyFile } from '../gate/key-file.ts';
 import { bothWays, type Forward } from '../guest/job.ts';
 import type { Endpoint, SandboxRequest } from '../sandbox/plan.ts';
@@ -26,8 +26,11 @@ export function directForwards(allow: HostPort[], hasLowPorts = false): Forward[
     const at = /^\w/.test(host) && !isIP(host) ? `127.77.${(index + 1) >> 8}.${(index + 1) % 256}` : host;
     return at.startsWith('127.') ? [...new Set(ports)].map((port) => ({ ...forwardTo({ host, port }), at })) : [];
   });
-  const low = hasLowPorts ? forwards.filter(({ port }) => port < 1024).slice(0, MOST_LOW_FORWARDS) : [];
-  return [...forwards.filter(({ port }) => port >= 1024), ...low.map((forward) => ({ ...forward, isOptional: true }))];
+  const low = hasLowPorts ? forwards.filter(isLowPort).slice(0, MOST_LOW_FORWARDS) : [];
+  return [
+    ...forwards.filter((forward) => !isLowPort(forward)),
+    ...low.map((forward) => ({ ...forward, isOptional: true })),
+  ];
 }
 
 export type UsaiAddress = Required<HostPort> | undefined;

@@ -4,16 +4,20 @@ export interface HostPort {
   port?: number;
 }
 
+const LOOPBACK_NAMES = ['localhost', '127.0.0.1', '[::1]', '0.0.0.0', '[::]'];
+
 /** Names under which a URL or a guest means the host machine's own loopback. */
-const THIS_HOST = [
-  'localhost',
-  '127.0.0.1',
-  '[::1]',
-  '0.0.0.0',
-  '[::]',
-  'host.docker.internal',
-  'host.microsandbox.internal',
-];
+const THIS_HOST = [...LOOPBACK_NAMES, 'host.docker.internal', 'host.microsandbox.internal'];
+
+/** Whether a program that dials it reaches a server that listens on localhost. */
+export function isLocalhost(host: string): boolean {
+  return LOOPBACK_NAMES.includes(host);
+}
+
+/** Whether listening at it may need a privilege. */
+export function isLowPort({ port = 0 }: HostPort): boolean {
+  return port < 1024;
+}
 
 export function isThisHost(host: string): boolean {
   return THIS_HOST.includes(host);
@@ -46,6 +50,10 @@ export function isWebUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
   const { protocol, host } = new URL(text);
   return (protocol === 'http:' || protocol === 'https:') && parseHostPort(host) !== undefined && !host.startsWith('*');
+}
+
+export function withBrackets(address: string): string {
+  return address.includes(':') ? `[${address}]` : address;
 }
 
 /** Without the brackets of an IPv6 address. */

@@ -9,7 +9,15 @@ import { optionalText } from '../base/record.ts';
 import { sleep } from '../base/time.ts';
 import * as z from '../base/zod.ts';
 import { asConnection } from '../guest/channel-stream.ts';
-import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Order, type Status, WIDE_WINDOWS } from '../guest/job.ts';
+import {
+  CHANNEL_PATHS,
+  CHANNEL_SETTINGS,
+  CODE_HEADER,
+  DETAIL_HEADER,
+  type Order,
+  type Status,
+  WIDE_WINDOWS,
+} from '../guest/job.ts';
 import { Gate, type GateOptions } from './gate.ts';
 
 /*
@@ -90,12 +98,15 @@ export function serveChannel(
       stream.respond({ ':status': 200 });
       return stream;
     };
-    const answer = (status: number, detail = '') =>
-      stream.respond({ ':status': status, [DETAIL_HEADER]: encodeURI(detail) }, { endStream: true });
+    const answer = (status: number, detail = '', code?: string) =>
+      stream.respond(
+        { ':status': status, [DETAIL_HEADER]: encodeURI(detail), [CODE_HEADER]: code },
+        { endStream: true },
+      );
     const detail = decodeURI(String(headers[DETAIL_HEADER]));
     if (headers[':method'] === 'CONNECT') {
       const refusal = await gate.tunnel(headers[':authority'] ?? '', accept);
-      if (refusal) answer(refusal.status, refusal.message);
+      if (refusal) answer(refusal.status, refusal.message, refusal.code);
     } else if (headers[':path'] === CHANNEL_PATHS.status) {
       onStatus(statusSchema.parse(parseJson(detail)));
       answer(200);

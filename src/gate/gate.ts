@@ -1,7 +1,7 @@
 import { isIP, type Socket } from 'node:net';
 import type { Duplex, Writable } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
-import { bareHost, formatHostPort, isThisHost } from '../base/hosts.ts';
+import { bareHost, formatHostPort, isThisHost, withBrackets } from '../base/hosts.ts';
 import { Redactor } from '../base/redact.ts';
 import { joinStreams } from '../guest/streams.ts';
 import { addressesOf, isNear } from './addresses.ts';
@@ -34,6 +34,8 @@ export type GateEvent = { denied: Target; entry: string } | { refusedKey: string
 export interface Refusal {
   status: 400 | 403 | 426 | 502;
   message: string;
+  /** The system's own, if the host could not connect. */
+  code?: string;
 }
 
 export interface Opened {
@@ -105,10 +107,12 @@ export class Gate {
       return { socket: socket.once('close', end), proxy: scheme === 'http' ? proxy : undefined };
     } catch (error) {
       (end ?? logAllowed())();
-      const cause = errorCode(error) ?? errorText(error);
+      const code = errorCode(error);
+      const cause = code ?? errorText(error);
       const way = proxy ? ` through its proxy ${proxy.host}` : '';
       return {
         status: 502,
+        code,
         message: `agor-sandbox: ${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`,
       };
     }
@@ -208,8 +212,4 @@ export class Gate {
     this.#said.add(message);
     this.#options.say(message);
   }
-}
-
-function withBrackets(address: string): string {
-  return address.includes(':') ? `[${address}]` : address;
 }

@@ -55,7 +55,7 @@ async function openRequest(
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
   const asked = readRequest(gate, incoming);
   if (asked.opening) return (await import('./opened/opened.ts')).serveRequest(asked.opening, incoming, response);
-  const outgoing = await openRequest(gate, asked, { connection: 'keep-alive' });
+  const outgoing = await openRequest(gate, asked, { Connection: 'keep-alive' });
   outgoing.once('close', () => outgoing.socket?.destroy());
   const answer = await exchange(incoming, gate.sending(outgoing), response);
   passHead(answer, response, answerHeaders(answer));

@@ -2,6 +2,9 @@ import type { ServerResponse } from 'node:http';
 import { errorText, Failure } from '../base/failure.ts';
 import type { Refusal } from './gate.ts';
 
+/** Codex tries a WebSocket first, and falls back only on this status. */
+export const NO_WEBSOCKET: Refusal = { status: 426, message: 'agor-sandbox: USAi has no WebSocket.' };
+
 /** Most clients show only the status line of a proxy's answer, so that has the cause too. */
 export function statusText({ message }: Refusal): string {
   return message.replace(/[^ -~]/g, '?');
@@ -14,12 +17,6 @@ export function refuse(response: ServerResponse, refusal: Refusal): void {
 
 export class RefusalError extends Error {
   readonly refusal: Refusal;
-  override readonly name = 'RefusalError';
-
-  /** Each bundle has its own copy of this class, so the name decides. */
-  static override [Symbol.hasInstance](value: unknown): value is RefusalError {
-    return value instanceof Error && value.name === 'RefusalError';
-  }
 
   constructor(refusal: Refusal) {
     super(refusal.message);
@@ -28,7 +25,8 @@ export class RefusalError extends Error {
 }
 
 export function refusalOf(error: unknown): Refusal {
-  if (error instanceof RefusalError) return error.refusal;
+  // Each bundle has its own copy of the class.
+  if (error instanceof Error && 'refusal' in error) return error.refusal as Refusal;
   const cause = error instanceof Failure ? error.message : `the server gave no usable answer (${errorText(error)}).`;
   return { status: 502, message: `agor-sandbox: ${cause}` };
 }

@@ -3,7 +3,15 @@ import { connect, type Http2Stream } from 'node:http2';
 import { createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { asConnection } from './channel-stream.ts';
-import { CHANNEL_PATHS, CHANNEL_SETTINGS, DETAIL_HEADER, type Job, STDIO_CHANNEL, WIDE_WINDOWS } from './job.ts';
+import {
+  CHANNEL_PATHS,
+  CHANNEL_SETTINGS,
+  CODE_HEADER,
+  DETAIL_HEADER,
+  type Job,
+  STDIO_CHANNEL,
+  WIDE_WINDOWS,
+} from './job.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
@@ -60,7 +68,7 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
     if (answer?.[':status'] === 200) return resetByHost(stream, resets);
     stream.close();
     const reason = decodeURI(answer?.[DETAIL_HEADER] ?? 'the channel to the host is closed');
-    throw Object.assign(new Error(reason), { status: answer?.[':status'] });
+    throw Object.assign(new Error(reason), { status: answer?.[':status'], code: answer?.[CODE_HEADER] });
   };
   return {
     tunnel: (target) => open({ ':method': 'CONNECT', ':authority': target }),

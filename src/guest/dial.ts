@@ -38,13 +38,15 @@ export function proxyLogin({ username, password }: URL): string | undefined {
   return username ? `Basic ${Buffer.from(login).toString('base64')}` : undefined;
 }
 
+export const proxyAnswered = (status: string) => `the proxy answered ${status}`;
+
 /** Asks the proxy at the other end of `socket` for a tunnel. */
 export async function requestTunnel(socket: Socket, target: string, login: string | undefined): Promise<Socket> {
   const authorization = login ? `Proxy-Authorization: ${login}\r\n` : '';
   socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${authorization}\r\n`);
   try {
     const status = (await readHead(socket)).replace(/^\S+ /, '');
-    if (!status.startsWith('200')) throw new Error(`the proxy answered ${status}`);
+    if (!status.startsWith('200')) throw new Error(proxyAnswered(status));
   } catch (error) {
     socket.destroy();
     throw error;

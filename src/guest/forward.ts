@@ -1,12 +1,11 @@
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { isLocalhost } from '../base/hosts.ts';
 import { carry, listenInGuest } from './connections.ts';
 import { expectAnswer } from './dial.ts';
 import type { Forward, Route } from './job.ts';
 
 export type Dial = (route: Route, port: number) => Promise<Duplex>;
-
-const LOOPBACK = ['localhost', '127.0.0.1', '[::1]', '0.0.0.0', '[::]'];
 
 /** Listens on the guest's loopback and joins each connection to the one that `upstream` opens. Returns the port. */
 export async function relay(host: string, port: number, upstream: () => Promise<Duplex>): Promise<number> {
@@ -53,7 +52,7 @@ export async function openForward({ host, port, routes, at, probe }: Forward, di
   if (usable.every((route) => !route.proxied && route.host === host)) return undefined;
   const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
   if (at !== undefined) return void (await relayWhenFree(at, port, upstream));
-  if (LOOPBACK.includes(host)) {
+  if (isLocalhost(host)) {
     try {
       await relayWhenFree('127.0.0.1', port, upstream);
       // Not every guest has IPv6.

@@ -156,6 +156,7 @@ export const WIDE_WINDOWS = { whole: 1024 * 1024, streamToHost: 256 * 1024 };
 export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion: 'TLSv1.2' } as const;
 /** Holds a request's argument, or the reason for a refusal. */
 export const DETAIL_HEADER = 'agor-sandbox-detail';
+export const CODE_HEADER = 'agor-sandbox-code';
 
 /** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
 export type Order =

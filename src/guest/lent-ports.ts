@@ -1,17 +1,18 @@
 import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { formatHostPort, urlHostPort } from '../base/hosts.ts';
+import { type HostPort, urlHostPort } from '../base/hosts.ts';
 import { carry, listenInGuest } from './connections.ts';
+import { proxyAnswered } from './dial.ts';
 
 /* The launcher's side of redirect.ts. The connection is carried here, so that it outlasts the program that made it. */
 
-type Tunnel = (target: string) => Promise<Duplex>;
+type Tunnel = (target: Required<HostPort>) => Promise<Duplex>;
 
 /** Answers HOST:PORT with a port that leads there once. It is kept for as long as `asking` is open. */
 async function lendPort(asking: Socket, tunnel: Tunnel): Promise<void> {
   const left = new Promise((resolve) => asking.once('end', resolve).once('close', resolve));
-  const far = await tunnel(formatHostPort(urlHostPort(`http://${await once(asking, 'data')}`)));
+  const far = await tunnel(urlHostPort(`http://${await once(asking, 'data')}`));
   const server = await listenInGuest('127.0.0.1', 0, (near) => {
     server.close();
     asking.end();
@@ -27,9 +28,8 @@ async function lendPort(asking: Socket, tunnel: Tunnel): Promise<void> {
 }
 
 /** Programs go by the code when they decide whether to try again. */
-function describe({ message, status }: Error & { status?: number }) {
-  const code = /\((E[A-Z_]+)\)\.$/.exec(message)?.[1];
-  return { message: status ? `the proxy answered ${status} ${message}` : message, code };
+function describe({ message, status, code }: NodeJS.ErrnoException & { status?: number }) {
+  return { message: status ? proxyAnswered(`${status} ${message}`) : message, code };
 }
 
 /** Returns the port at which redirect.ts asks. */

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { bareHost } from '../base/hosts.ts';
+import { bareHost, formatHostPort, type HostPort, isLocalhost } from '../base/hosts.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
 import { carry } from './connections.ts';
 import { dial } from './dial.ts';
@@ -17,8 +17,10 @@ import {
 } from './job.ts';
 import { lendPorts } from './lent-ports.ts';
 
-/** Where a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */
-const LOOPBACK = /^(127\.[\d.]+|0\.0\.0\.0|\[::1?\]):/;
+/** There a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */
+function mayBeOwn({ host }: HostPort): boolean {
+  return isLocalhost(host) || /^127\.[\d.]+$/.test(host);
+}
 
 function throughGate(channel: GuestChannel): Dial {
   return ({ host }, port) => channel.tunnel(`${host}:${port}`);
@@ -62,7 +64,9 @@ async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<stri
     ? (await import('./own-ways.ts')).listenAsProxy(channel, job, carry)
     : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
   const lender = lendPorts(async (target) =>
-    hasOwn || LOOPBACK.test(target) ? (await import('./own-ways.ts')).tunnel(channel, target) : channel.tunnel(target),
+    hasOwn || mayBeOwn(target)
+      ? (await import('./own-ways.ts')).tunnel(channel, target)
+      : channel.tunnel(formatHostPort(target)),
   );
   return { ...proxyVariables(await proxy), [TUNNEL_VARIABLE]: String(await lender) };
 }

@@ -3,7 +3,7 @@ import { type ClientRequest, type IncomingMessage, request, type ServerResponse 
 import { type AddressInfo, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import { bareHost, formatHostPort, urlHostPort } from '../base/hosts.ts';
+import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../base/hosts.ts';
 import type { GuestChannel } from './channel.ts';
 import type { carry } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
@@ -22,8 +22,7 @@ import { onWebSocket, relayUpgrade } from './upgrade.ts';
 
 const answered = new Set<string>();
 
-async function ownWay(channel: GuestChannel, url: string): Promise<Socket | undefined> {
-  const { host, port } = urlHostPort(url);
+async function ownWay(channel: GuestChannel, { host, port }: Required<HostPort>): Promise<Socket | undefined> {
   const target = `${host}:${port}`;
   const route = { host, proxied: Boolean(process.env.HTTP_PROXY ?? process.env.http_proxy) };
   try {
@@ -38,13 +37,13 @@ async function ownWay(channel: GuestChannel, url: string): Promise<Socket | unde
   }
 }
 
-export async function tunnel(channel: GuestChannel, target: string): Promise<Duplex> {
-  return (await ownWay(channel, `tcp://${target}`)) ?? channel.tunnel(target);
+export async function tunnel(channel: GuestChannel, target: Required<HostPort>): Promise<Duplex> {
+  return (await ownWay(channel, target)) ?? channel.tunnel(formatHostPort(target));
 }
 
 /** The far side of a program's CONNECT. */
 async function openTunnel(channel: GuestChannel, target: string, near: Duplex, head: Buffer): Promise<Duplex> {
-  const own = await ownWay(channel, `tcp://${target}`);
+  const own = await ownWay(channel, urlHostPort(`tcp://${target}`));
   const far = own ?? (await channel.post(CHANNEL_PATHS.proxy));
   if (own) near.write('HTTP/1.1 200 Connection established\r\n\r\n');
   else far.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
@@ -62,8 +61,8 @@ interface Ways {
 async function openRequest({ channel, secure }: Ways, incoming: IncomingMessage): Promise<ClientRequest> {
   const { method, url = '' } = incoming;
   const { isTls, path } = splitUrl(incoming);
-  const headers = spelledAs(incoming, { connection: 'keep-alive', ...incoming.headers });
-  const own = await ownWay(channel, url);
+  const headers = spelledAs(incoming, { Connection: 'keep-alive', ...incoming.headers });
+  const own = await ownWay(channel, urlHostPort(url));
   const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
   return request({ method, path: own ? path : url, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
 }

@@ -1,6 +1,7 @@
 import dns from 'node:dns';
 import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
+import { withBrackets } from '../base/hosts.ts';
 import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from './job.ts';
 
 /*
@@ -57,7 +58,7 @@ function connectByGate(this: Socket, ...args: unknown[]): Socket {
   connect.call(this, { ...options, host: isIP(host) ? 'localhost' : host, lookup() {} }, listener);
   const connectTo = (near: unknown, at = '127.0.0.1') =>
     this.connecting && connect.call(this, { ...options, host: at, port: near });
-  const target = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const target = `${withBrackets(host)}:${port}`;
   if (forward !== undefined) {
     connectTo(forward);
     return this;

@@ -1,7 +1,7 @@
 import { basename, isAbsolute } from 'node:path';
 import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
@@ -74,7 +74,10 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ...(needs.allow ?? []),
     ...settings.secret.flatMap(({ hosts }) => hosts.flatMap((host) => parseHostPort(host) ?? [])),
   ];
-  const allow = [...named, ...stored.filter(({ host, port = 0 }) => port >= (isThisHost(host) ? 1 : 1024))];
+  const allow = [
+    ...named,
+    ...stored.filter((entry) => (isThisHost(entry.host) ? entry.port !== undefined : !isLowPort(entry))),
+  ];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
   const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };

@@ -1,6 +1,6 @@
 import { createServer } from 'node:net';
 import { listen } from '../stand-ins/daemon.js';
-import { withWorlds } from './support.js';
+import { median, withWorlds } from './support.js';
 
 const MIB = 1024 * 1024;
 const RUNS = 7;
@@ -32,7 +32,7 @@ export function measure() {
     await world.inGuest('true');
     const runs = [];
     while (runs.length < RUNS) runs.push(await transfer(world, port, 256));
-    const small = runs.sort((one, other) => one.rate - other.rate)[RUNS >> 1];
+    const small = { rate: median(runs.map(({ rate }) => rate)), peakMb: median(runs.map(({ peakMb }) => peakMb)) };
     const large = await transfer(world, port, 1024);
     return [
       {

@@ -1,6 +1,7 @@
 import { fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
+import { isLowPort } from '../../base/hosts.ts';
 import { parseJson } from '../../base/json.ts';
 import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
@@ -32,7 +33,7 @@ function openLowPorts(setpriv: string): string[] {
 export function makeNetwork(plan: SandboxPlan) {
   const { bwrap, setpriv } = jailOf(plan).programs;
   const options = ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
-  const hasLowPorts = setpriv && plan.guest.forwards.some(({ port }) => port < 1024);
+  const hasLowPorts = setpriv && plan.guest.forwards.some(isLowPort);
   return {
     prefix: [
       bwrap,

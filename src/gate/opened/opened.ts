@@ -9,7 +9,7 @@ import { urlHostPort } from '../../base/hosts.ts';
 import { createRelayServer } from '../../guest/http.ts';
 import { type Certificate, certificateFor } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
-import { RefusalError, refusalOf, refuse } from '../relay.ts';
+import { NO_WEBSOCKET, RefusalError, refusalOf, refuse } from '../relay.ts';
 import type { UsaiPlan } from '../rules.ts';
 import type { Target } from '../upstream.ts';
 import { secure } from '../upstream.ts';
@@ -90,7 +90,7 @@ export async function serveRequest(
 
 /** The same for a `wss://` one. */
 export async function serveWebSocket(opening: Opening, incoming: IncomingMessage, guest: Duplex): Promise<void> {
-  if (opening.usai) throw new RefusalError({ status: 426, message: 'agor-sandbox: USAi has no WebSocket.' });
+  if (opening.usai) throw new RefusalError(NO_WEBSOCKET);
   if (!guest.destroyed) await passUpgrade(passageFor(opening, guest), incoming, guest);
 }
 

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { errorText, Failure } from '../../base/failure.ts';
 import { MIB } from '../../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, parseJson } from '../../base/json.ts';
+import { NO_WEBSOCKET } from '../relay.ts';
 import { ANTHROPIC } from './anthropic.ts';
 import { CallError, complete, type Upstream } from './completion.ts';
 import type { Exchange } from './exchange.ts';
@@ -56,18 +57,15 @@ export async function translate(
   };
   const api = path.includes('/responses') ? OPENAI : ANTHROPIC;
   try {
-    // Codex tries a WebSocket first, and falls back only on this status.
-    if (headers.upgrade) throw new CallError(426, 'USAi has no WebSocket.');
+    if (headers.upgrade) throw new CallError(NO_WEBSOCKET.status, NO_WEBSOCKET.message);
     const [, route] = Object.entries(api.routes).find(([end]) => path.endsWith(end)) ?? [];
     if (!route || method !== 'POST')
       throw new CallError(404, 'USAi stands in for this API, and has nothing for this path.');
     await route({ ...exchange, body: await readBody(incoming) });
   } catch (error) {
     const cause =
-      error instanceof CallError
-        ? error
-        : new CallError(error instanceof Failure ? 401 : 502, errorText(error).replace(/^agor-sandbox: /, ''));
-    cause.message = `agor-sandbox: ${cause.message}`;
+      error instanceof CallError ? error : new CallError(error instanceof Failure ? 401 : 502, errorText(error));
+    cause.message = cause.message.replace(/^(agor-sandbox: )?/, 'agor-sandbox: ');
     api.fail(exchange, cause);
     incoming.resume();
   }
