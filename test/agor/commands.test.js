@@ -1,6 +1,7 @@
 import { existsSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
 import { list, makeQuickWorld, read, resultOf, write } from '../support/world.js';
 
@@ -114,29 +115,32 @@ t.test('upkeep on a named file is refused if the file leads out of the branch', 
   t.match(await send('branch.agor-yml.import', { branchId: 'unknown' }), { exitCode: 5, stderr: /cannot be checked/ });
 });
 
-t.test("removing or cleaning a branch first removes its sandboxes, and no other branch's", async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb' });
-  const neighbour = world.inGuest('echo running; until test -e go; do sleep 0.05; done', {
-    cwd: world.addWorktree('feature-2'),
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
+  t.test(`${backend}: removing or cleaning a branch first removes its sandboxes, and no other branch's`, async (t) => {
+    const world = await makeQuickWorld(t, { backend });
+    const neighbour = world.inGuest('echo running; until test -e go; do sleep 0.05; done', {
+      cwd: world.addWorktree('feature-2'),
+    });
+    await printed(neighbour, 'running');
+    const { worktree } = world;
+    const listing = world.acq ? `${world.acq.bin} ls -q` : `ls ${world.stateDir}/run`;
+    for (const [command, params] of [
+      ['git.branch.remove', { branchPath: worktree }],
+      ['git.branch.clean', { branchPath: `${worktree}/` }],
+      ['branch.clean', { cwd: worktree }],
+      ['branch.archive', { removal: { branchPath: worktree, repoPath: world.repo } }],
+      ['branch.delete', { branchPath: worktree, repoPath: world.repo }],
+    ]) {
+      const running = world.inGuest('echo running; sleep 600');
+      await printed(running, 'running');
+      const seen = await world.launch({ command, params: { ...params, script: `${listing} | wc -l` } });
+      t.equal(seen.stdout, '1', command);
+      t.match(await running, { exitCode: 6, stderr: /its branch was removed or cleaned/ });
+    }
+    world.daemon.rows['/repos/r1'] = { local_path: world.repo };
+    await world.launch(world.payload({ cwd: undefined, repoId: 'r1' }, { command: 'git.repo.delete' }));
+    t.equal((await neighbour).exitCode, 6, 'deleting the repository ends them all');
+    t.same(world.leftovers(), []);
+    t.equal(read(join(worktree, 'README.md')), 'hello\n');
   });
-  await printed(neighbour, 'running');
-  const { worktree } = world;
-  for (const [command, params] of [
-    ['git.branch.remove', { branchPath: worktree }],
-    ['git.branch.clean', { branchPath: `${worktree}/` }],
-    ['branch.clean', { cwd: worktree }],
-    ['branch.archive', { removal: { branchPath: worktree, repoPath: world.repo } }],
-    ['branch.delete', { branchPath: worktree, repoPath: world.repo }],
-  ]) {
-    const running = world.inGuest('echo running; sleep 600');
-    await printed(running, 'running');
-    const seen = await world.launch({ command, params: { ...params, script: `${world.acq.bin} ls -q | wc -l` } });
-    t.equal(seen.stdout, '1', command);
-    t.match(await running, { exitCode: 6, stderr: /its branch was removed or cleaned/ });
-  }
-  world.daemon.rows['/repos/r1'] = { local_path: world.repo };
-  await world.launch(world.payload({ cwd: undefined, repoId: 'r1' }, { command: 'git.repo.delete' }));
-  t.equal((await neighbour).exitCode, 6, 'deleting the repository ends them all');
-  t.same(world.leftovers(), []);
-  t.equal(read(join(worktree, 'README.md')), 'hello\n');
-});
+}

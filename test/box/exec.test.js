@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { usualOrFull } from '../support/breadth.js';
 import { printed, until } from '../support/wait.js';
 import { BACKENDS, DRIVERS, KEY, write } from '../support/world.js';
 import { makeBoxWorld, stubbornTree, untilFile } from './support.js';
@@ -94,7 +95,9 @@ for (const backend of DRIVERS) {
     write(join(world.worktree, 'go'), '');
     t.equal((await world.follow(bystander)).exitCode, 0, 'another command in the box is not touched');
   });
+}
 
+for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: an Agor task is listed, and can be entered`, async (t) => {
     const world = await makeBoxWorld(t, { backend });
     const payload = world.payload({ script: `echo inside >/tmp/note; echo ready; ${untilFile('go')}` });

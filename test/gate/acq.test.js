@@ -4,6 +4,7 @@ import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
+import { usualOrFull } from '../support/breadth.js';
 import { makeWorld, write } from '../support/world.js';
 import { connections, FAR, serve } from './support.js';
 
@@ -25,7 +26,9 @@ for (const backend of ['msb', 'sbx']) {
     );
     t.match((await world.cli(['net'])).stderr, /covers only what passes the gate/);
   });
+}
 
+for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
   t.test(`${backend}: the guest trusts a company's authority that the host trusts`, async (t) => {
     const world = await makeWorld(t, { backend });
     const server = createServer(await makeTls(world), (_, response) => response.end('served\n'));

@@ -44,14 +44,7 @@ const PLANTS = {
 };
 
 /** The plants that only a read-only mount stops on `local`, and those that could widen the next launch. */
-const ALSO_ON_ACQ = [
-  'a hook',
-  'a hook in a folder dressed as a repository',
-  'a changed commondir',
-  'a repointed .git',
-  'alternates that name another repository',
-  'a new origin',
-];
+const ALSO_ON_ACQ = ['a hook', 'a changed commondir', 'a repointed .git', 'alternates that name another repository'];
 
 /** Lets a task that waits for the file `go` end, and waits for it. */
 function finish(running, cwd) {

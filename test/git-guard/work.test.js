@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { usualOrFull } from '../support/breadth.js';
 import { makeOrdinaryUser } from '../support/users.js';
 import { printed } from '../support/wait.js';
 import { list, makeQuickWorld, read, write } from '../support/world.js';
 
 const config = (world) => read(join(world.gitDir, 'config'));
 
-for (const backend of ['local', 'msb']) {
+for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: what the operator does to checkouts under a live task stays done`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const [removed, moved] = ['removed', 'moved'].map((name) => world.addWorktree(name));

@@ -2,6 +2,7 @@ import { rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { abandon } from '../support/faults.js';
 import { makeOrdinaryUser, useSmallDisk } from '../support/users.js';
 import { printed, processesMentioning, until } from '../support/wait.js';
@@ -52,7 +53,7 @@ t.test('a launcher that is killed in the middle of writing any record leaves not
   for (const folder of ['leases', 'guard']) t.ok(interrupted.includes(folder), `a write in ${folder} was interrupted`);
 });
 
-for (const command of [['logs', '--list'], ['box', 'list'], 'upkeep']) {
+for (const command of ['upkeep', ['box', 'list'], ...usualOrFull([], [['logs', '--list']])]) {
   t.test(`${command} finishes a dead task's teardown, once`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
     const next = () => (command === 'upkeep' ? world.upkeep('true') : world.cli(command));

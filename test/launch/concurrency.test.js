@@ -2,7 +2,7 @@ import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
 import { list, makeQuickWorld } from '../support/world.js';
 
-for (const [backend, count] of Object.entries({ msb: usualOrFull(6, 20), local: usualOrFull(20, 50) })) {
+for (const [backend, count] of Object.entries({ msb: usualOrFull(5, 20), local: usualOrFull(10, 50) })) {
   t.test(`${backend}: ${count} launches at once do not collide`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const other = world.addWorktree('other');

@@ -24,7 +24,7 @@ for (const backend of DRIVERS) {
   t.test(`${backend}: the launcher is killed at seeded moments`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
     const launchMs = await timeOneLaunch(world);
-    for (const fault of timedKills(SEED, usualOrFull(3, 6)))
+    for (const fault of timedKills(SEED, usualOrFull(2, 6)))
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   });
 }
@@ -32,7 +32,7 @@ for (const backend of DRIVERS) {
 t.test('both processes are killed, records are cut and the disk fills, at seeded moments', async (t) => {
   const world = await useSmallDisk(t, await makeQuickWorld(t, { backend: 'msb' }));
   const launchMs = await timeOneLaunch(world);
-  for (const fault of timedKills(SEED, 6, DISASTERS)) {
+  for (const fault of DISASTERS.flatMap((how, index) => timedKills(SEED + index, usualOrFull(1, 2), [how]))) {
     t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   }
 });

@@ -83,7 +83,7 @@ t.test('msb: such a tool needs no key at all', async (t) => {
   );
 });
 
-for (const backend of ['msb', 'sbx']) {
+for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
   t.test(`${backend}: the operator's own acq preferences stay out, and a read-only user gets a sandbox`, async (t) => {
     const world = await makeWorld(t, { backend });
     const theirs = dirname(write(join(world.root, 'their-kit/spec.yaml'), 'name: theirs\n'));

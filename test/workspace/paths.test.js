@@ -1,13 +1,18 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import t from 'tap';
+import { usualOrFull } from '../support/breadth.js';
 import { makeQuickWorld, PROJECT, read, write } from '../support/world.js';
 
 const COMMIT = 'git status --short && git commit -q --allow-empty -m "from the guest" && git fsck --no-dangling && pwd';
 
+/** One layout for each thing that acq is told differently: a path's spelling, a further mount, and a link. */
+const ALSO_ON_ACQ = usualOrFull(/a space|borrows|moved and linked/, /./);
+
 for (const backend of ['local', 'msb']) {
   /** Lays out a workspace, and checks that the agent can commit in it. */
-  const works = (name, arrange) =>
+  const works = (name, arrange) => {
+    if (backend !== 'local' && !ALSO_ON_ACQ.test(name)) return;
     t.test(`${backend}: ${name}`, async (t) => {
       const world = await makeQuickWorld(t, { backend });
       const cwd = arrange(world, (path) => join(world.dataHome, path));
@@ -16,6 +21,7 @@ for (const backend of ['local', 'msb']) {
       t.equal(world.git(cwd, 'log', '-1', '--format=%s'), 'from the guest');
       t.notMatch(stderr, 'git guard');
     });
+  };
 
   works('a path with a space', (world, at) => world.addWorktree('a', at('worktrees/my repo/wt')));
   works('a hidden folder', (world, at) => world.addWorktree('a', at('worktrees/.wt')));
