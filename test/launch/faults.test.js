@@ -14,8 +14,9 @@ t.test('each step is failed, and the launcher is killed during each', async (t) 
   const faults = STEP_FAULTS.filter(
     (fault) => !isKill(fault) || fault.how === KILLS[steps.indexOf(fault.step) % KILLS.length],
   );
-  // Failing after the work is done matters most where that work makes something.
-  const usual = faults.filter(({ how, step }) => how !== 'fail-late' || ['secret set', 'create'].includes(step));
+  // Where a step makes something, the harder case is that it fails once that is made.
+  const makes = (step) => ['secret set', 'create'].includes(step);
+  const usual = faults.filter(({ how, step }) => how !== (makes(step) ? 'fail' : 'fail-late'));
   for (const fault of usualOrFull(usual, faults))
     t.same(await launchWithFault(world, fault), [], `${fault.how} at ${fault.step}`);
 });
