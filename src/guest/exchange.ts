@@ -23,8 +23,11 @@ export async function exchange(
 ): Promise<IncomingMessage> {
   const { socket } = incoming;
   const body = incoming.pipe(bodyOf(outgoing.on('error', () => {})));
+  // Node holds the head back until the body begins, and the body may be waiting for the answer.
+  setImmediate(() => incoming.complete || outgoing.headersSent || outgoing.write('', 'latin1'));
   const giveUp = () => incoming.complete || outgoing.destroy();
-  socket.once('close', giveUp);
+  // A program may send any number of requests ahead on one connection.
+  socket.setMaxListeners(0).once('close', giveUp);
   outgoing.once('close', () => {
     socket.off('close', giveUp);
     incoming.unpipe().resume();

@@ -9,7 +9,7 @@ import type { carry } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
-import { createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
+import { answerHeaders, createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { allTrusted } from './trust.ts';
@@ -80,7 +80,7 @@ async function passRequest(ways: Ways, incoming: IncomingMessage, response: Serv
   outgoing.once('close', () => outgoing.socket?.end().resume());
   try {
     const answer = await exchange(incoming, outgoing, response);
-    passHead(answer, response, answer.headersDistinct);
+    passHead(answer, response, answerHeaders(answer));
     pipeline(answer, response, () => {});
   } catch (error) {
     const refusal = await findRefusal(ways, incoming);

@@ -30,6 +30,16 @@ for host, port in [target.split(':') for target in sys.argv[1:]] * 15:
         for _ in range(2**14): near.sendall(bytes(65536))
     except ConnectionError: print(near.recv(12).decode())`;
 
+/** Through the proxy: a head whose body never comes, and then twenty requests at once. Prints the number of answers. */
+const AHEAD = `import os, socket, sys, urllib.parse
+proxy = urllib.parse.urlsplit(os.environ['HTTP_PROXY'])
+for count, length in [(1, 5), (20, 0)]:
+    near = socket.create_connection((proxy.hostname, proxy.port), 30)
+    near.sendall(f'PUT http://{sys.argv[1]}/refuse HTTP/1.1\\r\\nHost: x\\r\\nContent-Length: {length}\\r\\n\\r\\n'.encode() * count)
+    seen = b''
+    while seen.count(b'early') < count: seen += near.recv(9999) or sys.exit('closed')
+    print(seen.count(b' 401 '))`;
+
 /** Answers as the path says, as soon as it has the head. `sizes` gets the size of each body that it has accepted. */
 function answeringEarly(sizes) {
   const answer = (status, connection) =>
@@ -62,6 +72,7 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     world.configure({ allow: `${near},${plain}`, secret });
     write(join(world.worktree, 'upload.py'), UPLOAD);
     write(join(world.worktree, 'send.py'), SEND_THEN_READ);
+    write(join(world.worktree, 'ahead.py'), AHEAD);
 
     const paths = ['refuse', 'reset', 'accept/close', 'accept/keep-alive'];
     const urls = [`http://${plain}`, `https://${opened}`].flatMap((site) => paths.map((path) => `${site}/${path}`));
@@ -73,6 +84,8 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
 
     const reset = await world.inGuest(`python3 send.py ${near} ${plain}`);
     t.same(reset.stdout.split('\n'), Array(30).fill('HTTP/1.1 413'), 'a reset takes no answer with it');
-    t.notMatch(uploaded.stderr + reset.stderr, 'dropped');
+    const ahead = await world.inGuest(`python3 ahead.py ${plain}`);
+    t.equal(ahead.stdout, '1\n20');
+    t.notMatch(uploaded.stderr + reset.stderr + ahead.stderr, /dropped|Warning/);
   });
 }

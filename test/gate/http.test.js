@@ -15,6 +15,7 @@ const HEADS = {
   '/login': '401 Log In First\r\nWWW-Authenticate: Negotiate\r\nWWW-Authenticate: Basic realm="x"\r\nContent-Length: 0',
   '/moved': '302 Found\r\nLocation: /café\r\nContent-Length: 0',
   '/download': '200 OK\r\nContent-Length: 0\r\nContent-Disposition: attachment; filename="résumé 日本.pdf"',
+  '/empty': '200 OK\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n0',
   '/large': `200 OK\r\nContent-Security-Policy: ${LARGE}\r\nContent-Length: 0`,
 };
 
@@ -36,6 +37,7 @@ function answerByHand(socket) {
 
 const conversation = (url) => `c() { curl -sS --suppress-connect-headers "$@" 2>&1; }
   c -i ${url}/login ${url}/moved ${url}/large
+  c ${url}/empty
   c -i ${url}/download | sort
   c ${url}/echo -H 'SOAPAction: ünï' -H 'Host: site.example.test' -H 'Cookie: ${LARGE}'
   c ${url}/once ${url}/once`;
@@ -74,8 +76,9 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     const world = await makeWorld(t, { backend });
     const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;
     await world.cli(['allow', at]);
-    const script = `curl -0 -si http://${FAR}:9 | head -c 12; curl -s -d body $(seq -f 'http://${at}/%g' 100)`;
-    t.equal((await world.inGuest(script)).stdout, `HTTP/1.1 403${'body'.repeat(100)}`);
+    const script = `curl -0 -si http://${FAR}:9 | head -c 12; curl -s -d body $(seq -f 'http://${at}/%g' 100)
+      curl -0 -s --raw -m 30 -d old http://${at}`;
+    t.equal((await world.inGuest(script)).stdout, `HTTP/1.1 403${'body'.repeat(100)}old`);
   });
 }
 

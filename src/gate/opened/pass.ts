@@ -3,7 +3,7 @@ import { type Agent, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline, type Transform } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
 import { exchange } from '../../guest/exchange.ts';
@@ -27,10 +27,12 @@ export interface Passage {
   agent: Agent;
 }
 
+/** Some servers name an encoding for a body that is empty. One that is cut short still fails by its framing. */
+const unzip = () => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
 const DECODERS: Record<string, () => Transform> = {
-  gzip: createUnzip,
-  deflate: createUnzip,
-  br: createBrotliDecompress,
+  gzip: unzip,
+  deflate: unzip,
+  br: () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH }),
 };
 
 function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessage, more: OutgoingHttpHeaders) {
