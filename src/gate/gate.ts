@@ -1,5 +1,5 @@
 import { isIP, type Socket } from 'node:net';
-import type { Duplex, Writable } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
 import { bareHost, formatHostPort, isThisHost, withBrackets } from '../base/hosts.ts';
 import { Redactor } from '../base/redact.ts';
@@ -53,7 +53,7 @@ export class Gate {
   readonly #log: NetLog;
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
-  readonly #sending = new Set<Writable>();
+  readonly #sending = new Set<Duplex>();
 
   constructor(options: GateOptions) {
     this.#options = options;
@@ -148,7 +148,7 @@ export class Gate {
   }
 
   /** Counts `far` among what carries the guest's bytes to a server. */
-  sending<Far extends Writable>(far: Far): Far {
+  sending<Far extends Duplex>(far: Far): Far {
     if (!far.destroyed) this.#sending.add(far.once('close', () => this.#sending.delete(far)));
     return far;
   }

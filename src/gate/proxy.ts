@@ -38,7 +38,7 @@ async function openRequest(
   if ('status' in opened) throw new RefusalError(opened);
   const { proxy } = opened;
   // Some programs, as many versions of axios, make no tunnel and leave TLS to their proxy.
-  const socket = isTls ? await secure(opened.socket, target.host) : opened.socket;
+  const socket = gate.sending(isTls ? await secure(opened.socket, target.host) : opened.socket);
   const login = proxy && proxyLogin(proxy);
   // The host's proxy might go by Host, and not by the URL that was judged.
   const host = proxy ? authority : incoming.headers.host;
@@ -57,7 +57,7 @@ async function passRequest(gate: Gate, incoming: IncomingMessage, response: Serv
   if (asked.opening) return (await import('./opened/opened.ts')).serveRequest(asked.opening, incoming, response);
   const outgoing = await openRequest(gate, asked, { Connection: 'keep-alive' });
   outgoing.once('close', () => outgoing.socket?.destroy());
-  const answer = await exchange(incoming, gate.sending(outgoing), response);
+  const answer = await exchange(incoming, outgoing, response);
   passHead(answer, response, answerHeaders(answer));
   pipeline(answer, response, () => {});
 }

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { LINGER_MS } from './job.ts';
 import { GATHERED, joinStreams } from './streams.ts';
 
 /* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
 
-const carried = new Map<Socket, Duplex | undefined>();
+const carried = new Map<Readable, Duplex | undefined>();
 /** Counts connections, and the chunks that programs have sent. */
 let news = 0;
 
@@ -19,18 +19,23 @@ export async function listenInGuest(host: string, port: number, serve: (near: So
   return server;
 }
 
+/** Has `sendTheRest` wait for what is on its way from `near` to `far`. */
+export function waitFor(near: Readable, far: Duplex): void {
+  news++;
+  if (far.destroyed) carried.delete(near);
+  else carried.set(near, far);
+  far.once('close', () => carried.delete(near));
+  // Unlike on(), this does not start the flow.
+  near.prependListener('data', () => news++);
+}
+
 export async function carry(near: Socket, upstream: Duplex | Promise<Duplex>): Promise<void> {
   news++;
   carried.set(near, undefined);
   try {
     const far = await upstream;
-    if (far.destroyed) carried.delete(near);
-    else carried.set(near, far);
-    joinStreams(
-      near,
-      far.once('close', () => carried.delete(near)),
-    );
-    near.on('data', () => news++);
+    waitFor(near, far);
+    joinStreams(near, far);
   } catch {
     carried.delete(near.destroy());
   }

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { type ClientRequest, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { type AddressInfo, isIP, type Socket } from 'node:net';
-import { type Duplex, pipeline } from 'node:stream';
+import { type Duplex, pipeline, type Readable } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../base/hosts.ts';
 import type { GuestChannel } from './channel.ts';
-import type { carry } from './connections.ts';
+import type { carry, waitFor } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
@@ -51,19 +51,30 @@ async function openTunnel(channel: GuestChannel, target: string, near: Duplex, h
   return far;
 }
 
-interface Ways {
+/** The launcher's own, since this bundle's copies would keep a list of their own. */
+interface Connections {
+  carry: typeof carry;
+  waitFor: typeof waitFor;
+}
+
+interface Ways extends Connections {
   channel: GuestChannel;
   /** For a program that makes no tunnel, and leaves TLS to its proxy. */
   secure(socket: Socket, url: string): Socket;
 }
 
-/** The same request, by the backend's way or to the gate. Nothing is sent yet. */
-async function openRequest({ channel, secure }: Ways, incoming: IncomingMessage): Promise<ClientRequest> {
+/** The same request, by the backend's way or to the gate. Nothing is sent yet, and the rest comes from `source`. */
+async function openRequest(
+  { channel, secure, waitFor }: Ways,
+  incoming: IncomingMessage,
+  source: Readable,
+): Promise<ClientRequest> {
   const { method, url = '' } = incoming;
   const { isTls, path } = splitUrl(incoming);
   const headers = spelledAs(incoming, { Connection: 'keep-alive', ...incoming.headers });
   const own = await ownWay(channel, urlHostPort(url));
   const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
+  waitFor(source, far);
   return request({ method, path: own ? path : url, headers, ...HEADER_LIMIT, createConnection: () => far as Socket });
 }
 
@@ -76,7 +87,7 @@ function findRefusal({ channel }: Ways, incoming: IncomingMessage): Promise<stri
 }
 
 async function passRequest(ways: Ways, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-  const outgoing = await openRequest(ways, incoming);
+  const outgoing = await openRequest(ways, incoming, incoming);
   outgoing.once('close', () => outgoing.socket?.end().resume());
   try {
     const answer = await exchange(incoming, outgoing, response);
@@ -91,28 +102,28 @@ async function passRequest(ways: Ways, incoming: IncomingMessage, response: Serv
 }
 
 async function passWebSocket(ways: Ways, incoming: IncomingMessage, near: Duplex): Promise<void> {
-  await relayUpgrade(await openRequest(ways, incoming), near).catch(async () => {
+  await relayUpgrade(await openRequest(ways, incoming, near), near).catch(async () => {
     const refusal = await findRefusal(ways, incoming);
     near.resume().end(refusal && `HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n${refusal}`);
   });
 }
 
-/** Returns the port. `join` comes from the launcher, since this bundle's own copy would keep a list of its own. */
-export async function listenAsProxy(channel: GuestChannel, { trust }: Job, join: typeof carry): Promise<number> {
+/** Returns the port. */
+export async function listenAsProxy(channel: GuestChannel, { trust }: Job, connections: Connections): Promise<number> {
   let secureContext: SecureContext | undefined;
   const secure = (socket: Socket, url: string) => {
     const host = bareHost(urlHostPort(url).host);
     secureContext ??= createSecureContext({ ca: [...rootCertificates, ...allTrusted(trust)] });
     return connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext });
   };
-  const ways = { channel, secure };
+  const ways = { ...connections, channel, secure };
   const server = createRelayServer((incoming, response) => {
     passRequest(ways, incoming, response).catch(() => response.destroy());
   });
   onWebSocket(server, (incoming, near) => passWebSocket(ways, incoming, near));
   server.on('connect', ({ url = '' }, near: Socket, head) => {
     near.on('error', () => {});
-    void join(near, openTunnel(channel, url, near, head));
+    void ways.carry(near, openTunnel(channel, url, near, head));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,14 +7,14 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
 import { until } from '../support/wait.js';
-import { makeWorld, PROJECT, write } from '../support/world.js';
+import { makeQuickWorld, makeWorld, PROJECT, write } from '../support/world.js';
 import { FAR } from './support.js';
 
 /** Counts the bytes of each connection, which it reads slowly. */
-async function startCounter(t, greet = () => {}, host = '127.0.0.1') {
+async function startCounter(t, host = '127.0.0.1', greet = () => {}) {
   const counts = [];
   const server = createServer({ allowHalfOpen: true }, async (socket) => {
-    greet(socket);
+    await greet(socket);
     let count = 0;
     for await (const chunk of socket) count += await sleep(4, chunk.length);
     counts.push(count);
@@ -35,9 +36,34 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   });
 }
 
+/** Sends a head through the proxy and waits for the answer. Then it sends 9 MB, and ends. */
+const AFTER_ANSWER = `exec 3<>/dev/tcp/127.0.0.1/\${HTTP_PROXY##*:}; printf "$1" >&3
+  while read -r line <&3 && test \${#line} != 1; do :; done; exec head -c 9000000 /dev/zero >&3`;
+
+for (const backend of usualOrFull(['msb'], ['local', 'msb'])) {
+  t.test(`${backend}: so does the rest of a WebSocket, and of an upload that was answered early`, async (t) => {
+    const world = await makeQuickWorld(t, { backend });
+    const script = write(join(world.worktree, 'send.sh'), AFTER_ANSWER);
+    const upgrade = 'Connection: Upgrade\r\nUpgrade: websocket';
+    for (const [method, headers, answer] of [
+      ['GET', upgrade, `101 OK\r\n${upgrade}`],
+      ['PUT', 'Content-Length: 9000000', '202 OK\r\nContent-Length: 0'],
+    ]) {
+      const { counts, port } = await startCounter(t, FAR, async (socket) => {
+        await once(socket, 'data');
+        socket.write(`HTTP/1.1 ${answer}\r\n\r\n`);
+      });
+      const head = `${method} http://${FAR}:${port}/ HTTP/1.1\r\nHost: x\r\n${headers}\r\n\r\n`;
+      await world.inGuest(`exec bash ${script} '${head}'`, {}, ['--allow', `${FAR}:${port}`]);
+      await until('the server has read to the end', () => counts.length > 0);
+      t.same(counts, [9_000_000], method);
+    }
+  });
+}
+
 t.test('a slow server that has ended its own half gets all of each upload', async (t) => {
   const world = await makeWorld(t);
-  const { counts, port } = await startCounter(t, (socket) => socket.end());
+  const { counts, port } = await startCounter(t, undefined, (socket) => socket.end());
   const sizes = Array.from({ length: 30 }, (_, at) => 4_000_000 + at * 77_777);
   const upload = `(exec 3<>/dev/tcp/127.0.0.1/${port}; cat <&3; head -c $size /dev/zero >&3)`;
   await world.inGuest(`bash -c 'for size in ${sizes.join(' ')}; do ${upload} & done; wait'`, {}, [
@@ -60,7 +86,7 @@ t.test('a server that takes nothing holds a command up only briefly, and the use
 });
 
 t.test("a job's own server, as OpenCode's, is not missed while the last bytes go out", async (t) => {
-  const { port } = await startCounter(t, undefined, FAR);
+  const { port } = await startCounter(t, FAR);
   const forwards = [{ host: 'localhost', port, routes: [{ host: FAR, proxied: false }] }];
   const sidecars = [{ argv: ['sleep', '600'], urlVariable: 'SERVER_URL', readyPath: '/', warmUp: [], needs: [] }];
   const job = write(join(t.testdir(), 'job.json'), JSON.stringify({ links: [], path: [], forwards, sidecars }));

@@ -31,7 +31,7 @@ function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
   const connect = async () => {
     const opened = await gate.open(target, 'https', isOwn);
     if ('status' in opened) throw new RefusalError(opened);
-    return secure(opened.socket, target.host);
+    return gate.sending(await secure(opened.socket, target.host));
   };
   const agent = new Agent({ keepAlive: true });
   agent.createConnection = (_options, done) =>

@@ -87,7 +87,7 @@ export async function passRequest(
   const { outgoing, hidden } = send(passage, incoming, {});
   // A client tries again when a connection that it had kept is dropped, but not when it is told 502.
   outgoing.on('error', () => outgoing.reusedSocket && !response.headersSent && response.destroy());
-  const answer = await exchange(incoming, passage.gate.sending(outgoing), response);
+  const answer = await exchange(incoming, outgoing, response);
   const headers = answerHeaders(answer);
   const hasBody =
     incoming.method !== 'HEAD' &&
