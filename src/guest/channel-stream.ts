@@ -10,8 +10,9 @@ export function asConnection<Stream extends Http2Stream>(stream: Stream): Stream
     stream._write(Buffer.concat(parts), 'buffer' as BufferEncoding, done);
   };
   // When the other end has hung up, a write that waits for room would keep the stream open for ever.
-  const close = () => stream.destroy();
+  const closeIfOver = () => stream.closed && stream.readableEnded && stream.destroy();
   return stream
     .on('error', () => {})
-    .once('aborted', () => (stream.readableEnded ? close() : stream.once('end', close)));
+    .once('aborted', closeIfOver)
+    .once('end', closeIfOver);
 }

@@ -7,10 +7,13 @@ import { finished, Writable } from 'node:stream';
  * sent everything. So the body goes on for as long as the server takes it, and no longer.
  */
 
-/** Node stops telling a request that there is room again once its answer is whole, so each write is waited for. */
+/** Node stops telling a request that there is room again once its answer is whole, so the write itself is waited for. */
 function bodyOf(outgoing: ClientRequest): Writable {
   return new Writable({
-    write: (chunk, _, done) => void outgoing.write(chunk, (error) => error || done()),
+    write(chunk, _, done) {
+      const hasRoom: boolean = outgoing.write(chunk, (error) => error || hasRoom || done());
+      if (hasRoom) done();
+    },
     final: (done) => void outgoing.end(done),
   });
 }
@@ -35,10 +38,12 @@ export async function exchange(
   finished(response, (error) => error && outgoing.destroy());
   const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
   if (outgoing.writableEnded) return answer;
-  // Node would otherwise close the connection at the end of the answer.
-  outgoing.shouldKeepAlive = true;
   const { socket: far } = answer;
-  body.once('finish', () => finished(answer, () => far.end()));
+  if (!outgoing.shouldKeepAlive) {
+    // Node would close the connection at the end of the answer.
+    outgoing.shouldKeepAlive = true;
+    body.once('finish', () => finished(answer, () => far.end()));
+  }
   far.once('close', () => finished(response, () => incoming.complete || socket.end(() => socket.destroy())));
   return answer;
 }

@@ -19,10 +19,16 @@ function closeOnlyOnceRead(incoming: IncomingMessage): void {
   socket.destroySoon = () => (incoming.complete || httpVersion === '1.0' ? end() : incoming.once('end', end));
 }
 
+/** At the end of an answer Node drops a body that it has not yet been asked for more of, even one that is being piped. */
+function keepBody(incoming: IncomingMessage, response: ServerResponse): void {
+  incoming.read(0);
+  response.once('finish', () => incoming.listenerCount('data') > 0 || incoming.resume());
+}
+
 /** It never ends an idle connection, since a request may be on its way at that moment. */
 export function createRelayServer(handle: RequestListener): Server {
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT }, handle);
-  server.prependListener('request', closeOnlyOnceRead);
+  server.prependListener('request', closeOnlyOnceRead).prependListener('request', keepBody);
   return server.on('clientError', ({ code }: NodeJS.ErrnoException, socket) => {
     if (!code?.startsWith('HPE_') || !socket.writable) return void socket.destroy();
     socket.end(`HTTP/1.1 400 ${UNREADABLE}\r\nConnection: close\r\n\r\n${UNREADABLE}\n`, () => socket.destroy());
