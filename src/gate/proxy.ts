@@ -31,7 +31,7 @@ function readRequest(gate: Gate, incoming: IncomingMessage) {
 async function openRequest(
   gate: Gate,
   asked: ReturnType<typeof readRequest>,
-  more: OutgoingHttpHeaders,
+  more?: OutgoingHttpHeaders,
 ): Promise<ClientRequest> {
   const { incoming, isTls, authority, path, target } = asked;
   const opened = await gate.open(target, isTls ? 'https' : 'http');
@@ -55,7 +55,7 @@ async function openRequest(
 async function passRequest(gate: Gate, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
   const asked = readRequest(gate, incoming);
   if (asked.opening) return (await import('./opened/opened.ts')).serveRequest(asked.opening, incoming, response);
-  const outgoing = await openRequest(gate, asked, { Connection: 'keep-alive' });
+  const outgoing = await openRequest(gate, asked);
   outgoing.once('close', () => outgoing.socket?.destroy());
   const answer = await exchange(incoming, outgoing, response);
   passHead(answer, response, answerHeaders(answer));

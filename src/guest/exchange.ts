@@ -25,6 +25,8 @@ export async function exchange(
   response: ServerResponse,
 ): Promise<IncomingMessage> {
   const { socket } = incoming;
+  // A server that is asked to close may not read on, and one that is not may leave its answer without an end.
+  outgoing.shouldKeepAlive = response.shouldKeepAlive;
   const body = incoming.pipe(bodyOf(outgoing.on('error', () => {})));
   // Node holds the head back until the body begins, and the body may be waiting for the answer.
   setImmediate(() => incoming.complete || outgoing.headersSent || outgoing.write('', 'latin1'));

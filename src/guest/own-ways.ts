@@ -71,7 +71,9 @@ async function openRequest(
 ): Promise<ClientRequest> {
   const { method, url = '' } = incoming;
   const { isTls, path } = splitUrl(incoming);
-  const headers = spelledAs(incoming, { Connection: 'keep-alive', ...incoming.headers });
+  // Node has answered that one already.
+  const { expect: _, ...asked } = incoming.headers;
+  const headers = spelledAs(incoming, asked);
   const own = await ownWay(channel, urlHostPort(url));
   const far = own && isTls ? secure(own, url) : (own ?? (await channel.post(CHANNEL_PATHS.proxy)));
   waitFor(source, far);

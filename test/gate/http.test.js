@@ -27,9 +27,11 @@ function answerByHand(socket) {
     received = Buffer.concat([received, chunk]);
     if (!received.includes('\r\n\r\n')) return;
     const asked = received.toString().replace(/^Connection: .*\r\n/m, '');
+    const asksToClose = received.includes('Connection: close');
     const path = asked.split(' ')[1];
     received = Buffer.alloc(0);
     if (path === '/once' && answered++ > 0) return void socket.destroy();
+    if (path === '/unframed' && asksToClose) return void socket.end('HTTP/1.1 200 OK\r\n\r\nto the end');
     const echo = `200 OK\r\nContent-Length: ${Buffer.byteLength(asked)}\r\n\r\n${asked}`;
     socket.write(`HTTP/1.1 ${HEADS[path] ? `${HEADS[path]}\r\n\r\n` : echo}`);
   });
@@ -38,6 +40,7 @@ function answerByHand(socket) {
 const conversation = (url) => `c() { curl -sS --suppress-connect-headers "$@" 2>&1; }
   c -i ${url}/login ${url}/moved ${url}/large
   c ${url}/empty
+  c ${url}/unframed -H 'Connection: close' -d body
   c -i ${url}/download | sort
   c ${url}/echo -H 'SOAPAction: ünï' -H 'Host: site.example.test' -H 'Cookie: ${LARGE}'
   c ${url}/once ${url}/once`;
