@@ -4,7 +4,7 @@ import { finished, Writable } from 'node:stream';
 
 /*
  * A server may answer before it has the whole request, and read on. Many programs look for an answer only once they have
- * sent everything. So the body goes on for as long as the server takes it, and no longer.
+ * sent everything. So the body goes on for as long as the server takes it.
  */
 
 /** Node stops telling a request that there is room again once its answer is whole, so the write itself is waited for. */
@@ -40,6 +40,11 @@ export async function exchange(
   finished(response, (error) => error && outgoing.destroy());
   const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
   if (outgoing.writableEnded) return answer;
+  // A server that has refused may neither read nor close. The rest is dropped here, if it is known to have an end.
+  if (Number(answer.statusCode) >= 400 && incoming.headers['content-length']) {
+    finished(answer, () => outgoing.destroy());
+    return answer;
+  }
   const { socket: far } = answer;
   if (!outgoing.shouldKeepAlive) {
     // Node would close the connection at the end of the answer.

@@ -16,7 +16,6 @@ const UPLOAD = `import sys, urllib.error, urllib.request
 for url in sys.argv[1:]:
     try: answer = urllib.request.urlopen(url, bytes(${SIZE}), timeout=30)
     except urllib.error.HTTPError as error: answer = error
-    except urllib.error.URLError as error: print(repr(error.reason)); continue
     print(answer.status, answer.read().decode().strip())`;
 
 /** Sends to HOST:PORT until that fails, and then reads what came meanwhile. It goes by the proxy unless that is localhost. */
@@ -26,7 +25,7 @@ for host, port in [target.split(':') for target in sys.argv[1:]] * 15:
     near = socket.create_connection((host, port) if host == 'localhost' else (proxy.hostname, proxy.port))
     site = '' if host == 'localhost' else f'http://{host}:{port}'
     try:
-        near.sendall(f'PUT {site}/reset HTTP/1.1\\r\\nHost: x\\r\\nContent-Length: {2**30}\\r\\n\\r\\n'.encode())
+        near.sendall(f'PUT {site}/reset HTTP/1.1\\r\\nHost: x\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n40000000\\r\\n'.encode())
         for _ in range(2**14): near.sendall(bytes(65536))
     except ConnectionError: print(near.recv(12).decode())`;
 
@@ -51,6 +50,7 @@ function answeringEarly(sizes) {
       .once('data', (first) => {
         const [, habit, connection] = /^\S+ \/(\w+)\/?(\S*)/.exec(first.toString('latin1'));
         if (habit === 'reset') return socket.pause().write(answer('413 Too Large', 'close'), () => socket.destroy());
+        if (habit === 'stall') return socket.pause().unref().write(answer('403 Forbidden', 'keep-alive'));
         if (habit === 'refuse') return socket.end(answer('401 Unauthorized', 'close'));
         let size = first.length - first.indexOf('\r\n\r\n') - 4;
         socket.on('data', (chunk) => {
@@ -74,10 +74,10 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     write(join(world.worktree, 'send.py'), SEND_THEN_READ);
     write(join(world.worktree, 'ahead.py'), AHEAD);
 
-    const paths = ['refuse', 'reset', 'accept/close', 'accept/keep-alive'];
+    const paths = ['refuse', 'reset', 'stall', 'accept/close', 'accept/keep-alive'];
     const urls = [`http://${plain}`, `https://${opened}`].flatMap((site) => paths.map((path) => `${site}/${path}`));
     const uploaded = await world.inGuest(`python3 upload.py http://${FAR}:9 ${urls.join(' ')}`);
-    const ends = ['401 early', /^(BrokenPipe|ConnectionReset|SSLEOF)Error/, '202 early', '202 early'];
+    const ends = ['401 early', '413 early', '403 early', '202 early', '202 early'];
     t.match(uploaded.stdout.split('\n'), [`agor-sandbox allow ${FAR}:9`, ...ends, ...ends]);
     await until('each accepted upload has ended', () => sizes.length === 4);
     t.same(sizes, Array(4).fill(SIZE));
