@@ -1,12 +1,16 @@
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
 import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
+import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
 import { usualOrFull } from '../support/breadth.js';
+import { until } from '../support/wait.js';
 import { makeWorld, write } from '../support/world.js';
 import { FAR } from './support.js';
 
@@ -66,6 +70,41 @@ for (const [backend, scheme] of [
     t.equal(comparable(await world.inGuest('sh talk.sh', {}, args)), outside);
   });
 }
+
+t.test('a compressed body that the gate unpacks fails if it is cut short', async (t) => {
+  const world = await makeWorld(t);
+  const packers = { gzip: gzipSync, br: brotliCompressSync };
+  const server = createHttpsServer(await makeTls(world), ({ url }, response) => {
+    const [, encoding, kept] = url.split('/');
+    const body = packers[encoding]('a line\n'.repeat(1000)).subarray(0, Number(kept));
+    response.setHeader('content-encoding', encoding).write(body, () => response.end());
+  });
+  const at = `${FAR}:${await listen(t, server, FAR)}`;
+  world.configure({ secret: `K=${write(join(world.home, 'key'), 'a-real-value')}@${at}` });
+  const script = `for path in gzip/9999 br/9999 gzip/0 br/0 gzip/-9 br/-2; do
+    curl -so body https://${at}/$path && wc -c <body || echo failed; done`;
+  t.same((await world.inGuest(script)).stdout.split('\n'), ['7000', '7000', '0', '0', 'failed', 'failed']);
+});
+
+t.test('a request whose program left while the gate was connecting is not sent', async (t) => {
+  const world = await makeWorld(t);
+  const seen = [];
+  const secure = createTlsServer(await makeTls(world), (socket) =>
+    socket.on('error', () => {}).on('data', (chunk) => seen.push(`${chunk}`)),
+  );
+  const slow = createTcpServer({ pauseOnConnect: true }, async (socket) => {
+    write(join(world.worktree, 'dialled'), '');
+    await until('the program has left', () => existsSync(join(world.worktree, 'left')));
+    socket.on('close', () => write(join(world.worktree, 'closed'), ''));
+    secure.emit('connection', socket);
+  });
+  const at = `${FAR}:${await listen(t, slow, FAR)}`;
+  const script = `await() { timeout 30 sh -c "until test -e $1; do sleep 0.02; done" && echo $1; }
+    curl -s --request-target https://${at}/ http://${at} & await dialled; kill $!; wait
+    curl -so left http://${FAR}:9; await closed`;
+  t.equal((await world.inGuest(script, {}, ['--allow', at])).stdout, 'dialled\nclosed');
+  t.same(seen, []);
+});
 
 t.test('a request that the gate cannot read is refused with the fix', async (t) => {
   const world = await makeWorld(t);

@@ -3,7 +3,7 @@ import { type Agent, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline, type Transform } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
-import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
 import { exchange } from '../../guest/exchange.ts';
@@ -27,13 +27,20 @@ export interface Passage {
   agent: Agent;
 }
 
-/** Some servers name an encoding for a body that is empty. One that is cut short still fails by its framing. */
-const unzip = () => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-const DECODERS: Record<string, () => Transform> = {
-  gzip: unzip,
-  deflate: unzip,
-  br: () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH }),
-};
+const DECODERS = new Map([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
+async function* decoded(answer: IncomingMessage, decoder: Transform): AsyncGenerator<Buffer> {
+  try {
+    yield* pipeline(answer, decoder, () => {});
+  } catch (error) {
+    // Some servers name an encoding for a body that is empty.
+    if (answer.readableDidRead || !answer.complete) throw error;
+  }
+}
 
 function send({ target, secrets, agent, gate }: Passage, incoming: IncomingMessage, more: OutgoingHttpHeaders) {
   const { method } = incoming;
@@ -93,11 +100,10 @@ export async function passRequest(
     incoming.method !== 'HEAD' &&
     ![204, 206, 304].includes(answer.statusCode ?? 0) &&
     answer.headers['content-length'] !== '0';
-  const encoding = answer.headers['content-encoding']?.toLowerCase() ?? '';
-  const decoders = hasBody && Object.hasOwn(DECODERS, encoding) ? [(DECODERS[encoding] as () => Transform)()] : [];
-  for (const name of decoders.length > 0 ? ['content-encoding', 'content-length'] : []) delete headers[name];
+  const decoder = hasBody && DECODERS.get(answer.headers['content-encoding']?.toLowerCase() ?? '')?.();
+  for (const name of decoder ? ['content-encoding', 'content-length'] : []) delete headers[name];
   passHead(answer, response, maskedHeaders(headers, hidden), maskText(answer.statusMessage ?? '', hidden));
-  pipeline([answer, ...decoders, maskStream(hidden), response], () => {});
+  pipeline(decoder ? decoded(answer, decoder) : answer, maskStream(hidden), response, () => {});
 }
 
 /** A WebSocket. Its handshake gets the key, and its frames pass as they are. */
