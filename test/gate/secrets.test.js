@@ -99,7 +99,7 @@ const UNTUNNELLED = `const { hostname: host, port } = new URL(process.env.HTTPS_
   const headers = { host: process.argv[3] ?? new URL(path).host, 'x-api-key': process.env.K };
   require('node:http').get({ host, port, path, headers }, (answer) => console.log(answer.resume().statusCode));`;
 
-for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
+for (const backend of ['local', 'msb']) {
   t.test(`${backend}: a whole URL is served under the same rules, with a tunnel or without`, async (t) => {
     const world = await makeWorld(t, { backend });
     const [untrusted, echo] = [await startEcho(t, world), await startEcho(t, world)];

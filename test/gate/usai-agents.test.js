@@ -4,7 +4,6 @@ import { makeBoxWorld } from '../box/support.js';
 import { refuse, strictChat } from '../stand-ins/strict-chat.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { installAgents } from '../support/agents.js';
-import { usualOrFull } from '../support/breadth.js';
 import { KEY, PROJECT, read, write } from '../support/world.js';
 import { connections } from './support.js';
 
@@ -76,10 +75,7 @@ for (const [tool, { shell, command, model }] of Object.entries(AGENTS)) {
       ['localhost'],
     );
   });
-}
 
-for (const tool of usualOrFull(['claude-code'], Object.keys(AGENTS))) {
-  const { shell, command } = AGENTS[tool];
   t.test(`the real ${tool} needs no set-up in a box, compacts on a full context, and stops on a 401`, async (t) => {
     let state = 'start';
     const world = await worldWith(t, ({ messages, tools = [] }, response) => {

@@ -44,7 +44,14 @@ const PLANTS = {
 };
 
 /** The plants that only a read-only mount stops on `local`, and those that could widen the next launch. */
-const ALSO_ON_ACQ = ['a hook', 'a changed commondir', 'a repointed .git', 'alternates that name another repository'];
+const ALSO_ON_ACQ = [
+  'a hook',
+  'a hook in a folder dressed as a repository',
+  'a changed commondir',
+  'a repointed .git',
+  'alternates that name another repository',
+  'a new origin',
+];
 
 /** Lets a task that waits for the file `go` end, and waits for it. */
 function finish(running, cwd) {

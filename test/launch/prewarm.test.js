@@ -75,7 +75,7 @@ t.test('a spare that differs in any way is not claimed', async (t) => {
     key: () => world.inGuest('true', {}, ['--usai-key-file', write(join(world.home, 'next-key'), 'the-next-key')]),
     user: () => world.launch(world.payload({ script: 'true' }, { sessionToken: tokenFor('user-2') })),
   };
-  for (const what of usualOrFull(['user'], Object.keys(changes))) {
+  for (const what of usualOrFull(['mounts', 'key', 'user'], Object.keys(changes))) {
     await world.inGuest('true');
     const { name } = await readySpare(world);
     t.equal((await changes[what]()).exitCode, 0);

@@ -13,7 +13,8 @@ const stubborn = (world) =>
 for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: a signal during the task reaches the executor, then removes everything`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
-    for (const [signal, exitCode] of Object.entries(CODES).slice(0, world.acq && usualOrFull(1, undefined))) {
+    const all = Object.entries(CODES);
+    for (const [signal, exitCode] of world.acq ? usualOrFull(all.slice(0, 1), all) : all) {
       const running = world.inGuest(stubborn(world));
       await printed(running, 'running');
       process.kill(running.pid, signal);
