@@ -14,9 +14,8 @@ import {
 } from '../guest/http.ts';
 import { onWebSocket, relayUpgrade } from '../guest/upgrade.ts';
 import { BAD_TARGET, type Gate, type Refusal } from './gate.ts';
-import { RefusalError, refusalOf, refuse, statusText } from './relay.ts';
+import { openForRequests, RefusalError, refusalOf, refuse, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
-import { secure } from './upstream.ts';
 
 /** A request that names a whole URL. `opening` is set if the gate reads that host's HTTPS. */
 function readRequest(gate: Gate, incoming: IncomingMessage) {
@@ -34,11 +33,8 @@ async function openRequest(
   more?: OutgoingHttpHeaders,
 ): Promise<ClientRequest> {
   const { incoming, isTls, authority, path, target } = asked;
-  const opened = await gate.open(target, isTls ? 'https' : 'http');
-  if ('status' in opened) throw new RefusalError(opened);
-  const { proxy } = opened;
   // Some programs, as many versions of axios, make no tunnel and leave TLS to their proxy.
-  const socket = gate.sending(isTls ? await secure(opened.socket, target.host) : opened.socket);
+  const { socket, proxy } = await openForRequests(gate, target, isTls ? 'https' : 'http');
   const login = proxy && proxyLogin(proxy);
   // The host's proxy might go by Host, and not by the URL that was judged.
   const host = proxy ? authority : incoming.headers.host;

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { errorText, Failure } from '../base/failure.ts';
-import type { Refusal } from './gate.ts';
+import type { Gate, Opened, Refusal } from './gate.ts';
+import { secure, type Target } from './upstream.ts';
 
 /** Codex tries a WebSocket first, and falls back only on this status. */
 export const NO_WEBSOCKET: Refusal = { status: 426, message: 'agor-sandbox: USAi has no WebSocket.' };
@@ -22,6 +23,19 @@ export class RefusalError extends Error {
     super(refusal.message);
     this.refusal = refusal;
   }
+}
+
+/** A connection for requests that the gate has read, with TLS begun if the scheme has it. */
+export async function openForRequests(
+  gate: Gate,
+  target: Target,
+  scheme: 'http' | 'https',
+  isOwn = false,
+): Promise<Opened> {
+  const opened = await gate.open(target, scheme, isOwn);
+  if ('status' in opened) throw new RefusalError(opened);
+  const socket = scheme === 'https' ? await secure(opened.socket, target.host) : opened.socket;
+  return { ...opened, socket: gate.sending(socket) };
 }
 
 export function refusalOf(error: unknown): Refusal {

@@ -10,10 +10,7 @@ import { finished, Writable } from 'node:stream';
 /** Node stops telling a request that there is room again once its answer is whole, so the write itself is waited for. */
 function bodyOf(outgoing: ClientRequest): Writable {
   return new Writable({
-    write(chunk, _, done) {
-      const hasRoom: boolean = outgoing.write(chunk, (error) => error || hasRoom || done());
-      if (hasRoom) done();
-    },
+    write: (chunk, _, done) => void outgoing.write(chunk, (error) => error || done()),
     final: (done) => void outgoing.end(done),
   });
 }
@@ -31,8 +28,7 @@ export async function exchange(
   // Node holds the head back until the body begins, and the body may be waiting for the answer.
   setImmediate(() => incoming.complete || outgoing.headersSent || outgoing.write('', 'latin1'));
   const giveUp = () => incoming.complete || outgoing.destroy();
-  // A program may send any number of requests ahead on one connection.
-  socket.setMaxListeners(0).once('close', giveUp);
+  socket.once('close', giveUp);
   outgoing.once('close', () => {
     socket.off('close', giveUp);
     incoming.unpipe().resume();

@@ -29,6 +29,8 @@ function keepBody(incoming: IncomingMessage, response: ServerResponse): void {
 export function createRelayServer(handle: RequestListener): Server {
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT }, handle);
   server.prependListener('request', closeOnlyOnceRead).prependListener('request', keepBody);
+  // A program may send any number of requests ahead on one connection, and each listens for its end.
+  server.on('connection', (socket) => socket.setMaxListeners(0));
   return server.on('clientError', ({ code }: NodeJS.ErrnoException, socket) => {
     if (!code?.startsWith('HPE_') || !socket.writable) return void socket.destroy();
     socket.end(`HTTP/1.1 400 ${UNREADABLE}\r\nConnection: close\r\n\r\n${UNREADABLE}\n`, () => socket.destroy());

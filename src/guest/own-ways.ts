@@ -90,6 +90,7 @@ function findRefusal({ channel }: Ways, incoming: IncomingMessage): Promise<stri
 
 async function passRequest(ways: Ways, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
   const outgoing = await openRequest(ways, incoming, incoming);
+  // To destroy a stream of the channel would drop what is still on its way to the gate.
   outgoing.once('close', () => outgoing.socket?.end().resume());
   try {
     const answer = await exchange(incoming, outgoing, response);

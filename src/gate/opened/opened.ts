@@ -9,10 +9,9 @@ import { urlHostPort } from '../../base/hosts.ts';
 import { createRelayServer } from '../../guest/http.ts';
 import { type Certificate, certificateFor } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
-import { NO_WEBSOCKET, RefusalError, refusalOf, refuse } from '../relay.ts';
+import { NO_WEBSOCKET, openForRequests, RefusalError, refusalOf, refuse } from '../relay.ts';
 import type { UsaiPlan } from '../rules.ts';
 import type { Target } from '../upstream.ts';
-import { secure } from '../upstream.ts';
 import { type Passage, passRequest, passUpgrade } from './pass.ts';
 
 /* The hosts whose TLS the gate opens: those that have a secret, and those whose API it plays for USAi. */
@@ -28,15 +27,10 @@ const TLS_HANDSHAKE = 0x16;
 
 /** Keeps verified connections to one server, each of which the gate has judged and logged. */
 function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
-  const connect = async () => {
-    const opened = await gate.open(target, 'https', isOwn);
-    if ('status' in opened) throw new RefusalError(opened);
-    return gate.sending(await secure(opened.socket, target.host));
-  };
   const agent = new Agent({ keepAlive: true });
   agent.createConnection = (_options, done) =>
-    void connect().then(
-      (socket) => done?.(null, socket),
+    void openForRequests(gate, target, 'https', isOwn).then(
+      ({ socket }) => done?.(null, socket),
       (error) => done?.(error, undefined as never),
     );
   return agent;

@@ -2,10 +2,10 @@ import { randomHex } from '../../base/ids.ts';
 import { parseJson, someText } from '../../base/json.ts';
 import { textList } from '../../base/record.ts';
 import * as z from '../../base/zod.ts';
+import { type Api, anyObject, type Exchange, readRequest } from './api.ts';
 import type { Drop, Part } from './chat.ts';
 import { Conversation, estimateTokens, imagePart, Tools, textPart } from './chat.ts';
 import type { CallError, Completion } from './completion.ts';
-import { type Api, anyObject, type Exchange, readRequest } from './exchange.ts';
 
 /* Anthropic's Messages, as Claude Code speaks it. */
 

@@ -4,8 +4,8 @@ import { MIB } from '../../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, parseJson } from '../../base/json.ts';
 import { NO_WEBSOCKET } from '../relay.ts';
 import { ANTHROPIC } from './anthropic.ts';
+import type { Exchange } from './api.ts';
 import { CallError, complete, type Upstream } from './completion.ts';
-import type { Exchange } from './exchange.ts';
 import { OPENAI } from './openai.ts';
 
 /** As large as Anthropic's own API takes. */
