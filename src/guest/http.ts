@@ -64,13 +64,17 @@ export function spelledAs({ rawHeaders }: IncomingMessage, headers: OutgoingHttp
   return Object.fromEntries(ordered.map(([name, value]) => [spellings.get(name) ?? name, value]));
 }
 
-/** Sends an answer's status and `headers` at once, since its body may be slow to begin. */
+/**
+ * Sends an answer's status and `headers` at once, since its body may be slow to begin. An answer that came in one piece
+ * goes on in one: a program that closes with a piece unread resets its connection, and loses the end of its upload.
+ */
 export function passHead(
   answer: IncomingMessage,
   response: ServerResponse,
   headers: OutgoingHttpHeaders,
   reason = answer.statusMessage,
 ): void {
+  response.writeHead(answer.statusCode ?? 502, reason, spelledAs(answer, headers));
   // flushHeaders() would encode each byte that is not ASCII a second time.
-  response.writeHead(answer.statusCode ?? 502, reason, spelledAs(answer, headers)).write('', 'latin1');
+  if (!answer.complete) response.write('', 'latin1');
 }

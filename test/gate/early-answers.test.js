@@ -79,8 +79,10 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     const uploaded = await world.inGuest(`python3 upload.py http://${FAR}:9 ${urls.join(' ')}`);
     const ends = ['401 early', '413 early', '403 early', '202 early', '202 early'];
     t.match(uploaded.stdout.split('\n'), [`agor-sandbox allow ${FAR}:9`, ...ends, ...ends]);
-    await until('each accepted upload has ended', () => sizes.length === 4);
-    t.same(sizes, Array(4).fill(SIZE));
+    const unread = `import urllib.request as r; r.urlopen('https://${opened}/accept/close', bytes(${SIZE})).close()`;
+    await world.inGuest(`python3 -c "${unread}"`);
+    await until('each accepted upload has ended', () => sizes.length === 5);
+    t.same(sizes, Array(5).fill(SIZE), 'also one whose program closed with the answer unread');
 
     const reset = await world.inGuest(`python3 send.py ${near} ${plain}`);
     t.same(reset.stdout.split('\n'), Array(30).fill('HTTP/1.1 413'), 'a reset takes no answer with it');
