@@ -37,6 +37,8 @@ export async function request(url: string, options: RequestOptions = {}): Promis
       method,
       headers,
       autoSelectFamily: true,
+      // Node would give an address up after 250 ms, which a busy process or a distant server can take.
+      autoSelectFamilyAttemptTimeout: 1000,
       ...(socket ? { createConnection: () => socket, defaultPort: 443 } : { agent: false }),
     };
     const outgoing = send(url, settings, (response) => {

@@ -1,3 +1,4 @@
+import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
@@ -27,8 +28,13 @@ export function isNear(address: string): boolean {
   return isWithin([...NEAR_RANGES, ...own], address);
 }
 
+/** Node looks up only two names at a time, so many connections to one that DNS is slow with would hold up all others. */
+const underWay = new Map<string, Promise<LookupAddress[]>>();
+
 export async function addressesOf(host: string): Promise<string[]> {
   // Agor binds "localhost", which may be either address.
   if (isThisHost(host)) return host === '[::1]' ? ['::1', '127.0.0.1'] : ['127.0.0.1', '::1'];
-  return (await lookup(bareHost(host), { all: true })).map(({ address }) => address);
+  const found = underWay.get(host) ?? lookup(bareHost(host), { all: true }).finally(() => underWay.delete(host));
+  underWay.set(host, found);
+  return (await found).map(({ address }) => address);
 }

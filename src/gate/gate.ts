@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
 import { bareHost, formatHostPort, isThisHost, withBrackets } from '../base/hosts.ts';
 import { Redactor } from '../base/redact.ts';
+import { connectTo } from '../guest/connect.ts';
 import { joinStreams } from '../guest/streams.ts';
 import { addressesOf, isNear } from './addresses.ts';
 import type { Certificate } from './certificate.ts';
@@ -12,7 +13,7 @@ import { findRule, type GatePlan, parseTarget } from './rules.ts';
 import type { Secret } from './secrets.ts';
 import { isBound } from './secrets.ts';
 import { storedHosts } from './stored-rules.ts';
-import { connectTo, connectToProxy, proxyFor, type Target, tunnelThrough } from './upstream.ts';
+import { connectToProxy, proxyFor, type Target, tunnelThrough } from './upstream.ts';
 
 export interface GateOptions extends GatePlan {
   stateDir: string;
@@ -102,6 +103,7 @@ export class Gate {
         return this.#deny(target, { host: withBrackets(addresses[0]), port }, why);
       }
       end = logAllowed();
+      // These very addresses, so that a second answer from DNS cannot differ from the one judged.
       if (!proxy) socket = await connectTo(usable, port);
       else socket = await (scheme === 'http' ? connectToProxy(proxy) : tunnelThrough(proxy, target));
       return { socket: socket.once('close', end), proxy: scheme === 'http' ? proxy : undefined };

@@ -1,15 +1,15 @@
 import { once } from 'node:events';
-import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { formatDuration, within } from '../base/time.ts';
+import { connectTo } from '../guest/connect.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
-import { GATHERED, readingOn } from '../guest/streams.ts';
+import { readingOn } from '../guest/streams.ts';
 import { addressesOf, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
-const CONNECT_MS = 30_000;
 /** Longer, so that the proxy can say why its own dial failed. */
 const PROXY_ANSWER_MS = 120_000;
 
@@ -34,26 +34,6 @@ export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL 
   if (/^https?:/i.test(url) && URL.canParse(url)) return new URL(url);
   const variable = `${scheme.toUpperCase()}_PROXY`;
   throw new Error(`its proxy is not an HTTP one: set ${variable} to http://HOST:PORT, with a login's # or / as %XX`);
-}
-
-/** Dials addresses that are already known, so that a second answer from DNS cannot differ from the one judged. */
-export async function connectTo(addresses: string[], port: number): Promise<Socket> {
-  const found = addresses.map((address) => ({ address, family: isIP(address) }));
-  const lookup: LookupFunction = (_name, _options, answer) => process.nextTick(answer, null, found);
-  const socket = connect({
-    host: 'judged',
-    port,
-    lookup,
-    autoSelectFamily: true,
-    allowHalfOpen: true,
-    noDelay: true,
-    ...GATHERED,
-  });
-  socket.setTimeout(CONNECT_MS, () => socket.destroy(new Error('timed out')));
-  await once(socket, 'connect');
-  return readingOn(socket)
-    .setTimeout(0)
-    .on('error', () => {});
 }
 
 let trusted: SecureContext | undefined;

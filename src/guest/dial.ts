@@ -1,19 +1,24 @@
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { bareHost } from '../base/hosts.ts';
+import { connectTo } from './connect.ts';
 import type { Route } from './job.ts';
-import { readingOn } from './streams.ts';
 
 const DIAL_MS = 10_000;
 
-function open(host: string, port: number): Promise<Socket> {
-  return new Promise((resolve, reject) => {
-    const socket = connect({ host: bareHost(host), port, allowHalfOpen: true, noDelay: true, autoSelectFamily: true });
-    socket.setTimeout(DIAL_MS, () => socket.destroy(new Error('timed out')));
-    socket.on('error', (error: NodeJS.ErrnoException) => reject(new Error(error.code ?? error.message)));
-    socket.once('connect', () => resolve(socket));
-  });
+async function open(host: string, port: number): Promise<Socket> {
+  try {
+    const found = await (await import('node:dns/promises')).lookup(bareHost(host), { all: true });
+    return await connectTo(
+      found.map(({ address }) => address),
+      port,
+      DIAL_MS,
+    );
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    throw new Error(code ?? message);
+  }
 }
 
 function readHead(socket: Socket): Promise<string> {
@@ -64,9 +69,8 @@ async function tunnel(target: string): Promise<Socket> {
   return requestTunnel(socket, target, proxyLogin(proxy));
 }
 
-export async function dial(route: Route, port: number): Promise<Socket> {
-  const socket = await (route.proxied ? tunnel(`${route.host}:${port}`) : open(route.host, port));
-  return readingOn(socket).setTimeout(0);
+export function dial(route: Route, port: number): Promise<Socket> {
+  return route.proxied ? tunnel(`${route.host}:${port}`) : open(route.host, port);
 }
 
 /** Resolves when a server answers. A connection proves nothing, since proxies and VMs accept before they dial. */

@@ -1,8 +1,9 @@
-import { connect } from 'node:net';
 import { driverOf } from '../backends/backends.ts';
-import { Exit, Failure } from '../base/failure.ts';
-import { bareHost, type HostPort } from '../base/hosts.ts';
+import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
+import type { HostPort } from '../base/hosts.ts';
 import { lastWords } from '../base/spawn.ts';
+import { addressesOf } from '../gate/addresses.ts';
+import { connectTo } from '../guest/connect.ts';
 import type { Status } from '../guest/job.ts';
 import type { SandboxPlan } from './plan.ts';
 
@@ -14,16 +15,12 @@ interface Evidence {
 }
 
 /** Why the host cannot connect there, or undefined if it can. */
-export function refusalOnHost(host: string, port: number): Promise<string | undefined> {
-  return new Promise((resolve) => {
-    const socket = connect({ host: bareHost(host), port, autoSelectFamily: true, timeout: 3000 });
-    const settle = (reason?: string) => {
-      socket.destroy();
-      resolve(reason);
-    };
-    socket.on('connect', () => settle()).on('timeout', () => settle('timed out'));
-    socket.on('error', (error: NodeJS.ErrnoException) => settle(error.code));
-  });
+export async function refusalOnHost(host: string, port: number): Promise<string | undefined> {
+  try {
+    return void (await connectTo(await addressesOf(host), port, 3000)).destroy();
+  } catch (error) {
+    return errorCode(error) ?? errorText(error);
+  }
 }
 
 async function whichHop(backend: string, { host, port, message }: Extract<Status, { event: 'unreachable' }>) {

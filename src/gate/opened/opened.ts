@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { errorCode } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
+import { PROBE_MS } from '../../guest/connect.ts';
 import { createRelayServer } from '../../guest/http.ts';
 import { type Certificate, certificateFor } from '../certificate.ts';
 import type { Gate } from '../gate.ts';
@@ -27,7 +28,7 @@ const TLS_HANDSHAKE = 0x16;
 
 /** Keeps verified connections to one server, each of which the gate has judged and logged. */
 function agentFor(gate: Gate, target: Target, isOwn = false): Agent {
-  const agent = new Agent({ keepAlive: true });
+  const agent = new Agent({ keepAlive: true, keepAliveMsecs: PROBE_MS });
   agent.createConnection = (_options, done) =>
     void openForRequests(gate, target, 'https', isOwn).then(
       ({ socket }) => done?.(null, socket),

@@ -1,0 +1,36 @@
+import { once } from 'node:events';
+import { connect, isIP, type Socket } from 'node:net';
+import { setTimeout } from 'node:timers/promises';
+import { GATHERED, readingOn } from './streams.ts';
+
+/** How long an address has to itself before the next is tried beside it. */
+const HEAD_START_MS = 250;
+const MOST_ADDRESSES = 8;
+
+/** A program's own probes end in its guest. Without ours, a NAT would forget a connection that waits in silence. */
+export const PROBE_MS = 60_000;
+const OPTIONS = { keepAlive: true, keepAliveInitialDelay: PROBE_MS, allowHalfOpen: true, noDelay: true, ...GATHERED };
+
+/** IPv4 and IPv6 take turns, since a network often loses all of one. */
+function inTurns(addresses: string[]): string[] {
+  const rank = (address: string) => addresses.filter((other) => isIP(other) === isIP(address)).indexOf(address);
+  return addresses.toSorted((one, other) => rank(one) - rank(other));
+}
+
+/**
+ * The first of these addresses to answer, or the error of the first. Node's own `autoSelectFamily` gives an address up
+ * when it tries the next, and so loses a server that is far away, or any server while this process is busy.
+ */
+export async function connectTo(addresses: string[], port: number, timeoutMs = 30_000): Promise<Socket> {
+  const [sockets, attempts] = [[] as Socket[], [] as Promise<Socket>[]];
+  for (const host of inTurns(addresses).slice(0, MOST_ADDRESSES)) {
+    const socket = connect({ host, port, ...OPTIONS }).on('error', () => {});
+    sockets.push(socket.setTimeout(timeoutMs, () => socket.destroy(new Error('timed out'))));
+    attempts.push(once(socket, 'connect').then(() => socket));
+    const headStart = setTimeout(HEAD_START_MS, undefined, { ref: false });
+    if (await Promise.race([Promise.any(attempts), headStart]).catch(() => {})) break;
+  }
+  const first = await Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
+  for (const socket of sockets) if (socket !== first) socket.destroy();
+  return readingOn(first).setTimeout(0);
+}
