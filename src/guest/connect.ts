@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect, isIP, type Socket } from 'node:net';
+import { connect, isIPv6, type Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { GATHERED, readingOn } from './streams.ts';
 
@@ -13,8 +13,11 @@ const OPTIONS = { keepAlive: true, keepAliveInitialDelay: PROBE_MS, allowHalfOpe
 
 /** IPv4 and IPv6 take turns, since a network often loses all of one. */
 function inTurns(addresses: string[]): string[] {
-  const rank = (address: string) => addresses.filter((other) => isIP(other) === isIP(address)).indexOf(address);
-  return addresses.toSorted((one, other) => rank(one) - rank(other));
+  const counts = { ipv4: 0, ipv6: 0 };
+  return addresses
+    .map((address) => ({ address, turn: counts[isIPv6(address) ? 'ipv6' : 'ipv4']++ }))
+    .sort((one, other) => one.turn - other.turn)
+    .map(({ address }) => address);
 }
 
 /**

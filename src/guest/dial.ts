@@ -1,20 +1,23 @@
 import type { Socket } from 'node:net';
 import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { bareHost } from '../base/hosts.ts';
 import { connectTo } from './connect.ts';
 import type { Route } from './job.ts';
 
 const DIAL_MS = 10_000;
 
+async function lookUp(host: string): Promise<string[]> {
+  const { promises, ADDRCONFIG } = await import('node:dns');
+  const late = sleep(DIAL_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('timed out')));
+  const found = await Promise.race([promises.lookup(bareHost(host), { all: true, hints: ADDRCONFIG }), late]);
+  return found.map(({ address }) => address);
+}
+
 async function open(host: string, port: number): Promise<Socket> {
   try {
-    const found = await (await import('node:dns/promises')).lookup(bareHost(host), { all: true });
-    return await connectTo(
-      found.map(({ address }) => address),
-      port,
-      DIAL_MS,
-    );
+    return await connectTo(await lookUp(host), port, DIAL_MS);
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     throw new Error(code ?? message);

@@ -63,6 +63,15 @@ t.test('an address that never answers gives way to the next, or to the time limi
   socket.destroy();
 });
 
+t.test('eight addresses are tried, and both families are among them', async (t) => {
+  const port = await serve(t);
+  const closed = Array.from({ length: 8 }, (_, index) => `127.0.1.${index + 1}`);
+  await t.rejects(connectTo([...closed, FAR], port), { code: 'ECONNREFUSED' });
+  const socket = await connectTo([...closed, `::ffff:${FAR}`], port);
+  t.equal(socket.remoteFamily, 'IPv6');
+  socket.destroy();
+});
+
 t.test('a silent connection is probed, so that a NAT does not forget it', async (t) => {
   const port = await serve(t);
   const socket = await connectTo([FAR], port);
