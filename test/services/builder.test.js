@@ -132,7 +132,7 @@ for (const [isolation, network, isReached] of [
       ];
       const { build, logOf } = await builderIn(t, world, chosen);
       const port = await listen(t, createServer());
-      const step = `: > /dev/tcp/127.0.0.1/${port} && echo open || echo closed; test -e /proc/${process.pid} || echo alone`;
+      const step = `: 2>/dev/null > /dev/tcp/127.0.0.1/${port} && echo open || echo closed; test -e /proc/${process.pid} || echo alone`;
       const built = await build(`${BASE}RUN ["bash", "-c", "${step}; echo token=$API_TOKEN."]\n`);
       t.equal(built.status, 200, built.body.detail);
       t.match(await logOf(built), `\n${isReached ? 'open' : 'closed'}\n`);
