@@ -3,12 +3,9 @@ import { lookup } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { bareHost, isThisHost } from '../base/hosts.ts';
+import { familyOf } from '../guest/connect.ts';
 
 const NEAR_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
-
-function familyOf(address: string): 'ipv4' | 'ipv6' {
-  return isIPv6(address) ? 'ipv6' : 'ipv4';
-}
 
 /** Each range is ADDRESS or ADDRESS/BITS. What is neither holds no address. */
 export function isWithin(ranges: string[], address: string): boolean {

@@ -11,11 +11,15 @@ const MOST_ADDRESSES = 8;
 export const PROBE_MS = 60_000;
 const OPTIONS = { keepAlive: true, keepAliveInitialDelay: PROBE_MS, allowHalfOpen: true, noDelay: true, ...GATHERED };
 
+export function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIPv6(address) ? 'ipv6' : 'ipv4';
+}
+
 /** IPv4 and IPv6 take turns, since a network often loses all of one. */
 function inTurns(addresses: string[]): string[] {
   const counts = { ipv4: 0, ipv6: 0 };
   return addresses
-    .map((address) => ({ address, turn: counts[isIPv6(address) ? 'ipv6' : 'ipv4']++ }))
+    .map((address) => ({ address, turn: counts[familyOf(address)]++ }))
     .sort((one, other) => one.turn - other.turn)
     .map(({ address }) => address);
 }
