@@ -2,10 +2,13 @@ import { driverOf } from '../backends/backends.ts';
 import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
 import type { HostPort } from '../base/hosts.ts';
 import { lastWords } from '../base/spawn.ts';
+import { within } from '../base/time.ts';
 import { addressesOf } from '../gate/addresses.ts';
 import { connectTo } from '../guest/connect.ts';
 import type { Status } from '../guest/job.ts';
 import type { SandboxPlan } from './plan.ts';
+
+const ANSWER_MS = 3000;
 
 interface Evidence {
   code: number;
@@ -17,7 +20,9 @@ interface Evidence {
 /** Why the host cannot connect there, or undefined if it can. */
 export async function refusalOnHost(host: string, port: number): Promise<string | undefined> {
   try {
-    return void (await connectTo(await addressesOf(host), port, 3000)).destroy();
+    const addresses = await within(ANSWER_MS, addressesOf(host));
+    if (!addresses) return 'timed out';
+    return void (await connectTo(addresses, port, ANSWER_MS)).destroy();
   } catch (error) {
     return errorCode(error) ?? errorText(error);
   }
