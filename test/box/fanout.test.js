@@ -42,7 +42,7 @@ t.test('--wait shows progress while boxes run, and fails if one does', async (t)
     '--',
     'sh',
     '-c',
-    `${untilFile('code')}; exit $(cat code)`,
+    'until test -s code; do sleep 0.05; done; exit $(cat code)',
   ]);
   t.match(started.stderr, /without uncommitted changes/);
   const { id, admitted } = JSON.parse(started.stdout).plan;
