@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { build } from 'esbuild';
 
 const root = import.meta.dirname;
@@ -8,6 +10,7 @@ const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 
 /** By the name of its file in dist/. Those under guest/ and probe/ run inside a sandbox. */
 const PROGRAMS = {
+  start: 'src/cli/start.ts',
   main: 'src/cli/main.ts',
   zod: 'src/base/zod.ts',
   watchdog: 'src/lease/watchdog-main.ts',
@@ -101,14 +104,30 @@ function licences() {
 const files = new Map([[join(dist, 'THIRD-PARTY-LICENSES.txt'), licences()]]);
 for (const file of results.flatMap(({ outputFiles }) => outputFiles)) files.set(file.path, withFileUrl(file.text));
 
-// Each file is renamed into place, so a launch during a build never reads half of one.
-for (const [path, text] of files) {
-  if (existsSync(path) && readFileSync(path, 'utf8') === text) continue;
+/** Renamed into place, so a launch during a build never reads half of a file. */
+function save(path, content) {
   mkdirSync(dirname(path), { recursive: true });
-  const staged = join(dirname(path), `.${basename(path)}.${process.pid}`);
-  writeFileSync(staged, text);
+  const staged = join(dist, `.${basename(path)}.${process.pid}`);
+  writeFileSync(staged, content);
   renameSync(staged, path);
 }
-for (const name of readdirSync(dist)) {
-  if (name.endsWith('.cjs') && !files.has(join(dist, name))) rmSync(join(dist, name));
+
+function removeAllBut(wanted, folder, suffix = '') {
+  for (const path of readdirSync(folder).map((name) => join(folder, name))) {
+    if (path.endsWith(suffix) && !wanted.includes(path)) rmSync(path, { force: true });
+  }
 }
+
+for (const [path, text] of files) if (!existsSync(path) || readFileSync(path, 'utf8') !== text) save(path, text);
+removeAllBut([...files.keys()], dist, '.cjs');
+
+const { compiledFile, scriptOf } = createRequire(import.meta.url)(join(dist, 'start.cjs'));
+const bundles = [...files.keys()].filter((path) => dirname(path) === dist && path.endsWith('.cjs'));
+for (const bundle of bundles.filter((path) => !existsSync(compiledFile(path)))) {
+  // V8 would leave each function until its first call. It takes back only code that was saved under its usual flags.
+  setFlagsFromString('--no-lazy');
+  const script = scriptOf(bundle);
+  setFlagsFromString('--lazy');
+  save(compiledFile(bundle), script.createCachedData());
+}
+removeAllBut(bundles.map(compiledFile), join(dist, 'compiled'));

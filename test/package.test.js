@@ -62,6 +62,8 @@ t.test('installed from npm pack', async (t) => {
   mkdirSync(join(source, 'node_modules'));
   const packed = await run(['npm', 'pack', '--ignore-scripts', '--pack-destination', root], source);
   const command = await install('from-pack', join(root, packed.stdout.split('\n').at(-1)));
+  t.notMatch(packed.stderr, /dist\/compiled/, 'code that was compiled for this Node stays behind');
+  t.match(packed.stderr, /dist\/start\.cjs/);
 
   await t.test('verify passes as root', async (t) => {
     const asRoot = isRoot ? [] : ['unshare', '--user', '--map-root-user'];

@@ -3,7 +3,10 @@ import { execa } from 'execa';
 import t from 'tap';
 import { BIN, makeWorld, PROJECT, read, write } from '../support/world.js';
 
-const LIST_LOADED = `process.on('exit', () => console.error(JSON.stringify(Object.keys(require.cache))));`;
+const LIST_LOADED = `const [fs, files] = [require('node:fs'), []];
+  const { readFileSync } = fs;
+  fs.readFileSync = (file, ...rest) => (/\\.cjs$/.test(file) && files.push(file), readFileSync(file, ...rest));
+  process.on('exit', () => console.error(JSON.stringify(files)));`;
 
 t.test('a launch without services loads none of their code, and not the full zod', async (t) => {
   const world = await makeWorld(t);

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { cpSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { printed } from './wait.js';
@@ -11,9 +11,8 @@ export const isRoot = process.getuid() === 0;
 export function makeOrdinaryUser(world) {
   if (!isRoot) return process.getuid();
   const id = randomInt(40_000, 60_000);
-  for (const part of ['bin', 'dist', 'kits', 'package.json']) {
-    cpSync(join(PROJECT, part), join(world.root, 'product', part), { recursive: true });
-  }
+  mkdirSync(join(world.root, 'product'));
+  execaSync('cp', ['-a', 'bin', 'dist', 'kits', 'package.json', join(world.root, 'product')], { cwd: PROJECT });
   world.git(world.root, 'config', '--global', 'safe.directory', '*');
   execaSync('chown', ['-R', `${id}:${id}`, world.root]);
   world.bin = join(world.root, 'product', 'bin', 'agor-sandbox.cjs');
