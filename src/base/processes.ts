@@ -24,7 +24,7 @@ function thisBoot(): string {
 function fromProc(pid: number): ProcessInfo[] {
   let stat: string;
   try {
-    stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+    stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
   } catch {
     return [];
   }

@@ -6,7 +6,7 @@ const CLOSE_ON_EXEC = 0o2000000;
 function isPassedOn(fd: number): boolean {
   // The listing had a descriptor of its own.
   if (!existsSync(`${FOLDER}/${fd}`)) return false;
-  const flags = /^flags:\s*(\d+)/m.exec(readFileSync(`${FOLDER}/${fd}`, 'latin1'))?.[1];
+  const flags = /^flags:\s*(\d+)/m.exec(readFileSync(`${FOLDER}/${fd}`, 'utf8'))?.[1];
   return flags !== undefined && (Number.parseInt(flags, 8) & CLOSE_ON_EXEC) === 0;
 }
 

@@ -28,13 +28,18 @@ export async function overRoutes<T>(routes: Route[], port: number, attempt: (rou
   throw new Error(failures.join('; '));
 }
 
-/** Takes the port over when another job in this sandbox, which forwards it for now, has ended. */
-async function relayWhenFree(host: string, port: number, upstream: () => Promise<Duplex>): Promise<void> {
+/**
+ * Takes the port over when another job in this sandbox, which forwards it for now, has ended. Whoever has the first
+ * address takes the second too, if the guest has it.
+ */
+async function relayWhenFree(hosts: string[], port: number, upstream: () => Promise<Duplex>): Promise<void> {
+  const [host = '', ...others] = hosts;
   try {
     await relay(host, port, upstream);
+    if (others.length > 0) await relayWhenFree(others, port, upstream).catch(() => {});
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-    setTimeout(() => relayWhenFree(host, port, upstream).catch(() => {}), 50);
+    setTimeout(() => relayWhenFree(hosts, port, upstream).catch(() => {}), 50);
   }
 }
 
@@ -51,12 +56,10 @@ export async function openForward({ host, port, routes, at, probe }: Forward, di
   // Programs can dial such an address themselves.
   if (usable.every((route) => !route.proxied && route.host === host)) return undefined;
   const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
-  if (at !== undefined) return void (await relayWhenFree(at, port, upstream));
+  if (at !== undefined) return void (await relayWhenFree([at], port, upstream));
   if (isLocalhost(host)) {
     try {
-      await relayWhenFree('127.0.0.1', port, upstream);
-      // Not every guest has IPv6.
-      await relayWhenFree('::1', port, upstream).catch(() => {});
+      await relayWhenFree(['127.0.0.1', '::1'], port, upstream);
       return undefined;
     } catch {
       // Ports below 1024 may need a privilege that the guest lacks.

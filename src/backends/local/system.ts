@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { listDir } from '../../base/files.ts';
 import { tryLstat } from '../../base/paths.ts';
 
-export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys'];
+export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 
 /** What installed programs need of /etc. The rest stays out, since it holds the host's own settings and secrets. */
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
@@ -23,7 +23,8 @@ export function systemPaths(): string[] {
   const wanted = new RegExp(`^(${ETC_NAMES.replaceAll('.', '\\.').replaceAll('*', '.*').replace(/\s+/g, '|')})$`);
   const inEtc = [...listDir('/etc').filter((name) => wanted.test(name)), ...ETC_PARTS.split(/\s+/)];
   const inVar = VAR_PARTS.split(/\s+/).map((name) => `/var/${name}`);
-  return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`), ...inVar].filter(tryLstat);
+  // Bubblewrap reads the whole table of mounts after each one, and /sys can add a dozen.
+  return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`), ...inVar, '/sys'].filter(tryLstat);
 }
 
 /** Folders in memory where programs expect that any user can write. */
