@@ -9,7 +9,7 @@ import type { Settings } from '../settings/settings.ts';
 export interface JobRequest {
   stateDir: string;
   argv: string[];
-  /** What `beginWriting` asked for. */
+  /** What this job mounts besides the plan. */
   binds: Bind[];
   /** It lasts as long as the sandbox. The jobs that come later share its network. */
   isMain: boolean;

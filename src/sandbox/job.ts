@@ -21,6 +21,7 @@ import type { JobPlan } from './job-plan.ts';
 import { guestFiles, guestLauncher } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
 import { cutOff, quickLimit, timedOut } from './step.ts';
+import type { Writer } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
@@ -32,8 +33,9 @@ export interface JobIo extends JobSecrets {
   secrets?: Record<string, string>;
   /** Further values that must not reach the log of connections. */
   hidden?: (string | undefined)[];
-  /** What `beginWriting` asked for. */
   binds?: Bind[];
+  /** The git guard watches the repository for it. */
+  writer?: Writer;
   /** It lasts as long as the sandbox. */
   isMain?: boolean;
   stdout: Sink;
@@ -117,8 +119,6 @@ export async function startJob(
   const carrier = carriesStdio ? await import('./carried.ts') : undefined;
   const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
   const openChannel = async (socket: Duplex) => {
-    // The gate is loaded while the guest starts.
-    await new Promise(setImmediate);
     if (socket.destroyed) return;
     const { serveChannel } = await import('../gate/channel.ts');
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
@@ -140,6 +140,7 @@ export async function startJob(
     trust: gate.trust,
     carriesStdio,
   };
+  if (driver.channel === 'port') await io.writer?.begin();
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
@@ -149,7 +150,7 @@ export async function startJob(
     const call = await driver.callFor(sandbox, {
       stateDir,
       argv: plan.argv,
-      binds: [...(io.binds ?? []), ...covers],
+      binds: [...(io.binds ?? []), ...(io.writer?.makeBinds() ?? []), ...covers],
       isMain: io.isMain === true,
     });
     return { lease, call, dialled };
@@ -163,13 +164,14 @@ export async function startJob(
       if (carried || !hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
+  let inherited: Duplex | undefined;
   const options = {
     // A guest can read the variables of its jail's first process.
     env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
     ...(!carried && { input, stdout: io.stdout }),
     stderr,
     privateInputs: call.privateInputs,
-    channel: driver.channel === 'port' ? undefined : openChannel,
+    channel: driver.channel === 'port' ? undefined : (socket: Duplex) => (inherited = socket),
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
@@ -177,6 +179,15 @@ export async function startJob(
   const child = await handle.start([...prefix, ...call.argv], options, { tree });
   call.onStart?.(child.pid);
   const client = { ...identify(child.pid), tree };
+  if (inherited) {
+    // The guest launcher runs nothing until it is answered, so the baseline is taken and the gate loaded while it starts.
+    await new Promise(setImmediate);
+    await io.writer?.begin().catch(async (error) => {
+      await stopGroup(client);
+      throw error;
+    });
+    await openChannel(inherited);
+  }
 
   let [hasTimedOut, isBeingKilled] = [false, false];
   const { startTimeoutMs = 600_000 } = sandbox;

@@ -32,26 +32,36 @@ export function firstOf({ runDir }: SandboxPlan, event: 'entered' | 'ended'): st
   }
 }
 
-/** Takes the guard's baseline. Returns what the backend must mount for this writer, besides the plan. */
-export async function beginWriting(handle: LeaseHandle, plan: SandboxPlan, holder: string): Promise<Bind[]> {
+export interface Writer {
+  /** Takes the guard's baseline. Nothing of the writer's may run before this has resolved. */
+  begin(): Promise<void>;
+  /** Makes what the backend must mount for this writer, besides the plan. */
+  makeBinds(): Bind[];
+}
+
+export function writerIn(handle: LeaseHandle, plan: SandboxPlan, holder: string): Writer | undefined {
   const { guard } = plan;
-  if (!guard) return [];
+  if (!guard) return undefined;
   const { gitDir, worktree, record, seesRecords } = guard;
   const nested = gitDir ? nestedRecords(gitDir, worktree) : [];
-  await holdGuard(handle.stateDir, holder, { ...guard, nested });
-  // A teardown marks the lease and then reads the baseline, so whichever of us comes second sees the other.
-  if (!handle.isOpen()) {
-    await releaseGuard(handle.stateDir, { id: baselineId(guard), holder }, () => {});
-    throw handle.removed();
-  }
-  if (gitDir === undefined || seesRecords) return [];
-  const own = [...(record ? [record] : []), ...nested];
-  makePrivateRecords(recordsFolder(plan, holder), gitDir, own, GIT_VIEW);
-  return [
-    { source: gitDir, path: GIT_VIEW, readOnly: true },
-    { source: recordsFolder(plan, holder), path: join(gitDir, 'worktrees'), readOnly: false },
-    ...nested.map((path) => ({ path, readOnly: false })),
-  ];
+  return {
+    async begin() {
+      await holdGuard(handle.stateDir, holder, { ...guard, nested });
+      // A teardown marks the lease and then reads the baseline, so whichever of us comes second sees the other.
+      if (handle.isOpen()) return;
+      await releaseGuard(handle.stateDir, { id: baselineId(guard), holder }, () => {});
+      throw handle.removed();
+    },
+    makeBinds() {
+      if (gitDir === undefined || seesRecords) return [];
+      makePrivateRecords(recordsFolder(plan, holder), gitDir, [...(record ? [record] : []), ...nested], GIT_VIEW);
+      return [
+        { source: gitDir, path: GIT_VIEW, readOnly: true },
+        { source: recordsFolder(plan, holder), path: join(gitDir, 'worktrees'), readOnly: false },
+        ...nested.map((path) => ({ path, readOnly: false })),
+      ];
+    },
+  };
 }
 
 /** For a writer whose processes are gone. A sandbox's name stands for all of its writers. */

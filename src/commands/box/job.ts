@@ -18,7 +18,7 @@ import { type JobIo, killJob, type RunningJob, startJob } from '../../sandbox/jo
 import { planJob } from '../../sandbox/job-plan.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
-import { beginWriting, endWriting } from '../../sandbox/writing.ts';
+import { endWriting, writerIn } from '../../sandbox/writing.ts';
 
 /** As timeout(1) exits. */
 export const TIMED_OUT = 124;
@@ -101,8 +101,7 @@ export async function runCommand(entrance: Entrance, options: CommandOptions): P
   const { handle, plan } = entrance;
   const { pid, started } = identify(process.pid);
   const id = `job_${pid}_${started}_${randomHex(6)}`;
-  const binds = [...(options.binds ?? []), ...(await beginWriting(handle, plan, `${plan.name}.${id}`))];
-  const outcome = await runJob(entrance, id, { ...options, binds });
+  const outcome = await runJob(entrance, id, { ...options, writer: writerIn(handle, plan, `${plan.name}.${id}`) });
   await endCommand(handle, plan, id, options.say);
   return outcome;
 }

@@ -14,7 +14,7 @@ import { startJob } from '../../sandbox/job.ts';
 import { sandboxName } from '../../sandbox/layout.ts';
 import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import { keepSummary, placeOfWork } from '../../sandbox/summary.ts';
-import { beginWriting, endWriting, firstOf } from '../../sandbox/writing.ts';
+import { endWriting, firstOf, writerIn } from '../../sandbox/writing.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { examineHost } from './examine-host.ts';
 import { executorJob } from './executor-job.ts';
@@ -102,7 +102,6 @@ export async function launch(
     { sandbox, tokens, ports, handover },
     log,
   );
-  binds.push(...(await beginWriting(lease, sandbox, lease.name)));
   await notices.send();
   refuseIfStopped(task, settings);
 
@@ -120,6 +119,7 @@ export async function launch(
     fromPayload,
     hidden: [...hidden, ...secretsOf(task.payload)],
     binds,
+    writer: writerIn(lease, sandbox, lease.name),
     isMain: true,
     stdout: relay('stdout'),
     stderr: relay('stderr'),
