@@ -18,8 +18,8 @@ export interface JobRequest {
 /** The program that the host starts for a job. */
 export interface JobCall {
   argv: string[];
-  /** For its descriptors 4, 6 and 7. */
-  privateInputs?: Uint8Array[];
+  /** Open files, for its descriptors 4, 6 and 7. The caller closes them. */
+  files?: number[];
   onStart?(pid: number): void;
 }
 

@@ -14,8 +14,8 @@ export interface StartOptions {
   cwd?: string;
   /** Written to stdin, which is then closed. Without it stdin is /dev/null. */
   input?: string | Uint8Array | Readable;
-  /** Written to descriptors 4, 6 and 7, for what can be in neither argv nor the environment. */
-  privateInputs?: Uint8Array[];
+  /** Open files, which become its descriptors 4, 6 and 7. */
+  files?: number[];
   /** Gets the other end of descriptor 5, a socket, before anything is read from it. */
   channel?: (socket: Duplex) => void;
   stdout?: Sink | 'inherit' | 'ignore';
@@ -25,7 +25,7 @@ export interface StartOptions {
   encoding?: 'utf8' | 'latin1';
   /** Its whole group is killed after this long. */
   timeoutMs?: number;
-  /** Gets the new process group's id before the program runs. If it throws, the program never does. */
+  /** Gets the new group's id. The program waits for that, here or on its channel, and is ended if it throws. */
   beforeRun?: (pid: number) => void;
   /** Someone else ends it if this process dies, so it is not killed at once. */
   isSupervised?: boolean;
@@ -87,18 +87,19 @@ async function drain(stream: Readable): Promise<void> {
 
 /** Starts a program in a process group of its own, which does not outlive this process. */
 export async function start(argv: readonly string[], options: StartOptions): Promise<Child> {
-  const { env, cwd = '/', input, privateInputs, channel, buffer = false, encoding, timeoutMs, beforeRun } = options;
+  const { env, cwd = '/', input, files, channel, buffer = false, encoding, timeoutMs, beforeRun } = options;
   const sinks = [options.stdout ?? 'ignore', options.stderr ?? 'ignore'];
   const stdio = [
     input === undefined ? 'ignore' : 'pipe',
     ...sinks.map((sink) => (typeof sink === 'string' ? sink : 'pipe')),
     'pipe',
-    privateInputs?.[0] ?? 'ignore',
+    files?.[0] ?? 'ignore',
     channel ? 'pipe' : 'ignore',
-    ...(privateInputs?.slice(1) ?? []),
+    ...(files?.slice(1) ?? []),
   ];
   const limits = { timeout: timeoutMs, killSignal: 'SIGKILL' };
-  const { child, pid } = await spawn(['/bin/sh', '-c', beforeRun ? HOLD + TETHER : TETHER, 'agor-sandbox', ...argv], {
+  const isHeld = beforeRun && !channel;
+  const { child, pid } = await spawn(['/bin/sh', '-c', isHeld ? HOLD + TETHER : TETHER, 'agor-sandbox', ...argv], {
     cwd,
     env,
     input,
@@ -131,7 +132,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     tether.destroy();
     throw error;
   }
-  if (beforeRun) tether.write('\n');
+  if (isHeld) tether.write('\n');
   if (options.isSupervised) tether.write('\n');
   const result = async () => {
     const code = await exited;

@@ -10,6 +10,7 @@ import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
 import { patiently } from './streams.ts';
+import { addTrust } from './trust.ts';
 
 /*
  * The first program in every sandbox.
@@ -84,7 +85,7 @@ async function runJob(args: string[]): Promise<void> {
     if (secrets[name] && network[name]) env[name] = `${network[name]} ${secrets[name]}`;
   }
   for (const name of job.unset ?? []) delete env[name];
-  if (job.trust) Object.assign(env, (await import('./trust.ts')).addTrust(job.trust, env));
+  if (job.trust) Object.assign(env, addTrust(job.trust, env));
   if (statSync(env[NODE_CA_VARIABLE] ?? '', { throwIfNoEntry: false })?.size) {
     env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
   }

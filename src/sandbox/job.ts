@@ -1,4 +1,4 @@
-import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
@@ -170,13 +170,15 @@ export async function startJob(
     env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
     ...(!carried && { input, stdout: io.stdout }),
     stderr,
-    privateInputs: call.privateInputs,
+    files: call.files,
     channel: driver.channel === 'port' ? undefined : (socket: Duplex) => (inherited = socket),
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
   const prefix = carrier && driver.channel === 'stdio' ? carrier.STDIO_AS_CHANNEL : [];
-  const child = await handle.start([...prefix, ...call.argv], options, { tree });
+  const child = await handle
+    .start([...prefix, ...call.argv], options, { tree })
+    .finally(() => call.files?.forEach(closeSync));
   call.onStart?.(child.pid);
   const client = { ...identify(child.pid), tree };
   if (inherited) {

@@ -1,4 +1,5 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, openSync, unlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { CHANNEL_VARIABLE } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import type { JobCall, JobRequest } from '../driver.ts';
@@ -13,7 +14,16 @@ import { guestUser, handOver } from './user.ts';
 /** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
 const ARGUMENTS_FILE = '/.agor-sandbox-arguments';
 
-/** The bubblewrap call for one job. Its options go by a pipe, so that `ps` does not show them. */
+/** Bubblewrap can read it at once, where a pipe would have it wait until this process is idle. */
+function namelessFile(folder: string, content: string | Uint8Array): number {
+  const path = join(folder, 'for-bubblewrap');
+  writeFileSync(path, content);
+  const descriptor = openSync(path, 'r');
+  unlinkSync(path);
+  return descriptor;
+}
+
+/** The bubblewrap call for one job, made under its lease's lock. Its options go by a file, so that `ps` does not show them. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
   const { bwrap, nsenter } = jail.programs;
@@ -38,11 +48,9 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const call = (more: string[], before: string[] = []): JobCall => ({
     argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...before, node, launcher, '--ahead', ARGUMENTS_FILE],
     onStart: made?.onStart,
-    privateInputs: [
-      Buffer.from([...options, ...more].map((word) => `${word}\0`).join('')),
-      callFilter(),
-      Buffer.from(JSON.stringify(args)),
-    ],
+    files: [[...options, ...more].map((word) => `${word}\0`).join(''), callFilter(), JSON.stringify(args)].map(
+      (content) => namelessFile(plan.runDir, content),
+    ),
   });
   const [uid, gid] = [String(user.uid), String(user.gid)];
   if (!user.isAnother) return call([...WITHOUT_PRIVILEGE, '--uid', uid, '--gid', gid]);
