@@ -60,6 +60,7 @@ async function meetHost(args: string[]) {
 
 async function runJob(args: string[]): Promise<void> {
   const { job, jobFile, argv } = await meetHost(args);
+  // The host holds these back until the git guard is ready, so nothing above may change a file.
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);

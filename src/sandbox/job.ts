@@ -1,26 +1,25 @@
-import { closeSync, copyFileSync, rmSync, writeFileSync } from 'node:fs';
-import { type Duplex, PassThrough, type Readable } from 'node:stream';
+import { closeSync, copyFileSync, writeFileSync } from 'node:fs';
+import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
 import { driverOf } from '../backends/backends.ts';
-import { Exit, Failure } from '../base/failure.ts';
+import { Exit, type Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
 import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
-import { lastWords, run, type Sink } from '../base/spawn.ts';
+import type { Sink } from '../base/spawn.ts';
 import { formatDuration, sleep, within } from '../base/time.ts';
 import type { Channel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import { LINGER_MS, type Order, type Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { readLease } from '../lease/lease.ts';
 import { inheritedEnv } from './host-env.ts';
 import type { JobSecrets } from './job-gate.ts';
 import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
-import { guestFiles, guestLauncher } from './layout.ts';
+import { guestFiles } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
-import { cutOff, quickLimit, timedOut } from './step.ts';
+import { cutOff, timedOut } from './step.ts';
 import type { Writer } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
@@ -29,7 +28,7 @@ const UNSENT = `the command left data that the other end of a connection took no
 
 export interface JobIo extends JobSecrets {
   input?: string | Readable;
-  /** Variables for the guest that must be in no file and no argv. The job must have `secretsOnStdin`. */
+  /** Variables for the guest that must be in no file and no argv. */
   secrets?: Record<string, string>;
   /** Further values that must not reach the log of connections. */
   hidden?: (string | undefined)[];
@@ -64,28 +63,11 @@ export interface RunningJob {
   kill(): Promise<void>;
 }
 
-function withSecrets({ input, secrets = {} }: JobIo): string | Readable {
+function sendSecretsAndInput(stdin: Writable, { input, secrets = {} }: JobIo): void {
   const json = JSON.stringify(secrets);
-  const header = Buffer.byteLength(json).toString(16).padStart(8, '0') + json;
-  if (input === undefined || typeof input === 'string') return header + (input ?? '');
-  const joined = new PassThrough();
-  joined.write(header);
-  return input.pipe(joined);
-}
-
-/** Ends a job from inside, for any process: on acq the guest's side outlives a killed client. */
-export async function killJob(handle: LeaseHandle, sandbox: SandboxPlan, file: string): Promise<void> {
-  // Without its file, a job that is still on its way cannot start.
-  rmSync(file, { force: true });
-  if (!handle.isOpen()) return;
-  const env = { ...inheritedEnv(), ...readLease(handle.stateDir, handle.name)?.env, ...sandbox.env };
-  const call = [...sandbox.enter, sandbox.guest.node, guestLauncher(sandbox.runDir), '--kill', file];
-  const timeoutMs = quickLimit(sandbox.startTimeoutMs);
-  const result = await run(call, { env, timeoutMs });
-  if (result.code === 0 || !handle.isOpen()) return;
-  const cause = result.timedOut ? `the sandbox did not answer within ${formatDuration(timeoutMs)}` : lastWords(result);
-  const what = `the command may still be running in sandbox ${handle.name}: ${cause}.`;
-  throw new Failure(Exit.sandbox, what, 'Stop the sandbox to end it.');
+  stdin.write(Buffer.byteLength(json).toString(16).padStart(8, '0') + json);
+  if (typeof input === 'object') input.on('error', () => stdin.end()).pipe(stdin);
+  else stdin.end(input);
 }
 
 /** Runs a command in a sandbox that exists, through the guest launcher. */
@@ -114,11 +96,16 @@ export async function startJob(
     else statuses.splice(10, 1, status);
     if (status.event === 'started') onStarted();
   };
-  const input = plan.job.secretsOnStdin ? withSecrets(io) : io.input;
+  // A guest launcher changes no file before it has read its secrets, so a jail can start while the baseline is taken.
+  const startsEarly = io.writer !== undefined && driver.channel === 'descriptor';
+  const stdin = startsEarly || Object.keys(io.secrets ?? {}).length > 0 ? new PassThrough() : undefined;
+  const input = stdin ?? io.input;
   const carriesStdio = driver.carriesStdio?.(plan.job, sandbox);
   const carrier = carriesStdio ? await import('./carried.ts') : undefined;
   const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
   const openChannel = async (socket: Duplex) => {
+    // The gate is loaded while the guest starts.
+    await new Promise(setImmediate);
     if (socket.destroyed) return;
     const { serveChannel } = await import('../gate/channel.ts');
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
@@ -139,8 +126,9 @@ export async function startJob(
     umask: process.umask(),
     trust: gate.trust,
     carriesStdio,
+    secretsOnStdin: stdin !== undefined,
   };
-  if (driver.channel === 'port') await io.writer?.begin();
+  if (!startsEarly) await io.writer?.begin();
   const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
@@ -164,14 +152,13 @@ export async function startJob(
       if (carried || !hasStarted()) said = (said + chunk).slice(-4096);
     });
   };
-  let inherited: Duplex | undefined;
   const options = {
     // A guest can read the variables of its jail's first process.
     env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
     ...(!carried && { input, stdout: io.stdout }),
     stderr,
     files: call.files,
-    channel: driver.channel === 'port' ? undefined : (socket: Duplex) => (inherited = socket),
+    channel: driver.channel === 'port' ? undefined : openChannel,
   };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
   const tree = driver.isOnePerJob;
@@ -181,15 +168,13 @@ export async function startJob(
     .finally(() => call.files?.forEach(closeSync));
   call.onStart?.(child.pid);
   const client = { ...identify(child.pid), tree };
-  if (inherited) {
-    // The guest launcher runs nothing until it is answered, so the baseline is taken and the gate loaded while it starts.
-    await new Promise(setImmediate);
+  if (startsEarly) {
     await io.writer?.begin().catch(async (error) => {
       await stopGroup(client);
       throw error;
     });
-    await openChannel(inherited);
   }
+  if (stdin) sendSecretsAndInput(stdin, io);
 
   let [hasTimedOut, isBeingKilled] = [false, false];
   const { startTimeoutMs = 600_000 } = sandbox;
@@ -225,7 +210,7 @@ export async function startJob(
     // On acq the call that confirms it takes a while to arrive.
     send({ signal: 'SIGTERM' });
     try {
-      await killJob(handle, sandbox, plan.file);
+      await (await import('./kill-job.ts')).killJob(handle, sandbox, plan.file);
       // The client still has the command's last output to pass on.
       await within(STOP_MS, child.exited);
     } finally {

@@ -14,8 +14,9 @@ import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
 import type { Job, TerminalSize } from '../../guest/job.ts';
 import { LeaseHandle } from '../../lease/handle.ts';
 import { readLease } from '../../lease/lease.ts';
-import { type JobIo, killJob, type RunningJob, startJob } from '../../sandbox/job.ts';
+import { type JobIo, type RunningJob, startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
+import { killJob } from '../../sandbox/kill-job.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { endWriting, writerIn } from '../../sandbox/writing.ts';
@@ -123,7 +124,6 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
     cwd: workdir === undefined ? cwd : resolve(cwd ?? '/', workdir),
     env,
     homeFiles,
-    secretsOnStdin: Object.keys(secrets).length > 0,
     realPipes: !terminal,
     mergeOutput,
     terminal,

@@ -76,7 +76,6 @@ export async function executorJob(
     links: [...plan.job.links, ...links],
     homeFiles: [...(plan.job.homeFiles ?? []), ...homeFiles],
     sidecars: plan.job.sidecars.map((sidecar) => ({ ...sidecar, ...check })),
-    secretsOnStdin: Object.keys(secrets).length > 0,
   };
   return { plan: { ...plan, job }, input: executorInput(task, variables), secrets, fromPayload, binds };
 }

@@ -1,0 +1,42 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { makeBoxWorld } from '../box/support.js';
+import { importSource } from '../support/source.js';
+import { processesMentioning, until } from '../support/wait.js';
+import { list, read, write } from '../support/world.js';
+
+/* A local jail starts while the guard takes its baseline. */
+
+const { baselineId } = await importSource('git-guard/baseline.ts');
+
+async function boxIn(t) {
+  const world = await makeBoxWorld(t);
+  const box = (await world.create()).box_id;
+  const [{ owner, plan }] = world.leases();
+  return { world, box, owner, runDir: plan.runDir, gitDir: plan.guard.gitDir, id: baselineId(plan.guard) };
+}
+
+t.test("nothing in the jail writes before the baseline is taken, not even the guest's launcher", async (t) => {
+  const { world, box, owner, runDir, gitDir, id } = await boxIn(t);
+  const config = read(join(gitDir, 'config'));
+  await world.sh(box, `rm ~/.agor-sandbox/has-files && ln -sf ${gitDir}/config ~/.gitconfig`);
+  const held = write(join(world.stateDir, 'locks', `guard-${id}`, `${owner.pid}_${owner.started}_0`), '');
+  const command = world.sh(box, 'touch ran; cat', { input: 'its own input' });
+  const job = await until('it has a job', () => list(join(runDir, 'guest')).find((name) => name.startsWith('job_')));
+  await until('its launcher has started', () => processesMentioning(job.slice(-30)).length > 0);
+  await world.view(box);
+  t.equal(read(join(gitDir, 'config')), config);
+  t.notOk(existsSync(join(world.worktree, 'ran')));
+  rmSync(held);
+  t.match(await command, { exitCode: 0, stdout: 'its own input', stderr: /git guard/ });
+  t.ok(existsSync(join(world.worktree, 'ran')));
+});
+
+t.test('where no baseline can be taken, the command does not run', async (t) => {
+  const { world, box, id } = await boxIn(t);
+  const file = write(join(world.stateDir, 'guard', `${id}.json`), '{"version": 99}');
+  t.match(await world.sh(box, 'touch ran'), { failed: true, stderr: /newer/ });
+  rmSync(file);
+  t.match(await world.sh(box, 'test -e ran'), { exitCode: 1 });
+});
