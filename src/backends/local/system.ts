@@ -23,7 +23,7 @@ export function systemPaths(): string[] {
   const wanted = new RegExp(`^(${ETC_NAMES.replaceAll('.', '\\.').replaceAll('*', '.*').replace(/\s+/g, '|')})$`);
   const inEtc = [...listDir('/etc').filter((name) => wanted.test(name)), ...ETC_PARTS.split(/\s+/)];
   const inVar = VAR_PARTS.split(/\s+/).map((name) => `/var/${name}`);
-  // Bubblewrap reads the whole table of mounts after each one, and /sys can add a dozen.
+  // Bubblewrap reads the whole table of mounts after each one, so /sys, with its dozen, comes last.
   return [...SYSTEM_FOLDERS, ...inEtc.map((name) => `/etc/${name}`), ...inVar, '/sys'].filter(tryLstat);
 }
 
@@ -40,10 +40,10 @@ function showOptions(path: string): string[] {
 
 export function systemOptions(): string[] {
   return [
-    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
     ...SCRATCH.flatMap((path) => ['--perms', '1777', '--dir', path]),
     ...['--symlink', '/run', '/var/run', '--symlink', '/run/lock', '/var/lock'],
     ...systemPaths().flatMap(showOptions),
+    ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
   ];
 }
 
