@@ -66,7 +66,7 @@ export interface RunningJob {
 function sendSecretsAndInput(stdin: Writable, { input, secrets = {} }: JobIo): void {
   const json = JSON.stringify(secrets);
   stdin.write(Buffer.byteLength(json).toString(16).padStart(8, '0') + json);
-  if (typeof input === 'object') input.on('error', () => stdin.end()).pipe(stdin);
+  if (typeof input === 'object') input.pipe(stdin);
   else stdin.end(input);
 }
 

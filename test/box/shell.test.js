@@ -108,6 +108,11 @@ t.test('output that finds no room is an error', async (t) => {
   }
 });
 
+t.test('input that cannot be read is an error, and is not taken for its end', async (t) => {
+  const result = await inBash(world, `sandbox run -- sh -c 'cat && echo complete' </proc/self/mem`);
+  t.match(result, { exitCode: 6, stdout: /^$/, stderr: /stdin could not be read \(EIO\)/ });
+});
+
 t.test("the local jail has the caller's time zone", async (t) => {
   t.equal((await inBash(world, 'TZ=JST-9 sandbox run -- date +%z')).stdout, '+0900');
 });

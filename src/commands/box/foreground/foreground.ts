@@ -3,7 +3,7 @@ import { fstatSync, statSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { isatty } from 'node:tty';
 import { adviser, COMMAND_ADVICE } from '../../../agor/tools/advice.ts';
-import type { Failure } from '../../../base/failure.ts';
+import { Exit, errorCode, Failure } from '../../../base/failure.ts';
 import { isOutputShared, lostOutput, printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
 import { signalExitCode } from '../../../base/signals.ts';
@@ -35,6 +35,11 @@ function stdinFor(isInteractive: boolean): typeof process.stdin | undefined {
   return stdin.isCharacterDevice() && stdin.rdev === statSync(devNull).rdev ? undefined : process.stdin;
 }
 
+function lostInput(error: unknown): Failure {
+  const what = `stdin could not be read (${errorCode(error)}), so the command was ended.`;
+  return new Failure(Exit.sandbox, what, 'Check where it comes from, or add </dev/null.');
+}
+
 /** Runs a command with this process's stdio and signals, as `-i`, `-t`, `-w` and `--timeout` say. Returns its status. */
 export async function runInForeground(
   call: Call,
@@ -53,9 +58,9 @@ export async function runInForeground(
   const targets = settings.json ? [] : [process.stdout, process.stderr];
   const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, advice.watch, impatient));
   let lost: Failure | undefined;
-  const broken = targets.map(async (target) => {
-    const [error] = await once(target, 'error');
-    lost ??= lostOutput(error);
+  const broken = [...targets, ...(input ? [input] : [])].map(async (stream) => {
+    const [error] = await once(stream, 'error');
+    lost ??= stream === input ? lostInput(error) : lostOutput(error);
     return 'SIGPIPE' as const;
   });
   const interrupted = Promise.race([interrupts.givenUp, ...broken]);
