@@ -1,7 +1,7 @@
-import { type Reply, type RequestOptions, request } from '../base/http.ts';
 import { someText } from '../base/json.ts';
 import { sleep } from '../base/time.ts';
 import * as z from '../base/zod.ts';
+import { type Reply, type RequestOptions, request } from '../gate/request.ts';
 import type { Task } from './task.ts';
 
 /** Calls the daemon's REST API with the task's own token. Undefined if that cannot be done. */

@@ -1,9 +1,9 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { KIB, readOperatorFile } from '../base/files.ts';
-import { request } from '../base/http.ts';
 import { someText } from '../base/json.ts';
 import { parseYamlText } from '../base/yaml.ts';
 import * as z from '../base/zod.ts';
+import { request } from '../gate/request.ts';
 import { rowsOf } from './daemon.ts';
 
 /** The fields that are read of any row. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Failure } from '../base/failure.ts';
-import { request } from '../base/http.ts';
 import { print } from '../base/output.ts';
 import * as z from '../base/zod.ts';
+import { request } from '../gate/request.ts';
 import { awaitsResultLine } from './commands.ts';
 import { askDaemon, lookUp } from './daemon.ts';
 import type { Task } from './task.ts';

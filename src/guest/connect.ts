@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect, isIPv6, type Socket } from 'node:net';
+import { connect, isIPv4, type Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { GATHERED, readingOn } from './streams.ts';
 
@@ -12,7 +12,7 @@ export const PROBE_MS = 60_000;
 const OPTIONS = { keepAlive: true, keepAliveInitialDelay: PROBE_MS, allowHalfOpen: true, noDelay: true, ...GATHERED };
 
 export function familyOf(address: string): 'ipv4' | 'ipv6' {
-  return isIPv6(address) ? 'ipv6' : 'ipv4';
+  return isIPv4(address) ? 'ipv4' : 'ipv6';
 }
 
 /** IPv4 and IPv6 take turns, since a network often loses all of one. */

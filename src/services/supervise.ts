@@ -1,12 +1,12 @@
 import type { Readable } from 'node:stream';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
-import { request } from '../base/http.ts';
 import { randomHex } from '../base/ids.ts';
 import { LOOPBACK } from '../base/listen.ts';
 import type { Log } from '../base/log.ts';
 import { lastWords } from '../base/spawn.ts';
 import { formatDuration, sleep } from '../base/time.ts';
 import type { Upstream } from '../gate/gateway/forward.ts';
+import { request } from '../gate/request.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { inheritedEnv } from '../sandbox/host-env.ts';
 import { freePort, listensEverywhere } from './ports.ts';

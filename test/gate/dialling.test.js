@@ -1,19 +1,23 @@
 import dns from 'node:dns';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer as createTlsServer } from 'node:https';
 import { syncBuiltinESMExports } from 'node:module';
 import { createServer } from 'node:net';
 import { mock } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { execa } from 'execa';
 import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { makeTls } from '../stand-ins/usai.js';
 import { importSource } from '../support/source.js';
 import { until } from '../support/wait.js';
+import { makeQuickWorld } from '../support/world.js';
 import { FAR, serve } from './support.js';
 
 const { connectTo } = await importSource('guest/connect.ts');
 const { addressesOf } = await importSource('gate/addresses.ts');
-const { request } = await importSource('base/http.ts');
+const { request } = await importSource('gate/request.ts');
 const { sleepSync } = await importSource('base/time.ts');
 
 const NEAR = '127.0.0.1';
@@ -82,13 +86,35 @@ t.test('a silent connection is probed, so that a NAT does not forget it', async 
 t.test('a request does not lose its server while this process is busy', async (t) => {
   const port = await serve(t);
   const found = [FAR, NEAR].map((address) => ({ address, family: 4 }));
-  mock.method(dns, 'lookup', (_name, _options, answer) =>
-    setImmediate(() => {
-      answer(null, found);
-      sleepSync(300);
-    }),
-  );
+  mock.method(dns.promises, 'lookup', async () => {
+    setImmediate(sleepSync, 1100);
+    return found;
+  });
+  syncBuiltinESMExports();
   t.match(await request(`http://daemon.test:${port}/`), { status: 200 });
+});
+
+t.test("a request's time limit covers its dial", async (t) => {
+  const { port } = await deafServer(t);
+  await t.rejects(request(`http://${NEAR}:${port}/`, { timeoutMs: 300 }), /no answer in 0.3s/);
+});
+
+t.test("the launcher's own requests trust what the host trusts, and nothing else", async (t) => {
+  const world = await makeQuickWorld(t);
+  const hosts = [];
+  const daemon = createTlsServer(await makeTls(world), ({ url, headers }, response) => {
+    if (url.startsWith('/sessions/')) hosts.push(headers.host);
+    response.end('{}');
+  });
+  const host = `localhost:${await listen(t, daemon)}`;
+  const launch = () => world.launch(world.payload({ script: 'true' }, { daemonUrl: `https://${host}` }));
+  const certificate = world.env.NODE_EXTRA_CA_CERTS;
+  delete world.env.NODE_EXTRA_CA_CERTS;
+  await launch();
+  t.same(hosts, []);
+  world.env.SSL_CERT_FILE = certificate;
+  await launch();
+  t.same(hosts, [host]);
 });
 
 t.test('connections to one name share a lookup that is under way, and keep no answer', async (t) => {

@@ -3,8 +3,8 @@ import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../..
 import type { Executor } from '../../agor/programs.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
-import { request } from '../../base/http.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
+import { request } from '../../gate/request.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';

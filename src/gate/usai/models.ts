@@ -2,14 +2,14 @@ import { join } from 'node:path';
 import { errorText } from '../../base/failure.ts';
 import { readText, writeAtomic } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
-import type { Reply } from '../../base/http.ts';
-import { request } from '../../base/http.ts';
 import { parseJson, someText } from '../../base/json.ts';
 import type { Say } from '../../base/output.ts';
 import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
+import type { Reply } from '../request.ts';
+import { request } from '../request.ts';
 import { connectSecurely } from '../upstream.ts';
 
 const MODELS_FRESH_MS = 3_600_000;

@@ -1,9 +1,9 @@
-import { request } from '../../base/http.ts';
 import { LOOPBACK } from '../../base/listen.ts';
 import type { Upstream } from '../../gate/gateway/forward.ts';
 import { DISCOVERY, isDiscovery, mayAllow } from '../../gate/policy/decide.ts';
 import { exampleOf } from '../../gate/policy/glob.ts';
 import type { Grant } from '../../gate/policy/grant.ts';
+import { request } from '../../gate/request.ts';
 import {
   bareTool,
   entriesOf,
