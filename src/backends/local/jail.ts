@@ -23,7 +23,7 @@ function namelessFile(folder: string, content: string | Uint8Array): number {
   return descriptor;
 }
 
-/** The bubblewrap call for one job, made under its lease's lock. Its options go by a file, so that `ps` does not show them. */
+/** The bubblewrap call for one job, made under its lease's lock. Its options go by a file, out of sight of `ps`. */
 export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
   const jail = jailOf(plan);
   const { bwrap, nsenter } = jail.programs;

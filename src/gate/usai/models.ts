@@ -8,8 +8,7 @@ import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { Reply } from '../request.ts';
-import { request } from '../request.ts';
+import { type Reply, request } from '../request.ts';
 import { connectSecurely } from '../upstream.ts';
 
 const MODELS_FRESH_MS = 3_600_000;
