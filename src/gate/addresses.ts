@@ -1,9 +1,9 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { BlockList, isIP, isIPv6 } from 'node:net';
+import { BlockList, isIP, isIPv6, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { bareHost, isThisHost } from '../base/hosts.ts';
-import { familyOf } from '../guest/connect.ts';
+import { bareHost, type HostPort, isThisHost } from '../base/hosts.ts';
+import { connectTo, familyOf } from '../guest/connect.ts';
 
 const NEAR_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
 
@@ -34,4 +34,9 @@ export async function addressesOf(host: string): Promise<string[]> {
   const found = underWay.get(host) ?? lookup(bareHost(host), { all: true }).finally(() => underWay.delete(host));
   underWay.set(host, found);
   return (await found).map(({ address }) => address);
+}
+
+/** By any of its addresses, and through no proxy. For a server that the operator named, never one that a guest did. */
+export async function connectDirectly({ host, port }: Required<HostPort>): Promise<Socket> {
+  return connectTo(await addressesOf(host), port);
 }

@@ -1,8 +1,7 @@
 import type { Socket } from 'node:net';
 import { urlHostPort } from '../base/hosts.ts';
 import { parseJson } from '../base/json.ts';
-import { connectTo } from '../guest/connect.ts';
-import { addressesOf } from './addresses.ts';
+import { connectDirectly } from './addresses.ts';
 
 export interface Reply {
   status: number;
@@ -25,9 +24,9 @@ const LARGEST_REPLY = 16 * 1024 * 1024;
 
 /** Directly, as Agor's executor dials its daemon. */
 async function dial(url: string, isTls: boolean): Promise<Socket> {
-  const { host, port } = urlHostPort(url);
-  const socket = await connectTo(await addressesOf(host), port);
-  return isTls ? (await import('./upstream.ts')).secure(socket, host) : socket;
+  const target = urlHostPort(url);
+  const socket = await connectDirectly(target);
+  return isTls ? (await import('./upstream.ts')).secure(socket, target.host) : socket;
 }
 
 /** A request of the launcher's own. It follows no redirect. `fetch` would add 10 MB for as long as the task runs. */

@@ -4,10 +4,9 @@ import type { SecureContext } from 'node:tls';
 import { getProxyForUrl } from 'proxy-from-env';
 import { bareHost, formatHostPort, type HostPort, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { formatDuration, within } from '../base/time.ts';
-import { connectTo } from '../guest/connect.ts';
 import { proxyLogin, requestTunnel } from '../guest/dial.ts';
 import { readingOn } from '../guest/streams.ts';
-import { addressesOf, isWithin } from './addresses.ts';
+import { connectDirectly, isWithin } from './addresses.ts';
 import { hostCertificates } from './trust.ts';
 
 /** Longer, so that the proxy can say why its own dial failed. */
@@ -54,9 +53,9 @@ export async function secure(socket: Socket, host: string): Promise<Socket> {
 }
 
 export async function connectToProxy(proxy: URL): Promise<Socket> {
-  const { host, port } = urlHostPort(proxy.href);
-  const socket = await connectTo(await addressesOf(host), port);
-  return proxy.protocol === 'https:' ? secure(socket, host) : socket;
+  const target = urlHostPort(proxy.href);
+  const socket = await connectDirectly(target);
+  return proxy.protocol === 'https:' ? secure(socket, target.host) : socket;
 }
 
 export async function tunnelThrough(proxy: URL, target: Target): Promise<Socket> {
@@ -70,8 +69,6 @@ export async function tunnelThrough(proxy: URL, target: Target): Promise<Socket>
 /** For the launcher's own requests to a server that the operator named. */
 export async function connectSecurely(target: Target): Promise<Socket> {
   const proxy = proxyFor(target, 'https');
-  const socket = proxy
-    ? await tunnelThrough(proxy, target)
-    : await connectTo(await addressesOf(target.host), target.port);
+  const socket = proxy ? await tunnelThrough(proxy, target) : await connectDirectly(target);
   return secure(socket, target.host);
 }
