@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { Script } from 'node:vm';
+import { distDir } from '../base/package.ts';
 
-/* Compiling took a fifth of a launch's time on the host, so the build does it. Node 20's `require` cannot use the result. */
+/* Compiling is a large part of a start, so the build does it. Node 20's `require` cannot use the result. */
 
 /** V8 would run the code of any source of the same length, so an edit or another Node must lead to another name. */
 export function compiledFile(bundle: string): string {
@@ -28,9 +29,9 @@ const loaded = new Map<string, { exports: unknown }>();
 /** `require`, for the bundles beside this one. */
 export function requireBundle(id: string): unknown {
   if (!id.startsWith('./')) return require(id);
-  const bundle = join(import.meta.dirname, id);
+  const bundle = join(distDir, id);
   const bundled = loaded.get(id) ?? { exports: {} };
-  if (!loaded.has(id)) scriptOf(bundle).runInThisContext()(bundled, requireBundle, bundle, import.meta.dirname);
+  if (!loaded.has(id)) scriptOf(bundle).runInThisContext()(bundled, requireBundle, bundle, distDir);
   loaded.set(id, bundled);
   return bundled.exports;
 }

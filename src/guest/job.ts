@@ -23,7 +23,7 @@ export interface Job {
   /** The command's stdio and status travel in the channel. A launcher with STDIO_CHANNEL knows that already. */
   carriesStdio?: boolean;
   /** If set, stdin starts with more variables: eight hex digits that give a length, then that many bytes of JSON. */
-  secretsOnStdin: boolean;
+  secretsOnStdin?: boolean;
   /** The command's stdio is pipes that it can open by name. The launcher's own may be sockets, or another user's. */
   realPipes?: boolean;
   /** Its stderr goes to its stdout, so that the order of the two is kept. */

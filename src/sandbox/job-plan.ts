@@ -24,7 +24,6 @@ export function planJob(
     file,
     job: {
       sidecars: [],
-      secretsOnStdin: false,
       ...own,
       env: { ...sandbox.jobEnv, ...own.env },
       links: [...links, ...(own.links ?? [])],

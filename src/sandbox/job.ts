@@ -17,6 +17,7 @@ import { inheritedEnv } from './host-env.ts';
 import type { JobSecrets } from './job-gate.ts';
 import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
+import { killJob } from './kill-job.ts';
 import { guestFiles } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
 import { cutOff, timedOut } from './step.ts';
@@ -210,7 +211,7 @@ export async function startJob(
     // On acq the call that confirms it takes a while to arrive.
     send({ signal: 'SIGTERM' });
     try {
-      await (await import('./kill-job.ts')).killJob(handle, sandbox, plan.file);
+      await killJob(handle, sandbox, plan.file);
       // The client still has the command's last output to pass on.
       await within(STOP_MS, child.exited);
     } finally {
