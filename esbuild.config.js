@@ -13,6 +13,7 @@ const PROGRAMS = {
   start: 'src/cli/start.ts',
   main: 'src/cli/main.ts',
   zod: 'src/base/zod.ts',
+  decode: 'src/base/decode.ts',
   watchdog: 'src/lease/watchdog-main.ts',
   spare: 'src/sandbox/prewarm-main.ts',
   servers: 'src/services/servers/main.ts',
@@ -22,7 +23,7 @@ const PROGRAMS = {
 };
 
 /** The bundles that are little more than one library each. */
-const LIBRARIES = ['zod', 'base.execa', 'base.yaml'];
+const LIBRARIES = ['zod', 'decode', 'base.execa', 'base.yaml'];
 
 const entries = new Map(Object.entries(PROGRAMS));
 
@@ -43,12 +44,12 @@ const onDemand = {
   },
 };
 
-/** Nearly every bundle checks something with zod, so on the host they share one copy, of the parts that we use. */
-const sharedZod = {
-  name: 'shared-zod',
+/** Nearly every bundle decodes text and checks it with zod, so on the host they share one copy of each library. */
+const shared = {
+  name: 'shared',
   setup({ onResolve }) {
-    onResolve({ filter: /\/zod\.ts$/ }, ({ kind }) =>
-      kind === 'entry-point' ? undefined : { path: './zod.cjs', external: true },
+    onResolve({ filter: /\/(zod|decode)\.ts$/ }, ({ kind, path }) =>
+      kind === 'entry-point' ? undefined : { path: `./${basename(path, '.ts')}.cjs`, external: true },
     );
   },
 };
@@ -76,7 +77,7 @@ for (const [name, source] of entries) {
     define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__fileUrl', PACKAGE_VERSION: `"${version}"` },
     banner: { js: '"use strict";' },
     external: ['socket.io', 'bufferutil', 'utf-8-validate'],
-    plugins: name.includes('/') ? [onDemand] : [onDemand, sharedZod],
+    plugins: name.includes('/') ? [onDemand] : [onDemand, shared],
     write: false,
     metafile: true,
   });

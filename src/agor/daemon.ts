@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { someText } from '../base/json.ts';
-import { sleep } from '../base/time.ts';
 import * as z from '../base/zod.ts';
 import { type Reply, type RequestOptions, request } from '../gate/request.ts';
 import type { Task } from './task.ts';

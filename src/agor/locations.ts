@@ -9,11 +9,11 @@ export function agorConfigFile(agorHome: string): string {
   return join(agorHome, 'config.yaml');
 }
 
-/** `paths.data_home` from Agor's config.yaml, else Agor's home. YAML is parsed only if the key is there. */
+/** `paths.data_home` from Agor's config.yaml, else Agor's home. */
 export async function configuredDataHome(agorHome: string, home: string): Promise<string> {
   const file = agorConfigFile(agorHome);
   const text = readOperatorFile("Agor's", file);
-  if (!text?.includes('data_home')) return agorHome;
+  if (!text) return agorHome;
   try {
     const { parseYamlText } = await import('../base/yaml.ts');
     const named = z.object({ paths: z.object({ data_home: someText }) }).safeParse(parseYamlText(text)).data

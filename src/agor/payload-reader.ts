@@ -1,7 +1,8 @@
 import { readSync } from 'node:fs';
 import { finished } from 'node:stream/promises';
+import { decodeText } from '../base/decode.ts';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
-import { decodeText, MIB } from '../base/files.ts';
+import { MIB } from '../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, someText } from '../base/json.ts';
 import { sleepSync, within } from '../base/time.ts';
 import * as z from '../base/zod.ts';

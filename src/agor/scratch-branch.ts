@@ -1,9 +1,9 @@
 import { existsSync, rmdirSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
 import { warn } from '../base/output.ts';
-import { sleep } from '../base/time.ts';
 import type { Api, Row } from './login.ts';
 
 const UPKEEP_MS = 120_000;

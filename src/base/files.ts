@@ -14,6 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { decodeText } from './decode.ts';
 import { Exit, errorCode, Failure } from './failure.ts';
 
 export function makePrivateDir(path: string): void {
@@ -57,14 +58,6 @@ function unlessMissing<T>(read: () => T): T | undefined {
     if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
     throw error;
   }
-}
-
-/** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
-export function decodeText(bytes: Buffer): string {
-  const mark = bytes.length >= 2 && bytes.length % 2 === 0 ? bytes.readUInt16BE(0) : 0;
-  if (mark === 0xfffe) return bytes.toString('utf16le', 2);
-  if (mark === 0xfeff) return Buffer.from(bytes).swap16().toString('utf16le', 2);
-  return bytes.toString('utf8').replace(/^\uFEFF/, '');
 }
 
 export const KIB = 1024;

@@ -1,10 +1,11 @@
 import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, errorCode, Failure } from './failure.ts';
 import { listDir, makePrivateDir } from './files.ts';
 import { randomHex } from './ids.ts';
 import { identify, isAlive } from './processes.ts';
-import { formatDuration, sleep } from './time.ts';
+import { formatDuration } from './time.ts';
 
 /*
  * A lock is a folder that holds one file, named for its holder. Renaming a folder onto it succeeds only while it is

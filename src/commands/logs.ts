@@ -1,11 +1,11 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { readText } from '../base/files.ts';
 import type { LogFile } from '../base/log-files.ts';
 import { print, printable, printJson, writeAll } from '../base/output.ts';
 import { table } from '../base/table.ts';
-import { sleep } from '../base/time.ts';
 import type { Summary } from '../sandbox/summary.ts';
 import { readSummary } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';

@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { print, printJson, warn } from '../base/output.ts';
-import { sleep } from '../base/time.ts';
 import { type Connection, hasOtherWays, OTHER_HOSTS, readNetLog } from '../gate/net-log.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { allLogs, chooseLog, isRunning } from './find-log.ts';

@@ -2,11 +2,11 @@ import { watch } from 'node:fs';
 import type { Server } from 'node:http';
 import { createServer, type Http2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isThisHost, parseHostPort } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
-import { sleep } from '../base/time.ts';
 import * as z from '../base/zod.ts';
 import { asConnection } from '../guest/channel-stream.ts';
 import {

@@ -1,6 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import { sleep } from '../base/time.ts';
 import { type Disarming, type GitConfig, git, parseConfigList } from '../workspace/git.ts';
 import { belongsToGit } from '../workspace/git-settings.ts';
 import type { Baseline } from './baseline.ts';

@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { groupMembers, hasVariable, inspectProcess, isAlive, type ProcessInfo, signal } from '../base/processes.ts';
-import { sleep } from '../base/time.ts';
 import type { Group } from './lease.ts';
 
 const DYING_MS = 10_000;

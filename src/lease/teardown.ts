@@ -1,10 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, errorText } from '../base/failure.ts';
 import { removeTree } from '../base/files.ts';
 import { withLockIfPossible } from '../base/lock.ts';
 import type { Say } from '../base/output.ts';
 import { isSameProcess, type ProcessId } from '../base/processes.ts';
 import { lastWords } from '../base/spawn.ts';
-import { sleep } from '../base/time.ts';
 import type { Removal, Step } from '../sandbox/plan.ts';
 import { runStep } from '../sandbox/step.ts';
 import { endWriting } from '../sandbox/writing.ts';

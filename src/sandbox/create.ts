@@ -1,12 +1,12 @@
 import { constants, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
-import { sleep } from '../base/time.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { backendEnv, inheritedEnv } from './host-env.ts';
 import { guestDir } from './layout.ts';

@@ -1,5 +1,6 @@
 import { closeSync, copyFileSync, writeFileSync } from 'node:fs';
 import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, type Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
@@ -7,7 +8,7 @@ import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
 import type { Sink } from '../base/spawn.ts';
-import { formatDuration, sleep, within } from '../base/time.ts';
+import { formatDuration, within } from '../base/time.ts';
 import type { Channel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import { LINGER_MS, type Order, type Status } from '../guest/job.ts';

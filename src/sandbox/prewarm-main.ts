@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { asFailure } from '../base/failure.ts';
 import { withLock } from '../base/lock.ts';
 import { Log } from '../base/log.ts';
 import { newLogPath } from '../base/log-files.ts';
 import { ignoreSignals } from '../base/signals.ts';
-import { sleep } from '../base/time.ts';
 import { openPort } from '../gate/port.ts';
 import { closeInherited } from '../guest/descriptors.ts';
 import type { LeaseHandle } from '../lease/handle.ts';

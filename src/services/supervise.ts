@@ -1,10 +1,11 @@
 import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { randomHex } from '../base/ids.ts';
 import { LOOPBACK } from '../base/listen.ts';
 import type { Log } from '../base/log.ts';
 import { lastWords } from '../base/spawn.ts';
-import { formatDuration, sleep } from '../base/time.ts';
+import { formatDuration } from '../base/time.ts';
 import type { Upstream } from '../gate/gateway/forward.ts';
 import { request } from '../gate/request.ts';
 import type { LeaseHandle } from '../lease/handle.ts';

@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../../base/failure.ts';
-import { sleep } from '../../base/time.ts';
 import { ask, type Cluster } from './cluster.ts';
 import { CONTAINER } from './manifest.ts';
 import { deleted, outOfMemory, POD_LINE, readPod, selectorOf, troubleOf } from './pod-status.ts';

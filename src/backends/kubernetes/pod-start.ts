@@ -1,8 +1,9 @@
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, Failure } from '../../base/failure.ts';
 import { signal } from '../../base/processes.ts';
 import { start } from '../../base/spawn.ts';
-import { formatDuration, sleep } from '../../base/time.ts';
+import { formatDuration } from '../../base/time.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { ask, type Cluster, kubectl } from './cluster.ts';
 import { isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf, unschedulable } from './pod-status.ts';

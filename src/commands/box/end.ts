@@ -1,8 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit } from '../../base/failure.ts';
 import { Log } from '../../base/log.ts';
 import { warn } from '../../base/output.ts';
 import { isAlive } from '../../base/processes.ts';
-import { sleep } from '../../base/time.ts';
 import { readLease } from '../../lease/lease.ts';
 import { teardown } from '../../lease/teardown.ts';
 import { type Box, END_STATES, type Ending, isOver, KILLED, readBox, updateBox } from './store/boxes.ts';

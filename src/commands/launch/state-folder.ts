@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beginTurn, freeFolder, lastFolderOf, type Turn } from '../../agor/conversation.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
@@ -5,7 +6,6 @@ import { startsOpenCode } from '../../agor/tools/tools.ts';
 import { digest } from '../../base/ids.ts';
 import { withLock } from '../../base/lock.ts';
 import { isAlive } from '../../base/processes.ts';
-import { sleep } from '../../base/time.ts';
 import { type Lease, listLeases } from '../../lease/lease.ts';
 import { inStateDir } from '../../lease/owner.ts';
 import type { HostFindings } from './plan.ts';

@@ -1,5 +1,6 @@
 import { copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
 import { traitsOf } from '../../agor/installation.ts';
 import { type Api, logIn } from '../../agor/login.ts';
@@ -16,7 +17,7 @@ import { parseJson } from '../../base/json.ts';
 import { listLogs } from '../../base/log-files.ts';
 import { distDir } from '../../base/package.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
-import { sleep, within } from '../../base/time.ts';
+import { within } from '../../base/time.ts';
 import { leaseFile, listLeases } from '../../lease/lease.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';

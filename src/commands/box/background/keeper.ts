@@ -1,9 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Exit, Failure } from '../../../base/failure.ts';
 import { Log } from '../../../base/log.ts';
 import { newLogPath } from '../../../base/log-files.ts';
 import { onStopSignal } from '../../../base/signals.ts';
 import { lastWords } from '../../../base/spawn.ts';
-import { sleep } from '../../../base/time.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import type { Call } from '../call.ts';
 import { endBox, markEnding } from '../end.ts';

@@ -1,8 +1,8 @@
 import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { randomHex } from '../../../base/ids.ts';
 import type { Log } from '../../../base/log.ts';
-import { sleep } from '../../../base/time.ts';
 import { type RunningJob, startJob } from '../../../sandbox/job.ts';
 import { planJob } from '../../../sandbox/job-plan.ts';
 import type { Entrance } from '../job.ts';

@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { fstatSync, statSync } from 'node:fs';
 import { devNull } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { adviser, COMMAND_ADVICE } from '../../../agor/tools/advice.ts';
 import { Exit, errorCode, Failure } from '../../../base/failure.ts';
 import { isOutputShared, lostOutput, printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
 import { signalExitCode } from '../../../base/signals.ts';
-import { formatDuration, sleep } from '../../../base/time.ts';
+import { formatDuration } from '../../../base/time.ts';
 import type { RunningJob } from '../../../sandbox/job.ts';
 import { type Call, durationFlag, textFlag } from '../call.ts';
 import { type CommandOptions, type Entrance, runCommand, TIMED_OUT } from '../job.ts';

@@ -1,5 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { STOP_SIGNALS } from '../../../base/signals.ts';
-import { sleep } from '../../../base/time.ts';
 import type { RunningJob } from '../../../sandbox/job.ts';
 
 /** How long a command may take over Ctrl-C, unless that comes again. */

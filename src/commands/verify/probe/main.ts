@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { io } from 'socket.io-client';
 import { errorText } from '../../../base/failure.ts';
-import { sleep } from '../../../base/time.ts';
 import { runChecks } from './checks.ts';
 import { PROBE_FILES } from './order.ts';
 
