@@ -6,6 +6,8 @@ import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
+import { GEMINI_HOME } from './tools/gemini.ts';
+import { TOOLS } from './tools/tools.ts';
 
 const stateSchema = z.object({
   version: z.literal(1),
@@ -27,16 +29,7 @@ export interface AgentState extends StateRecord {
 /** Where the tools keep conversations and caches, inside a state folder. */
 export const STATE_PARTS = { data: 'data', cache: 'cache', claude: 'claude', codex: 'codex', gemini: 'gemini' };
 
-/** Gemini keeps its files in `.gemini` below this folder, which leads to its part. */
-const GEMINI_HOME = 'gemini-home';
-
-/** What a user's further folders take over from the first: logins, settings and instructions. */
-const OWN_SETTINGS = [
-  ...['.credentials.json', 'settings.json', 'CLAUDE.md'].map((file) => join(STATE_PARTS.claude, file)),
-  ...['auth.json', 'config.toml', 'AGENTS.md'].map((file) => join(STATE_PARTS.codex, file)),
-  ...['oauth_creds.json', 'settings.json', 'GEMINI.md'].map((file) => join(STATE_PARTS.gemini, file)),
-  ...['auth.json', 'mcp-auth.json'].map((file) => join(STATE_PARTS.data, 'opencode', file)),
-];
+export const TOOL_STATES = [...TOOLS.values()].flatMap(({ state }) => state ?? []);
 
 /** A user has a further folder for each further sandbox of theirs that is live in the branch at once. */
 export function stateFolder(stateDir: string, user: string, worktree: string, index = 0): string {
@@ -45,14 +38,8 @@ export function stateFolder(stateDir: string, user: string, worktree: string, in
 }
 
 export function stateVariables(folder: string): Record<string, string> {
-  return {
-    XDG_DATA_HOME: join(folder, STATE_PARTS.data),
-    XDG_CACHE_HOME: join(folder, STATE_PARTS.cache),
-    CLAUDE_CONFIG_DIR: join(folder, STATE_PARTS.claude),
-    CODEX_HOME: join(folder, STATE_PARTS.codex),
-    CODEX_SQLITE_HOME: join(folder, STATE_PARTS.codex),
-    GEMINI_CLI_HOME: join(folder, GEMINI_HOME),
-  };
+  const all = [{ XDG_CACHE_HOME: STATE_PARTS.cache }, ...TOOL_STATES.map(({ variables }) => variables)];
+  return Object.fromEntries(all.flatMap(Object.entries).map(([name, part]) => [name, join(folder, part)]));
 }
 
 /** From 22.1 on, Node keeps compiled code here, which shortens the executor's start. It writes it all as it exits. */
@@ -76,7 +63,7 @@ export function prepareState(stateDir: string, folder: string, user: string, wor
   const gemini = join(folder, GEMINI_HOME, '.gemini');
   if (!tryLstat(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
   const first = stateFolder(stateDir, user, worktree);
-  for (const path of folder === first ? [] : OWN_SETTINGS) {
+  for (const path of folder === first ? [] : TOOL_STATES.flatMap(({ own }) => own)) {
     const isNewer = (tryLstat(join(first, path))?.mtimeMs ?? 0) > (tryLstat(join(folder, path))?.mtimeMs ?? 0);
     if (isNewer) copyGuestFile(join(first, path), folder, path);
   }

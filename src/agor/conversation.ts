@@ -1,10 +1,11 @@
 import { basename, dirname, join } from 'node:path';
+import { removeTree } from '../base/files.ts';
 import { prepareState, stateFolder } from './agent-state.ts';
 import { type Ledger, readLedger, writeLedger } from './ledger.ts';
 import type { Session } from './session.ts';
 import { copyImports } from './state-import.ts';
-import { bookDatabase, clearHandover, stageHandover } from './tools/opencode-database.ts';
-import { bookTranscripts, bringTranscripts } from './transcripts.ts';
+import { HANDOVER } from './tools/opencode.ts';
+import { bookDatabase, bookTranscripts, bringTranscripts } from './transcripts.ts';
 
 /*
  * A state folder is one user's, and one sandbox has it at a time. A conversation follows its session from one folder to
@@ -19,7 +20,8 @@ export interface Turn {
   session: Session | undefined;
   /** The session that it was forked from. */
   parent?: { id: string; session: Session | undefined };
-  usesOpenCode: boolean;
+  /** Brings in a conversation that is not in transcripts. */
+  takeOver?(ledger: Ledger, folder: string): void;
 }
 
 /** The state folder of this session's latest turn, whoever sent it. */
@@ -40,8 +42,8 @@ function release(ledger: Ledger, session: string | undefined): void {
   for (const [name, last] of Object.entries(ledger.folders)) if (last === session) ledger.folders[name] = null;
 }
 
-/** Readies `folder` for a turn. Returns a command that the guest must run before OpenCode starts, if there is one. */
-export function beginTurn(stateDir: string, folder: string, turn: Turn): string[] | undefined {
+/** Readies `folder` for a turn. */
+export function beginTurn(stateDir: string, folder: string, turn: Turn): void {
   const { user, worktree, sessionId, session, parent } = turn;
   const ledger = readLedger(stateDir, worktree);
   for (const name of Object.keys(ledger.folders)) {
@@ -54,12 +56,11 @@ export function beginTurn(stateDir: string, folder: string, turn: Turn): string[
   writeLedger(stateDir, ledger);
 
   prepareState(stateDir, folder, user, worktree);
-  clearHandover(folder);
+  removeTree(join(folder, HANDOVER));
   if (copyImports(stateDir, folder)) bookTranscripts(ledger, folder);
   if (parent) bringTranscripts(ledger, folder, parent.id, parent.session?.conversationId);
   if (sessionId !== undefined) bringTranscripts(ledger, folder, sessionId, session?.conversationId);
-  const handover = turn.usesOpenCode && sessionId ? stageHandover(ledger, folder, sessionId, session) : undefined;
+  turn.takeOver?.(ledger, folder);
   ledger.folders[basename(folder)] = sessionId ?? null;
   writeLedger(stateDir, ledger);
-  return handover;
 }

@@ -19,16 +19,6 @@ export function guestVariables(task: Task, setInGuest: string[], hostEnv: NodeJS
   return Object.fromEntries(Object.entries(task.env).filter(passes));
 }
 
-/** Of those, the ones that a shell of the agent's can use. The executor applies the same limits to itself. */
-export function shellVariables(variables: Record<string, string>): Record<string, string> {
-  const unsafe = /^(SHELL|USER|LOGNAME|BASH_ENV|ENV|LD_\w*|DYLD_\w*|PYTHON\w*)$/;
-  return Object.fromEntries(
-    Object.entries(variables).filter(
-      ([name, value]) => /^\w+$/.test(name) && !unsafe.test(name) && !value.includes('\0'),
-    ),
-  );
-}
-
 /** The executor's stdin: the payload as it came, with these variables. */
 export function executorInput({ payload }: Task, env: Record<string, string>): string {
   return JSON.stringify(payload.env ? { ...payload, env } : payload);

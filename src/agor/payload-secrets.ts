@@ -5,15 +5,9 @@ import { KEY_WORD, placeholderOf } from '../gate/secrets.ts';
 import { originAddress } from '../sandbox/allow.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
+import { TOOLS } from './tools/tools.ts';
 
 const GITHUB = ['github.com', '*.github.com', '*.githubusercontent.com', '*.githubcopilot.com', 'ghcr.io'];
-
-/** Each provider's variables, its API, and the variable that can name another address for it. */
-const PROVIDERS: [names: string[], host: string, baseUrl: string][] = [
-  [['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'CLAUDE_CODE_OAUTH_TOKEN'], 'api.anthropic.com', 'ANTHROPIC_BASE_URL'],
-  [['OPENAI_API_KEY', 'CODEX_API_KEY'], 'api.openai.com', 'OPENAI_BASE_URL'],
-  [['GEMINI_API_KEY'], 'generativelanguage.googleapis.com', 'GOOGLE_GEMINI_BASE_URL'],
-];
 
 /** Undefined for an address without TLS, where the gate puts nothing in. */
 function hostsOf(name: string, env: Record<string, string>, origin: Remote | undefined): string[] | undefined {
@@ -21,9 +15,9 @@ function hostsOf(name: string, env: Record<string, string>, origin: Remote | und
     if (origin?.protocol === 'http') return undefined;
     return [...GITHUB, ...(origin ? [formatHostPort(originAddress(origin))] : [])];
   }
-  const [, host, variable = ''] = PROVIDERS.find(([names]) => names.includes(name)) ?? [];
-  const url = env[variable];
-  if (!url) return host ? [host] : [];
+  const { hosts = [], baseUrl = '' } = [...TOOLS.values()].find(({ keys }) => keys?.includes(name)) ?? {};
+  const url = env[baseUrl];
+  if (!url) return hosts;
   return isWebUrl(url) && /^https:/i.test(url) ? [formatHostPort(urlHostPort(url))] : undefined;
 }
 

@@ -1,22 +1,22 @@
 import { basename, dirname, join } from 'node:path';
 import { copyGuestFile, guestFilesUnder } from '../base/guest-files.ts';
 import { tryLstat } from '../base/paths.ts';
+import { TOOL_STATES } from './agent-state.ts';
 import type { Ledger } from './ledger.ts';
+import { databaseOf, HANDOVER } from './tools/opencode.ts';
 
-/** For each tool: where it keeps transcripts in a state folder, and which of the files there they are. */
-const TRANSCRIPTS: [folder: string, file: RegExp][] = [
-  // A project's memory/ is left out, since it holds instructions.
-  ['claude/projects', /^[^/]+\/([^/]+\.jsonl|(?!memory\/)[^/]+\/(subagents|tool-results)\/.+)$/],
-  ['codex/sessions', /\.jsonl(\.zst)?$/],
-  ['gemini/tmp', /^[^/]+\/chats\/.+\.jsonl?$/],
-];
-
-function transcriptsIn(folder: string): string[] {
-  return TRANSCRIPTS.flatMap(([part, pattern]) =>
-    guestFilesUnder(join(folder, part))
-      .filter((path) => pattern.test(path))
-      .map((path) => join(part, path)),
+function transcriptsIn(state: string): string[] {
+  return TOOL_STATES.flatMap(({ transcripts }) => transcripts ?? []).flatMap(({ folder, file }) =>
+    guestFilesUnder(join(state, folder))
+      .filter((path) => file.test(path))
+      .map((path) => join(folder, path)),
   );
+}
+
+export function bookDatabase(ledger: Ledger, folder: string): void {
+  const session = ledger.folders[basename(folder)];
+  if (!session || tryLstat(join(folder, HANDOVER)) || !tryLstat(join(folder, databaseOf(session)))) return;
+  ledger.databases[databaseOf(session)] = basename(folder);
 }
 
 /**

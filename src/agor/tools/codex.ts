@@ -1,23 +1,44 @@
+import { KEY_WORD } from '../../gate/secrets.ts';
 import type { Session } from '../session.ts';
 import type { Task } from '../task.ts';
+import type { Tool } from './tool.ts';
+
+export const codex: Tool = {
+  hosts: ['api.openai.com'],
+  program: 'codex',
+  keys: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
+  baseUrl: 'OPENAI_BASE_URL',
+  ownCalls: { 'chatgpt.com': Infinity, '*.chatgpt.com': Infinity, 'github.com': 2, 'api.github.com': 2 },
+  translated: { key: 'CODEX_API_KEY' },
+  firstRun: { path: '~/.codex/auth.json', text: JSON.stringify({ OPENAI_API_KEY: KEY_WORD }) },
+  direct: { variables: [], loginHosts: ['auth.openai.com', 'chatgpt.com'] },
+  state: {
+    variables: { CODEX_HOME: 'codex', CODEX_SQLITE_HOME: 'codex' },
+    own: ['codex/auth.json', 'codex/config.toml', 'codex/AGENTS.md'],
+    transcripts: { folder: 'codex/sessions', file: /\.jsonl(\.zst)?$/ },
+  },
+  settings: {
+    folder: '.codex',
+    variable: 'CODEX_HOME',
+    part: 'codex',
+    entries: ['AGENTS.md', 'AGENTS.override.md', 'prompts', 'skills', 'rules'],
+    config: ['config.toml'],
+    dropped: ['projects', 'notify', 'sqlite_home', 'log_dir'],
+    elsewhere: ['/etc/codex', '~/.agents/skills'],
+    briefing: 'AGENTS.md',
+  },
+};
 
 const MODE_VARIABLE = 'AGOR_CODEX_SANDBOX_MODE';
-
-export interface CodexSandbox {
-  readOnly: boolean;
-  env: Record<string, string>;
-  warning?: string;
-}
 
 /**
  * Codex would start a bubblewrap of its own, which cannot work inside ours. So ours takes its place, and has to be as
  * strict about files. `session` is undefined if the daemon did not answer.
  */
-export function replaceCodexSandbox(task: Task, session: Session | undefined): CodexSandbox {
+export function replaceCodexSandbox(task: Task, session: Session | undefined) {
   const mode = task.env[MODE_VARIABLE] ?? session?.codexSandboxMode;
   if (mode === undefined && session === undefined) {
-    const warning = "the daemon did not say whether this session is read-only, so Codex's own sandbox stays on.";
-    return { readOnly: false, env: {}, warning };
+    return { warning: "the daemon did not say whether this session is read-only, so Codex's own sandbox stays on." };
   }
   return { readOnly: mode === 'read-only', env: { [MODE_VARIABLE]: 'danger-full-access' } };
 }

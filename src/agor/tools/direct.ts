@@ -1,63 +1,31 @@
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { readText } from '../../base/files.ts';
 import type { Say } from '../../base/output.ts';
-import { KEY_WORD } from '../../gate/secrets.ts';
 import type { HomeFile } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { STATE_PARTS } from '../agent-state.ts';
 import { withPlaceholders } from '../payload-secrets.ts';
+import { TOOLS } from './tools.ts';
 
 /* An agent that a person starts from a shell, with no Agor to hand it a key. */
 
-interface DirectTool {
-  /** Agor's name for it. */
-  tool: string;
-  /** What it takes from the user's shell. Keys among them become placeholders. */
-  variables: string[];
-  /** What a login from inside needs, besides its API. */
-  loginHosts: string[];
+/** The agent that this program is, with Agor's name for it. */
+export function directTool(program: string) {
+  const [name, tool] = [...TOOLS].find(([, each]) => each.program === program) ?? [];
+  return name && tool?.direct ? { ...tool, ...tool.direct, name } : undefined;
 }
 
-export const DIRECT_TOOLS = new Map<string | undefined, DirectTool>([
-  [
-    'claude',
-    {
-      tool: 'claude-code',
-      variables: [
-        'ANTHROPIC_API_KEY',
-        'ANTHROPIC_AUTH_TOKEN',
-        'CLAUDE_CODE_OAUTH_TOKEN',
-        'ANTHROPIC_BASE_URL',
-        'ANTHROPIC_MODEL',
-      ],
-      loginHosts: ['platform.claude.com', 'console.anthropic.com'],
-    },
-  ],
-  [
-    'codex',
-    {
-      tool: 'codex',
-      variables: ['OPENAI_API_KEY', 'CODEX_API_KEY', 'OPENAI_BASE_URL'],
-      loginHosts: ['auth.openai.com', 'chatgpt.com'],
-    },
-  ],
-  ['opencode', { tool: 'opencode', variables: [], loginHosts: [] }],
-]);
+type DirectTool = NonNullable<ReturnType<typeof directTool>>;
 
 /** The tool's variables from this shell, and the secrets that the gate keeps for them. */
-export function shellLogin({ tool, variables }: DirectTool, settings: Settings, say: Say) {
-  const isTranslated = settings.usaiFor.some((each) => each === tool);
-  const set = (isTranslated ? [] : variables).flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
+export function shellLogin({ name, keys = [], baseUrl = '', variables }: DirectTool, settings: Settings, say: Say) {
+  const taken = settings.usaiFor.some((each) => each === name) ? [] : [...keys, baseUrl, ...variables];
+  const set = taken.flatMap((variable) => (process.env[variable] ? [[variable, process.env[variable]]] : []));
   return withPlaceholders(Object.fromEntries(set), settings, undefined, say);
 }
 
-/** Files that spare the user a first-run wizard, where there is a key already. */
-export function firstRunFiles({ tool }: DirectTool, state: string, hasKey: boolean): HomeFile[] {
-  const files = {
-    'claude-code': { path: join(state, STATE_PARTS.claude, '.claude.json'), text: '{"hasCompletedOnboarding":true}' },
-    codex: { path: join(state, STATE_PARTS.codex, 'auth.json'), text: JSON.stringify({ OPENAI_API_KEY: KEY_WORD }) },
-  }[tool];
-  return files && hasKey ? [{ ...files, isDefault: true }] : [];
+export function firstRunFiles({ firstRun, settings }: DirectTool, state: string, hasKey: boolean): HomeFile[] {
+  if (!firstRun || !settings?.part || !hasKey) return [];
+  return [{ path: join(state, settings.part, basename(firstRun.path)), text: firstRun.text, isDefault: true }];
 }
 
 /** Codex's own sandbox cannot start inside ours. For a user who has made it read-only it stays on, and nothing runs. */

@@ -7,7 +7,8 @@ import type { GuestLink } from '../../guest/job.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { Bind } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { USER_SETTINGS, type UserSettings } from './user-settings.ts';
+import type { UserSettings } from './tool.ts';
+import { TOOLS } from './tools.ts';
 
 /*
  * The user's settings and our briefing are written to the guest's read-only folder, and linked to from where the tool
@@ -30,8 +31,8 @@ function hostFolder({ folder, variable }: UserSettings, home: string): string {
 
 /** The host's files and folders that apply to this tool. */
 export function findUserSettings(tool: string | undefined, { home, agentSettings }: Settings): string[] {
-  const known = agentSettings && Object.hasOwn(USER_SETTINGS, tool ?? '') ? USER_SETTINGS[tool ?? ''] : undefined;
-  if (!known) return [];
+  const known = TOOLS.get(tool)?.settings;
+  if (!known || !agentSettings) return [];
   const inside = (names: string[]) =>
     names.map((name) => join(hostFolder(known, home), name)).filter((path) => existsSync(path));
   const elsewhere = known.elsewhere.map((path) => expandPath(path, home, '/')).filter((path) => existsSync(path));
@@ -77,7 +78,7 @@ export async function giveInstructions(
   canBind: boolean,
 ) {
   const result = { links: [] as GuestLink[], binds: [] as Bind[] };
-  const known = Object.hasOwn(USER_SETTINGS, tool ?? '') ? USER_SETTINGS[tool ?? ''] : undefined;
+  const known = TOOLS.get(tool)?.settings;
   if (!known || !state) return result;
   const [root, host] = [join(guestDir(runDir), STAGE), hostFolder(known, settings.home)];
   const [stage, own] = [join(root, 'user'), known.part && join(state, known.part)];

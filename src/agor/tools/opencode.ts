@@ -1,48 +1,27 @@
-import type { Say } from '../../base/output.ts';
-import { usaiModels } from '../../gate/usai/models.ts';
-import type { Sidecar } from '../../guest/job.ts';
-import type { Settings } from '../../settings/settings.ts';
-import type { Session } from '../session.ts';
+import { digest } from '../../base/ids.ts';
+import type { Tool } from './tool.ts';
 
-/**
- * OpenCode hangs without an error on a conversation that it does not know, so the guest asks it first.
- * `handover` is the command that brings the conversation in from another state folder.
- */
-export function conversationCheck(
-  session: Session | undefined,
-  directory: string,
-  handover: string[] | undefined,
-): Pick<Sidecar, 'before' | 'needs'> {
-  const id = session?.conversationId;
-  if (id === undefined) return { needs: [] };
-  const message =
-    `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox, ` +
-    'or its state was dropped. Start a new session.';
-  const path = `/session/${encodeURIComponent(id)}?directory=${encodeURIComponent(directory)}`;
-  return { before: handover && { argv: handover, message }, needs: [{ path, message }] };
+export const openCode: Tool = {
+  // Its one host, USAi, is opened by the backend.
+  hosts: [],
+  program: 'opencode',
+  usesUsai: true,
+  ownCalls: { 'models.dev': Infinity, 'opencode.ai': Infinity, '*.opencode.ai': Infinity },
+  direct: { variables: [], loginHosts: [] },
+  state: { variables: { XDG_DATA_HOME: 'data' }, own: ['data/opencode/auth.json', 'data/opencode/mcp-auth.json'] },
+  settings: {
+    folder: '.config/opencode',
+    entries: ['AGENTS.md', 'agent', 'agents', 'command', 'commands', 'skill', 'skills'],
+    config: ['opencode.json', 'opencode.jsonc'],
+    dropped: ['provider', 'model', 'small_model', 'plugin'],
+    elsewhere: ['/etc/opencode'],
+  },
+};
+
+/** OpenCode keeps conversations in a database, beside logins and permissions. So each session has its own. */
+export function databaseOf(session: string): string {
+  return `data/opencode/session-${digest(session)}.db`;
 }
 
-/** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
-export async function usaiProvider(
-  settings: Settings,
-  key: string,
-  session: Session | undefined,
-  say: Say,
-): Promise<object> {
-  const listed = await usaiModels(settings, key, say);
-  const chosen = session?.usaiModel;
-  const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
-  const usai = {
-    npm: '@ai-sdk/openai-compatible',
-    name: 'USAi',
-    options: { baseURL: settings.usaiUrl, apiKey: '{env:USAI_API_KEY}' },
-    models: Object.fromEntries(models.map((id) => [id, { name: id }])),
-  };
-  const model = models[0] && `usai/${models[0]}`;
-  return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };
-}
-
-/** Settings that OpenCode merges over its own files. `instructions` is a file that it adds to the agent's prompt. */
-export function openCodeEnv(provider: object, instructions: string | undefined): Record<string, string> {
-  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: instructions && [instructions] }) };
-}
+/** The folder of the state in which a conversation arrives. It exists from the copy until the import has succeeded. */
+export const HANDOVER = 'handover';

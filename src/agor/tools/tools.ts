@@ -1,83 +1,21 @@
 import { join } from 'node:path';
-import { Exit, Failure } from '../../base/failure.ts';
 import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
 import { isDirectory, realPath } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { type Executor, findProgram, type Program } from '../programs.ts';
 import type { Task } from '../task.ts';
+import { claudeCode } from './claude-code.ts';
+import { codex } from './codex.ts';
+import { gemini } from './gemini.ts';
+import { openCode } from './opencode.ts';
+import type { Tool } from './tool.ts';
 
-export interface Tool {
-  /** The hosts of its API. */
-  hosts: string[];
-  /** What old Agor runs from PATH. */
-  program?: string;
-  usesUsai?: boolean;
-  env?: Record<string, string>;
-  /** The variable in which a user can save another address for its API. */
-  baseUrl?: string;
-  keyVariable?: string;
-  /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
-  ownCalls?: Record<string, number>;
-}
-
-const ALWAYS = Number.POSITIVE_INFINITY;
-
-/** A headless Chromium that an agent starts asks these for the time and for updates. */
-export const BROWSER_CALLS: Record<string, number> = {
-  'clients2.google.com': ALWAYS,
-  '*.gvt1.com': ALWAYS,
-  'update.googleapis.com': ALWAYS,
-};
-
-/** By Agor's name for each. OpenCode's one host, USAi, is opened by the backend. */
-const TOOLS = new Map<string, Tool>([
-  [
-    'claude-code',
-    {
-      hosts: ['api.anthropic.com'],
-      program: 'claude',
-      baseUrl: 'ANTHROPIC_BASE_URL',
-      keyVariable: 'ANTHROPIC_API_KEY',
-      ownCalls: {
-        '*.anthropic.com': ALWAYS,
-        '*.datadoghq.com': ALWAYS,
-        '*.sentry.io': ALWAYS,
-        'downloads.claude.ai': ALWAYS,
-      },
-      // The second lets it skip permission prompts as root, which it allows only in a sandbox.
-      env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', IS_SANDBOX: '1' },
-    },
-  ],
-  [
-    'codex',
-    {
-      hosts: ['api.openai.com'],
-      program: 'codex',
-      baseUrl: 'OPENAI_BASE_URL',
-      keyVariable: 'OPENAI_API_KEY',
-      ownCalls: { 'chatgpt.com': ALWAYS, '*.chatgpt.com': ALWAYS, 'github.com': 2, 'api.github.com': 2 },
-    },
-  ],
-  [
-    'gemini',
-    {
-      hosts: ['generativelanguage.googleapis.com'],
-      baseUrl: 'GOOGLE_GEMINI_BASE_URL',
-      keyVariable: 'GEMINI_API_KEY',
-      ownCalls: { 'play.googleapis.com': ALWAYS },
-      // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
-      env: { NODE_USE_ENV_PROXY: '1' },
-    },
-  ],
-  [
-    'opencode',
-    {
-      hosts: [],
-      program: 'opencode',
-      usesUsai: true,
-      ownCalls: { 'models.dev': ALWAYS, 'opencode.ai': ALWAYS, '*.opencode.ai': ALWAYS },
-    },
-  ],
+/** By Agor's name for each. */
+export const TOOLS = new Map<string | undefined, Tool>([
+  ['claude-code', claudeCode],
+  ['codex', codex],
+  ['gemini', gemini],
+  ['opencode', openCode],
   ['copilot', { hosts: [] }],
   ['cursor', { hosts: [] }],
 ]);
@@ -89,11 +27,10 @@ export interface ToolNeeds {
   /** To put on the guest's PATH. */
   program?: Program & { name: string };
   env: Record<string, string>;
-  problem?: Failure;
 }
 
-export function toolOf(task: Pick<Task, 'tool'>): Tool | undefined {
-  return TOOLS.get(task.tool ?? '');
+export function toolOf(task: Task): Tool | undefined {
+  return TOOLS.get(task.tool);
 }
 
 /** What is not a known tool may use it. */
@@ -111,9 +48,8 @@ export function vendorsOf(task: Task, { usaiFor }: Settings): string[] {
 
 /** A warning for a prompt whose tool gets no API host. */
 export function toolWarning(task: Task): string | undefined {
-  const name = task.tool;
-  if (name === undefined || name === 'opencode' || TOOLS.get(name)?.hosts.length) return undefined;
-  return `no API host is known for the tool ${JSON.stringify(name)}. Open those that it needs with --allow.`;
+  if (task.tool === undefined || toolOf(task)?.usesUsai || toolOf(task)?.hosts.length) return undefined;
+  return `no API host is known for the tool ${JSON.stringify(task.tool)}. Open those that it needs with --allow.`;
 }
 
 /** A user can save any variable in Agor, so theirs never choose what is mounted. */
@@ -141,14 +77,7 @@ export function toolNeeds(task: Task, settings: Settings, executor: Executor | u
   const managed = task.isNewAgor ? managedPackage(task, settings, executor) : undefined;
   if (managed) return { ...basics, ...managed, env: { ...basics.env, ...managed.env } };
   const program = tool.program && findProgram(tool.program);
-  if (program && tool.program) return { ...basics, paths: program.paths, program: { ...program, name: tool.program } };
-  // Only a server that we must start ourselves is an error here. The executor explains any other missing tool itself.
-  if (!startsOpenCode(task) || settings.acqAgent === 'opencode' || settings.image) return basics;
-  const fix = 'Install it with "npm install -g opencode-ai" where the daemon can find it.';
-  return { ...basics, problem: new Failure(Exit.setup, 'opencode is not on PATH.', fix) };
-}
-
-/** Old Agor's executor dials an OpenCode server and starts none. One on the host would run the agent's tools there. */
-export function startsOpenCode(task: Task): boolean {
-  return task.command === 'prompt' && task.tool === 'opencode' && !task.isNewAgor;
+  // The executor explains a missing program itself.
+  if (!program || !tool.program) return basics;
+  return { ...basics, paths: program.paths, program: { ...program, name: tool.program } };
 }

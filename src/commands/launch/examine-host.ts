@@ -2,9 +2,8 @@ import { findExecutor } from '../../agor/programs.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
 import { replaceCodexSandbox } from '../../agor/tools/codex.ts';
-import { startsOpenCode, toolNeeds, toolWarning, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
+import { toolNeeds, toolWarning, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { namedUploads } from '../../agor/uploads.ts';
-import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Say } from '../../base/output.ts';
 import { variablesOf } from '../../environment/environment.ts';
@@ -36,14 +35,9 @@ function hostExecutor(settings: Settings) {
   return new Failure(Exit.setup, "this host's executor has native modules that cannot run in a Linux guest.", fix);
 }
 
-function missingKey(task: Task, settings: Settings, backend: Backend): Failure | undefined {
-  if (!startsOpenCode(task) || backend.configuresOpenCode || backend.key || !settings.usaiSecret) return undefined;
-  if (settings.usaiKeyFile !== undefined) return undefined;
-  return new Failure(
-    Exit.setup,
-    'OpenCode needs a USAi key.',
-    'Name a file that holds it with --usai-key-file, or set USAI_API_KEY.',
-  );
+/** Old Agor's executor dials an OpenCode server and starts none. One on the host would run the agent's tools there. */
+function startsOpenCode(task: Task): boolean {
+  return task.command === 'prompt' && task.tool === 'opencode' && !task.isNewAgor;
 }
 
 /** Looks at the host. A dry run changes nothing here, and does not ask the daemon. */
@@ -71,11 +65,12 @@ export async function examineHost(
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
   const tool = toolNeeds(task, settings, executor);
+  const server = startsOpenCode(task) ? await import('../../agor/tools/opencode-server.ts') : undefined;
+  const openCode = server && new server.OpenCodeServer(task, session, settings, backend);
   const problems = [
     ...backend.problems,
     found,
-    missingKey(task, settings, backend),
-    tool.problem,
+    ...(openCode?.problems(executor !== undefined && !tool.program) ?? []),
     ...keyProblems(settings, vendorsOf(task, settings).length > 0),
   ];
   return {
@@ -83,6 +78,7 @@ export async function examineHost(
     variables,
     executor,
     tool: { ...tool, env: { ...tool.env, ...codex?.env } },
+    openCode,
     session,
     readOnly: task.access !== 'write' || codex?.readOnly === true,
     uploads: namedUploads(task.prompt, settings),

@@ -79,7 +79,7 @@ export async function launch(
   if (problem) throw problem;
   found.warnings.forEach(say);
 
-  const { findings, lease, open, prewarmNext, handover } = await leaseSandbox(task, found, log);
+  const { findings, lease, open, prewarmNext } = await leaseSandbox(task, found, log);
   const about = { task: task.id, user: task.user, tool: task.tool, ...placeOfWork(workspace, settings) };
   const addToSummary = keepSummary(log.file, { name: lease.name, kind: 'task', backend: backend.name, ...about });
   refuseIfStopped(task, settings);
@@ -99,7 +99,7 @@ export async function launch(
   const { plan, input, secrets, fromPayload, binds } = await executorJob(
     task,
     findings,
-    { sandbox, tokens, ports, handover },
+    { sandbox, tokens, ports },
     log,
   );
   await notices.send();

@@ -24,7 +24,7 @@ export function noticeClosedModel(
 }
 
 export function noticeLoneWord(task: Task, { gate }: SandboxPlan, notices: Notices): void {
-  const { keyVariable = '', hosts: [host = ''] = [], baseUrl = '' } = toolOf(task) ?? {};
+  const { keys: [keyVariable = ''] = [], hosts: [host = ''] = [], baseUrl = '' } = toolOf(task) ?? {};
   const target = isWebUrl(task.env[baseUrl] ?? '') ? urlHostPort(task.env[baseUrl] ?? '') : { host, port: 443 };
   if (task.env[keyVariable] !== KEY_WORD || gate?.usai || gate?.secrets?.some((secret) => isBound(secret, target)))
     return;

@@ -1,11 +1,13 @@
 import type { Task } from '../../agor/task.ts';
-import { BROWSER_CALLS, toolOf } from '../../agor/tools/tools.ts';
+import { toolOf } from '../../agor/tools/tools.ts';
 import type { Log } from '../../base/log.ts';
 import { printable } from '../../base/output.ts';
 import type { GateEvent } from '../../gate/gate.ts';
 import { findRule } from '../../gate/rules.ts';
 import type { Target } from '../../gate/upstream.ts';
 
+/** A headless Chromium that an agent starts asks these for the time and for updates. */
+const BROWSER_CALLS = { 'clients2.google.com': Infinity, '*.gvt1.com': Infinity, 'update.googleapis.com': Infinity };
 const MOST_NAMED = 5;
 const MOST_COUNTED = 100;
 /** A host that is refused this often, for this long, is one that the tool cannot do without. */
@@ -76,7 +78,7 @@ export class Notices {
     if (!this.#denials.has(entry) && this.#denials.size >= MOST_COUNTED) return;
     const denial = this.#denials.get(entry) ?? { times: 0, since: Date.now() };
     this.#denials.set(entry, denial);
-    const ownCalls = { ...BROWSER_CALLS, ...toolOf(this.#task)?.ownCalls };
+    const ownCalls: Record<string, number> = { ...BROWSER_CALLS, ...toolOf(this.#task)?.ownCalls };
     if (++denial.times <= (ownCalls[findRule(Object.keys(ownCalls), target) ?? ''] ?? 0)) return;
     if (this.#isNew(entry)) this.#waiting.hosts.push(entry);
     if (

@@ -3,10 +3,8 @@ import { compileCache, STATE_PARTS, stateVariables } from '../../agor/agent-stat
 import { type Executor, executorCommand } from '../../agor/programs.ts';
 import type { Session } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
-import { databaseOf } from '../../agor/tools/opencode-database.ts';
-import { openCodeServer } from '../../agor/tools/opencode-server.ts';
-import { startsOpenCode, type ToolNeeds, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
-import { TRANSLATED_ENV } from '../../agor/tools/usai-logins.ts';
+import type { OpenCodeServer } from '../../agor/tools/opencode-server.ts';
+import { type ToolNeeds, toolOf, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
@@ -23,6 +21,7 @@ export interface HostFindings extends Findings<Workspace | undefined> {
   /** Undefined if the image has its own, or if none was found. */
   executor?: Executor;
   tool: ToolNeeds;
+  openCode?: OpenCodeServer;
   /** Undefined if the daemon did not answer. */
   session: Session | undefined;
   /** The user, or the session, may not change the branch. */
@@ -59,28 +58,24 @@ function endpointsOf(task: Task): Endpoint[] {
 export function planExecutor(task: Task, findings: HostFindings, sandbox: SandboxPlan): JobPlan {
   const { settings, backend, executor, tool, state } = findings;
   const caches = state ? packageCaches(join(state, STATE_PARTS.cache, 'packages')) : undefined;
-  const { sessionId } = task;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
   const imageCommand = [
     ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
     '--stdin',
   ];
   const command = executor ? executorCommand(sandbox.guest.node, inGuest(executor.file)) : imageCommand;
-  const cwd = workingDirectory(task);
-  const isUsaiOnly = !backend.configuresOpenCode && backend.key !== undefined;
-  const openCode = startsOpenCode(task) ? openCodeServer(cwd ?? '/', isUsaiOnly) : undefined;
+  const openCode = findings.openCode?.plan(state);
   return planJob(sandbox, 'task', command, {
     ...openCode,
-    cwd,
+    cwd: workingDirectory(task),
     usesOwnNode: true,
     env: {
       ...(state && stateVariables(state)),
       // Through a VM's mount, writing the cache holds up the exit for minutes.
       ...(state && backend.driver.hasFastMounts && compileCache(state)),
-      ...(state && openCode && sessionId && { OPENCODE_DB: join(state, databaseOf(sessionId)) }),
       ...caches?.env,
       ...tool.env,
-      ...(sandbox.gate?.usai && TRANSLATED_ENV),
+      ...(sandbox.gate?.usai && toolOf(task)?.translated?.env),
       ...openCode?.env,
     },
     unset: usesUsai(task) ? [] : ['USAI_API_KEY'],

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beginTurn, freeFolder, lastFolderOf, type Turn } from '../../agor/conversation.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
-import { startsOpenCode } from '../../agor/tools/tools.ts';
 import { digest } from '../../base/ids.ts';
 import { withLock } from '../../base/lock.ts';
 import { isAlive } from '../../base/processes.ts';
@@ -41,10 +40,10 @@ async function afterLastTurn(stateDir: string, turn: Turn): Promise<void> {
 export async function withStateFolder<T>(
   task: Task,
   stateDir: string,
-  { workspace, session }: HostFindings,
+  { workspace, session, openCode }: HostFindings,
   lease: (folder: string | undefined) => Promise<T>,
-): Promise<T & { handover?: string[] }> {
-  if (!workspace) return { ...(await lease(undefined)), handover: undefined };
+): Promise<T> {
+  if (!workspace) return lease(undefined);
   const parentId = session?.forkedFrom;
   const turn: Turn = {
     user: task.user,
@@ -52,7 +51,7 @@ export async function withStateFolder<T>(
     sessionId: task.sessionId,
     session,
     parent: parentId === undefined ? undefined : { id: parentId, session: await lookUpSession(task, parentId) },
-    usesOpenCode: startsOpenCode(task),
+    takeOver: (ledger, folder) => openCode?.takeOver(ledger, folder),
   };
   await afterLastTurn(stateDir, turn);
   return inStateDir(stateDir, () =>
@@ -60,7 +59,8 @@ export async function withStateFolder<T>(
       const { leases } = listLeases(stateDir);
       const folder = freeFolder(stateDir, turn, (candidate) => holderOf(leases, candidate) !== undefined);
       const leased = await lease(folder);
-      return { ...leased, handover: beginTurn(stateDir, folder, turn) };
+      beginTurn(stateDir, folder, turn);
+      return leased;
     }),
   );
 }

@@ -1,10 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { prepareState, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
 import { findProgram } from '../../../agor/programs.ts';
-import { DIRECT_TOOLS, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
+import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
 import { giveInstructions } from '../../../agor/tools/instructions.ts';
-import { openCodeEnv, usaiProvider } from '../../../agor/tools/opencode.ts';
-import { toolOf } from '../../../agor/tools/tools.ts';
+import { openCodeEnv, usaiProvider } from '../../../agor/tools/opencode-provider.ts';
 import { digest } from '../../../base/ids.ts';
 import { withLock } from '../../../base/lock.ts';
 import { warn } from '../../../base/output.ts';
@@ -23,20 +22,20 @@ const GUEST_BIN = '~/.agor-sandbox/bin';
 /** What `run` adds when its command is a known agent. Undefined for any other. */
 export function agentIn(findings: BoxFindings, command: string[]) {
   const [name = ''] = command;
-  const direct = DIRECT_TOOLS.get(name);
+  const direct = directTool(name);
   if (!direct) return undefined;
   const { settings, backend, workspace } = findings;
   const { stateDir } = settings;
-  const { hosts = [], env } = toolOf(direct) ?? {};
+  const { hosts, env } = direct;
   const program = findProgram(name);
   const login = shellLogin(direct, settings, warn);
-  const isTranslated = settings.usaiFor.some((tool) => tool === direct.tool);
+  const isTranslated = settings.usaiFor.some((tool) => tool === direct.name);
   // Agor's users have ids, so no name of this form is one of theirs.
   const user = `shell:${hostUser()}`;
   const folderAt = (index: number) => stateFolder(stateDir, user, workspace.worktree, index);
 
   return {
-    tool: direct.tool,
+    tool: direct.name,
     firstFolder: folderAt(0),
 
     /** `lease` must put the folder into a lease, which keeps other runs out of it. */
@@ -72,7 +71,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
       const { runDir } = plan;
       const briefing = briefingOf(plan, settings, ports);
       writeFileSync(contextFile(runDir), briefing);
-      const request = { tool: direct.tool, state, runDir, briefing };
+      const request = { tool: direct.name, state, runDir, briefing };
       const { links, binds } = await giveInstructions(request, settings, backend.hidesFolders);
       if (program) links.push({ path: `${GUEST_BIN}/${name}`, target: plan.copies[program.file] ?? program.file });
       const key = name === 'opencode' && !backend.configuresOpenCode ? backend.key : undefined;

@@ -1,20 +1,15 @@
 import { basename, dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { removeTree } from '../../base/files.ts';
 import { copyGuestFile } from '../../base/guest-files.ts';
-import { digest } from '../../base/ids.ts';
-import { tryLstat } from '../../base/paths.ts';
 import type { Ledger } from '../ledger.ts';
 import type { Session } from '../session.ts';
+import { databaseOf, HANDOVER } from './opencode.ts';
 
 /*
- * OpenCode keeps conversations in a database, beside logins and permissions. So each session has its own, and the
- * conversation alone moves to another state folder, by OpenCode's own export and import. That runs in the guest before
+ * A conversation alone moves to another state folder, by OpenCode's own export and import. That runs in the guest before
  * any agent does, since the host opens no database that a task wrote.
  */
 
-/** It exists from the copy until the import has succeeded. */
-const HANDOVER = 'handover';
 /** One database for all of a user's sessions in a branch, as format 1 of a state folder has it. */
 const SHARED_DATABASE = 'data/opencode/opencode.db';
 
@@ -25,20 +20,6 @@ const MOVE = `for copy in "$1"/*.db; do
 done
 rm -rf "$1"/*.db* "$1/data" "$1/cache"
 test -s "$1/found" && opencode import --pure "$1/found" && rm -r "$1"`;
-
-export function databaseOf(session: string): string {
-  return `data/opencode/session-${digest(session)}.db`;
-}
-
-export function bookDatabase(ledger: Ledger, folder: string): void {
-  const session = ledger.folders[basename(folder)];
-  if (!session || tryLstat(join(folder, HANDOVER)) || !tryLstat(join(folder, databaseOf(session)))) return;
-  ledger.databases[databaseOf(session)] = basename(folder);
-}
-
-export function clearHandover(folder: string): void {
-  removeTree(join(folder, HANDOVER));
-}
 
 /** Copies the databases that may hold a session's conversation. Returns the guest's command that takes it over. */
 export function stageHandover(
@@ -54,7 +35,7 @@ export function stageHandover(
     const what = 'the daemon did not say which conversation this session has.';
     throw new Failure(Exit.sandbox, what, 'Check that it is running, and send the prompt again.');
   }
-  const id = row?.conversationId;
+  const id = row.conversationId;
   if (id === undefined) return undefined;
   const everywhere = (path: string) => Object.keys(ledger.folders).map((name) => join(name, path));
   const sources = holder ? [join(holder, database)] : [...everywhere(database), ...everywhere(SHARED_DATABASE)];

@@ -1,0 +1,27 @@
+import type { Tool } from './tool.ts';
+
+/** Gemini keeps its files in `.gemini` below this folder of the state, which leads to its part. */
+export const GEMINI_HOME = 'gemini-home';
+
+export const gemini: Tool = {
+  hosts: ['generativelanguage.googleapis.com'],
+  // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
+  env: { NODE_USE_ENV_PROXY: '1' },
+  keys: ['GEMINI_API_KEY'],
+  baseUrl: 'GOOGLE_GEMINI_BASE_URL',
+  ownCalls: { 'play.googleapis.com': Infinity },
+  state: {
+    variables: { GEMINI_CLI_HOME: GEMINI_HOME },
+    own: ['gemini/oauth_creds.json', 'gemini/settings.json', 'gemini/GEMINI.md'],
+    transcripts: { folder: 'gemini/tmp', file: /^[^/]+\/chats\/.+\.jsonl?$/ },
+  },
+  settings: {
+    folder: '.gemini',
+    part: 'gemini',
+    entries: ['GEMINI.md', 'commands', 'skills', 'agents', 'policies'],
+    config: ['settings.json'],
+    dropped: [],
+    elsewhere: ['/etc/gemini-cli'],
+    briefing: 'GEMINI.md',
+  },
+};

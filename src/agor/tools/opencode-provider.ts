@@ -1,0 +1,29 @@
+import type { Say } from '../../base/output.ts';
+import { usaiModels } from '../../gate/usai/models.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Session } from '../session.ts';
+
+/** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
+export async function usaiProvider(
+  settings: Settings,
+  key: string,
+  session: Session | undefined,
+  say: Say,
+): Promise<object> {
+  const listed = await usaiModels(settings, key, say);
+  const chosen = session?.usaiModel;
+  const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
+  const usai = {
+    npm: '@ai-sdk/openai-compatible',
+    name: 'USAi',
+    options: { baseURL: settings.usaiUrl, apiKey: '{env:USAI_API_KEY}' },
+    models: Object.fromEntries(models.map((id) => [id, { name: id }])),
+  };
+  const model = models[0] && `usai/${models[0]}`;
+  return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };
+}
+
+/** Settings that OpenCode merges over its own files. `instructions` is a file that it adds to the agent's prompt. */
+export function openCodeEnv(provider: object, instructions: string | undefined): Record<string, string> {
+  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: instructions && [instructions] }) };
+}

@@ -1,0 +1,52 @@
+/** What is known of one agent. Each has a file in this folder, and a line in tools.ts. */
+export interface Tool {
+  /** The hosts of its API. */
+  hosts: string[];
+  /** What old Agor runs from PATH, and what a person types. */
+  program?: string;
+  usesUsai?: boolean;
+  env?: Record<string, string>;
+  /** The variables that can hold a key for its API. Agor saves one under the first. */
+  keys?: string[];
+  /** The variable in which a user can save another address for its API. */
+  baseUrl?: string;
+  /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
+  ownCalls?: Record<string, number>;
+  /** Set if USAi can stand in for its API: the variable that takes the key word in a box, and others that it needs. */
+  translated?: { key: string; env?: Record<string, string> };
+  /** The file that spares a user with a key the first-run wizard. In a state folder it lies in the tool's part. */
+  firstRun?: { path: string; text: string };
+  /** Set if `run` knows it: what it takes from the shell besides key and address, and what a login needs. */
+  direct?: { variables: string[]; loginHosts: string[] };
+  state?: ToolState;
+  settings?: UserSettings;
+}
+
+/** What it keeps in a state folder. Paths start there. */
+export interface ToolState {
+  /** The variables that lead it there. */
+  variables: Record<string, string>;
+  /** What a user's further folders take over from the first: logins, settings and instructions. */
+  own: string[];
+  /** Where its transcripts are, and which of the files there they are. */
+  transcripts?: { folder: string; file: RegExp };
+}
+
+/** Where a tool finds what its user has told it. Logins and history lie in the same folders, and are not named. */
+export interface UserSettings {
+  /** Below the home folder, unless `variable` moves it. */
+  folder: string;
+  variable?: string;
+  /** Its part of a state folder. Without one it is at the same place in the guest's home. */
+  part?: string;
+  /** Instructions, skills and the like, as files or folders. */
+  entries: string[];
+  /** Files of settings, of which the first that exists is taken, under the first name. */
+  config: string[];
+  /** Top-level settings that would not work inside, or that tell of other projects. */
+  dropped: string[];
+  /** Folders that it also reads, such as that of an administrator's policy. */
+  elsewhere: string[];
+  /** The file among its instructions that the briefing goes into. */
+  briefing?: string;
+}
