@@ -2,7 +2,7 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { bareHost, type HostPort, isThisHost } from '../base/hosts.ts';
+import { bareHost, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { connectTo, familyOf } from '../guest/connect.ts';
 
 const NEAR_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
@@ -36,7 +36,9 @@ export async function addressesOf(host: string): Promise<string[]> {
   return (await found).map(({ address }) => address);
 }
 
-/** By any of its addresses, and through no proxy. For a server that the operator named, never one that a guest did. */
-export async function connectDirectly({ host, port }: Required<HostPort>): Promise<Socket> {
-  return connectTo(await addressesOf(host), port);
+/** Through no proxy, and with TLS if the URL has it. For a server that the operator named, never one that a guest did. */
+export async function connectDirectly(url: string): Promise<Socket> {
+  const { host, port } = urlHostPort(url);
+  const socket = await connectTo(await addressesOf(host), port);
+  return /^https:/i.test(url) ? (await import('./tls.ts')).secure(socket, host) : socket;
 }

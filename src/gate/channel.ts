@@ -61,7 +61,8 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
   };
   try {
     const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
-    return () => watcher.on('error', () => {}).close();
+    watcher.on('error', () => {});
+    return () => watcher.close();
   } catch {
     // At the user's limit of watches, such a port opens with the next task.
     return () => {};

@@ -5,7 +5,7 @@ import { bareHost, formatHostPort, isThisHost, withBrackets } from '../base/host
 import { Redactor } from '../base/redact.ts';
 import { connectTo } from '../guest/connect.ts';
 import { joinStreams } from '../guest/streams.ts';
-import { addressesOf, isNear } from './addresses.ts';
+import { addressesOf, connectDirectly, isNear } from './addresses.ts';
 import type { Certificate } from './certificate.ts';
 import { NetLog } from './net-log.ts';
 import type { Opening } from './opened/opened.ts';
@@ -13,7 +13,7 @@ import { findRule, type GatePlan, parseTarget } from './rules.ts';
 import type { Secret } from './secrets.ts';
 import { isBound } from './secrets.ts';
 import { storedHosts } from './stored-rules.ts';
-import { connectToProxy, proxyFor, type Target, tunnelThrough } from './upstream.ts';
+import { proxyFor, type Target } from './upstream.ts';
 
 export interface GateOptions extends GatePlan {
   stateDir: string;
@@ -105,7 +105,8 @@ export class Gate {
       end = logAllowed();
       // These very addresses, so that a second answer from DNS cannot differ from the one judged.
       if (!proxy) socket = await connectTo(usable, port);
-      else socket = await (scheme === 'http' ? connectToProxy(proxy) : tunnelThrough(proxy, target));
+      else if (scheme === 'http') socket = await connectDirectly(proxy.href);
+      else socket = await (await import('./proxy-tunnel.ts')).tunnelThrough(proxy, target);
       return { socket: socket.once('close', end), proxy: scheme === 'http' ? proxy : undefined };
     } catch (error) {
       (end ?? logAllowed())();

@@ -1,7 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { errorText, Failure } from '../base/failure.ts';
 import type { Gate, Opened, Refusal } from './gate.ts';
-import { secure, type Target } from './upstream.ts';
+import { secure } from './tls.ts';
+import type { Target } from './upstream.ts';
 
 /** Codex tries a WebSocket first, and falls back only on this status. */
 export const NO_WEBSOCKET: Refusal = { status: 426, message: 'agor-sandbox: USAi has no WebSocket.' };

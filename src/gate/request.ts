@@ -1,5 +1,4 @@
 import type { Socket } from 'node:net';
-import { urlHostPort } from '../base/hosts.ts';
 import { parseJson } from '../base/json.ts';
 import { connectDirectly } from './addresses.ts';
 
@@ -16,18 +15,11 @@ export interface RequestOptions {
   /** A string is sent as it is, anything else as JSON. */
   body?: unknown;
   timeoutMs?: number;
-  /** An open connection to send it on, TLS included. */
+  /** An open connection to send it on, TLS included. Without one it goes directly, as Agor's executor does. */
   socket?: Socket;
 }
 
 const LARGEST_REPLY = 16 * 1024 * 1024;
-
-/** Directly, as Agor's executor dials its daemon. */
-async function dial(url: string, isTls: boolean): Promise<Socket> {
-  const target = urlHostPort(url);
-  const socket = await connectDirectly(target);
-  return isTls ? (await import('./upstream.ts')).secure(socket, target.host) : socket;
-}
 
 /** A request of the launcher's own. It follows no redirect. `fetch` would add 10 MB for as long as the task runs. */
 export async function request(url: string, options: RequestOptions = {}): Promise<Reply> {
@@ -42,7 +34,7 @@ export async function request(url: string, options: RequestOptions = {}): Promis
   };
   return new Promise((resolve, reject) => {
     const createConnection = (_: unknown, use: (error: Error | null, socket: Socket) => void) => {
-      Promise.resolve(options.socket ?? dial(url, isTls)).then((socket) => use(null, socket), fail);
+      Promise.resolve(options.socket ?? connectDirectly(url)).then((socket) => use(null, socket), fail);
       return undefined;
     };
     const fail = (error: NodeJS.ErrnoException) => {

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { errorText } from '../../base/failure.ts';
 import { readText, writeAtomic } from '../../base/files.ts';
@@ -8,15 +9,24 @@ import { textList } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { connectDirectly } from '../addresses.ts';
+import { tunnelThrough } from '../proxy-tunnel.ts';
 import { type Reply, request } from '../request.ts';
-import { connectSecurely } from '../upstream.ts';
+import { secure } from '../tls.ts';
+import { proxyFor } from '../upstream.ts';
 
 const MODELS_FRESH_MS = 3_600_000;
 const storedSchema = z.object({ url: z.string(), at: z.number(), models: textList });
 const listSchema = z.object({ data: z.array(z.object({ id: someText })) });
 
+async function connectToUsai(url: string): Promise<Socket> {
+  const target = urlHostPort(url);
+  const proxy = proxyFor(target, 'https');
+  return proxy ? secure(await tunnelThrough(proxy, target), target.host) : connectDirectly(url);
+}
+
 export async function askForModels(usaiUrl: string, key: string): Promise<Reply> {
-  const socket = await within(5000, connectSecurely(urlHostPort(usaiUrl)));
+  const socket = await within(5000, connectToUsai(usaiUrl));
   if (!socket) throw new Error('no answer in 5s');
   return request(`${usaiUrl}/models`, { token: key, socket });
 }
