@@ -1,8 +1,8 @@
 import { basename, dirname, join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { readText } from '../base/files.ts';
-import { parseJson, someText } from '../base/json.ts';
+import { someText } from '../base/json.ts';
 import { ancestors, isDirectory, realPath, tryLstat, which } from '../base/paths.ts';
+import { tryReadJson } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 
@@ -22,7 +22,7 @@ const EXECUTOR_IN = { package: 'dist/executor/cli.js', checkout: 'packages/execu
 
 function manifest(folder: string, key: 'name' | 'version'): string | undefined {
   const schema = z.object({ name: someText, version: someText });
-  return schema.safeParse(parseJson(readText(join(folder, 'package.json')) ?? '')).data?.[key];
+  return tryReadJson(join(folder, 'package.json'), schema)?.[key];
 }
 
 /** A global npm package holds its own dependencies. Any other shares the outermost `node_modules` with them. */

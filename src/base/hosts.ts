@@ -37,6 +37,11 @@ export function parseHostPort(text: string): HostPort | undefined {
   return port >= 1 && port <= 65535 ? { host, port } : undefined;
 }
 
+/** For entries that were checked when they were written. */
+export function parseHostPorts(entries: string[]): HostPort[] {
+  return entries.flatMap((entry) => parseHostPort(entry) ?? []);
+}
+
 export function formatHostPort({ host, port }: HostPort): string {
   return port === undefined ? host : `${host}:${port}`;
 }

@@ -33,6 +33,11 @@ export function readRecord<T>(
   throw new Failure(Exit.setup, `${path} is damaged.`, DAMAGE_FIX);
 }
 
+/** For a file that we can do without: one that is missing or of another shape gives undefined. */
+export function tryReadJson<T>(path: string, schema: z.ZodMiniType<T>): T | undefined {
+  return schema.safeParse(parseJson(readText(path) ?? '')).data;
+}
+
 export const optionalText = z.optional(z.string());
 export const textList = z.array(z.string());
 export const textMap = z.record(z.string(), z.string());

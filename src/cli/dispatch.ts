@@ -10,6 +10,7 @@ import { finishAbandoned } from '../lease/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
 import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
 import { type Command, subcommandIn } from './command.ts';
+import { COMMANDS } from './commands.ts';
 import { loadServices } from './services.ts';
 
 const help = () => import('./help.ts');
@@ -64,7 +65,6 @@ function refuseBareCommand(argv: string[], command: Command): void {
 
 /** Undefined if the arguments turn out to be the launcher's. */
 export async function dispatch(argv: string[]): Promise<number | undefined> {
-  const { COMMANDS } = await import('./commands.ts');
   const names = Object.keys(COMMANDS);
   const name = commandIn(argv, names);
   const command = name === undefined ? undefined : COMMANDS[name];

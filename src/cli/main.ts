@@ -3,7 +3,6 @@ import { asFailure } from '../base/failure.ts';
 import { warn } from '../base/output.ts';
 import { ignoreSignals } from '../base/signals.ts';
 import { firstWord } from './args.ts';
-import { dispatch } from './dispatch.ts';
 import { runLauncher } from './launcher.ts';
 
 /** Agor pipes a payload in, and gives settings and at most a session's id. Only another call needs the commands. */
@@ -15,7 +14,7 @@ function isFromAgor(argv: string[]): boolean {
 }
 
 async function main(argv: string[]): Promise<number> {
-  const code = isFromAgor(argv) ? undefined : await dispatch(argv);
+  const code = isFromAgor(argv) ? undefined : await (await import('./dispatch.ts')).dispatch(argv);
   return code ?? runLauncher(argv);
 }
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { print, printJson, warn } from '../base/output.ts';
-import { type Connection, hasOtherWays, OTHER_HOSTS, readNetLog } from '../gate/net-log.ts';
+import { OTHER_HOSTS } from '../gate/net-log.ts';
+import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log-reader.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { allLogs, chooseLog, isRunning } from './find-log.ts';
 

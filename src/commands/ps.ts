@@ -1,7 +1,7 @@
 import { stateDirsOf } from '../agor/config.ts';
 import { print, printJson } from '../base/output.ts';
 import { table } from '../base/table.ts';
-import { readNetLog } from '../gate/net-log.ts';
+import { readNetLog } from '../gate/net-log-reader.ts';
 import { listLeases } from '../lease/lease.ts';
 import type { Summary } from '../sandbox/summary.ts';
 import { readSummary } from '../sandbox/summary.ts';

@@ -1,8 +1,8 @@
 import { dirname, join } from 'node:path';
-import { makePrivateDir, readText, writeAtomic } from '../base/files.ts';
+import { makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
-import { parseJson } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
+import { tryReadJson } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 
 const schema = z.object({ cert: z.string(), key: z.string() });
@@ -12,7 +12,7 @@ export type Certificate = z.infer<typeof schema>;
 /** Making a certificate loads a large library, so each is kept. */
 async function kept(stateDir: string, name: string, make: () => Promise<Certificate>): Promise<Certificate> {
   const file = join(stateDir, 'ca', `${name}.json`);
-  const read = () => schema.safeParse(parseJson(readText(file) ?? '')).data;
+  const read = () => tryReadJson(file, schema);
   const save = async () => {
     const made = await make();
     makePrivateDir(dirname(file));

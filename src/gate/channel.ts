@@ -3,7 +3,7 @@ import type { Server } from 'node:http';
 import { createServer, type Http2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isThisHost, parseHostPort } from '../base/hosts.ts';
+import { isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
@@ -55,7 +55,7 @@ export interface Channel {
 /** Programs dial the guest's own loopback directly, so a port of the host that is allowed later needs a forward. */
 function followRules(gate: Gate, stateDir: string, send: Channel['send']): () => void {
   const sendPorts = () => {
-    for (const { host, port } of gate.storedHosts().flatMap((entry) => parseHostPort(entry) ?? [])) {
+    for (const { host, port } of parseHostPorts(gate.storedHosts())) {
       if (isThisHost(host) && port !== undefined) send({ forward: port });
     }
   };

@@ -1,32 +1,15 @@
 import { appendFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { MIB, makePrivateDir, readText } from '../base/files.ts';
+import { MIB, makePrivateDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
-import { parseJson } from '../base/json.ts';
 import { tryLstat } from '../base/paths.ts';
-import * as z from '../base/zod.ts';
+import type { Line } from './net-log-reader.ts';
 
 /*
  * One line of JSON when a connection is decided, and one with the same id when it has ended. Past a size, connections
  * to one place share a line, so that a flood can neither fill the disk nor push anything out.
  */
 
-const lineSchema = z.object({
-  id: z.string(),
-  time: z.string(),
-  host: z.string(),
-  port: z.number(),
-  verdict: z.enum(['allowed', 'denied']),
-  rule: z.nullable(z.string()),
-  /** The rule that a denial asks for, where that is not its host and port. */
-  needs: z.optional(z.string()),
-  sent: z.number(),
-  received: z.number(),
-  count: z.number(),
-});
-
-type Line = z.infer<typeof lineSchema>;
-export type Connection = Omit<Line, 'id'>;
 export type Decision = Pick<Line, 'host' | 'port' | 'verdict' | 'rule' | 'needs'>;
 export interface Counters {
   bytesWritten: number;
@@ -42,18 +25,7 @@ export function netLogFile(logFile: string): string {
   return join(logFile, '..', '..', 'connections', basename(logFile));
 }
 
-export function readNetLog(logFile: string): Connection[] {
-  const text = readText(netLogFile(logFile), Number.POSITIVE_INFINITY) ?? '';
-  const lines = text.split('\n').flatMap((line) => lineSchema.safeParse(parseJson(line)).data ?? []);
-  return [...new Map(lines.map(({ id, ...connection }) => [id, connection])).values()];
-}
-
-const OTHER_WAYS = '{"otherWays":true}\n';
-
-/** Whether the sandbox could also get out without the gate. */
-export function hasOtherWays(logFile: string): boolean {
-  return readText(netLogFile(logFile), Number.POSITIVE_INFINITY)?.startsWith(OTHER_WAYS) ?? false;
-}
+export const OTHER_WAYS = '{"otherWays":true}\n';
 
 export class NetLog {
   readonly #file: string | undefined;

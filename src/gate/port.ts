@@ -5,12 +5,10 @@ import { dirname, join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createServer as createTlsServer } from 'node:tls';
-import { readText } from '../base/files.ts';
 import { digest, randomHex } from '../base/ids.ts';
-import { parseJson } from '../base/json.ts';
 import { LOOPBACK, listen } from '../base/listen.ts';
 import { identify, isAlive } from '../base/processes.ts';
-import { processSchema } from '../base/record.ts';
+import { processSchema, tryReadJson } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import { requestTunnel } from '../guest/dial.ts';
 import { CHANNEL_TLS } from '../guest/job.ts';
@@ -43,7 +41,7 @@ function waitingFile(runDir: string, id: string): string {
 function channelServer(runDir: string) {
   const jobs = new WeakMap<Duplex, z.infer<typeof waitingSchema>>();
   const pskCallback = (socket: Duplex, id: string) => {
-    const waiting = waitingSchema.safeParse(parseJson(readText(waitingFile(runDir, id)) ?? '')).data;
+    const waiting = tryReadJson(waitingFile(runDir, id), waitingSchema);
     // The port of a process that was killed may be a stranger's by now.
     if (!waiting || !isAlive(waiting)) return null;
     jobs.set(socket, waiting);

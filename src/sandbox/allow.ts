@@ -1,4 +1,4 @@
-import { type HostPort, parseHostPort } from '../base/hosts.ts';
+import { type HostPort, parseHostPorts } from '../base/hosts.ts';
 import type { Remote } from '../workspace/git.ts';
 
 export const PRESETS: Record<string, string[]> = {
@@ -25,8 +25,6 @@ export function allowedHosts(entries: string[], origin: Remote | undefined, uses
   const lfs = origin?.host === 'github.com' && usesLfs() ? GITHUB_LFS.map((host) => ({ host, port: 443 })) : [];
   return entries.flatMap((entry) => {
     if (entry === 'origin') return origin ? [originAddress(origin), ...lfs] : [];
-    return (Object.hasOwn(PRESETS, entry) ? (PRESETS[entry] ?? []) : [entry]).flatMap(
-      (host) => parseHostPort(host) ?? [],
-    );
+    return parseHostPorts(Object.hasOwn(PRESETS, entry) ? (PRESETS[entry] ?? []) : [entry]);
   });
 }

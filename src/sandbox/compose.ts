@@ -1,7 +1,7 @@
 import { basename, isAbsolute } from 'node:path';
 import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
@@ -68,12 +68,9 @@ function mountedOnPath(mounts: Mount[]): string[] {
 export function planSandbox(settings: Settings, backend: Backend, needs: Needs): SandboxPlan {
   const { name, workspace, attachment, readOnly = false } = needs;
   const repos = workspace ? repoNames(workspace, settings.dataHome) : [];
-  const stored = storedHosts(settings.stateDir, repos).flatMap((entry) => parseHostPort(entry) ?? []);
+  const stored = parseHostPorts(storedHosts(settings.stateDir, repos));
   // The gate alone holds a web host's rule, so that it can be taken back. Plain TCP needs the backend's help.
-  const named = [
-    ...(needs.allow ?? []),
-    ...settings.secret.flatMap(({ hosts }) => hosts.flatMap((host) => parseHostPort(host) ?? [])),
-  ];
+  const named = [...(needs.allow ?? []), ...parseHostPorts(settings.secret.flatMap(({ hosts }) => hosts))];
   const allow = [
     ...named,
     ...stored.filter((entry) => (isThisHost(entry.host) ? entry.port !== undefined : !isLowPort(entry))),

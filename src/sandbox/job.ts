@@ -18,7 +18,6 @@ import { inheritedEnv } from './host-env.ts';
 import type { JobSecrets } from './job-gate.ts';
 import { gateFor } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
-import { killJob } from './kill-job.ts';
 import { guestFiles } from './layout.ts';
 import type { Bind, SandboxPlan } from './plan.ts';
 import { cutOff, timedOut } from './step.ts';
@@ -61,8 +60,8 @@ export interface RunningJob {
   passIn(socket: Duplex, port: number): void;
   /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
   stop(): Promise<void>;
-  /** Ends the command and all that it started, in a sandbox that stays. Rejects if that cannot be confirmed. */
-  kill(): Promise<void>;
+  /** Ends the command in a sandbox that stays. `killInside` ends all that it started, or rejects. */
+  kill(killInside: () => Promise<void>): Promise<void>;
 }
 
 function sendSecretsAndInput(stdin: Writable, { input, secrets = {} }: JobIo): void {
@@ -207,12 +206,12 @@ export async function startJob(
   const stop = async () => {
     if (send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
   };
-  const kill = async () => {
+  const kill: RunningJob['kill'] = async (killInside) => {
     isBeingKilled = true;
     // On acq the call that confirms it takes a while to arrive.
     send({ signal: 'SIGTERM' });
     try {
-      await killJob(handle, sandbox, plan.file);
+      await killInside();
       // The client still has the command's last output to pass on.
       await within(STOP_MS, child.exited);
     } finally {

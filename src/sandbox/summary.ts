@@ -1,9 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { makePrivateDir, readText } from '../base/files.ts';
-import { parseJson } from '../base/json.ts';
+import { makePrivateDir } from '../base/files.ts';
 import { tryLstat } from '../base/paths.ts';
-import { optionalText } from '../base/record.ts';
+import { optionalText, tryReadJson } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import { repoNames } from '../gate/stored-rules.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -35,7 +34,7 @@ export function summaryFile(logFile: string): string {
 }
 
 export function readSummary(logFile: string): Summary | undefined {
-  return summarySchema.safeParse(parseJson(readText(summaryFile(logFile)) ?? '')).data;
+  return tryReadJson(summaryFile(logFile), summarySchema);
 }
 
 export function placeOfWork(

@@ -1,10 +1,9 @@
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { configuredDataHome } from '../agor/locations.ts';
-import { Exit, errorText, Failure } from '../base/failure.ts';
-import { expandPath, realPath } from '../base/paths.ts';
+import { Exit, Failure } from '../base/failure.ts';
+import { expandPath } from '../base/paths.ts';
 import { Redactor } from '../base/redact.ts';
-import { pathGlob } from '../gate/policy/glob.ts';
 import type { Written } from './file.ts';
 import { readSettingsFile } from './file.ts';
 import type { Option, ToPath } from './option.ts';
@@ -54,20 +53,6 @@ export function flagsOf(settings: Settings): Record<string, string[]> {
     return value === undefined ? [] : [[flag, asFlags(flag, option, value)]];
   });
   return Object.fromEntries(entries);
-}
-
-function repoPattern(pattern: string, place: string, toPath: ToPath): RegExp {
-  try {
-    return pathGlob(
-      (/^[/~]/.test(pattern) ? realPath(toPath(pattern)) : pattern).replace(/\/+$/, '').replace(/^\*$/, '**'),
-    );
-  } catch (error) {
-    throw new Failure(
-      Exit.usage,
-      `${place} has ${errorText(error)} in its pattern.`,
-      'Write a slug or a glob, such as acme/*.',
-    );
-  }
 }
 
 /**
@@ -131,7 +116,9 @@ export async function loadSettings(
   const chosen = resolve([]);
   // A slip in one repository's section is reported at once, and not at that repository's next prompt.
   for (const section of repos) resolve([section]);
-  const patterns = repos.map(({ pattern, place }) => repoPattern(pattern, place, fromFile));
+  const patterns = await Promise.all(
+    repos.map(async ({ pattern, place }) => (await import('./repo-pattern.ts')).repoPattern(pattern, place, fromFile)),
+  );
   const fixed = { dataHome: chosen.dataHome ?? (await configuredDataHome(agorHome, home)), home, agorHome };
   const forRepo = (names: string[]): Settings => ({
     ...resolve(repos.filter((_, index) => names.some((name) => patterns[index]?.test(name)))),

@@ -10,7 +10,8 @@ import { awkwardText, holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
 
 const { serveChannel } = await importSource('gate/channel.ts');
-const { NetLog, netLogFile, readNetLog } = await importSource('gate/net-log.ts');
+const { NetLog, netLogFile } = await importSource('gate/net-log.ts');
+const { readNetLog } = await importSource('gate/net-log-reader.ts');
 const { findRule, parseTarget } = await importSource('gate/rules.ts');
 
 const pieces = fc.constantFrom('example', '.test', '.', ':', '443', '0x7f', '1', '[', '::', ']', '@', '*', 'A', '/');

@@ -2,10 +2,9 @@ import { fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
 import { isLowPort } from '../../base/hosts.ts';
-import { parseJson } from '../../base/json.ts';
 import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
-import { processSchema } from '../../base/record.ts';
+import { processSchema, tryReadJson } from '../../base/record.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { jailOf } from './jail-plan.ts';
 
@@ -47,7 +46,7 @@ export function makeNetwork(plan: SandboxPlan) {
 
 /** What to put before a jail so that it is in that network. Undefined if there is none. */
 export function joinNetwork(nsenter: string, runDir: string): string[] | undefined {
-  const maker = processSchema.safeParse(parseJson(readText(join(runDir, 'network.json')) ?? '')).data;
+  const maker = tryReadJson(join(runDir, 'network.json'), processSchema);
   if (!maker || !isAlive(maker)) return undefined;
   const own = statSync('/proc/self/ns/net').ino;
   for (const pid of readText(`/proc/${maker.pid}/task/${maker.pid}/children`)?.match(/\d+/g) ?? []) {

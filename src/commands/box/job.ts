@@ -16,10 +16,10 @@ import { LeaseHandle } from '../../lease/handle.ts';
 import { readLease } from '../../lease/lease.ts';
 import { type JobIo, type RunningJob, startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
-import { killJob } from '../../sandbox/kill-job.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { endWriting, writerIn } from '../../sandbox/writing.ts';
+import { killJob } from './kill-job.ts';
 
 /** As timeout(1) exits. */
 export const TIMED_OUT = 124;
@@ -131,15 +131,16 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
   const job = planJob(plan, id, command, own);
   const running = await startJob(handle, plan, job, { ...io, secrets, keyFile: setup.keyFile });
   onStart?.(running);
+  const killInside = () => killJob(handle, plan, job.file);
   const first = Promise.race([running.ended, interrupted.then(() => 'interrupted' as const)]);
   const end = (await (timeoutMs === undefined ? first : within(timeoutMs, first))) ?? 'timeout';
   if (typeof end === 'string') {
-    const failure = await running.kill().then(() => undefined, asFailure);
+    const failure = await running.kill(killInside).then(() => undefined, asFailure);
     return { end, code: (await running.ended).code, failure };
   }
   // A client that died says nothing of the guest's side.
   if (end.code === 0 || (await driverOf(plan.backend)).isOnePerJob) rmSync(job.file, { force: true });
-  else await killJob(handle, plan, job.file).catch(() => {});
+  else await killInside().catch(() => {});
   // As in a shell, 126 and 127 mean that the program could not be run or found.
   const isShellCode = end.failure?.exitCode === Exit.setup && [126, 127].includes(end.code);
   return { end: 'exited', code: isShellCode ? end.code : (end.failure?.exitCode ?? end.code), failure: end.failure };

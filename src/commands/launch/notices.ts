@@ -1,14 +1,13 @@
 import type { Task } from '../../agor/task.ts';
 import { toolOf } from '../../agor/tools/tools.ts';
 import type { Log } from '../../base/log.ts';
-import { printable } from '../../base/output.ts';
 import type { GateEvent } from '../../gate/gate.ts';
 import { findRule } from '../../gate/rules.ts';
 import type { Target } from '../../gate/upstream.ts';
+import type { Untold } from './tell.ts';
 
 /** A headless Chromium that an agent starts asks these for the time and for updates. */
 const BROWSER_CALLS = { 'clients2.google.com': Infinity, '*.gvt1.com': Infinity, 'update.googleapis.com': Infinity };
-const MOST_NAMED = 5;
 const MOST_COUNTED = 100;
 /** A host that is refused this often, for this long, is one that the tool cannot do without. */
 const RETRIED = { times: 3, forMs: 3000 };
@@ -21,7 +20,7 @@ export class Notices {
   readonly #log: Log;
   readonly #denials = new Map<string, { times: number; since: number }>();
   readonly #told = new Set<string>();
-  #waiting = { hosts: [] as string[], undone: [] as string[], others: [] as string[] };
+  #waiting: Untold = { hosts: [], undone: [], others: [] };
   #sending = Promise.resolve();
   #wasEarly = false;
 
@@ -68,9 +67,11 @@ export class Notices {
   /** Sends what has not been told yet. */
   send(): Promise<void> {
     if (!this.#hasAny() || this.#task.command !== 'prompt') return this.#sending;
-    const text = printable(this.#log.secrets.redact(this.#compose()));
+    const untold = this.#waiting;
     this.#waiting = { hosts: [], undone: [], others: [] };
-    this.#sending = this.#sending.then(async () => (await import('../../agor/reply.ts')).tellUser(this.#task, text));
+    this.#sending = this.#sending.then(async () =>
+      (await import('./tell.ts')).tell(this.#task, untold, this.#log.secrets),
+    );
     return this.#sending;
   }
 
@@ -100,30 +101,5 @@ export class Notices {
 
   #hasAny(): boolean {
     return Object.values(this.#waiting).some((list) => list.length > 0);
-  }
-
-  #compose(): string {
-    const { hosts, undone, others } = this.#waiting;
-    // Indented lines are shown as they are, whatever a task has put into a name.
-    const block = (heading: string, lines: string[], command: string) => {
-      const rest =
-        lines.length > MOST_NAMED
-          ? [`agor-sandbox ${command} ${this.#task.id ?? ''}  # ${lines.length - MOST_NAMED} more`]
-          : [];
-      const shown = [...lines.slice(0, MOST_NAMED), ...rest].map(
-        (line) => `    ${line.replaceAll('\n', ' ').slice(0, 600)}`,
-      );
-      return lines.length > 0 ? [`${heading}\n\n${shown.join('\n')}`] : [];
-    };
-    const parts = [
-      ...others,
-      ...block(
-        'the sandbox was denied a connection. To allow it, run this on the host:',
-        hosts.map((entry) => `agor-sandbox allow ${entry}`),
-        'net --denied',
-      ),
-      ...block("a change that the host's git would have obeyed was undone:", undone, 'logs'),
-    ];
-    return parts.map((part) => `agor-sandbox: ${part}`).join('\n\n');
   }
 }

@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { errorText } from '../../base/failure.ts';
-import { readText, writeAtomic } from '../../base/files.ts';
+import { writeAtomic } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
-import { parseJson, someText } from '../../base/json.ts';
+import { someText } from '../../base/json.ts';
 import type { Say } from '../../base/output.ts';
-import { textList } from '../../base/record.ts';
+import { textList, tryReadJson } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
 import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -38,7 +38,7 @@ export async function usaiModels(
   say: Say,
 ): Promise<string[]> {
   const file = join(stateDir, 'usai-models.json');
-  const stored = storedSchema.safeParse(parseJson(readText(file) ?? '')).data;
+  const stored = tryReadJson(file, storedSchema);
   const known = stored?.url === usaiUrl ? stored : undefined;
   if (known && Date.now() - known.at < MODELS_FRESH_MS) return known.models;
   try {

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
-import { Exit, Failure } from '../base/failure.ts';
-import { lastWords, run } from '../base/spawn.ts';
-import { formatDuration } from '../base/time.ts';
-import type { LeaseHandle } from '../lease/handle.ts';
-import { readLease } from '../lease/lease.ts';
-import { inheritedEnv } from './host-env.ts';
-import { guestLauncher } from './layout.ts';
-import type { SandboxPlan } from './plan.ts';
-import { quickLimit } from './step.ts';
+import { Exit, Failure } from '../../base/failure.ts';
+import { lastWords, run } from '../../base/spawn.ts';
+import { formatDuration } from '../../base/time.ts';
+import type { LeaseHandle } from '../../lease/handle.ts';
+import { readLease } from '../../lease/lease.ts';
+import { inheritedEnv } from '../../sandbox/host-env.ts';
+import { guestLauncher } from '../../sandbox/layout.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { quickLimit } from '../../sandbox/step.ts';
 
 /** Ends a job from inside, for any process: on acq the guest's side outlives a killed client. */
 export async function killJob(handle: LeaseHandle, sandbox: SandboxPlan, file: string): Promise<void> {

@@ -1,0 +1,19 @@
+import { Exit, errorText, Failure } from '../base/failure.ts';
+import { realPath } from '../base/paths.ts';
+import { pathGlob } from '../gate/policy/glob.ts';
+import type { ToPath } from './option.ts';
+
+/** Reads the heading of a section under `repos:`: a slug, a path, or a glob of either. */
+export function repoPattern(pattern: string, place: string, toPath: ToPath): RegExp {
+  try {
+    return pathGlob(
+      (/^[/~]/.test(pattern) ? realPath(toPath(pattern)) : pattern).replace(/\/+$/, '').replace(/^\*$/, '**'),
+    );
+  } catch (error) {
+    throw new Failure(
+      Exit.usage,
+      `${place} has ${errorText(error)} in its pattern.`,
+      'Write a slug or a glob, such as acme/*.',
+    );
+  }
+}
