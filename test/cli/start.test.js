@@ -24,7 +24,7 @@ t.test('V8 takes the code that the build compiled, for every bundle', async (t) 
 t.test('the bundle decides what runs, whatever has become of its compiled code', async (t) => {
   const copy = t.testdir();
   await execa('cp', ['-a', 'bin', 'dist', copy], { cwd: PROJECT });
-  const main = join(copy, 'dist/main.cjs');
+  const main = join(copy, 'dist/cli.dispatch.cjs');
   const printed = (...flags) => node(copy, ...flags, 'bin/agor-sandbox.cjs', '--version');
   t.equal(await printed('--max-old-space-size=500'), version, 'V8 has other flags');
 

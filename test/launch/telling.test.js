@@ -48,6 +48,9 @@ t.test('one message names what was denied and undone, whatever the exit code, an
   t.notMatch(told(world)[0], /chatgpt|github/);
   await world.inGuest('curl -s https://statsig.anthropic.com; exit 1', { tool: 'claude-code' });
   t.equal(told(world).length, 1, 'with nothing to tell, nothing is told');
+  await world.inGuest("git config 'diff.what is saved in it.command' planted");
+  t.match(told(world)[1], /reverted .*diff.what is saved in it.command/, 'whatever words a task puts into a name');
+  t.notMatch(told(world).join(), /what was taken out/);
 });
 
 t.test('a key that USAi refuses is named', async (t) => {

@@ -38,7 +38,7 @@ export class Notices {
 
   addUndone(message: string): void {
     this.#log.say(message);
-    if (!message.includes('is saved in')) this.#waiting.undone.push(message);
+    if (!message.startsWith('git guard: what was taken out')) this.#waiting.undone.push(message);
   }
 
   /** Names a model address that is closed before the tool has spent its retries on it. */

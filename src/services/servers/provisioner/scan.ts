@@ -21,7 +21,10 @@ async function scanFile(file: string, path: string, size: number): Promise<Findi
   const text = decodeText(buffer);
   const isObeyed = isInstructions(path) || mayBeHook(path);
   const isText = isObeyed || !text.slice(0, 8000).includes('\0');
-  const findings = [...hookFindings(path, text), ...(isText ? injectionFindings(path, text) : [])];
+  const findingsIn = (read: string) => [...hookFindings(path, read), ...(isText ? injectionFindings(path, read) : [])];
+  const findings = findingsIn(text);
+  // A tool may read UTF-8 whatever mark the file starts with.
+  if (isObeyed && findings.length === 0) findings.push(...findingsIn(buffer.toString()));
   if (CONFIG_FOLDER.test(path) && PROGRAM.test(buffer.toString('hex', 0, 16))) {
     const description = 'a compiled program in a folder of settings';
     findings.push({ type: 'suspicious_binary', severity: 'medium', path, description });
