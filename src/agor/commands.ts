@@ -20,9 +20,6 @@ const UPKEEP = new Set([
   ...['unix.sync-branch', 'unix.sync-repo', 'unix.sync-user'],
 ]);
 
-/** Commands that old Agor does not wait for. For any other it reads a result line from stdout. */
-const UNAWAITED = /^(prompt|zellij\..*|git\.clone|git\.branch\..*|unix\..*)$/;
-
 /** The only clean-up that Agor carries out itself. Any other is a command from the repository's settings. */
 const BUILT_IN_CLEANUP = 'git clean -fdX';
 
@@ -61,8 +58,4 @@ export function placeOf(task: Task, { onHost }: Settings): 'sandbox' | 'upkeep' 
     throw new Failure(Exit.refused, what, 'It would not find its files in a sandbox, so upgrade agor-sandbox.');
   }
   return 'sandbox';
-}
-
-export function awaitsResultLine(task: Task): boolean {
-  return !task.isNewAgor && !UNAWAITED.test(task.command);
 }

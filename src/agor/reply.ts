@@ -3,13 +3,15 @@ import type { Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
 import * as z from '../base/zod.ts';
 import { request } from '../gate/request.ts';
-import { awaitsResultLine } from './commands.ts';
 import { askDaemon, lookUp } from './daemon.ts';
 import type { Task } from './task.ts';
 import { upkeepParams } from './upkeep.ts';
 
 const CODES: Record<number, string> = { 2: 'SETTINGS', 3: 'SETUP', 4: 'BAD_INPUT', 5: 'REFUSED' };
 const ENDED = ['completed', 'failed', 'stopped', 'stopping', 'timed_out'];
+
+/** Commands that old Agor does not wait for. For any other it reads a result line from stdout. */
+const UNAWAITED = /^(prompt|zellij\..*|git\.clone|git\.branch\..*|unix\..*)$/;
 
 /** Adds a message to a prompt's conversation. The UI does not show a task's own error text. */
 export async function tellUser(task: Task, text: string): Promise<void> {
@@ -68,7 +70,7 @@ export async function reportFailure(task: Task, exitCode: Failure['exitCode'], m
     await request(url, { method: 'POST', token, headers, body, timeoutMs: 3000 }).catch(() => {});
   } else if (task.command === 'prompt') {
     await failTask(task, text);
-  } else if (awaitsResultLine(task)) {
+  } else if (!task.isNewAgor && !UNAWAITED.test(task.command)) {
     print(`AGOR_EXECUTOR_RESULT ${JSON.stringify(result)}`);
   } else {
     await failRow(task, text);

@@ -1,7 +1,10 @@
 import { rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Failure } from './failure.ts';
 import { listDir, makePrivateDir } from './files.ts';
+import { warn } from './output.ts';
 import { tryLstat } from './paths.ts';
+import { isDamage } from './record.ts';
 
 /*
  * A sandbox's lease and its git baseline each have a second copy, for when the first is damaged or deleted. A copy is
@@ -10,6 +13,8 @@ import { tryLstat } from './paths.ts';
 
 export const COPY_KINDS = ['lease', 'baseline'] as const;
 type Kind = (typeof COPY_KINDS)[number];
+
+const toldOf = new Set<string>();
 
 export function copyFile(stateDir: string, sandbox: string, kind: Kind): string {
   return join(stateDir, 'copies', `${sandbox}.${kind}`);
@@ -30,4 +35,22 @@ export function writeCopy(file: string, text: string | Buffer): void {
 export function dropCopy(file: string, removes = true): void {
   if (tryLstat(file)) truncateSync(file);
   if (removes) rmSync(file, { force: true });
+}
+
+/** A record, or its copy if it is missing or damaged. `lost` makes the error for when the copy will not do either. */
+export function readWithCopy<T>(
+  read: () => T | undefined,
+  readCopy: () => T | undefined,
+  lost: (what: string) => Failure,
+): T | undefined {
+  try {
+    return read() ?? readCopy();
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    const copy = readCopy();
+    if (!copy) throw lost(error.what);
+    if (!toldOf.has(error.what)) warn(`${error.what} Its copy is used.`);
+    toldOf.add(error.what);
+    return copy;
+  }
 }

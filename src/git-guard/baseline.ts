@@ -1,11 +1,10 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
-import { asFailure, Failure } from '../base/failure.ts';
+import { copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../base/copies.ts';
+import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, stagedFor, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
-import { warn } from '../base/output.ts';
-import { isDamage, optionalText, readRecord } from '../base/record.ts';
+import { optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import type { Watched } from './scan.ts';
 import type { WritableFolders } from './writable.ts';
@@ -62,16 +61,12 @@ function readCopy(stateDir: string, id: string): Baseline | undefined {
 }
 
 export function readBaseline(stateDir: string, id: string): Baseline | undefined {
-  try {
-    return readFrom(baselineFile(stateDir, id), id) ?? readCopy(stateDir, id);
-  } catch (error) {
-    if (!isDamage(error)) throw error;
-    const copy = readCopy(stateDir, id);
-    const fix = "Check that repository's git config and hooks for what a task left, then delete this file.";
-    if (!copy) throw new Failure(error.exitCode, `the git guard's baseline ${error.what}`, fix);
-    warn(`${error.what} Its copy is used.`);
-    return copy;
-  }
+  const fix = "Check that repository's git config and hooks for what a task left, then delete this file.";
+  return readWithCopy(
+    () => readFrom(baselineFile(stateDir, id), id),
+    () => readCopy(stateDir, id),
+    (what) => new Failure(Exit.setup, `the git guard's baseline ${what}`, fix),
+  );
 }
 
 export function isHalfWritten(stateDir: string, id: string): boolean {

@@ -36,16 +36,23 @@ function javaStore(bundle: string): Buffer {
   return Buffer.concat([store, digest.digest()]);
 }
 
-/** The file is named for its certificates, since the jobs of one sandbox may each trust others. */
-function save(pem: string, extension: string, convert: (pem: string) => string | Buffer = String): string {
-  const folder = expandHome('~/.agor-sandbox/trust');
-  const file = join(folder, `${createHash('sha256').update(pem).digest('hex').slice(0, 16)}.${extension}`);
+/** A file is named for its certificates, since the jobs of one sandbox may each trust others. */
+function nameFor(text: string, extension: string): string {
+  const digest = createHash('sha256').update(text, 'latin1').digest('hex');
+  return expandHome(`~/.agor-sandbox/trust/${digest.slice(0, 16)}.${extension}`);
+}
+
+function saveAs(file: string, content: () => string | Buffer): string {
   if (existsSync(file)) return file;
-  const staged = join(folder, randomUUID());
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(staged, convert(pem));
+  const staged = join(dirname(file), randomUUID());
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(staged, content());
   renameSync(staged, file);
   return file;
+}
+
+function save(text: string, extension: string): string {
+  return saveAs(nameFor(text, extension), () => text);
 }
 
 /** Besides those that the backend sets. */
@@ -68,6 +75,7 @@ export function allTrusted(authorities = ''): string[] {
 export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<string, string> {
   const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authorities;
   const common = save(bundle, 'pem');
+  const java = saveAs(common.replace(/pem$/, 'jks'), () => javaStore(bundle));
   const fileFor = (name: string) => {
     const own = env[name] === env.SSL_CERT_FILE ? '' : textOf(env[name]);
     return own ? save(own + bundle, 'pem') : common;
@@ -79,6 +87,6 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
     // Where it is built with GnuTLS, wget reads none of those.
     SYSTEM_WGETRC: save(`${textOf(env.SYSTEM_WGETRC, '/etc/wgetrc')}ca_certificate = ${common}\n`, 'wgetrc'),
     NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities, 'pem'),
-    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${save(bundle, 'jks', javaStore)}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
+    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${java}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
   };
 }

@@ -1,12 +1,11 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { COPY_KINDS, copiesOf, copyFile, dropCopy, writeCopy } from '../base/copies.ts';
-import { asFailure, Failure } from '../base/failure.ts';
+import { COPY_KINDS, copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../base/copies.ts';
+import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
 import { withLock } from '../base/lock.ts';
-import { warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
-import { isDamage, optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
+import { optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import type { SandboxPlan } from '../sandbox/plan.ts';
 
@@ -53,8 +52,6 @@ export type Group = z.infer<typeof groupSchema>;
 /** All that has to be undone for one sandbox. Each thing is written here before it is made. */
 export type Lease = z.infer<typeof leaseSchema>;
 
-const toldOf = new Set<string>();
-
 export function leaseFile(stateDir: string, name: string): string {
   return join(stateDir, 'leases', `${name}.json`);
 }
@@ -73,18 +70,12 @@ function readCopy(stateDir: string, name: string): Lease | undefined {
 }
 
 export function readLease(stateDir: string, name: string): Lease | undefined {
-  const file = leaseFile(stateDir, name);
-  try {
-    return readFrom(file, name) ?? readCopy(stateDir, name);
-  } catch (error) {
-    if (!isDamage(error)) throw error;
-    const copy = readCopy(stateDir, name);
-    const fix = `Check that sandbox ${name} is gone (docs/operations.md says how), then delete this file.`;
-    if (!copy) throw new Failure(error.exitCode, error.what, fix);
-    if (!toldOf.has(file)) warn(`${error.what} Its copy is used.`);
-    toldOf.add(file);
-    return copy;
-  }
+  const fix = `Check that sandbox ${name} is gone (docs/operations.md says how), then delete this file.`;
+  return readWithCopy(
+    () => readFrom(leaseFile(stateDir, name), name),
+    () => readCopy(stateDir, name),
+    (what) => new Failure(Exit.setup, what, fix),
+  );
 }
 
 export function hasLease(stateDir: string, name: string): boolean {

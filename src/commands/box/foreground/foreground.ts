@@ -3,7 +3,7 @@ import { fstatSync, statSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
-import { adviser, COMMAND_ADVICE } from '../../../agor/tools/advice.ts';
+import { adviser } from '../../../agor/tools/advice.ts';
 import { Exit, errorCode, Failure } from '../../../base/failure.ts';
 import { isOutputShared, lostOutput, printJson, warn } from '../../../base/output.ts';
 import { flushOutput, relayTo } from '../../../base/relay.ts';
@@ -13,6 +13,7 @@ import type { RunningJob } from '../../../sandbox/job.ts';
 import { type Call, durationFlag, textFlag } from '../call.ts';
 import { type CommandOptions, type Entrance, runCommand, TIMED_OUT } from '../job.ts';
 import { capture } from '../streams.ts';
+import { COMMAND_ADVICE } from './advice.ts';
 import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
 import { Interrupts } from './interrupt.ts';
 

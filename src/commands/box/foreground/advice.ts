@@ -1,0 +1,22 @@
+import { HOOK_ADVICE } from '../../../agor/tools/advice.ts';
+
+/** What ordinary programs print when the sandbox is the cause, and what to tell the user. */
+export const COMMAND_ADVICE: [RegExp, string][] = [
+  HOOK_ADVICE,
+  [
+    /sudo: .{0,40}("no new privileges"|must be owned by uid 0)|Unable to read \/etc\/apt\/sources\.list/,
+    'this sandbox has no root. Install the program on the host, or in the image if the backend uses one.',
+  ],
+  [
+    /ssh: Could not resolve hostname/,
+    'SSH did not get out of the sandbox. Use an https:// address and allow its host. For origin, --allow origin does both.',
+  ],
+  [
+    /^(?!ssh:).*(Name or service not known|Temporary failure in name resolution)/m,
+    'a name did not resolve in the sandbox. A program that takes no proxy needs a rule with that very name, from before the sandbox was made: --allow NAME:PORT. In a pod, PORT must be 1024 or more.',
+  ],
+  [
+    /resource: '.*\/guest\/redirect\.cjs'/,
+    "Node's permission model refused the file that leads Node to the gate. Start that program with NODE_OPTIONS= before it.",
+  ],
+];
