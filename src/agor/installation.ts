@@ -81,12 +81,17 @@ export function upgradedAgor(named: Executor | Failure, settings: Settings): Exe
   return named.version && found.version.localeCompare(named.version, 'en', { numeric: true }) > 0 ? found : undefined;
 }
 
-/** What is known of a running daemon, from its /health and from the file that "agor daemon start" leaves. */
-export function daemonStart(health: unknown, agorHome: string): { version?: string; startedAt?: number } {
+/** The daemon that runs, by the file that "agor daemon start" leaves. One that was started otherwise is not found. */
+export function startedDaemon(agorHome: string): { pid: number; startedAt?: number } | undefined {
   const file = join(agorHome, 'daemon.pid');
   const pid = Number(readText(file));
+  return pid > 0 && signal(pid, 0) ? { pid, startedAt: tryLstat(file)?.mtimeMs } : undefined;
+}
+
+/** What is known of a running daemon, from that file and from its /health. */
+export function daemonStart(health: unknown, agorHome: string): { version?: string; startedAt?: number } {
   return {
     version: z.object({ version: someText }).safeParse(health).data?.version,
-    startedAt: pid > 0 && signal(pid, 0) ? tryLstat(file)?.mtimeMs : undefined,
+    startedAt: startedDaemon(agorHome)?.startedAt,
   };
 }

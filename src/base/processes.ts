@@ -74,12 +74,12 @@ export function isAlive(id: ProcessId): boolean {
   return now !== undefined && !now.zombie && isSameProcess(now, id);
 }
 
-/** Whether the process was started with this `NAME=value`. Without /proc that is unknown, and counts as no. */
-export function hasVariable(pid: number, entry: string): boolean {
+/** The `NAME=value` entries that a process was started with. Without /proc they are unknown, and there are none. */
+export function environmentOf(pid: number): string[] {
   try {
-    return readFileSync(`/proc/${pid}/environ`, 'latin1').split('\0').includes(entry);
+    return readFileSync(`/proc/${pid}/environ`, 'latin1').split('\0');
   } catch {
-    return false;
+    return [];
   }
 }
 

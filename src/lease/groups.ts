@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { groupMembers, hasVariable, inspectProcess, isAlive, type ProcessInfo, signal } from '../base/processes.ts';
+import { environmentOf, groupMembers, inspectProcess, isAlive, type ProcessInfo, signal } from '../base/processes.ts';
 import type { Group } from './lease.ts';
 
 const DYING_MS = 10_000;
@@ -12,7 +12,7 @@ function members({ pid, started, mark, tree }: Group): ProcessInfo[] {
   if (leader ? leader.started !== started : !signal(-pid, 0)) return [];
   const found = groupMembers([pid], tree === true);
   const isMarked = (member: ProcessInfo) =>
-    member.group === pid && hasVariable(member.pid, `${GROUP_VARIABLE}=${mark}`);
+    member.group === pid && environmentOf(member.pid).includes(`${GROUP_VARIABLE}=${mark}`);
   return leader || found.some(isMarked) ? found : [];
 }
 

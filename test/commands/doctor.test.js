@@ -57,6 +57,27 @@ t.test('doctor names each fault with its fix, and passes once init has run', asy
   t.same((await doctor(world)).names, ['daemon']);
 });
 
+t.test('doctor names the keys that Agor would hand to every executor, and never their values', async (t) => {
+  const world = await makeWorld(t);
+  const env = { OPENAI_API_KEY: 'from-the-daemon', GEMINI_API_KEY: 'agor-sandbox' };
+  const daemon = execa('sleep', ['600'], { env, extendEnv: false, reject: false });
+  t.teardown(() => daemon.kill());
+  write(join(world.dataHome, 'daemon.pid'), `${daemon.pid}`);
+  const checkWith = async (credentials) => {
+    write(join(world.dataHome, 'config.yaml'), JSON.stringify({ daemon: { port: world.daemon.port }, credentials }));
+    return (await doctor(world)).check('shared keys');
+  };
+  const check = await checkWith({ ANTHROPIC_API_KEY: 'from-the-file', OPENAI_API_KEY: '' });
+  t.match(check, {
+    status: 'warn',
+    observed: /ANTHROPIC_API_KEY from "credentials" in .*, and OPENAI_API_KEY from the daemon's environment, because/,
+    fix: /--secret ANTHROPIC_API_KEY=FILE@api.anthropic.com --secret OPENAI_API_KEY=FILE@api.openai.com\.$/,
+  });
+  t.notMatch(JSON.stringify(check), /from-the-/);
+  t.equal(await checkWith({ OPENAI_API_KEY: 'agor-sandbox' }), undefined, "the config outranks the daemon's variable");
+  t.match(await checkWith({ USAI_API_KEY: 'from-the-file' }), { fix: /--usai-key-file FILE/ });
+});
+
 t.test("doctor checks acq, its key, the host's awk and virtualisation", async (t) => {
   const world = await makeWorld(t, { backend: 'msb', settings: { 'usai-key-file': undefined } });
   write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);

@@ -57,6 +57,8 @@ async function openChannels(t, statuses = []) {
 
 t.test('no frame, and no request, brings the host down', async (t) => {
   const dial = await openChannels(t);
+  // Each channel listens for this process's exit, and a launcher has only one.
+  process.setMaxListeners(0);
   const start = Buffer.from('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0');
   const frame = fc
     .tuple(fc.nat(10), fc.nat(255), fc.nat(5), fc.uint8Array({ maxLength: 40 }))

@@ -54,7 +54,7 @@ export class OpenCodeServer {
     const { usaiSecret, usaiKeyFile, acqAgent, image } = this.#settings;
     const problems: Failure[] = [];
     if (!this.#backend.configuresOpenCode && !this.#backend.key && usaiSecret && usaiKeyFile === undefined) {
-      const fix = 'Name a file that holds it with --usai-key-file, or set USAI_API_KEY.';
+      const fix = 'Name a file that holds it with --usai-key-file.';
       problems.push(new Failure(Exit.setup, 'OpenCode needs a USAi key.', fix));
     }
     if (lacksProgram && acqAgent !== 'opencode' && !image) {

@@ -1,10 +1,12 @@
 import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
 import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
+import { sharedKeys } from '../../agor/shared-keys.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
 import { request } from '../../gate/request.ts';
+import { KEY_WORD } from '../../gate/secrets.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';
@@ -125,6 +127,15 @@ export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { 
       ? ok(name, 'they do not run on the host.')
       : fault(name, `they are on in Agor, so ${risk}.`, `Set ${setting}. ${INIT}`);
   });
+}
+
+export function checkSharedKeys(config: AgorConfig, { agorHome }: Settings): Check[] {
+  const keys = sharedKeys(config, agorHome);
+  if (keys.length === 0) return [];
+  const found = keys.map(({ name, place }) => `${name} from ${place}`).join(', and ');
+  const flags = keys.map(({ flag }) => flag).join(' ');
+  const fix = `Put the word ${KEY_WORD} in each one's place, restart the daemon, and give the real one with ${flags}.`;
+  return [caution('shared keys', `an agent can read ${found}, because Agor hands that to an executor that asks.`, fix)];
 }
 
 export function checkCosts(config: AgorConfig, traits: AgorTraits): Check[] {

@@ -12,6 +12,7 @@ import {
   checkCosts,
   checkDaemon,
   checkExecutor,
+  checkSharedKeys,
   checkTemplate,
   checkTools,
   checkUpgrade,
@@ -51,6 +52,7 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
       ...checkUpgrade(executor, settings),
       await checkDaemon(config, executor, settings),
       ...checkWaysAround(config, traits, settings),
+      ...checkSharedKeys(config, settings),
       ...checkCosts(config, traits),
       ...checkTools(traits, settings),
     ];
