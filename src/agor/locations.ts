@@ -13,7 +13,8 @@ export function agorConfigFile(agorHome: string): string {
 export async function configuredDataHome(agorHome: string, home: string): Promise<string> {
   const file = agorConfigFile(agorHome);
   const text = readOperatorFile("Agor's", file);
-  if (!text) return agorHome;
+  // A daemon keeps running while its config is being edited, so a slip elsewhere in that must stop no command.
+  if (!text?.includes('data_home')) return agorHome;
   try {
     const { parseYamlText } = await import('../base/yaml.ts');
     const named = z.object({ paths: z.object({ data_home: someText }) }).safeParse(parseYamlText(text)).data

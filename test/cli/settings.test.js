@@ -89,3 +89,12 @@ t.test('a switch given as =no is off', async (t) => {
   t.equal((await world.plan(undefined, ['--ssh-agent=no'], { env })).env.SSH_AUTH_SOCK, undefined);
   t.equal((await world.plan(undefined, ['--ssh-agent'], { env })).env.SSH_AUTH_SOCK, '/run/agent.sock');
 });
+
+t.test("a slip in Agor's config stops a launch only if that file names the data home", async (t) => {
+  const config = join(world.dataHome, 'config.yaml');
+  t.teardown(() => write(config, ''));
+  write(config, 'daemon:\n\tport: 3030\n');
+  t.equal((await dryRun([])).exitCode, 0);
+  write(config, 'paths:\n\tdata_home: /srv/agor\n');
+  t.match(await dryRun([]), { exitCode: 2, stderr: /config.yaml is not valid YAML.*line 2.*--data-home/ });
+});
