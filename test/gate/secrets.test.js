@@ -8,6 +8,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { need } from '../services/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { makeTls } from '../stand-ins/usai.js';
 import { usualOrFull } from '../support/breadth.js';
@@ -175,6 +176,15 @@ for turn in 1, 2:
   await running;
   await world.sh(box, `java A.java ${echo.url}/java`);
   t.same(echo.seen, ['/python first-value', '/python second-value', '/java second-value']);
+});
+
+t.test("wget and Perl's LWP trust the gate too", async (t) => {
+  const world = await makeWorld(t);
+  const echo = await startEcho(t, world);
+  world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
+  const { stderr } = await world.inGuest(`${need('wget')} -O- --header "x-api-key: $K" ${echo.url}/wget
+    ${need('lwp-request')} -H "x-api-key: $K" ${echo.url}/lwp`);
+  t.same(echo.seen, [`/wget ${VALUE}`, `/lwp ${VALUE}`], stderr);
 });
 
 t.test("one command's own certificates do not change what another in the box trusts", async (t) => {
