@@ -2,6 +2,8 @@ const HIDDEN = '[redacted]';
 /** A shorter value is likelier to be an ordinary word than a secret. */
 export const SHORTEST_SECRET = 6;
 const LONGEST_SHAPE = 8192;
+/** Users save this word in place of a key. Hiding it, or a part of it, would garble every command that we suggest. */
+const OWN_NAME = 'agor-sandbox';
 
 /** Secrets that the launcher is never told, such as provider keys that the executor fetches from the daemon. */
 const SECRET_SHAPES = [
@@ -23,7 +25,8 @@ export class Redactor {
     const forms = values.flatMap((value) =>
       value ? [...value.split(/\r?\n/), JSON.stringify(value).slice(1, -1)] : [],
     );
-    const all = new Set([...this.#secrets, ...forms.filter((form) => form.length >= SHORTEST_SECRET)]);
+    const secrets = forms.filter((form) => form.length >= SHORTEST_SECRET && !OWN_NAME.includes(form));
+    const all = new Set([...this.#secrets, ...secrets]);
     this.#secrets = [...all].sort((a, b) => b.length - a.length);
   }
 

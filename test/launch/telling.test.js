@@ -36,6 +36,17 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
   });
 }
 
+t.test('the word that stands for a key is no secret, and our own name stays in what we say', async (t) => {
+  const world = await makeWorld(t);
+  const env = { ANTHROPIC_API_KEY: 'agor-sandbox', STAGE: 'sandbox', AGOR_USER_ENV_KEYS: 'STAGE' };
+  const payload = world.payload({ tool: 'claude-code', script: 'curl -s https://a.example.test' }, { env });
+  const { stderr } = await world.launch(payload);
+  for (const text of [stderr, told(world).join(), (await world.cli(['logs'])).stdout]) {
+    t.match(text, /the saved key is the word agor-sandbox.*agor-sandbox allow a.example.test:443/s);
+    t.notMatch(text, /redacted/);
+  }
+});
+
 t.test('one message names what was denied and undone, whatever the exit code, and no telemetry', async (t) => {
   const world = await makeWorld(t);
   const script = `for host in a.example.test a.example.test ab.chatgpt.com github.com; do curl -s https://$host; done
