@@ -1,15 +1,11 @@
+import type { Backend } from '../../backends/driver.ts';
 import type { Say } from '../../base/output.ts';
 import { usaiModels } from '../../gate/usai/models.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Session } from '../session.ts';
 
 /** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
-export async function usaiProvider(
-  settings: Settings,
-  key: string,
-  session: Session | undefined,
-  say: Say,
-): Promise<object> {
+async function usaiProvider(settings: Settings, key: string, session: Session | undefined, say: Say): Promise<object> {
   const listed = await usaiModels(settings, key, say);
   const chosen = session?.usaiModel;
   const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
@@ -23,7 +19,20 @@ export async function usaiProvider(
   return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };
 }
 
+/** Undefined where there is no key, or where the backend sets the provider up itself. */
+export function providerKey({ configuresOpenCode, key }: Backend): string | undefined {
+  return configuresOpenCode ? undefined : key;
+}
+
 /** Settings that OpenCode merges over its own files. `instructions` is a file that it adds to the agent's prompt. */
-export function openCodeEnv(provider: object, instructions: string | undefined): Record<string, string> {
-  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: instructions && [instructions] }) };
+export async function openCodeEnv(
+  settings: Settings,
+  backend: Backend,
+  instructions: string,
+  say: Say,
+  session?: Session,
+): Promise<Record<string, string>> {
+  const key = providerKey(backend);
+  const provider = key === undefined ? {} : await usaiProvider(settings, key, session, say);
+  return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: [instructions] }) };
 }

@@ -9,7 +9,7 @@ import type { Session } from '../session.ts';
 import type { Task } from '../task.ts';
 import { databaseOf } from './opencode.ts';
 import { stageHandover } from './opencode-handover.ts';
-import { openCodeEnv, usaiProvider } from './opencode-provider.ts';
+import { openCodeEnv, providerKey } from './opencode-provider.ts';
 
 /** These only reach for hosts that are closed. */
 const OFFLINE = { OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_DISABLE_MODELS_FETCH: '1' };
@@ -72,7 +72,7 @@ export class OpenCodeServer {
   /** Its part of the executor's job. */
   plan(state: string | undefined): Pick<Job, 'env' | 'files' | 'sidecars'> {
     const { sessionId } = this.#task;
-    const isUsaiOnly = this.#usaiKey() !== undefined;
+    const isUsaiOnly = providerKey(this.#backend) !== undefined;
     const server = {
       argv: ['opencode', 'serve', '--hostname', '127.0.0.1', '--port', '{port}'],
       urlVariable: 'OPENCODE_SERVER_URL',
@@ -92,10 +92,8 @@ export class OpenCodeServer {
   }
 
   /** The settings that only a real run has, since USAi is asked for its models. */
-  async settingsEnv(instructions: string, say: Say): Promise<Record<string, string>> {
-    const key = this.#usaiKey();
-    const provider = key === undefined ? {} : await usaiProvider(this.#settings, key, this.#session, say);
-    return openCodeEnv(provider, instructions);
+  settingsEnv(instructions: string, say: Say): Promise<Record<string, string>> {
+    return openCodeEnv(this.#settings, this.#backend, instructions, say, this.#session);
   }
 
   /** The agent's shell is a child of the server, which never sees the payload, so these go ahead of it. */
@@ -103,10 +101,6 @@ export class OpenCodeServer {
     const isUsable = ([name, value]: [string, string]) =>
       /^\w+$/.test(name) && !NOT_FOR_A_SHELL.test(name) && !value.includes('\0');
     return Object.fromEntries(Object.entries(variables).filter(isUsable));
-  }
-
-  #usaiKey(): string | undefined {
-    return this.#backend.configuresOpenCode ? undefined : this.#backend.key;
   }
 
   #inWorktree(path: string): string {

@@ -3,7 +3,7 @@ import { prepareState, stateFolder, stateVariables } from '../../../agor/agent-s
 import { findProgram } from '../../../agor/programs.ts';
 import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
 import { giveInstructions } from '../../../agor/tools/instructions.ts';
-import { openCodeEnv, usaiProvider } from '../../../agor/tools/opencode-provider.ts';
+import { openCodeEnv } from '../../../agor/tools/opencode-provider.ts';
 import { digest } from '../../../base/ids.ts';
 import { withLock } from '../../../base/lock.ts';
 import { warn } from '../../../base/output.ts';
@@ -74,11 +74,10 @@ export function agentIn(findings: BoxFindings, command: string[]) {
       const request = { tool: direct.name, state, runDir, briefing };
       const { links, binds } = await giveInstructions(request, settings, backend.hidesFolders);
       if (program) links.push({ path: `${GUEST_BIN}/${name}`, target: plan.copies[program.file] ?? program.file });
-      const key = name === 'opencode' && !backend.configuresOpenCode ? backend.key : undefined;
-      const provider = key === undefined ? {} : await usaiProvider(settings, key, undefined, warn);
+      const own = name === 'opencode' ? await openCodeEnv(settings, backend, contextFile(runDir), warn) : {};
       return {
         command: withoutOwnSandbox(command, settings),
-        variables: { ...login.variables, ...(name === 'opencode' && openCodeEnv(provider, contextFile(runDir))) },
+        variables: { ...login.variables, ...own },
         fromPayload: login.secrets,
         hidden: login.secrets.map(({ value }) => value),
         extras: { links, path: [GUEST_BIN] },
