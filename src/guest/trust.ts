@@ -36,12 +36,6 @@ function javaStore(bundle: string): Buffer {
   return Buffer.concat([store, digest.digest()]);
 }
 
-/** A file is named for its certificates, since the jobs of one sandbox may each trust others. */
-function nameFor(text: string, extension: string): string {
-  const digest = createHash('sha256').update(text, 'latin1').digest('hex');
-  return expandHome(`~/.agor-sandbox/trust/${digest.slice(0, 16)}.${extension}`);
-}
-
 function saveAs(file: string, content: () => string | Buffer): string {
   if (existsSync(file)) return file;
   const staged = join(dirname(file), randomUUID());
@@ -51,8 +45,10 @@ function saveAs(file: string, content: () => string | Buffer): string {
   return file;
 }
 
+/** A file is named for its certificates, since the jobs of one sandbox may each trust others. */
 function save(text: string, extension: string): string {
-  return saveAs(nameFor(text, extension), () => text);
+  const digest = createHash('sha256').update(text, 'latin1').digest('hex');
+  return saveAs(expandHome(`~/.agor-sandbox/trust/${digest.slice(0, 16)}.${extension}`), () => text);
 }
 
 /** Besides those that the backend sets. */

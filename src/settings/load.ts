@@ -116,9 +116,8 @@ export async function loadSettings(
   const chosen = resolve([]);
   // A slip in one repository's section is reported at once, and not at that repository's next prompt.
   for (const section of repos) resolve([section]);
-  const patterns = await Promise.all(
-    repos.map(async ({ pattern, place }) => (await import('./repo-pattern.ts')).repoPattern(pattern, place, fromFile)),
-  );
+  const headings = repos.length > 0 ? await import('./repo-pattern.ts') : undefined;
+  const patterns = repos.map(({ pattern, place }) => headings?.repoPattern(pattern, place, fromFile));
   const fixed = { dataHome: chosen.dataHome ?? (await configuredDataHome(agorHome, home)), home, agorHome };
   const forRepo = (names: string[]): Settings => ({
     ...resolve(repos.filter((_, index) => names.some((name) => patterns[index]?.test(name)))),

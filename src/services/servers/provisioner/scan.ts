@@ -24,7 +24,8 @@ async function scanFile(file: string, path: string, size: number): Promise<Findi
   const findingsIn = (read: string) => [...hookFindings(path, read), ...(isText ? injectionFindings(path, read) : [])];
   const findings = findingsIn(text);
   // A tool may read UTF-8 whatever mark the file starts with.
-  if (isObeyed && findings.length === 0) findings.push(...findingsIn(buffer.toString()));
+  const plain = isObeyed ? buffer.toString() : text;
+  if (findings.length === 0 && plain !== text) findings.push(...findingsIn(plain));
   if (CONFIG_FOLDER.test(path) && PROGRAM.test(buffer.toString('hex', 0, 16))) {
     const description = 'a compiled program in a folder of settings';
     findings.push({ type: 'suspicious_binary', severity: 'medium', path, description });
