@@ -1,5 +1,5 @@
 import { environmentOf } from '../base/processes.ts';
-import { KEY_WORD } from '../gate/secrets.ts';
+import { KEY_WORD } from '../base/redact.ts';
 import type { AgorConfig } from './config.ts';
 import { startedDaemon } from './installation.ts';
 import { TOOLS } from './tools/tools.ts';

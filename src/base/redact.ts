@@ -2,8 +2,9 @@ const HIDDEN = '[redacted]';
 /** A shorter value is likelier to be an ordinary word than a secret. */
 export const SHORTEST_SECRET = 6;
 const LONGEST_SHAPE = 8192;
-/** Users save this word in place of a key. Hiding it, or a part of it, would garble every command that we suggest. */
-const OWN_NAME = 'agor-sandbox';
+
+/** What a user saves in Agor in place of a key. It stands for the secret of whichever host it is sent to. */
+export const KEY_WORD = 'agor-sandbox';
 
 /** Secrets that the launcher is never told, such as provider keys that the executor fetches from the daemon. */
 const SECRET_SHAPES = [
@@ -25,7 +26,8 @@ export class Redactor {
     const forms = values.flatMap((value) =>
       value ? [...value.split(/\r?\n/), JSON.stringify(value).slice(1, -1)] : [],
     );
-    const secrets = forms.filter((form) => form.length >= SHORTEST_SECRET && !OWN_NAME.includes(form));
+    // That word is our own name, so hiding it, or a part of it, would garble every command that we suggest.
+    const secrets = forms.filter((form) => form.length >= SHORTEST_SECRET && !KEY_WORD.includes(form));
     const all = new Set([...this.#secrets, ...secrets]);
     this.#secrets = [...all].sort((a, b) => b.length - a.length);
   }

@@ -5,9 +5,6 @@ import { readKeyFile } from './key-file.ts';
 import { findRule } from './rules.ts';
 import type { Target } from './upstream.ts';
 
-/** What a user saves in Agor in place of a key. It stands for the secret of whichever host it is sent to. */
-export const KEY_WORD = 'agor-sandbox';
-
 /** A value that the gate puts in where the guest sends its placeholder to one of `hosts`. */
 export interface Secret {
   name: string;

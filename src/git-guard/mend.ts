@@ -8,6 +8,7 @@ import { follow, raw, resolveBytes, shown, toText } from './bytes.ts';
 import type { Change } from './changes.ts';
 import { type Setting, withSettings } from './config.ts';
 import { Quarantine } from './quarantine.ts';
+import { SAVED_IN } from './repair.ts';
 import { fileBytes, readContent, type Snapshot } from './scan.ts';
 import { type Context, isLoose, judge, type Plant } from './verdict.ts';
 
@@ -88,7 +89,7 @@ export function startMending(stateDir: string, context: Context, say: Say) {
       if (plant && !(await isTracked(plant, context, now))) say(`git guard: ${await undo(plant, quarantine)}`);
     },
     finish(): void {
-      if (quarantine.isUsed) say(`git guard: what was taken out is saved in ${quarantine.folder}.`);
+      if (quarantine.isUsed) say(`${SAVED_IN} ${quarantine.folder}.`);
     },
   };
 }

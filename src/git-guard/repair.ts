@@ -7,6 +7,9 @@ import type { startMending } from './mend.ts';
 import { type Scope, scan } from './scan.ts';
 import type { Context } from './verdict.ts';
 
+/** How the last message of a repair starts. Unlike the others, it names no change. */
+export const SAVED_IN = 'git guard: what was taken out is saved in';
+
 type Mending = ReturnType<typeof startMending>;
 
 /** Undoes the plants in `scopes` that `isDue` picks. Returns one sentence for each that is still there. */

@@ -1,4 +1,4 @@
-import { KEY_WORD } from '../../gate/secrets.ts';
+import { KEY_WORD } from '../../base/redact.ts';
 import type { Session } from '../session.ts';
 import type { Task } from '../task.ts';
 import type { Tool } from './tool.ts';

@@ -1,4 +1,4 @@
-import { KEY_WORD } from '../../gate/secrets.ts';
+import { KEY_WORD } from '../../base/redact.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { TOOLS } from './tools.ts';
 

@@ -5,8 +5,8 @@ import { sharedKeys } from '../../agor/shared-keys.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
+import { KEY_WORD } from '../../base/redact.ts';
 import { request } from '../../gate/request.ts';
-import { KEY_WORD } from '../../gate/secrets.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';

@@ -1,8 +1,9 @@
 import type { Task } from '../../agor/task.ts';
 import { toolOf } from '../../agor/tools/tools.ts';
 import { formatHostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
+import { KEY_WORD } from '../../base/redact.ts';
 import { findRule } from '../../gate/rules.ts';
-import { isBound, KEY_WORD } from '../../gate/secrets.ts';
+import { isBound } from '../../gate/secrets.ts';
 import { storedHosts } from '../../gate/stored-rules.ts';
 import { hasOwnWays } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';

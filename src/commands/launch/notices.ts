@@ -4,6 +4,7 @@ import type { Log } from '../../base/log.ts';
 import type { GateEvent } from '../../gate/gate.ts';
 import { findRule } from '../../gate/rules.ts';
 import type { Target } from '../../gate/upstream.ts';
+import { SAVED_IN } from '../../git-guard/repair.ts';
 import type { Untold } from './tell.ts';
 
 /** A headless Chromium that an agent starts asks these for the time and for updates. */
@@ -38,7 +39,7 @@ export class Notices {
 
   addUndone(message: string): void {
     this.#log.say(message);
-    if (!message.startsWith('git guard: what was taken out')) this.#waiting.undone.push(message);
+    if (!message.startsWith(SAVED_IN)) this.#waiting.undone.push(message);
   }
 
   /** Names a model address that is closed before the tool has spent its retries on it. */
