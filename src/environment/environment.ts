@@ -1,9 +1,10 @@
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
 import { findRule } from '../gate/rules.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
-import type { GuestLink, HomeFile } from '../guest/job.ts';
+import { type GuestLink, type HomeFile, PNPM_STORE } from '../guest/job.ts';
 import { allowedHosts } from '../sandbox/allow.ts';
 import type { Needs } from '../sandbox/compose.ts';
 import { usesLfs } from '../sandbox/guest-git.ts';
@@ -12,7 +13,8 @@ import type { Remote } from '../workspace/git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
-export type Environment = Pick<Required<Needs>, 'mounts' | 'links' | 'allow' | 'env' | 'bins' | 'homeFiles'>;
+export type Environment = Pick<Required<Needs>, 'mounts' | 'links' | 'allow' | 'env' | 'bins' | 'homeFiles'> &
+  Pick<Needs, 'pnpmStore'>;
 
 /** The settings of this workspace's repository. */
 export function settingsIn(settings: Settings, workspace: Workspace | undefined): Settings {
@@ -41,6 +43,13 @@ async function usableMirrors(
   });
 }
 
+function findPnpmStore(home: string): string | undefined {
+  const { PNPM_HOME, XDG_DATA_HOME } = process.env;
+  const data = XDG_DATA_HOME || join(home, process.platform === 'darwin' ? 'Library' : '.local/share');
+  const store = resolve(PNPM_HOME || join(data, 'pnpm'), 'store');
+  return existsSync(store) ? store : undefined;
+}
+
 export async function readEnvironment(
   settings: Settings,
   workspace: Workspace | undefined,
@@ -59,15 +68,18 @@ export async function readEnvironment(
       ...allowedHosts(settings.allow, origin, () => workspace !== undefined && usesLfs(workspace)),
       ...mirrors.flatMap(({ hosts }) => hosts),
     ],
-    env: Object.assign({}, own.env, ...mirrors.map(({ env }) => env)),
+    // uv's cache is on another mount than the workspace, and it would warn of that at every install.
+    env: Object.assign({ UV_LINK_MODE: 'copy' }, own.env, ...mirrors.map(({ env }) => env)),
     homeFiles: mirrors.flatMap(({ files = [] }) => files).filter((file) => !isShown(file)),
+    pnpmStore: findPnpmStore(settings.home),
   };
 }
 
-/** Sends what package managers download to a folder that lasts. pip, uv and pnpm follow the XDG variables. */
+/** Sends what package managers download to a folder that lasts. pip, uv and Bun follow the XDG variables. */
 export function packageCaches(folder: string): { env: Record<string, string>; links: GuestLink[] } {
   const inHome = [
     '.npm',
+    PNPM_STORE,
     '.yarn/berry',
     '.cargo/registry',
     '.cargo/git',
@@ -76,8 +88,8 @@ export function packageCaches(folder: string): { env: Record<string, string>; li
     '.gradle/wrapper',
   ];
   return {
-    // npm remembers its look for a newer npm only if that got through, and would be denied it in every turn.
-    env: { GOMODCACHE: join(folder, 'go'), npm_config_update_notifier: 'false' },
+    // These remember their look for a newer version only if that got through, and would be denied it in every turn.
+    env: { GOMODCACHE: join(folder, 'go'), npm_config_update_notifier: 'false', pnpm_config_update_notifier: 'false' },
     links: inHome.map((path) => ({
       path: `~/${path}`,
       target: join(folder, path.slice(1)),

@@ -14,6 +14,8 @@ export interface Job {
   /** Text by path, to write before anything starts. */
   files?: Record<string, string>;
   homeFiles?: HomeFile[];
+  /** Where the host's pnpm has its store. */
+  pnpmStore?: string;
   forwards: Forward[];
   sidecars: Sidecar[];
   /** Authorities to add to the guest's, as PEM: the gate's if it opens TLS, and the host's if the guest lacks them. */
@@ -119,6 +121,9 @@ export type Status =
 
 /** The launcher reports `unsent` when what an ended command has left does not move for this long. */
 export const LINGER_MS = 5000;
+
+/** The guest's own, in its home. */
+export const PNPM_STORE = '.pnpm-store';
 
 /** Tells redirect.ts which local port stands for each `host:port`. */
 export const REDIRECT_VARIABLE = 'AGOR_SANDBOX_REDIRECTS';

@@ -7,6 +7,7 @@ import { closeInherited } from './descriptors.ts';
 import { CHANNEL_PATHS, CHANNEL_VARIABLE, type Job, NODE_CA_VARIABLE, STDIO_CHANNEL, type Status } from './job.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
+import { placePnpmStore } from './pnpm.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
 import { patiently } from './streams.ts';
@@ -66,6 +67,7 @@ async function runJob(args: string[]): Promise<void> {
   for (const link of job.links) makeLink(link);
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
+  placePnpmStore(job.pnpmStore);
   if (job.cwd !== undefined && !existsSync(job.cwd)) {
     await fail(`the folder ${job.cwd} does not exist in the sandbox.`, 126, 'Create it, or correct --workdir.');
   }

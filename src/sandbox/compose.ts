@@ -33,6 +33,7 @@ export interface Needs {
   env?: Record<string, string>;
   bins?: string[];
   homeFiles?: HomeFile[];
+  pnpmStore?: string;
   endpoints?: Endpoint[];
   allow?: HostPort[];
   /** The APIs that USAi stands in for. */
@@ -164,6 +165,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
       ...plan.guest,
       path: [...new Set([...mountedOnPath(mounts), ...(needs.bins ?? [])])],
       homeFiles: needs.homeFiles,
+      pnpmStore: needs.pnpmStore,
       links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path),
     },
     guard:

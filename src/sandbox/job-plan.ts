@@ -18,7 +18,7 @@ export function planJob(
   command: string[],
   own: Partial<Omit<Job, 'forwards'>>,
 ): JobPlan {
-  const { node, links, forwards, path = [], homeFiles = [] } = sandbox.guest;
+  const { node, links, forwards, pnpmStore, path = [], homeFiles = [] } = sandbox.guest;
   const file = join(guestDir(sandbox.runDir), `${id}.json`);
   return {
     file,
@@ -29,6 +29,7 @@ export function planJob(
       links: [...links, ...(own.links ?? [])],
       path: [...(own.path ?? []), ...path],
       homeFiles: [...homeFiles, ...(own.homeFiles ?? [])],
+      pnpmStore,
       forwards,
     },
     argv: [...sandbox.enter, node, guestLauncher(sandbox.runDir), file, '--', ...command],

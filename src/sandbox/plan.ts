@@ -94,6 +94,7 @@ export interface BackendPlan {
     forwards: Forward[];
     path?: string[];
     homeFiles?: HomeFile[];
+    pnpmStore?: string;
     channel?: GateAddress;
   };
 }
