@@ -6,6 +6,7 @@ import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
+import type { Settings } from '../settings/settings.ts';
 import { GEMINI_HOME } from './tools/gemini.ts';
 import { TOOLS } from './tools/tools.ts';
 
@@ -17,6 +18,8 @@ const stateSchema = z.object({
   deleted: z.optional(z.boolean()),
   /** The stamp of the last import that was copied in. */
   imported: optionalText,
+  /** The places in the folder that are links to paths of `--home`. */
+  shown: z.optional(z.array(z.string())),
 });
 
 /** Describes one state folder. It lies beside the folder, where no guest can write. */
@@ -28,6 +31,8 @@ export interface AgentState extends StateRecord {
 
 /** Where the tools keep conversations and caches, inside a state folder. */
 export const STATE_PARTS = { data: 'data', cache: 'cache', claude: 'claude', codex: 'codex', gemini: 'gemini' };
+
+export const PACKAGES = `${STATE_PARTS.cache}/packages`;
 
 export const TOOL_STATES = [...TOOLS.values()].flatMap(({ state }) => state ?? []);
 
@@ -68,7 +73,13 @@ export function prepareState(stateDir: string, folder: string, user: string, wor
     if (isNewer) copyGuestFile(join(first, path), folder, path);
   }
   const record = readState(folder);
-  if (!record || record.deleted) writeState({ version: 1, folder, user, worktree, imported: record?.imported });
+  if (!record || record.deleted) writeState({ ...record, version: 1, folder, user, worktree, deleted: undefined });
+}
+
+export async function showHomePaths(folder: string, settings: Settings): Promise<void> {
+  const record = readState(folder);
+  if (!record || (settings.homePath.length === 0 && !record.shown?.length)) return;
+  (await import('./state-home.ts')).linkHomePaths({ ...record, folder }, settings);
 }
 
 /** A damaged record is passed over, and so its folder is never dropped. */

@@ -10,12 +10,16 @@ import {
   readFileSync,
   readlinkSync,
   renameSync,
+  symlinkSync,
+  writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { removeTree } from './files.ts';
 import { realPath, tryLstat } from './paths.ts';
 
 /* The host's work in folders that a guest has written. Any name there may be a link to a file of the host. */
+
+const ASIDE = '.before-settings';
 
 /** macOS refuses a link anywhere in the path with this flag, which Node has no name for. */
 const O_NOFOLLOW_ANY = 0x20000000;
@@ -55,6 +59,21 @@ export function makeRealFolder(root: string, path: string): void {
       mkdirSync(folder, { mode: 0o700 });
     }
   }
+}
+
+/** What is in the link's way steps aside until `removeLinkOver`. No guest may be at work in its folder. */
+export function linkOver(path: string, target: string): void {
+  removeTree(path + ASIDE);
+  if (tryLstat(path)) renameSync(path, path + ASIDE);
+  writeFileSync(`${path}.linked`, '', { flag: 'wx' });
+  symlinkSync(target, path);
+}
+
+export function removeLinkOver(path: string): void {
+  // A marker without our link means that a task put its own file there.
+  if (tryLstat(`${path}.linked`)) removeTree(path);
+  removeTree(`${path}.linked`);
+  if (!tryLstat(path) && tryLstat(path + ASIDE)) renameSync(path + ASIDE, path);
 }
 
 /** Copies a file that a live guest may hold to `path` below `root`, where none is at work. False if there is none. */

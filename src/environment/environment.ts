@@ -84,6 +84,7 @@ export function packageCaches(folder: string): { env: Record<string, string>; li
     '.cargo/registry',
     '.cargo/git',
     '.m2/repository',
+    '.m2/wrapper',
     '.gradle/caches',
     '.gradle/wrapper',
   ];

@@ -1,6 +1,6 @@
 import { existsSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
@@ -102,9 +102,32 @@ t.test("package managers use the host's mirrors, without its credentials", async
 
 t.test('package caches last between turns, for one user', async (t) => {
   const world = await makeQuickWorld(t);
-  const places = '"$(npm config get cache)" ~/.cargo/registry ~/.m2/repository $GOMODCACHE $XDG_CACHE_HOME/pip';
+  const places =
+    '"$(npm config get cache)" ~/.cargo/registry ~/.m2/repository $GOMODCACHE $XDG_CACHE_HOME/pip ~/.cache/puppeteer';
   await world.inGuest(`for cache in ${places}; do mkdir -p $cache; echo kept > $cache/package; done`);
-  t.equal((await world.inGuest(`for cache in ${places}; do cat $cache/package; done | grep -c kept`)).stdout, '5');
+  t.equal((await world.inGuest(`for cache in ${places}; do cat $cache/package; done | grep -c kept`)).stdout, '6');
+});
+
+t.test('--home shows a cache or a data folder where the XDG variables lead, for as long as it is set', async (t) => {
+  const world = await makeQuickWorld(t);
+  const places = '$XDG_CACHE_HOME/browsers/file $XDG_DATA_HOME/fonts/deep/file';
+  const fill = `for file in ${places}; do mkdir -p $(dirname $file); echo own > $file; done`;
+  const paths = ['.cache/browsers', '.local/share/fonts/deep'];
+  for (const path of paths) write(join(world.home, path, 'file'), 'host\n');
+  const args = paths.flatMap((path) => ['--home', path]);
+  await world.inGuest(fill);
+  t.match(await world.inGuest(`${fill}; cat ${places} ~/.cache/browsers/file`, {}, args), {
+    stdout: /^host\nhost\nhost$/,
+    stderr: /Read-only/,
+  });
+  t.equal((await world.inGuest(`cat ${places}`)).stdout, 'own\nown', "the agent's own come back");
+  t.equal((await world.inGuest(`cat ${places}`)).stdout, 'own\nown', 'and stay');
+
+  const outside = dirname(write(join(world.root, 'outside/deep/file'), 'kept\n'));
+  write(`${outside}.linked`, '');
+  await world.inGuest(`rm -r $XDG_DATA_HOME/fonts; ln -s ${dirname(outside)} $XDG_DATA_HOME/fonts`, {}, args);
+  t.equal((await world.inGuest(`cat ${places}`, {}, args)).stdout, 'host\nhost');
+  t.equal(read(join(outside, 'file')), 'kept\n', "the host follows none of a task's links");
 });
 
 t.test('--hide keeps files from the guest, and no git command or trick damages or uncovers them', async (t) => {

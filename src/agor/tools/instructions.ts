@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readlinkSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { listDir, readText, removeTree } from '../../base/files.ts';
-import { copyGuestFile, guestFilesUnder } from '../../base/guest-files.ts';
+import { copyGuestFile, guestFilesUnder, linkOver, removeLinkOver } from '../../base/guest-files.ts';
 import { contains, expandPath, tryLstat } from '../../base/paths.ts';
 import type { GuestLink } from '../../guest/job.ts';
 import { guestDir } from '../../sandbox/layout.ts';
@@ -16,7 +16,6 @@ import { TOOLS } from './tools.ts';
  */
 
 const STAGE = 'agent-settings';
-const ASIDE = '.before-settings';
 
 export interface InstructionRequest {
   tool: string | undefined;
@@ -42,19 +41,9 @@ export function findUserSettings(tool: string | undefined, { home, agentSettings
 /** Takes away the last turn's links. No sandbox may be at work in the folder. */
 function unlink(folder: string, { entries, config }: UserSettings): void {
   for (const path of [...entries, ...config].map((name) => join(folder, name))) {
-    const isOurs = tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes(`/${STAGE}/`);
-    // A marker without our link means that a task put its own file there.
-    if (isOurs || tryLstat(`${path}.linked`)) removeTree(path);
-    removeTree(`${path}.linked`);
-    if (!tryLstat(path) && tryLstat(path + ASIDE)) renameSync(path + ASIDE, path);
+    if (tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes(`/${STAGE}/`)) removeTree(path);
+    removeLinkOver(path);
   }
-}
-
-function link(path: string, target: string): void {
-  removeTree(path + ASIDE);
-  if (tryLstat(path)) renameSync(path, path + ASIDE);
-  writeFileSync(`${path}.linked`, '', { flag: 'wx' });
-  symlinkSync(target, path);
 }
 
 function addBriefing(stage: string, own: string | undefined, name: string, briefing: string): void {
@@ -110,7 +99,7 @@ export async function giveInstructions(
   }
   if (known.briefing) addBriefing(stage, own || undefined, known.briefing, briefing);
   for (const name of listDir(stage)) {
-    if (own) link(join(own, name), join(stage, name));
+    if (own) linkOver(join(own, name), join(stage, name));
     else
       result.links.push({
         path: `~/${known.folder}/${name}`,

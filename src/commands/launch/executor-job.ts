@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { showHomePaths } from '../../agor/agent-state.ts';
 import { executorInput, guestVariables } from '../../agor/payload-env.ts';
 import { withPlaceholders } from '../../agor/payload-secrets.ts';
 import type { Task } from '../../agor/task.ts';
@@ -36,6 +37,7 @@ export async function executorJob(task: Task, findings: HostFindings, { sandbox,
   const { runDir } = sandbox;
   const briefing = briefingOf(sandbox, settings, ports);
   writeFileSync(contextFile(runDir), briefing);
+  if (state) await showHomePaths(state, settings);
   const { links, binds } = await giveInstructions(
     { tool: task.tool, state, runDir, briefing },
     settings,

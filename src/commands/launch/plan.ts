@@ -1,5 +1,5 @@
 import { isAbsolute, join } from 'node:path';
-import { compileCache, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
+import { compileCache, PACKAGES, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
 import { type Executor, executorCommand } from '../../agor/programs.ts';
 import type { Session } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
@@ -57,7 +57,7 @@ function endpointsOf(task: Task): Endpoint[] {
 
 export function planExecutor(task: Task, findings: HostFindings, sandbox: SandboxPlan): JobPlan {
   const { settings, backend, executor, tool, state } = findings;
-  const caches = state ? packageCaches(join(state, STATE_PARTS.cache, 'packages')) : undefined;
+  const caches = state ? packageCaches(join(state, PACKAGES)) : undefined;
   const inGuest = (file: string) => sandbox.copies[file] ?? file;
   const imageCommand = [
     ...(settings.guestExecutor ?? ['agor-executor']).filter((word) => word !== '--stdin'),
@@ -82,8 +82,10 @@ export function planExecutor(task: Task, findings: HostFindings, sandbox: Sandbo
     path: tool.program ? [GUEST_BIN] : [],
     links: [
       ...(caches?.links ?? []),
-      // Gemini resumes from ~/.gemini, whatever GEMINI_CLI_HOME says.
-      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
+      // Gemini and Puppeteer look in the home folder, whatever the variables say.
+      ...(state
+        ? (['gemini', 'cache'] as const).map((part) => ({ path: `~/.${part}`, target: join(state, STATE_PARTS[part]) }))
+        : []),
       ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
     ],
   });

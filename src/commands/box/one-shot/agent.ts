@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { prepareState, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
+import { prepareState, showHomePaths, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
 import { findProgram } from '../../../agor/programs.ts';
 import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
 import { giveInstructions } from '../../../agor/tools/instructions.ts';
@@ -71,6 +71,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
       const { runDir } = plan;
       const briefing = briefingOf(plan, settings, ports);
       writeFileSync(contextFile(runDir), briefing);
+      await showHomePaths(state, settings);
       const request = { tool: direct.name, state, runDir, briefing };
       const { links, binds } = await giveInstructions(request, settings, backend.hidesFolders);
       if (program) links.push({ path: `${GUEST_BIN}/${name}`, target: plan.copies[program.file] ?? program.file });
