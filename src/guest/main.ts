@@ -22,6 +22,8 @@ import { addTrust } from './trust.ts';
  */
 
 const NOT_STARTED = 6;
+/** Where pip, uv, pipx, cargo and go put the programs that they install. */
+const INSTALLED_BINS = ['~/.local/bin', '~/.cargo/bin', '~/go/bin'];
 
 let channel: GuestChannel | undefined;
 let stdio = ownStdio({});
@@ -73,7 +75,8 @@ async function runJob(args: string[]): Promise<void> {
   }
   if (job.cwd !== undefined) process.chdir(job.cwd);
   if (job.umask !== undefined) process.umask(job.umask);
-  const PATH = [...job.path.map(expandHome), secrets.PATH ?? process.env.PATH].join(':');
+  const usual = [...INSTALLED_BINS.map(expandHome), process.env.PATH].join(':');
+  const PATH = [...job.path.map(expandHome), secrets.PATH ?? usual].join(':');
   const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {
     ...process.env,

@@ -108,6 +108,15 @@ t.test('package caches last between turns, for one user', async (t) => {
   t.equal((await world.inGuest(`for cache in ${places}; do cat $cache/package; done | grep -c kept`)).stdout, '6');
 });
 
+t.test('a tool that the agent installs as it was told is found by name', async (t) => {
+  const world = await makeQuickWorld(t);
+  write(join(world.worktree, 'tool/package.json'), '{"name":"tool","version":"1.0.0","bin":"run"}');
+  program(join(world.worktree, 'tool/run'), 'ran');
+  const script = `eval "$(grep -o 'npm install -g[^\`]*' $AGOR_SANDBOX_CONTEXT) --offline --silent ./tool"; tool
+    for bin in .cargo go; do install -D tool/run ~/$bin/bin/by$bin; by$bin; done`;
+  t.equal((await world.inGuest(script)).stdout, 'ran\nran\nran');
+});
+
 t.test('--home shows a cache or a data folder where the XDG variables lead, for as long as it is set', async (t) => {
   const world = await makeQuickWorld(t);
   const places = '$XDG_CACHE_HOME/browsers/file $XDG_DATA_HOME/fonts/deep/file';
