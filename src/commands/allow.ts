@@ -6,7 +6,7 @@ import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import { withLock } from '../base/lock.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
-import { findMirrors } from '../environment/mirrors.ts';
+import { findMirrors } from '../environment/mirrors/mirrors.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
 import { hasOwnWays } from '../guest/job.ts';
 import { listLeases } from '../lease/lease.ts';

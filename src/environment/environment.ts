@@ -37,7 +37,7 @@ async function usableMirrors(
 ) {
   const rules = [...allow, ...storedHosts(stateDir, workspace ? repoNames(workspace, dataHome) : [])];
   if (rules.every((rule) => rule === 'origin')) return [];
-  return [...(await import('./mirrors.ts')).findMirrors(home, say)].flatMap(([preset, mirror]) => {
+  return [...(await import('./mirrors/mirrors.ts')).findMirrors(home, say)].flatMap(([preset, mirror]) => {
     if (allow.includes(preset)) return mirror;
     return mirror.hosts.some(({ host, port = 443 }) => findRule(rules, { host, port })) ? { ...mirror, hosts: [] } : [];
   });

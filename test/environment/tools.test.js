@@ -1,8 +1,6 @@
 import { existsSync, symlinkSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
 import { makeQuickWorld, read, write } from '../support/world.js';
 
@@ -52,53 +50,6 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     );
   });
 }
-
-t.test("package managers use the host's mirrors, without its credentials", async (t) => {
-  const world = await makeQuickWorld(t);
-  const asked = [];
-  const registry = createServer(({ url, headers }, response) => {
-    asked.push([url, headers.authorization]);
-    const body = {
-      name: '@acme/lib',
-      'dist-tags': { latest: '1.2.3' },
-      versions: { '1.2.3': { name: '@acme/lib', version: '1.2.3' } },
-    };
-    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-  });
-  const at = `127.0.0.2:${await listen(t, registry, '127.0.0.2')}`;
-  const files = {
-    '.npmrc': `\uFEFF@acme:registry = http://${at}/\r\n//${at}/:_authToken=secret\r\n`,
-    '.config/pip/pip.conf':
-      '[global]\nindex-url = https://me:secret@pip.example.test/simple\nextra-index-url =\n    https://more.example.test/\n',
-    '.cargo/config.toml':
-      '[source.crates-io]\nreplace-with = "m"\n[source.m]\nregistry = "sparse+https://cargo.example.test/"\n[registries.own]\nindex = "https://own.example.test/"\ntoken = "secret"\n',
-    '.config/go/env': 'GOPROXY=https://me:secret@go.example.test,direct\n',
-    '.m2/settings.xml':
-      '<settings><servers><server><password>secret</password></server></servers><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://maven.example.test/r</url></mirror></mirrors></settings>',
-  };
-  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
-  const args = ['--allow', 'npm,pypi,cargo,go,maven'];
-  const script =
-    'npm view --no-update-notifier @acme/lib version; cat ~/.npmrc ~/.cargo/config.toml ~/.m2/settings.xml; env';
-  const { stdout } = await world.inGuest(script, {}, args);
-  t.match(stdout, /^1\.2\.3\n.*replace-with = "m".*<url>https:\/\/maven/s);
-  for (const line of ['PIP_INDEX_URL=https://pip.example.test/simple', 'GOPROXY=https://go.example.test,direct'])
-    t.match(stdout, line);
-  t.notMatch(stdout, 'secret');
-  t.same(asked, [['/@acme%2flib', undefined]]);
-  t.same(
-    (await world.plan(undefined, args)).allow
-      .filter((entry) => entry.includes('.example.test'))
-      .map((entry) => entry.split('.')[0]),
-    ['pip', 'more', 'cargo', 'own', 'go', 'maven'],
-  );
-  t.notMatch(
-    (await world.inGuest('env', {}, ['--allow', 'npm'])).stdout,
-    'PIP_INDEX_URL',
-    'a mirror that is closed is not set',
-  );
-  t.match((await world.cli(['allow', 'npm'])).stdout, `allowed ${at}`);
-});
 
 t.test('package caches last between turns, for one user', async (t) => {
   const world = await makeQuickWorld(t);

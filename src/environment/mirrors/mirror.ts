@@ -1,0 +1,45 @@
+import { type HostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
+import * as z from '../../base/zod.ts';
+import type { HomeFile } from '../../guest/job.ts';
+
+/*
+ * The package registries that the host's own tools are set to use. Only their addresses are passed on. What the host has
+ * in a file stays in a file where a project can set it too, since a variable would outrank the project.
+ */
+
+export interface Mirror {
+  hosts: HostPort[];
+  env?: Record<string, string>;
+  files?: HomeFile[];
+}
+
+/** Reads the first of these files that exists. */
+export type Read = <T>(
+  paths: (string | undefined)[],
+  parse: (text: string) => unknown,
+  schema: z.ZodMiniType<T>,
+) => T | undefined;
+
+export function inConfigHome(env: NodeJS.ProcessEnv, path: string): string {
+  return `${env.XDG_CONFIG_HOME || '~/.config'}/${path}`;
+}
+
+export function withoutLogin(url: string): string {
+  return url.replace(/(?<=:\/\/)[^/\s]*@/, '');
+}
+
+export const address = z.pipe(z.string(), z.transform(withoutLogin));
+
+export function hostsOf(addresses: (string | undefined)[]): HostPort[] {
+  const urls = addresses.map((url = '') => url.replace(/^sparse\+/, ''));
+  return urls.filter(isWebUrl).map(urlHostPort);
+}
+
+export function together(...mirrors: Mirror[]): Mirror {
+  const used = mirrors.filter(({ hosts }) => hosts.length > 0);
+  return {
+    hosts: used.flatMap(({ hosts }) => hosts),
+    env: Object.assign({}, ...used.map(({ env }) => env)),
+    files: used.flatMap(({ files = [] }) => files),
+  };
+}

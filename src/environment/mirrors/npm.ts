@@ -1,0 +1,47 @@
+import * as ini from 'ini';
+import { isWebUrl } from '../../base/hosts.ts';
+import { someText } from '../../base/json.ts';
+import { parseYamlText } from '../../base/yaml.ts';
+import * as z from '../../base/zod.ts';
+import { address, hostsOf, type Mirror, type Read, together, withoutLogin } from './mirror.ts';
+
+const yarnServer = z.partial(z.object({ npmRegistryServer: address }));
+const yarnSchema = z.partial(
+  z.extend(yarnServer, {
+    npmScopes: z.record(z.string(), yarnServer),
+    unsafeHttpWhitelist: z.union([z.string(), z.array(z.string())]),
+  }),
+);
+
+/** Yarn 2 and later read no npmrc. They get npm's registry if the host has named none for them. */
+function yarn(read: Read, env: NodeJS.ProcessEnv, ofNpm: string | undefined): Mirror {
+  const written = read(['~/.yarnrc.yml'], (text) => parseYamlText(text) ?? {}, yarnSchema);
+  const kept = { npmRegistryServer: ofNpm, ...written };
+  const chosen = withoutLogin(env.YARN_NPM_REGISTRY_SERVER ?? '');
+  const servers = [kept, ...Object.values(kept.npmScopes ?? {})].map(({ npmRegistryServer }) => npmRegistryServer);
+  return {
+    hosts: hostsOf([chosen, ...servers]),
+    env: chosen ? { YARN_NPM_REGISTRY_SERVER: chosen } : {},
+    files: [{ path: '~/.yarnrc.yml', text: JSON.stringify(kept), isDefault: true }],
+  };
+}
+
+export function npm(read: Read, env: NodeJS.ProcessEnv): Mirror {
+  const written = read(
+    [env.npm_config_userconfig, env.NPM_CONFIG_USERCONFIG, '~/.npmrc'],
+    ini.parse,
+    z.record(z.string(), someText),
+  );
+  const chosen = env.npm_config_registry || env.NPM_CONFIG_REGISTRY;
+  const entries = Object.entries({ ...written, ...(chosen && { registry: chosen }) }).flatMap(([key, value = '']) =>
+    /^(@[\w.-]+:)?registry$/.test(key) && isWebUrl(value) ? [[key, withoutLogin(value)] as const] : [],
+  );
+  const registries = Object.fromEntries(entries);
+  const registry = registries.registry?.replace(/\/$/, '');
+  const own: Mirror = {
+    hosts: hostsOf(Object.values(registries)),
+    env: registry ? { COREPACK_NPM_REGISTRY: registry } : {},
+    files: [{ path: '~/.npmrc', text: ini.stringify(registries), adds: true }],
+  };
+  return together(own, yarn(read, env, registry));
+}

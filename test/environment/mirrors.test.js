@@ -1,0 +1,97 @@
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import * as toml from 'smol-toml';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { INSTALLED, installed } from '../support/agents.js';
+import { makeQuickWorld, write } from '../support/world.js';
+
+t.test("package managers use the host's mirrors, without its credentials", async (t) => {
+  const world = await makeQuickWorld(t);
+  const asked = [];
+  const registry = createServer(({ url, headers }, response) => {
+    asked.push([url, headers.authorization]);
+    const body = {
+      name: '@acme/lib',
+      'dist-tags': { latest: '1.2.3' },
+      versions: { '1.2.3': { name: '@acme/lib', version: '1.2.3' } },
+    };
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  });
+  const at = `127.0.0.2:${await listen(t, registry, '127.0.0.2')}`;
+  const files = {
+    '.npmrc': `\uFEFF@acme:registry = http://${at}/\r\n//${at}/:_authToken=secret\r\n`,
+    '.config/pip/pip.conf':
+      '[global]\nindex-url = https://me:secret@pip.example.test/simple\nextra-index-url =\n    https://more.example.test/\n',
+    '.cargo/config.toml':
+      '[source.crates-io]\nreplace-with = "m"\n[source.m]\nregistry = "sparse+https://cargo.example.test/"\n[registries.own]\nindex = "https://own.example.test/"\ntoken = "secret"\n',
+    '.config/go/env': 'GOPROXY=https://me:secret@go.example.test,direct\n',
+    '.m2/settings.xml':
+      '<settings><servers><server><password>secret</password></server></servers><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://maven.example.test/r</url></mirror></mirrors></settings>',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  const args = ['--allow', 'npm,pypi,cargo,go,maven'];
+  const script =
+    'npm view --no-update-notifier @acme/lib version; cat ~/.npmrc ~/.cargo/config.toml ~/.m2/settings.xml; env';
+  const { stdout } = await world.inGuest(script, {}, args);
+  t.match(stdout, /^1\.2\.3\n.*replace-with = "m".*<url>https:\/\/maven/s);
+  for (const line of ['PIP_INDEX_URL=https://pip.example.test/simple', 'GOPROXY=https://go.example.test,direct'])
+    t.match(stdout, line);
+  t.notMatch(stdout, 'secret');
+  t.same(asked, [['/@acme%2flib', undefined]]);
+  t.same(
+    (await world.plan(undefined, args)).allow
+      .filter((entry) => entry.includes('.example.test'))
+      .map((entry) => entry.split('.')[0]),
+    ['pip', 'more', 'cargo', 'own', 'go', 'maven'],
+  );
+  t.notMatch(
+    (await world.inGuest('env', {}, ['--allow', 'npm'])).stdout,
+    'PIP_INDEX_URL',
+    'a mirror that is closed is not set',
+  );
+  t.match((await world.cli(['allow', 'npm'])).stdout, `allowed ${at}`);
+});
+
+t.test("Yarn takes its registry from the project, then from the host's Yarn, and then from its npm", async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: ['npm'], mount: [`${INSTALLED}:ro`] } });
+  const get = `node ${installed('@yarnpkg/cli-dist/bin/yarn.js')} config get`;
+  const registry = async () => (await world.inGuest(`${get} npmRegistryServer`)).stdout;
+  write(join(world.home, '.npmrc'), 'registry=https://npm.example.test/\n');
+  write(join(world.home, '.yarnrc.yml'), '# Nothing yet.\n');
+  t.equal(await registry(), 'https://npm.example.test');
+
+  const scope = '{ npmRegistryServer: "https://me:secret@acme.example.test", npmAuthToken: secret }';
+  write(
+    join(world.home, '.yarnrc.yml'),
+    `npmRegistryServer: https://yarn.example.test\nnpmScopes:\n  acme: ${scope}\n`,
+  );
+  t.equal(await registry(), 'https://yarn.example.test');
+  const { stdout } = await world.inGuest(`${get} npmScopes --json; grep -c secret ~/.yarnrc.yml`);
+  t.match(stdout, /"npmRegistryServer":"https:\/\/acme\.example\.test".*\n0$/);
+  t.ok((await world.plan()).allow.includes('acme.example.test:443'));
+
+  write(join(world.worktree, '.yarnrc.yml'), 'npmRegistryServer: https://project.example.test\n');
+  t.equal(await registry(), 'https://project.example.test');
+});
+
+t.test("uv has the host's indexes in the form in which the host has them, so that uv.lock stays", async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: ['pypi'] } });
+  const seen = async (env) => {
+    const script = 'cat ~/.config/uv/uv.toml; echo ---; env | grep "^UV_.*INDEX"';
+    const [file, variables] = (await world.launch(world.payload({ script }), [], { env })).stdout.split('---');
+    return [toml.parse(file), variables.trim()];
+  };
+  write(join(world.home, '.config/pip/pip.conf'), '[global]\nindex-url = https://pip.example.test/simple\n');
+  t.same(await seen(), [{ pip: { 'index-url': 'https://pip.example.test/simple' } }, '']);
+
+  write(
+    join(world.home, '.config/uv/uv.toml'),
+    'cache-dir = "/host"\n[[index]]\nurl = "https://me:secret@uv.example.test/"\ndefault = true\n',
+  );
+  t.same(await seen({ UV_INDEX: 'own=https://me:secret@own.example.test/' }), [
+    { index: [{ url: 'https://uv.example.test/', default: true }] },
+    'UV_INDEX=own=https://own.example.test/',
+  ]);
+  t.ok((await world.plan()).allow.includes('uv.example.test:443'));
+});
