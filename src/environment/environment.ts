@@ -38,7 +38,7 @@ async function usableMirrors(
   const rules = [...allow, ...storedHosts(stateDir, workspace ? repoNames(workspace, dataHome) : [])];
   if (rules.every((rule) => rule === 'origin')) return [];
   return [...(await import('./mirrors/mirrors.ts')).findMirrors(home, say)].flatMap(([preset, mirror]) => {
-    if (allow.includes(preset)) return mirror;
+    if (allow.includes(preset) || mirror.hosts.length === 0) return mirror;
     return mirror.hosts.some(({ host, port = 443 }) => findRule(rules, { host, port })) ? { ...mirror, hosts: [] } : [];
   });
 }

@@ -95,3 +95,29 @@ t.test("uv has the host's indexes in the form in which the host has them, so tha
   ]);
   t.ok((await world.plan()).allow.includes('uv.example.test:443'));
 });
+
+t.test('what is no mirror opens nothing and breaks nothing', async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: ['cargo', 'go', 'maven'] } });
+  const blocker =
+    '<mirror><mirrorOf>external:http:*</mirrorOf><url>http://0.0.0.0/</url><blocked>true</blocked></mirror>';
+  const mirror = '<mirror><mirrorOf>central</mirrorOf><url>https://maven.example.test/</url></mirror>';
+  const registries = { own: { index: 'sparse+https://own.example.test/' } };
+  const files = {
+    '.m2/settings.xml': `<settings><mirrors>${blocker}${mirror}</mirrors></settings>`,
+    '.cargo/config.toml': toml.stringify({
+      source: { 'crates-io': { 'replace-with': 'v' }, v: { directory: '/vendor' } },
+      registries,
+    }),
+    '.config/go/env': 'GOPRIVATE=git.example.test/*\nGOPROXY=direct\n',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  const { stdout } = await world.inGuest('env | grep ^GOPR; cat ~/.m2/settings.xml; echo; cat ~/.cargo/config.toml');
+  const [go, maven, ...cargo] = stdout.split('\n');
+  t.equal(go, 'GOPRIVATE=git.example.test/*');
+  t.equal(maven, files['.m2/settings.xml']);
+  t.same(toml.parse(cargo.join('\n')), { source: {}, registries });
+  t.notMatch(JSON.stringify((await world.plan()).allow), /:80"/);
+  const allowed = (await world.cli(['allow', 'maven'])).stdout;
+  t.match(allowed, 'maven.example.test:443');
+  t.notMatch(allowed, '0.0.0.0');
+});

@@ -16,9 +16,14 @@ function cargo(read: Read, env: NodeJS.ProcessEnv): Mirror {
   const source = z.record(z.string(), z.object({ 'replace-with': optionalText, registry: z.optional(address) }));
   const registries = z.record(z.string(), z.object({ index: z.optional(address) }));
   const files = ['config.toml', 'config'].map((name) => `${env.CARGO_HOME ?? '~/.cargo'}/${name}`);
-  const kept = read(files, toml.parse, z.partial(z.object({ source, registries }))) ?? {};
+  const written = read(files, toml.parse, z.partial(z.object({ source, registries }))) ?? {};
+  // A source with neither key is a folder of the host, or a git repository. Cargo refuses what is left of one.
+  const sources = Object.entries(written.source ?? {});
+  const lost = sources.flatMap(([name, keys]) => (Object.keys(keys).length === 0 ? name : []));
+  const usable = sources.filter(([name, keys]) => !lost.includes(keys['replace-with'] ?? name));
+  const kept = { ...written, source: Object.fromEntries(usable) };
   const addresses = [
-    ...Object.values(kept.source ?? {}).map(({ registry }) => registry),
+    ...usable.map(([, { registry }]) => registry),
     ...Object.values(kept.registries ?? {}).map(({ index }) => index),
   ];
   return { hosts: hostsOf(addresses), files: [{ path: '~/.cargo/config.toml', text: toml.stringify(kept) }] };
@@ -36,7 +41,8 @@ function go(read: Read, env: NodeJS.ProcessEnv): Mirror {
   const others = ['GOSUMDB', 'GONOSUMDB', 'GOPRIVATE', 'GONOPROXY'].flatMap((name) =>
     written[name] ? [[name, written[name]]] : [],
   );
-  return { hosts: hostsOf(proxies.split(/[,|]/)), env: { GOPROXY: proxies, ...Object.fromEntries(others) } };
+  const hosts = hostsOf(proxies.split(/[,|]/));
+  return { hosts, env: { ...(hosts.length > 0 && { GOPROXY: proxies }), ...Object.fromEntries(others) } };
 }
 
 function maven(read: Read): Mirror {
@@ -45,6 +51,7 @@ function maven(read: Read): Mirror {
     id: optionalText,
     mirrorOf: z.string(),
     url: address,
+    blocked: optionalText,
   });
   const mirrors = z.catch(z.object({ mirror: z.array(entry) }), { mirror: [] });
   const kept = read(
@@ -52,13 +59,15 @@ function maven(read: Read): Mirror {
     (text) => parser.parse(text),
     z.object({ settings: z.object({ mirrors }) }),
   );
+  // Maven's stock settings block plain HTTP by a mirror at 0.0.0.0, which must not open that port of the host.
+  const open = kept?.settings.mirrors.mirror.filter(({ blocked }) => blocked?.toLowerCase() !== 'true');
   return {
-    hosts: hostsOf(kept?.settings.mirrors.mirror.map(({ url }) => url) ?? []),
+    hosts: hostsOf(open?.map(({ url }) => url) ?? []),
     files: [{ path: '~/.m2/settings.xml', text: new XMLBuilder().build(kept ?? {}) }],
   };
 }
 
-/** By preset. A manager that has no mirror is left out. */
+/** By preset. A manager that has no mirror gets no file, but may have variables, as go does for private modules. */
 export function findMirrors(home: string, say: Say): Map<string, Mirror> {
   const read: Read = (paths, parse, schema) => {
     const file = paths.flatMap((path) => (path ? expandPath(path, home, '.') : [])).find((path) => existsSync(path));
@@ -72,5 +81,7 @@ export function findMirrors(home: string, say: Say): Map<string, Mirror> {
   const found = Object.entries({ npm, pypi, cargo, go, maven }).map(
     ([preset, find]) => [preset, find(read, process.env)] as const,
   );
-  return new Map(found.filter(([, { hosts }]) => hosts.length > 0));
+  return new Map(
+    found.map(([preset, mirror]) => [preset, mirror.hosts.length > 0 ? mirror : { ...mirror, files: [] }]),
+  );
 }
