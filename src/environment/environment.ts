@@ -58,7 +58,7 @@ export async function readEnvironment(
 ): Promise<Environment> {
   const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
   const own = wantsHome
-    ? (await import('./from-home.ts')).fromHome(settings)
+    ? (await import('./from-home.ts')).fromHome(settings, workspace?.worktree)
     : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));

@@ -16,9 +16,9 @@ function checkHomePath(path: string, home: string): void {
 }
 
 /** What `--home` and `--toolchain` add to a sandbox. */
-export function fromHome({ home, homePath, toolchain }: Settings) {
+export function fromHome({ home, homePath, toolchain }: Settings, worktree: string | undefined) {
   for (const path of homePath) checkHomePath(path, home);
-  const installed = toolchain.flatMap((name) => requireToolchain(name, home));
+  const installed = toolchain.flatMap((name) => requireToolchain(name, home, worktree));
   const bins = installed.flatMap(({ bins }) => bins);
   const paths = [...homePath, ...installed.map(({ path }) => path)];
   // npm keeps a file of settings beside each Node.

@@ -1,8 +1,9 @@
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { listDir, readText } from '../base/files.ts';
+import { listDir } from '../base/files.ts';
 import { isDirectory, realPath, tryLstat, whichAll } from '../base/paths.ts';
 import type { TOOLCHAINS } from '../settings/development-options.ts';
+import { byAsdf, byFnm, byMise, byNvm, byVolta, type Chooser, findVersion } from './versions.ts';
 
 export type Toolchain = (typeof TOOLCHAINS)[number];
 
@@ -13,22 +14,35 @@ interface Manager {
   variable?: string;
   /** The part to mount, where the rest may hold credentials or caches. */
   part?: string;
-  /** Its programs' folders. `*` is each name, and `#` the default version. */
+  /** Its programs' folders. `*` is each name, and `#` the version that it chooses, or else the newest. */
   bins: string[];
+  choose?: Chooser;
 }
 
 const inMiseAndAsdf = (inMise: string, inAsdf: string, bin = 'bin'): Manager[] => [
-  { folder: '.local/share/mise', variable: 'MISE_DATA_DIR', part: `installs/${inMise}`, bins: ['#/bin'] },
-  { folder: '.asdf', variable: 'ASDF_DATA_DIR', part: `installs/${inAsdf}`, bins: [`#/${bin}`] },
+  {
+    folder: '.local/share/mise',
+    variable: 'MISE_DATA_DIR',
+    part: `installs/${inMise}`,
+    bins: ['#/bin'],
+    choose: byMise(inMise, inAsdf),
+  },
+  {
+    folder: '.asdf',
+    variable: 'ASDF_DATA_DIR',
+    part: `installs/${inAsdf}`,
+    bins: [`#/${bin}`],
+    choose: byAsdf(inAsdf),
+  },
 ];
 
 const MANAGERS: Record<Toolchain, { program: string; managers: Manager[] }> = {
   node: {
     program: 'node',
     managers: [
-      { folder: '.nvm', variable: 'NVM_DIR', bins: ['versions/node/#/bin'] },
-      { folder: '.local/share/fnm', variable: 'FNM_DIR', bins: ['node-versions/#/installation/bin'] },
-      { folder: '.volta', variable: 'VOLTA_HOME', part: 'tools/image/node', bins: ['#/bin'] },
+      { folder: '.nvm', variable: 'NVM_DIR', bins: ['versions/node/#/bin'], choose: byNvm },
+      { folder: '.local/share/fnm', variable: 'FNM_DIR', bins: ['node-versions/#/installation/bin'], choose: byFnm },
+      { folder: '.volta', variable: 'VOLTA_HOME', part: 'tools/image/node', bins: ['#/bin'], choose: byVolta },
       ...inMiseAndAsdf('node', 'nodejs'),
     ],
   },
@@ -75,31 +89,22 @@ export interface Installed {
   bins: string[];
 }
 
-/** The one that nvm's or fnm's `default` names, or else the newest. */
-function defaultVersion(folder: string, root: string): string[] {
-  const versions = listDir(folder).filter((name) => /\d/.test(name) && isDirectory(join(folder, name)));
-  const named =
-    readText(join(root, 'alias', 'default'))?.trim() ?? basename(dirname(realPath(join(root, 'aliases', 'default'))));
-  const isNamed = (version: string) => `${version.replace(/^v/, '')}.`.startsWith(`${named.replace(/^v/, '')}.`);
-  const newestFirst = versions.sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
-  return [...newestFirst.filter(isNamed), ...newestFirst].slice(0, 1);
-}
-
-function expand(pattern: string, root: string): string[] {
+function expand(pattern: string, root: string, version: string | undefined): string[] {
   const step = (folders: string[], name: string) =>
     folders.flatMap((folder) => {
-      const names = name === '*' ? listDir(folder) : name === '#' ? defaultVersion(folder, root) : [name];
-      return names.map((each) => join(folder, each));
+      const names = name === '*' ? listDir(folder) : [name === '#' ? findVersion(folder, version) : name];
+      return names.flatMap((each) => (each ? join(folder, each) : []));
     });
   return pattern.split('/').reduce(step, [root]).filter(isDirectory);
 }
 
-export function findToolchain(name: Toolchain, home: string): Installed[] {
-  return MANAGERS[name].managers.flatMap(({ folder, variable, part, bins: patterns }) => {
+export function findToolchain(name: Toolchain, home: string, worktree?: string): Installed[] {
+  return MANAGERS[name].managers.flatMap(({ folder, variable, part, bins: patterns, choose }) => {
     const named = (variable && process.env[variable]) || folder;
     const path = named && resolve(home, named, part ?? '');
     if (!path || !isDirectory(path)) return [];
-    const bins = patterns.flatMap((pattern) => expand(pattern, path));
+    const version = choose?.({ root: resolve(home, named), home, worktree });
+    const bins = patterns.flatMap((pattern) => expand(pattern, path, version));
     // A folder such as ~/sdk can be anybody's.
     if (folder === 'sdk' && !bins.some((bin) => tryLstat(join(bin, 'go')))) return [];
     const javaHome = bins.find((bin) => name === 'java' && tryLstat(join(bin, 'java')));
@@ -112,8 +117,8 @@ export function findToolchain(name: Toolchain, home: string): Installed[] {
 }
 
 /** One that the system installed needs nothing more. */
-export function requireToolchain(name: Toolchain, home: string): Installed[] {
-  const found = findToolchain(name, home);
+export function requireToolchain(name: Toolchain, home: string, worktree?: string): Installed[] {
+  const found = findToolchain(name, home, worktree);
   const { program, managers } = MANAGERS[name];
   if (found.length > 0 || whichAll(program).some((path) => realPath(path).startsWith('/usr/'))) return found;
   const places = managers.flatMap(({ folder, variable }) => (folder ? resolve(home, folder) : `$${variable}`));
