@@ -97,3 +97,54 @@ t.test("a state folder's own settings step aside for the user's, and come back",
   t.equal((await inClaude('cat CLAUDE.md')).stdout, 'host');
   t.equal((await inClaude('cat CLAUDE.md', ['--no-agent-settings'])).stdout, 'own');
 });
+
+t.test('instructions bring what they import, but not a file that a sandbox could have named', async (t) => {
+  const world = await makeWorld(t);
+  const files = {
+    '.claude/CLAUDE.md':
+      '@one.md, @my\\ file.md#part and `@code.md`\n@~/project/notes.md @~/project/link.md @~/.agor/own.md @gone.md',
+    '.claude/one.md': `TEXT_one ${KEY} @deep/two.md`,
+    '.claude/deep/two.md': 'TEXT_two @../one.md',
+    '.claude/my file.md': 'TEXT_spaced',
+    '.claude/code.md': 'private',
+    '.claude/rules/rule.md': '@../shared.txt',
+    '.claude/shared.txt': 'TEXT_shared',
+    '.agor/own.md': 'private',
+    'project/notes.md': 'TEXT_notes @beside.md @../diary.md @~/diary.md',
+    'project/beside.md': 'TEXT_beside',
+    'diary.md': 'private',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  symlinkSync('../diary.md', join(world.home, 'project/link.md'));
+  const { stdout } = await world.inGuest('cd $CLAUDE_CONFIG_DIR; cat CLAUDE.md rules/rule.md', { tool: 'claude-code' });
+  t.same(stdout.match(/(?<=TEXT_)[a-z]+/g), ['one', 'two', 'spaced', 'notes', 'beside', 'shared']);
+  t.notMatch(stdout, /private|sk-ant/);
+});
+
+t.test('doctor names a hook that a sandbox lacks, and its fix leaves the other hooks in place', async (t) => {
+  const world = await makeWorld(t);
+  for (const path of ['hooks/copied', 'scripts/guard', 'status'])
+    write(join(world.home, '.claude', path), `echo ${path}`, 0o755);
+  write(join(world.home, '.claude/log'), '');
+  const commands = ['~/.claude/hooks/copied', '"$HOME"/.claude/scripts/guard >> ~/.claude/log'];
+  const hooks = { Stop: [{ hooks: commands.map((command) => ({ type: 'command', command })) }] };
+  write(
+    join(world.home, '.claude/settings.json'),
+    JSON.stringify({ hooks, statusLine: { command: '~/.claude/status' } }),
+  );
+  const check = async (args) =>
+    JSON.parse((await world.cli(['doctor', '--json', '--dry-run', ...args])).stdout).checks.find(
+      ({ name }) => name === 'agent settings',
+    );
+  t.match(await check([]), { status: 'warn', fix: /^Add --home \.claude\/scripts\/guard, / });
+  const fix = ['--home', '.claude/scripts/guard'];
+  t.equal(await check(fix), undefined);
+  const { stdout } = await world.inGuest(
+    '~/.claude/hooks/copied; ~/.claude/scripts/guard',
+    { tool: 'claude-code' },
+    fix,
+  );
+  t.equal(stdout, 'hooks/copied\nscripts/guard');
+  write(join(world.home, '.claude/settings.json'), '{');
+  t.match(await check([]), { status: 'warn', observed: /not valid JSON/ });
+});

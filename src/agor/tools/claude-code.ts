@@ -34,6 +34,7 @@ export const claudeCode: Tool = {
     variable: 'CLAUDE_CONFIG_DIR',
     part: 'claude',
     entries: ['CLAUDE.md', 'rules', 'skills', 'agents', 'commands', 'output-styles', 'hooks'],
+    importing: ['CLAUDE.md', 'rules'],
     config: ['settings.json'],
     dropped: ['apiKeyHelper', 'awsAuthRefresh', 'awsCredentialExport', 'otelHeadersHelper', 'sandbox'],
     elsewhere: ['/etc/claude-code'],

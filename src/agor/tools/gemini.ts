@@ -19,6 +19,7 @@ export const gemini: Tool = {
     folder: '.gemini',
     part: 'gemini',
     entries: ['GEMINI.md', 'commands', 'skills', 'agents', 'policies'],
+    importing: ['GEMINI.md'],
     config: ['settings.json'],
     dropped: [],
     elsewhere: ['/etc/gemini-cli'],

@@ -76,7 +76,7 @@ export async function giveInstructions(
 
   const sources = findUserSettings(tool, settings);
   const copier = sources.length > 0 ? await import('./settings-copy.ts') : undefined;
-  const copy = copier?.settingsCopier(settings);
+  const copy = copier?.settingsCopier(settings, host, known.importing);
   for (const [index, source] of sources.entries()) {
     const name = basename(source);
     if (dirname(source) !== host) {
@@ -108,6 +108,7 @@ export async function giveInstructions(
         isOptional: true,
       });
   }
-  if (own) result.links.push({ path: `~/${known.folder}`, target: own });
+  // The folder is there already if --home shows a part of it.
+  if (own) result.links.push({ path: `~/${known.folder}`, target: own, overrides: true, isOptional: true });
   return result;
 }

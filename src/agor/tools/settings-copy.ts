@@ -2,12 +2,14 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type ParseError, parse as parseJsonc } from 'jsonc-parser/lib/esm/main.js';
 import * as toml from 'smol-toml';
+import { decodeText } from '../../base/decode.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { listDir, MIB, readOperatorFile } from '../../base/files.ts';
 import { contains, linksAlong, realPath, tryLstat } from '../../base/paths.ts';
 import { Redactor } from '../../base/redact.ts';
 import { credentialIn } from '../../environment/credentials.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { importedBy } from './imports.ts';
 
 /* Copies of the user's agent settings, with their keys left out. */
 
@@ -63,7 +65,8 @@ export function cleanConfig(file: string, dropped: string[]): string {
 }
 
 /** Returns a function that copies a file or folder. With `dropped`, each JSON or TOML file in it is one of settings. */
-export function settingsCopier({ home, dataHome, stateDir, usaiKeyFile, secret }: Settings) {
+export function settingsCopier(settings: Settings, folder: string, importing: string[] = []) {
+  const { home, dataHome, stateDir, usaiKeyFile, secret } = settings;
   const closed = [dataHome, stateDir, ...(usaiKeyFile ? [usaiKeyFile] : []), ...secret.map(({ file }) => file)].map(
     realPath,
   );
@@ -73,6 +76,12 @@ export function settingsCopier({ home, dataHome, stateDir, usaiKeyFile, secret }
       closed.some((top) => contains(top, place) || contains(place, top)),
     ) || credentialIn(realPath(path), home) !== undefined;
   let [files, bytes] = [0, 0];
+  const withImports = (file: string) => {
+    const own = readFileSync(file);
+    const mayImport = file.endsWith('.md') && importing.some((name) => contains(join(folder, name), file));
+    const more = mayImport ? importedBy(file, decodeText(own), { home, folder, isClosed }) : '';
+    return more ? Buffer.from(decodeText(own) + more) : own;
+  };
 
   return function copy(from: string, to: string, dropped?: string[], depth = 0): void {
     const isLink = tryLstat(from)?.isSymbolicLink();
@@ -92,7 +101,7 @@ export function settingsCopier({ home, dataHome, stateDir, usaiKeyFile, secret }
     // Latin-1 gives every byte back as it was.
     const content = isConfig
       ? cleanConfig(from, dropped)
-      : Buffer.from(new Redactor().redact(readFileSync(from, 'latin1')), 'latin1');
+      : Buffer.from(new Redactor().redact(withImports(from).toString('latin1')), 'latin1');
     writeFileSync(to, content, { mode: stats.mode & 0o100 ? 0o755 : 0o644 });
   };
 }

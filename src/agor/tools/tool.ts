@@ -41,6 +41,8 @@ export interface UserSettings {
   part?: string;
   /** Instructions, skills and the like, as files or folders. */
   entries: string[];
+  /** Those of them whose Markdown can import other files. */
+  importing?: string[];
   /** Files of settings, of which the first that exists is taken, under the first name. */
   config: string[];
   /** Top-level settings that would not work inside, or that tell of other projects. */

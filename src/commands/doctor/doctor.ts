@@ -8,6 +8,7 @@ import { print, printJson } from '../../base/output.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
+import { checkAgentSettings } from './agent-settings.ts';
 import {
   checkCosts,
   checkDaemon,
@@ -66,6 +67,7 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
     ...backend,
     ...secrets,
     ...(await guarded('environment', () => checkEnvironment(settings))),
+    ...(await guarded('agent settings', () => checkAgentSettings(settings))),
     ...(await guarded('state folder', () => [checkStateFolder(settings)])),
     ...agor,
   ];

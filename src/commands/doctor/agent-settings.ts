@@ -1,0 +1,52 @@
+import { basename, relative } from 'node:path';
+import { findUserSettings } from '../../agor/tools/instructions.ts';
+import { cleanConfig } from '../../agor/tools/settings-copy.ts';
+import { TOOLS } from '../../agor/tools/tools.ts';
+import { type Check, caution } from '../../base/check.ts';
+import { asFailure } from '../../base/failure.ts';
+import { contains, expandPath, realPath, tryLstat } from '../../base/paths.ts';
+import { quoteWord } from '../../base/shell.ts';
+import { findToolchain } from '../../environment/toolchains.ts';
+import type { Settings } from '../../settings/settings.ts';
+
+const NAME = 'agent settings';
+
+function isScript(path: string): boolean {
+  const stats = tryLstat(realPath(path));
+  return stats?.isFile() === true && ((stats.mode & 0o100) !== 0 || /\.(sh|py|rb|[cm]?[jt]s)$/.test(path));
+}
+
+/** The programs of the home folder that this text names. */
+function scriptsIn(text: string, home: string): string[] {
+  const plain = text.replace(/\\?"?\$\{?HOME\}?\\?"?\//g, '~/').replaceAll(`${home}/`, '~/');
+  const paths = (plain.match(/~\/[^\s"'\\;|&)]+/g) ?? []).map((path) => expandPath(path, home, '/'));
+  return [...new Set(paths)].filter(isScript);
+}
+
+/** A tool goes on without a hook that it cannot find, so nobody would notice that a guard is off. */
+function checkScripts(config: string, dropped: string[], shown: string[], home: string): Check[] {
+  // Neither of these runs a program under Agor.
+  const named = scriptsIn(cleanConfig(config, [...dropped, 'statusLine', 'permissions']), home);
+  const missing = named.filter((path) => !shown.some((top) => contains(top, path)));
+  if (missing.length === 0) return [];
+  const observed = `${config} names ${missing.join(', ')}, which a sandbox does not have. Such a hook or server does not run there.`;
+  const flags = missing.map((path) => `--home ${quoteWord(relative(home, path))}`);
+  return [caution(NAME, observed, `Add ${flags.join(' ')}, or the folders that hold them.`)];
+}
+
+export function checkAgentSettings(settings: Settings): Check[] {
+  const { home, homePath, mount, toolchain } = settings;
+  const toolchains = toolchain.flatMap((name) => findToolchain(name, home));
+  const mounted = [...homePath, ...[...mount, ...toolchains].map(({ path }) => path)];
+  return [...TOOLS].flatMap(([tool, { settings: known }]) => {
+    const copied = findUserSettings(tool, settings);
+    const config = copied.find((path) => known?.config.includes(basename(path)));
+    try {
+      return known && config ? checkScripts(config, known.dropped, [...copied, ...mounted], home) : [];
+    } catch (error) {
+      // It stops the prompts of one tool, which nobody may be using.
+      const { what, fix } = asFailure(error);
+      return caution(NAME, what, fix);
+    }
+  });
+}
