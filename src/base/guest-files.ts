@@ -14,7 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { removeTree } from './files.ts';
+import { listDir, removeTree } from './files.ts';
 import { realPath, tryLstat } from './paths.ts';
 
 /* The host's work in folders that a guest has written. Any name there may be a link to a file of the host. */
@@ -67,6 +67,11 @@ export function linkOver(path: string, target: string): void {
   if (tryLstat(path)) renameSync(path, path + ASIDE);
   writeFileSync(`${path}.linked`, '', { flag: 'wx' });
   symlinkSync(target, path);
+}
+
+/** The names in a folder, where one that has stepped aside or been replaced still counts. */
+export function namesUnderLinks(folder: string): string[] {
+  return [...new Set(listDir(folder).map((name) => name.replace(/\.(linked|before-settings)$/, '')))];
 }
 
 export function removeLinkOver(path: string): void {

@@ -1,7 +1,24 @@
+import { contains } from '../../base/paths.ts';
 import { KEY_WORD } from '../../base/redact.ts';
 import type { Session } from '../session.ts';
 import type { Task } from '../task.ts';
-import type { Tool } from './tool.ts';
+import type { Place, Tool } from './tool.ts';
+
+/** Codex runs a hook, and reads a project's settings, only if its user has trusted that path. */
+function withTrust({ projects, hooks, ...rest }: Record<string, unknown>, { host, guest, workspace }: Place) {
+  const entriesOf = (table: unknown) => Object.entries(table ?? {});
+  const here = entriesOf(projects).filter(([folder]) => workspace.some((path) => contains(folder, path)));
+  const { state, ...events } = Object.fromEntries(entriesOf(hooks));
+  const moved = entriesOf(state).map(([key, trust]) => [
+    contains(host, key) ? guest + key.slice(host.length) : key,
+    trust,
+  ]);
+  return {
+    ...rest,
+    ...(here.length > 0 && { projects: Object.fromEntries(here) }),
+    ...(hooks !== undefined && { hooks: { ...events, state: Object.fromEntries(moved) } }),
+  };
+}
 
 export const codex: Tool = {
   hosts: ['api.openai.com'],
@@ -21,9 +38,12 @@ export const codex: Tool = {
     folder: '.codex',
     variable: 'CODEX_HOME',
     part: 'codex',
-    entries: ['AGENTS.md', 'AGENTS.override.md', 'prompts', 'skills', 'rules'],
+    entries: ['*.md', '*.config.toml', 'prompts', 'skills', 'rules', 'agents', 'hooks', 'hooks.json'],
+    moreConfig: /^(.*\.config\.toml|agents|hooks\.json)$/,
+    writes: 'skills',
     config: ['config.toml'],
-    dropped: ['projects', 'notify', 'sqlite_home', 'log_dir'],
+    dropped: ['notify', 'sqlite_home', 'log_dir'],
+    adapt: withTrust,
     elsewhere: ['/etc/codex', '~/.agents/skills'],
     briefing: 'AGENTS.md',
   },

@@ -1,12 +1,20 @@
 import { existsSync, mkdirSync, readlinkSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { listDir, readText, removeTree } from '../../base/files.ts';
-import { copyGuestFile, guestFilesUnder, linkOver, removeLinkOver } from '../../base/guest-files.ts';
-import { contains, expandPath, tryLstat } from '../../base/paths.ts';
+import {
+  copyGuestFile,
+  guestFilesUnder,
+  linkOver,
+  makeRealFolder,
+  namesUnderLinks,
+  removeLinkOver,
+} from '../../base/guest-files.ts';
+import { expandPath, tryLstat } from '../../base/paths.ts';
 import type { GuestLink } from '../../guest/job.ts';
 import { guestDir } from '../../sandbox/layout.ts';
 import type { Bind } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
 import type { UserSettings } from './tool.ts';
 import { TOOLS } from './tools.ts';
 
@@ -21,7 +29,17 @@ export interface InstructionRequest {
   tool: string | undefined;
   state: string | undefined;
   runDir: string;
+  workspace: Workspace | undefined;
   briefing: string;
+}
+
+export interface Showing {
+  links: GuestLink[];
+  binds: Bind[];
+}
+
+function isAmong(name: string, patterns: string[]): boolean {
+  return patterns.some((each) => (each.startsWith('*') ? name.endsWith(each.slice(1)) : name === each));
 }
 
 function hostFolder({ folder, variable }: UserSettings, home: string): string {
@@ -32,18 +50,32 @@ function hostFolder({ folder, variable }: UserSettings, home: string): string {
 export function findUserSettings(tool: string | undefined, { home, agentSettings }: Settings): string[] {
   const known = TOOLS.get(tool)?.settings;
   if (!known || !agentSettings) return [];
-  const inside = (names: string[]) =>
-    names.map((name) => join(hostFolder(known, home), name)).filter((path) => existsSync(path));
+  const folder = hostFolder(known, home);
+  const inside = (names: string[]) => names.map((name) => join(folder, name)).filter((path) => existsSync(path));
+  const entries = listDir(folder).filter((name) => isAmong(name, known.entries));
   const elsewhere = known.elsewhere.map((path) => expandPath(path, home, '/')).filter((path) => existsSync(path));
-  return [...inside(known.entries), ...inside(known.config).slice(0, 1), ...elsewhere];
+  return [...inside(entries), ...inside(known.config).slice(0, 1), ...elsewhere];
 }
 
 /** Takes away the last turn's links. No sandbox may be at work in the folder. */
-function unlink(folder: string, { entries, config }: UserSettings): void {
-  for (const path of [...entries, ...config].map((name) => join(folder, name))) {
+function unlink(folder: string, isNamed: (name: string) => boolean): void {
+  for (const path of namesUnderLinks(folder)
+    .filter(isNamed)
+    .map((name) => join(folder, name))) {
     if (tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes(`/${STAGE}/`)) removeTree(path);
     removeLinkOver(path);
   }
+}
+
+/** A folder that the tool writes to stays its own, and gets a link for each entry. */
+function linkInState(own: string, stage: string, { writes }: UserSettings): void {
+  for (const name of listDir(stage)) if (name !== writes) linkOver(join(own, name), join(stage, name));
+  if (!writes) return;
+  const isVisible = (name: string) => /^[^.]/.test(name);
+  makeRealFolder(own, writes);
+  unlink(join(own, writes), isVisible);
+  for (const name of listDir(join(stage, writes)).filter(isVisible))
+    linkOver(join(own, writes, name), join(stage, writes, name));
 }
 
 function addBriefing(stage: string, own: string | undefined, name: string, briefing: string): void {
@@ -62,53 +94,32 @@ function addBriefing(stage: string, own: string | undefined, name: string, brief
 
 /** Returns what the job needs in order to see them. A backend that can mount a folder elsewhere gets `binds`. */
 export async function giveInstructions(
-  { tool, state, runDir, briefing }: InstructionRequest,
+  { tool, state, runDir, workspace, briefing }: InstructionRequest,
   settings: Settings,
   canBind: boolean,
-) {
-  const result = { links: [] as GuestLink[], binds: [] as Bind[] };
+): Promise<Showing> {
+  const nothing = { links: [], binds: [] };
   const known = TOOLS.get(tool)?.settings;
-  if (!known || !state) return result;
-  const [root, host] = [join(guestDir(runDir), STAGE), hostFolder(known, settings.home)];
-  const [stage, own] = [join(root, 'user'), known.part && join(state, known.part)];
+  if (!known || !state) return nothing;
+  const [stage, own] = [join(guestDir(runDir), STAGE, 'user'), known.part && join(state, known.part)];
+  const inHome = `~/${known.folder}`;
   mkdirSync(stage, { recursive: true });
-  if (own) unlink(own, known);
+  if (own) unlink(own, (name) => isAmong(name, [...known.entries, ...known.config]));
 
   const sources = findUserSettings(tool, settings);
-  const copier = sources.length > 0 ? await import('./settings-copy.ts') : undefined;
-  const copy = copier?.settingsCopier(settings, host, known.importing);
-  for (const [index, source] of sources.entries()) {
-    const name = basename(source);
-    if (dirname(source) !== host) {
-      const [target, isPolicy] = [join(root, String(index)), !contains(settings.home, source)];
-      copy?.(source, target, isPolicy ? known.dropped : undefined);
-      if (isPolicy && canBind) result.binds.push({ source: target, path: source, readOnly: true });
-      else
-        result.links.push({
-          path: isPolicy ? source : `~/${relative(settings.home, source)}`,
-          target,
-          overrides: !isPolicy,
-        });
-    } else if (known.config.includes(name)) {
-      writeFileSync(join(stage, known.config[0] ?? name), copier?.cleanConfig(source, known.dropped) ?? '');
-    } else {
-      copy?.(source, join(stage, name));
-      // A hook or an import may name it by its whole path.
-      result.links.push({ path: source, target: join(stage, name), isOptional: true });
-    }
-  }
+  const place = {
+    host: hostFolder(known, settings.home),
+    guest: own || inHome,
+    workspace: [workspace?.worktree, workspace?.gitDir].flatMap((path) => path ?? []),
+  };
+  const stager = sources.length > 0 ? await import('./settings-stage.ts') : undefined;
+  const { links, binds }: Showing =
+    stager?.stageSettings(sources, { known, place, stage, canBind }, settings) ?? nothing;
   if (known.briefing) addBriefing(stage, own || undefined, known.briefing, briefing);
-  for (const name of listDir(stage)) {
-    if (own) linkOver(join(own, name), join(stage, name));
-    else
-      result.links.push({
-        path: `~/${known.folder}/${name}`,
-        target: join(stage, name),
-        overrides: true,
-        isOptional: true,
-      });
-  }
-  // The folder is there already if --home shows a part of it.
-  if (own) result.links.push({ path: `~/${known.folder}`, target: own, overrides: true, isOptional: true });
-  return result;
+  if (own) linkInState(own, stage, known);
+  // The folder is there already if --home shows a part of it, or the image has one.
+  const inFolder = own
+    ? [{ path: inHome, target: own }]
+    : listDir(stage).map((name) => ({ path: `${inHome}/${name}`, target: join(stage, name) }));
+  return { binds, links: [...links, ...inFolder.map((link) => ({ ...link, overrides: true, isOptional: true }))] };
 }

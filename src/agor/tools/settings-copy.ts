@@ -43,7 +43,11 @@ function withoutKeys(value: unknown, redactor: Redactor): unknown {
 }
 
 /** One that cannot be read stops the launch, since it may hold a rule that must apply. */
-export function cleanConfig(file: string, dropped: string[]): string {
+export function cleanConfig(
+  file: string,
+  dropped: string[],
+  adapt = (config: Record<string, unknown>) => config,
+): string {
   const text = readOperatorFile("the agent's settings file", file, MIB) ?? '';
   const isToml = file.endsWith('.toml');
   try {
@@ -53,7 +57,7 @@ export function cleanConfig(file: string, dropped: string[]): string {
       : parseJsonc(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
     if (errors.length > 0) throw new Error();
     const kept = Object.entries(parsed ?? {}).filter(([name]) => !dropped.includes(name));
-    const clean = withoutKeys(Object.fromEntries(kept), new Redactor());
+    const clean = withoutKeys(adapt(Object.fromEntries(kept)), new Redactor());
     return isToml ? toml.stringify(clean as object) : JSON.stringify(clean, null, 2);
   } catch {
     throw new Failure(
@@ -64,7 +68,7 @@ export function cleanConfig(file: string, dropped: string[]): string {
   }
 }
 
-/** Returns a function that copies a file or folder. With `dropped`, each JSON or TOML file in it is one of settings. */
+/** Returns a function that copies a file or folder. With `clean`, each JSON or TOML file in it is one of settings. */
 export function settingsCopier(settings: Settings, folder: string, importing: string[] = []) {
   const { home, dataHome, stateDir, usaiKeyFile, secret } = settings;
   const closed = [dataHome, stateDir, ...(usaiKeyFile ? [usaiKeyFile] : []), ...secret.map(({ file }) => file)].map(
@@ -83,7 +87,7 @@ export function settingsCopier(settings: Settings, folder: string, importing: st
     return more ? Buffer.from(decodeText(own) + more) : own;
   };
 
-  return function copy(from: string, to: string, dropped?: string[], depth = 0): void {
+  return function copy(from: string, to: string, clean?: (file: string) => string, depth = 0): void {
     const isLink = tryLstat(from)?.isSymbolicLink();
     const stats = tryLstat(realPath(from));
     if (!stats || /^(\.git|\.env.*|\.system)$/.test(basename(from)) || (isLink && (depth > 1 || isClosed(from))))
@@ -94,13 +98,12 @@ export function settingsCopier(settings: Settings, folder: string, importing: st
       throw new Failure(Exit.usage, what, `Move the large ones away, ${OFF}`);
     }
     mkdirSync(stats.isDirectory() ? to : dirname(to), { recursive: true });
-    if (stats.isDirectory())
-      for (const name of listDir(from)) copy(join(from, name), join(to, name), dropped, depth + 1);
+    if (stats.isDirectory()) for (const name of listDir(from)) copy(join(from, name), join(to, name), clean, depth + 1);
     if (!stats.isFile()) return;
-    const isConfig = dropped && /\.(jsonc?|toml)$/.test(from);
+    const isConfig = clean && /\.(jsonc?|toml)$/.test(from);
     // Latin-1 gives every byte back as it was.
     const content = isConfig
-      ? cleanConfig(from, dropped)
+      ? clean(from)
       : Buffer.from(new Redactor().redact(withImports(from).toString('latin1')), 'latin1');
     writeFileSync(to, content, { mode: stats.mode & 0o100 ? 0o755 : 0o644 });
   };

@@ -32,6 +32,14 @@ export interface ToolState {
   transcripts?: { folder: string; file: RegExp };
 }
 
+export interface Place {
+  /** The tool's folder on the host, and for the guest. */
+  host: string;
+  guest: string;
+  /** The worktree and its git directory. */
+  workspace: string[];
+}
+
 /** Where a tool finds what its user has told it. Logins and history lie in the same folders, and are not named. */
 export interface UserSettings {
   /** Below the home folder, unless `variable` moves it. */
@@ -39,14 +47,20 @@ export interface UserSettings {
   variable?: string;
   /** Its part of a state folder. Without one it is at the same place in the guest's home. */
   part?: string;
-  /** Instructions, skills and the like, as files or folders. */
+  /** Instructions, skills and the like, as files or folders. A name may start with `*`. */
   entries: string[];
   /** Those of them whose Markdown can import other files. */
   importing?: string[];
+  /** Those of them whose JSON and TOML are settings too. */
+  moreConfig?: RegExp;
+  /** The one that it also writes to. */
+  writes?: string;
   /** Files of settings, of which the first that exists is taken, under the first name. */
   config: string[];
   /** Top-level settings that would not work inside, or that tell of other projects. */
   dropped: string[];
+  /** Makes the rest fit the guest. */
+  adapt?(config: Record<string, unknown>, place: Place): Record<string, unknown>;
   /** Folders that it also reads, such as that of an administrator's policy. */
   elsewhere: string[];
   /** The file among its instructions that the briefing goes into. */

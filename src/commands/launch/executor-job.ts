@@ -39,7 +39,7 @@ export async function executorJob(task: Task, findings: HostFindings, { sandbox,
   writeFileSync(contextFile(runDir), briefing);
   if (state) await showHomePaths(state, settings);
   const { links, binds } = await giveInstructions(
-    { tool: task.tool, state, runDir, briefing },
+    { tool: task.tool, state, runDir, workspace, briefing },
     settings,
     backend.hidesFolders,
   );

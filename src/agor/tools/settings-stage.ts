@@ -1,0 +1,43 @@
+import { writeFileSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { contains } from '../../base/paths.ts';
+import type { Settings } from '../../settings/settings.ts';
+import type { Showing } from './instructions.ts';
+import { cleanConfig, settingsCopier } from './settings-copy.ts';
+import type { Place, UserSettings } from './tool.ts';
+
+export interface StageRequest {
+  known: UserSettings;
+  place: Place;
+  /** It gets the copies of what is in the tool's folder. The others go beside it. */
+  stage: string;
+  canBind: boolean;
+}
+
+/** Copies the user's settings to the guest's read-only folder. Returns what shows them at their other places. */
+export function stageSettings(
+  sources: string[],
+  { known, place, stage, canBind }: StageRequest,
+  settings: Settings,
+): Showing {
+  const result: Showing = { links: [], binds: [] };
+  const copy = settingsCopier(settings, place.host, known.importing);
+  const clean = (file: string) => cleanConfig(file, known.dropped, (config) => known.adapt?.(config, place) ?? config);
+  for (const [index, source] of sources.entries()) {
+    const name = basename(source);
+    if (dirname(source) !== place.host) {
+      const [target, isPolicy] = [join(dirname(stage), String(index)), !contains(settings.home, source)];
+      copy(source, target, isPolicy ? clean : undefined);
+      const path = isPolicy ? source : `~/${relative(settings.home, source)}`;
+      if (isPolicy && canBind) result.binds.push({ source: target, path, readOnly: true });
+      else result.links.push({ path, target, overrides: !isPolicy });
+    } else if (known.config.includes(name)) {
+      writeFileSync(join(stage, known.config[0] ?? name), clean(source));
+    } else {
+      copy(source, join(stage, name), known.moreConfig?.test(name) ? clean : undefined);
+      // A hook or a setting may name it by its whole path.
+      result.links.push({ path: source, target: join(stage, name), isOptional: true });
+    }
+  }
+  return result;
+}

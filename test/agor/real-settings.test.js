@@ -1,0 +1,80 @@
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import t from 'tap';
+import { listen } from '../stand-ins/daemon.js';
+import { installAgents } from '../support/agents.js';
+import { makeQuickWorld, write } from '../support/world.js';
+
+/* Which of the user's settings reach the model, by the real agents. The model refuses, which ends each prompt. */
+
+const HOOK = JSON.stringify({
+  hooks: { UserPromptSubmit: [{ hooks: [{ type: 'command', command: 'echo MARK_hook' }] }] },
+});
+/** What Codex stores when its user trusts that hook. */
+const HOOK_HASH = 'sha256:22d44cb4d039423a121d51141ebe0e0a09206cd807e481bfc216abf08bf305cf';
+
+async function worldWithModel(t) {
+  let sent = '';
+  const model = createServer(async (request, response) => {
+    sent += await text(request);
+    response.writeHead(400, { 'content-type': 'application/json' }).end('{"error":{"message":"no"}}');
+  });
+  const address = `localhost:${await listen(t, model)}`;
+  const world = await makeQuickWorld(t, { settings: { allow: [address] } });
+  installAgents(world);
+  const fill = (folder, files) => {
+    for (const [path, content] of Object.entries(files)) write(join(world.home, folder, path), content);
+  };
+  return {
+    world,
+    fill,
+    url: `http://${address}`,
+    marks: () => [...new Set(sent.match(/(?<=MARK_)[a-z]+/g))].sort(),
+    sent: () => sent,
+  };
+}
+
+t.test('Claude Code has its instructions with their imports, and its hooks', async (t) => {
+  const { world, fill, url, marks } = await worldWithModel(t);
+  fill('.claude', { 'CLAUDE.md': 'MARK_main @more.md', 'more.md': 'MARK_import', 'settings.json': HOOK });
+  await world.inGuest(`ANTHROPIC_BASE_URL=${url} ANTHROPIC_API_KEY=none claude -p Hello </dev/null`, {
+    tool: 'claude-code',
+  });
+  t.same(marks(), ['hook', 'import', 'main']);
+});
+
+t.test('Codex has its files, its own skills beside those of the user, and what the user has trusted', async (t) => {
+  const { world, fill, url, marks, sent } = await worldWithModel(t);
+  fill('.codex', {
+    'config.toml': `model_provider = "m"
+      model_instructions_file = "base.md"
+      model_providers.m = { name = "m", base_url = "${url}" }
+      projects."${world.repo}".trust_level = "trusted"
+      projects."/private".trust_level = "trusted"
+      hooks.state."${world.home}/.codex/hooks.json:user_prompt_submit:0:0".trusted_hash = "${HOOK_HASH}"`,
+    'base.md': 'MARK_base',
+    'work.config.toml': '[mcp_servers.a]\nenabled = false\ncommand = "true"\nenv.MY_TOKEN = "private"',
+    'agents/reviewer.toml': 'name = "reviewer"\ndescription = "MARK_agent"\ndeveloper_instructions = "Review."',
+    'hooks.json': HOOK,
+    'skills/mine/SKILL.md': '---\nname: mine\ndescription: Mine.\n---\n',
+  });
+  write(join(world.worktree, '.codex/config.toml'), 'developer_instructions = "MARK_project"');
+  const script =
+    'codex exec -p work --dangerously-bypass-approvals-and-sandbox Hello </dev/null; cat $CODEX_HOME/*.toml';
+  const { stdout, stderr } = await world.inGuest(script, { tool: 'codex' });
+  t.same(marks(), ['agent', 'base', 'hook', 'project']);
+  t.match(sent(), /mine\/SKILL\.md/);
+  t.match(sent(), /skill-creator\/SKILL\.md/);
+  t.notMatch(stderr, 'Read-only');
+  t.match(stdout, 'mcp_servers.a');
+  t.notMatch(stdout, 'private');
+
+  await world.inGuest('cd $CODEX_HOME/skills; mkdir own; touch ...linked ..linked ../../codex.linked', {
+    tool: 'codex',
+  });
+  for (const name of ['skills', 'base.md']) rmSync(join(world.home, '.codex', name), { recursive: true });
+  const next = await world.inGuest('cd $CODEX_HOME; ls -d base* skills/*', { tool: 'codex' });
+  t.equal(next.stdout, 'skills/own', "what the user has removed is gone, and the agent's own stays");
+});
