@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { build } from 'esbuild';
@@ -6,10 +6,9 @@ import { Server } from 'socket.io';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
+import { installAgents } from '../support/agents.js';
 import { until } from '../support/wait.js';
 import { KEY, list, makeWorld, PROJECT, resultOf, tokenFor } from '../support/world.js';
-
-const OPENCODE = join(PROJECT, 'test/agents/node_modules', `opencode-linux-${process.arch}`, 'bin', 'opencode');
 
 /** Gives the daemon stand-in a socket, over the same rows, that admits only the task's token. */
 function addSocket(t, { server, rows }) {
@@ -27,13 +26,11 @@ function addSocket(t, { server, rows }) {
 }
 
 t.test('a working day with the real OpenCode', async (t) => {
-  if (!existsSync(OPENCODE)) throw new Error('The opencode-ai package is missing. Run "npm test", which installs it.');
   const world = await makeWorld(t);
   const { rows } = world.daemon;
   const usai = await startUsai(t, world, KEY);
   addSocket(t, world.daemon);
-  mkdirSync(join(world.root, 'bin'));
-  symlinkSync(OPENCODE, join(world.root, 'bin', 'opencode'));
+  installAgents(world, ['opencode']);
   const executor = join(world.root, 'agor', 'executor.mjs');
   const banner = { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" };
   await build({

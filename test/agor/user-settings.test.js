@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { installAgents } from '../support/agents.js';
 import { usualOrFull } from '../support/breadth.js';
 import { makeWorld, read, tokenFor, write } from '../support/world.js';
 
@@ -147,4 +148,31 @@ t.test('doctor names a hook that a sandbox lacks, and its fix leaves the other h
   t.equal(stdout, 'hooks/copied\nscripts/guard');
   write(join(world.home, '.claude/settings.json'), '{');
   t.match(await check([]), { status: 'warn', observed: /not valid JSON/ });
+});
+
+t.test("OpenCode has the files that its settings name and those that it borrows, but no key's file", async (t) => {
+  const world = await makeWorld(t);
+  installAgents(world, ['opencode']);
+  const environment = { CLOSED: '{file:~/.keys/closed}', SHOWN: '{file:~/.keys/shown}' };
+  const files = {
+    '.config/opencode/opencode.json': JSON.stringify({
+      agent: { build: { prompt: '{file:./prompts/build.txt}' } },
+      mcp: { own: { type: 'local', enabled: false, command: ['true'], environment } },
+    }),
+    '.config/opencode/prompts/build.txt': 'Build well.',
+    '.keys/closed': 'private',
+    '.keys/shown': 'shown',
+    '.claude/CLAUDE.md': 'Borrowed.',
+  };
+  for (const [path, text] of Object.entries(files)) write(join(world.home, path), text);
+  const args = ['run', world.worktree, '--home', '.keys/shown', '--', 'opencode', 'debug', 'config'];
+  t.match(JSON.parse((await world.cli(args)).stdout), {
+    agent: { build: { prompt: 'Build well.' } },
+    mcp: { own: { environment: { CLOSED: /^$/, SHOWN: 'shown' } } },
+  });
+  t.ok(
+    (await world.plan(world.payload({ tool: 'opencode' }))).agent_settings.includes(
+      join(world.home, '.claude/CLAUDE.md'),
+    ),
+  );
 });

@@ -6,6 +6,7 @@ export const INSTALLED = join(PROJECT, 'test/agents/node_modules');
 const PROGRAMS = {
   claude: `@anthropic-ai/claude-code-linux-${process.arch}/claude`,
   codex: '@openai/codex/bin/codex.js',
+  opencode: `opencode-linux-${process.arch}/bin/opencode`,
 };
 
 export function installed(path) {
@@ -13,11 +14,9 @@ export function installed(path) {
   return join(INSTALLED, path);
 }
 
-/** Puts the real `claude` and `codex` on a world's PATH. Returns the folder that holds them. */
-export function installAgents(world) {
+/** Puts real agents on a world's PATH. Returns the folder that holds them. */
+export function installAgents(world, names = ['claude', 'codex']) {
   mkdirSync(join(world.root, 'bin'), { recursive: true });
-  for (const [name, path] of Object.entries(PROGRAMS)) {
-    symlinkSync(installed(path), join(world.root, 'bin', name));
-  }
+  for (const name of names) symlinkSync(installed(PROGRAMS[name]), join(world.root, 'bin', name));
   return INSTALLED;
 }

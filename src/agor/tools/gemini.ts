@@ -22,7 +22,7 @@ export const gemini: Tool = {
     importing: ['GEMINI.md'],
     config: ['settings.json'],
     dropped: [],
-    elsewhere: ['/etc/gemini-cli'],
+    elsewhere: ['/etc/gemini-cli', '~/.agents/skills'],
     briefing: 'GEMINI.md',
   },
 };

@@ -1,5 +1,13 @@
 import { digest } from '../../base/ids.ts';
-import type { Tool } from './tool.ts';
+import type { Place, Tool } from './tool.ts';
+
+/** OpenCode does not start if a `{file:PATH}` is missing. Such a file holds a key, unless it is a prompt. */
+function withoutKeyFiles(config: Record<string, unknown>, { isShown }: Place) {
+  const keep = (reference: string, path: string) => (isShown(path) ? reference : '');
+  return JSON.parse(JSON.stringify(config), (name, value) =>
+    typeof value === 'string' && !/^(prompt|template)$/.test(name) ? value.replace(/\{file:([^}]+)\}/g, keep) : value,
+  );
+}
 
 export const openCode: Tool = {
   // Its one host, USAi, is opened by the backend.
@@ -11,10 +19,11 @@ export const openCode: Tool = {
   state: { variables: { XDG_DATA_HOME: 'data' }, own: ['data/opencode/auth.json', 'data/opencode/mcp-auth.json'] },
   settings: {
     folder: '.config/opencode',
-    entries: ['AGENTS.md', 'agent', 'agents', 'command', 'commands', 'skill', 'skills'],
+    entries: ['*.md', 'agent', 'agents', 'command', 'commands', 'skill', 'skills', 'prompts', 'rules'],
     config: ['opencode.json', 'opencode.jsonc'],
     dropped: ['provider', 'model', 'small_model', 'plugin'],
-    elsewhere: ['/etc/opencode'],
+    adapt: withoutKeyFiles,
+    elsewhere: ['/etc/opencode', '~/.agents/skills', '~/.claude/skills', '~/.claude/CLAUDE.md'],
   },
 };
 

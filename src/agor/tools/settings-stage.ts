@@ -1,14 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { contains } from '../../base/paths.ts';
+import { contains, expandPath } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
 import type { Showing } from './instructions.ts';
 import { cleanConfig, settingsCopier } from './settings-copy.ts';
 import type { Place, UserSettings } from './tool.ts';
 
 export interface StageRequest {
   known: UserSettings;
-  place: Place;
+  folders: Pick<Place, 'host' | 'guest'>;
+  workspace: Workspace | undefined;
   /** It gets the copies of what is in the tool's folder. The others go beside it. */
   stage: string;
   canBind: boolean;
@@ -17,10 +19,16 @@ export interface StageRequest {
 /** Copies the user's settings to the guest's read-only folder. Returns what shows them at their other places. */
 export function stageSettings(
   sources: string[],
-  { known, place, stage, canBind }: StageRequest,
+  { known, folders, workspace, stage, canBind }: StageRequest,
   settings: Settings,
 ): Showing {
   const result: Showing = { links: [], binds: [] };
+  const shown = [...sources, ...settings.homePath, ...settings.mount.map(({ path }) => path)];
+  const place: Place = {
+    ...folders,
+    workspace: [workspace?.worktree, workspace?.gitDir].flatMap((path) => path ?? []),
+    isShown: (path) => shown.some((top) => contains(top, expandPath(path, settings.home, folders.host))),
+  };
   const copy = settingsCopier(settings, place.host, known.importing);
   const clean = (file: string) => cleanConfig(file, known.dropped, (config) => known.adapt?.(config, place) ?? config);
   for (const [index, source] of sources.entries()) {

@@ -38,6 +38,8 @@ export interface Place {
   guest: string;
   /** The worktree and its git directory. */
   workspace: string[];
+  /** Whether the guest has a file that a setting names. */
+  isShown(path: string): boolean;
 }
 
 /** Where a tool finds what its user has told it. Logins and history lie in the same folders, and are not named. */
