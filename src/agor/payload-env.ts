@@ -1,11 +1,16 @@
 import type { Task } from './task.ts';
 
+/** The guest has a proxy and authorities of its own. */
+export const OF_THE_NETWORK = [
+  /^(HTTPS?|ALL|NO|FTP|GRPC)_PROXY$/i,
+  /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|PIP_CERT)$/,
+];
+
 /** Variables that describe the host. The executor would apply them over the guest's own. */
 const OF_THE_HOST = [
   /^(HOME|PATH|TMPDIR|TMP|TEMP|XDG_\w*|NODE_PATH|NODE_OPTIONS|DBUS_SESSION_BUS_ADDRESS)$/,
   /^(SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|GIT_SSH_COMMAND|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|GLOBAL|SYSTEM))$/,
-  /^(HTTPS?|ALL|NO|FTP|GRPC)_PROXY$/i,
-  /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|PIP_CERT)$/,
+  ...OF_THE_NETWORK,
   /^(USAI_API_KEY|OPENCODE_SERVER_URL|AGOR_CLOUD_\w*|AGOR_MASTER_SECRET|AGOR_AGENTIC_TOOLS_DIR)$/,
 ];
 

@@ -14,7 +14,12 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     const settings = {
       permissions: { deny: ['Read(./secrets/**)'] },
       apiKeyHelper: 'cat private',
-      env: { MY_TOKEN: 'private', MAX_THINKING_TOKENS: '9' },
+      env: {
+        MY_TOKEN: 'private',
+        https_proxy: 'http://private.test',
+        NODE_EXTRA_CA_CERTS: '/private.pem',
+        MAX_THINKING_TOKENS: '9',
+      },
       mcp: {
         args: ['--api-key', 'private', '--token=private'],
         headers: { x: 'private' },

@@ -9,9 +9,10 @@ import { contains, linksAlong, realPath, tryLstat } from '../../base/paths.ts';
 import { Redactor } from '../../base/redact.ts';
 import { credentialIn } from '../../environment/credentials.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { OF_THE_NETWORK } from '../payload-env.ts';
 import { importedBy } from './imports.ts';
 
-/* Copies of the user's agent settings, with their keys left out. */
+/* Copies of the user's agent settings, without their keys and the host's proxy. */
 
 const SECRET_NAME =
   /token$|secret|passw|credential|(api|access|private).?key$|_key$|^key$|authorization|cookie|headers$|_pat$/i;
@@ -38,7 +39,8 @@ function withoutKeys(value: unknown, redactor: Redactor): unknown {
     SECRET_NAME.test(name) &&
     !NAMES_A_VARIABLE.test(name) &&
     (typeof inner === 'string' ? !/^(allow|ask|deny)$/.test(inner) : /headers$/i.test(name));
-  const kept = Object.entries(value).filter(([name, inner]) => !isSecret(name, inner));
+  const isOfNetwork = (name: string) => OF_THE_NETWORK.some((pattern) => pattern.test(name));
+  const kept = Object.entries(value).filter(([name, inner]) => !isSecret(name, inner) && !isOfNetwork(name));
   return Object.fromEntries(kept.map(([name, inner]) => [name, withoutKeys(inner, redactor)]));
 }
 
