@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { listDir, readText } from '../base/files.ts';
 import { formatHostPort } from '../base/hosts.ts';
-import { tryLstat } from '../base/paths.ts';
+import { expandPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 import { isBound } from '../gate/secrets.ts';
 import type { HomeFile } from '../guest/job.ts';
@@ -9,6 +9,7 @@ import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
 import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
 import { type Entry, type HostGit, lastValue } from '../workspace/host-git.ts';
+import { isShown } from '../workspace/mounts.ts';
 import { readPointer, type Workspace } from '../workspace/workspace.ts';
 import { originAddress } from './allow.ts';
 
@@ -103,8 +104,20 @@ function privateHooks(host: HostGit, workspace: Workspace | undefined): { entrie
   };
 }
 
+/** The user's hooks for every repository. A relative folder is one in each worktree. */
+export function userHooks({ user }: HostGit, settings: Settings): { folder: string; isThere: boolean } | undefined {
+  const named = lastValue(user, 'core.hookspath');
+  if (!named) return undefined;
+  if (!/^[~/]/.test(named)) return { folder: named, isThere: true };
+  const folder = expandPath(named, settings.home, '/');
+  return { folder, isThere: isShown(folder, settings) };
+}
+
 export function guestGit(host: HostGit, workspace: Workspace | undefined, settings: Settings): GuestGit {
-  const hooks = privateHooks(host, workspace);
+  const own = userHooks(host, settings);
+  const hooks = own?.isThere
+    ? { entries: [['core.hookspath', own.folder] as Entry], files: [] }
+    : privateHooks(host, workspace);
   // The empty cover of a hidden file must not be committed.
   const hidden: Record<string, string[]> = settings.hide.length > 0 ? { 'core.excludesfile': [] } : {};
   const copies = Object.entries<string[]>({ ...hidden, ...host.files }).map(([key, sources]) => ({

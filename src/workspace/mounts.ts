@@ -88,3 +88,8 @@ export function checkMounts(mounts: Mount[], secret: LabelledPaths, trusted: Lab
     'The host relies on it, so move it out of that folder or mount the folder with :ro.',
   );
 }
+
+/** Whether `--home` or `--mount` gives a guest this path of the host. */
+export function isShown(path: string, { homePath, mount }: Settings): boolean {
+  return [...homePath, ...mount.map((each) => each.path)].some((top) => contains(top, path));
+}

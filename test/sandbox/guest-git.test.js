@@ -106,3 +106,21 @@ t.test("commits carry the repository's identity, and succeed on a host that has 
   world.git(world.repo, 'config', 'commit.gpgsign', 'true');
   t.equal(await author(), "O'Brien $(id)");
 });
+
+t.test("the user's hooks for every repository run once their folder is mounted, as doctor advises", async (t) => {
+  const world = await makeQuickWorld(t);
+  write(join(world.home, 'my hooks/commit-msg'), '#!/bin/sh\necho Hooked >> "$1"\n', 0o755);
+  world.git(world.home, 'config', '--global', 'core.hooksPath', '~/my hooks');
+  const commit = async () =>
+    (await world.inGuest('git commit -q --allow-empty -m Work; git log -1 --format=%s')).stdout;
+  const advice = async () =>
+    JSON.parse((await world.cli(['doctor', '--json'])).stdout).checks.find(({ name }) => name === 'git hooks')?.fix;
+  t.equal(await commit(), 'Work');
+  t.match(await advice(), `--mount '${world.home}/my hooks':ro`);
+  world.configure({ mount: ['~/my hooks:ro'] });
+  t.same([await commit(), await advice()], ['Work Hooked', undefined]);
+
+  write(join(world.worktree, 'checks/commit-msg'), '#!/bin/sh\necho Nearby >> "$1"\n', 0o755);
+  world.git(world.home, 'config', '--global', 'core.hooksPath', 'checks');
+  t.equal(await commit(), 'Work Nearby');
+});

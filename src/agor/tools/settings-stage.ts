@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { contains, expandPath } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { isShown } from '../../workspace/mounts.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import type { Showing } from './instructions.ts';
 import { cleanConfig, settingsCopier } from './settings-copy.ts';
@@ -23,11 +24,13 @@ export function stageSettings(
   settings: Settings,
 ): Showing {
   const result: Showing = { links: [], binds: [] };
-  const shown = [...sources, ...settings.homePath, ...settings.mount.map(({ path }) => path)];
   const place: Place = {
     ...folders,
     workspace: [workspace?.worktree, workspace?.gitDir].flatMap((path) => path ?? []),
-    isShown: (path) => shown.some((top) => contains(top, expandPath(path, settings.home, folders.host))),
+    isShown(named) {
+      const path = expandPath(named, settings.home, folders.host);
+      return isShown(path, settings) || sources.some((top) => contains(top, path));
+    },
   };
   const copy = settingsCopier(settings, place.host, known.importing);
   const clean = (file: string) => cleanConfig(file, known.dropped, (config) => known.adapt?.(config, place) ?? config);

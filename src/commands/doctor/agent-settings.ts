@@ -8,6 +8,7 @@ import { contains, expandPath, realPath, tryLstat } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { findToolchain } from '../../environment/toolchains.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { isShown } from '../../workspace/mounts.ts';
 
 const NAME = 'agent settings';
 
@@ -24,10 +25,11 @@ function scriptsIn(text: string, home: string): string[] {
 }
 
 /** A tool goes on without a hook that it cannot find, so nobody would notice that a guard is off. */
-function checkScripts(config: string, dropped: string[], shown: string[], home: string): Check[] {
+function checkScripts(config: string, dropped: string[], shown: string[], settings: Settings): Check[] {
+  const { home } = settings;
   // Neither of these runs a program under Agor.
   const named = scriptsIn(cleanConfig(config, [...dropped, 'statusLine', 'permissions']), home);
-  const missing = named.filter((path) => !shown.some((top) => contains(top, path)));
+  const missing = named.filter((path) => !isShown(path, settings) && !shown.some((top) => contains(top, path)));
   if (missing.length === 0) return [];
   const observed = `${config} names ${missing.join(', ')}, which a sandbox does not have. Such a hook or server does not run there.`;
   const flags = missing.map((path) => `--home ${quoteWord(relative(home, path))}`);
@@ -35,14 +37,12 @@ function checkScripts(config: string, dropped: string[], shown: string[], home: 
 }
 
 export function checkAgentSettings(settings: Settings): Check[] {
-  const { home, homePath, mount, toolchain } = settings;
-  const toolchains = toolchain.flatMap((name) => findToolchain(name, home));
-  const mounted = [...homePath, ...[...mount, ...toolchains].map(({ path }) => path)];
+  const mounted = settings.toolchain.flatMap((name) => findToolchain(name, settings.home)).map(({ path }) => path);
   return [...TOOLS].flatMap(([tool, { settings: known }]) => {
     const copied = findUserSettings(tool, settings);
     const config = copied.find((path) => known?.config.includes(basename(path)));
     try {
-      return known && config ? checkScripts(config, known.dropped, [...copied, ...mounted], home) : [];
+      return known && config ? checkScripts(config, known.dropped, [...copied, ...mounted], settings) : [];
     } catch (error) {
       // It stops the prompts of one tool, which nobody may be using.
       const { what, fix } = asFailure(error);

@@ -2,12 +2,14 @@ import { constants, statfsSync } from 'node:fs';
 import type { Backend } from '../../backends/driver.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { findNode } from '../../base/node.ts';
-import { ancestors, canUse, realPath, tryLstat } from '../../base/paths.ts';
+import { ancestors, canUse, isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { isAlive } from '../../base/processes.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { readEnvironment, variablesOf } from '../../environment/environment.ts';
 import { listLeases } from '../../lease/lease.ts';
+import { userHooks } from '../../sandbox/guest-git.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { readHostGit } from '../../workspace/host-git.ts';
 
 const LEAST_FREE_BYTES = 100 * 1024 * 1024;
 
@@ -53,5 +55,12 @@ export async function checkEnvironment(settings: Settings): Promise<Check[]> {
     checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/recipes.md.'));
   await variablesOf(settings, say);
   await readEnvironment(settings, undefined, undefined, say);
+  const hooks = userHooks(await readHostGit(undefined, settings), settings);
+  if (hooks && !hooks.isThere && isDirectory(hooks.folder)) {
+    const observed = `your git hooks in ${hooks.folder} do not run in a sandbox, which does not have that folder.`;
+    checks.push(
+      caution('git hooks', observed, `Add --mount ${quoteWord(hooks.folder)}:ro, and the programs that they run.`),
+    );
+  }
   return checks;
 }
