@@ -59,9 +59,8 @@ export function findUserSettings(tool: string | undefined, { home, agentSettings
 
 /** Takes away the last turn's links. No sandbox may be at work in the folder. */
 function unlink(folder: string, isNamed: (name: string) => boolean): void {
-  for (const path of namesUnderLinks(folder)
-    .filter(isNamed)
-    .map((name) => join(folder, name))) {
+  for (const name of namesUnderLinks(folder).filter(isNamed)) {
+    const path = join(folder, name);
     if (tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes(`/${STAGE}/`)) removeTree(path);
     removeLinkOver(path);
   }

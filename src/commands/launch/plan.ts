@@ -83,9 +83,8 @@ export function planExecutor(task: Task, findings: HostFindings, sandbox: Sandbo
     links: [
       ...(caches?.links ?? []),
       // Gemini and Puppeteer look in the home folder, whatever the variables say.
-      ...(state
-        ? (['gemini', 'cache'] as const).map((part) => ({ path: `~/.${part}`, target: join(state, STATE_PARTS[part]) }))
-        : []),
+      ...(state ? [{ path: '~/.gemini', target: join(state, STATE_PARTS.gemini) }] : []),
+      ...(state ? [{ path: '~/.cache', target: join(state, STATE_PARTS.cache) }] : []),
       ...(tool.program ? [{ path: `${GUEST_BIN}/${tool.program.name}`, target: inGuest(tool.program.file) }] : []),
     ],
   });
