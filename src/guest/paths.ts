@@ -32,8 +32,8 @@ function override(path: string, target: string): void {
 
 export function makeLink({ path, target, overrides, makesTarget, isOptional }: GuestLink): void {
   try {
-    if (makesTarget) mkdirSync(target, { recursive: true });
-    (overrides ? override : link)(expandHome(path), target);
+    if (makesTarget) mkdirSync(expandHome(target), { recursive: true });
+    (overrides ? override : link)(expandHome(path), expandHome(target));
   } catch (error) {
     if (!isOptional) throw error;
   }

@@ -85,6 +85,10 @@ t.test('each other tool gets its own settings, and the briefing among its instru
   );
   const gemini = await world.inGuest('cat ~/.gemini/*.* $CODEX_HOME/auth.json', { tool: 'gemini' });
   t.match(gemini.stdout, /^For Gemini\s+## Your sandbox.*web_fetch/s);
+  for (const turn of ['first', 'second']) {
+    const skills = await world.inGuest('cat $GEMINI_CLI_HOME/.agents/skills/*/*', { tool: 'gemini' });
+    t.equal(skills.stdout, 'A shared skill', turn);
+  }
   t.notMatch(codex.stdout + gemini.stdout, 'private');
 });
 

@@ -18,6 +18,7 @@ export const gemini: Tool = {
   settings: {
     folder: '.gemini',
     part: 'gemini',
+    home: GEMINI_HOME,
     entries: ['GEMINI.md', 'commands', 'skills', 'agents', 'policies'],
     importing: ['GEMINI.md'],
     config: ['settings.json'],

@@ -109,7 +109,7 @@ export async function giveInstructions(
   const folders = { host: hostFolder(known, settings.home), guest: own || inHome };
   const stager = sources.length > 0 ? await import('./settings-stage.ts') : undefined;
   const { links, binds }: Showing =
-    stager?.stageSettings(sources, { known, folders, workspace, stage, canBind }, settings) ?? nothing;
+    stager?.stageSettings(sources, { known, folders, state, workspace, stage, canBind }, settings) ?? nothing;
   if (known.briefing) addBriefing(stage, own || undefined, known.briefing, briefing);
   if (own) linkInState(own, stage, known);
   // The folder is there already if --home shows a part of it, or the image has one.

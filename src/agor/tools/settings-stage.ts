@@ -11,6 +11,7 @@ import type { Place, UserSettings } from './tool.ts';
 export interface StageRequest {
   known: UserSettings;
   folders: Pick<Place, 'host' | 'guest'>;
+  state: string;
   workspace: Workspace | undefined;
   /** It gets the copies of what is in the tool's folder. The others go beside it. */
   stage: string;
@@ -20,7 +21,7 @@ export interface StageRequest {
 /** Copies the user's settings to the guest's read-only folder. Returns what shows them at their other places. */
 export function stageSettings(
   sources: string[],
-  { known, folders, workspace, stage, canBind }: StageRequest,
+  { known, folders, state, workspace, stage, canBind }: StageRequest,
   settings: Settings,
 ): Showing {
   const result: Showing = { links: [], binds: [] };
@@ -42,6 +43,8 @@ export function stageSettings(
       const path = isPolicy ? source : `~/${relative(settings.home, source)}`;
       if (isPolicy && canBind) result.binds.push({ source: target, path, readOnly: true });
       else result.links.push({ path, target, overrides: !isPolicy });
+      if (!isPolicy && known.home)
+        result.links.push({ path: join(state, known.home, path.slice(1)), target: path, isOptional: true });
     } else if (known.config.includes(name)) {
       writeFileSync(join(stage, known.config[0] ?? name), clean(source));
     } else {

@@ -49,6 +49,8 @@ export interface UserSettings {
   variable?: string;
   /** Its part of a state folder. Without one it is at the same place in the guest's home. */
   part?: string;
+  /** The folder of the state that it takes for the user's home. */
+  home?: string;
   /** Instructions, skills and the like, as files or folders. A name may start with `*`. */
   entries: string[];
   /** Those of them whose Markdown can import other files. */
