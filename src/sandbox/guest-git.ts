@@ -41,12 +41,18 @@ const NO_PRUNING: Entry[] = [
 /** acq's kits force signing, and so may the user. Their keys stay on the host. */
 const UNSIGNED = ['commit', 'tag', 'push'].map((section): Entry => [`${section}.gpgsign`, 'false']);
 
-function originSettings(origin: Remote): Entry[] {
+/** Submodules, dependencies and a URL for pushing may name the origin's host by SSH, even if the origin does not. */
+function originSettings(origin: Remote, hasSshAgent: boolean): Entry[] {
   if (origin.protocol === 'git') return [];
   const address = formatHostPort(originAddress(origin));
   const base = origin.protocol === 'http' ? `http://${address}` : `https://${address.replace(/:443$/, '')}`;
-  const rewrite: Entry[] = origin.protocol === 'ssh' ? [[`url.${base}/.insteadof`, origin.prefix]] : [];
-  return [[`credential.${base}.helper`, TOKEN_HELPER], ...rewrite];
+  const bySsh = hasSshAgent ? [] : [`git@${origin.host}:`, `ssh://git@${origin.host}/`];
+  const isRewritten = origin.protocol === 'ssh' || origin.folder !== undefined;
+  return [
+    [`credential.${base}.helper`, TOKEN_HELPER],
+    ...(isRewritten ? [[`url.${base}/${origin.folder ?? ''}.insteadof`, origin.prefix] as Entry] : []),
+    ...bySsh.map((prefix): Entry => [`url.${base}/.insteadof`, prefix]),
+  ];
 }
 
 /** A filter or merge driver decides what is committed, so it is tried in the guest, and fails there if it is missing. */
@@ -147,7 +153,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     // A VM can show the host's files under another user id.
     ['safe.directory', '*'],
     ['http.proxyauthmethod', 'basic'],
-    ...(origin ? originSettings(origin) : []),
+    ...(origin ? originSettings(origin, settings.sshAgent) : []),
     ...hooks.entries,
     ...binding,
   ];

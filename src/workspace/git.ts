@@ -73,6 +73,8 @@ export interface Remote {
   port?: number;
   /** The URL up to the start of its path. */
   prefix: string;
+  /** Set if the prefix is an abbreviation: the start of the path, for which it also stands. */
+  folder?: string;
 }
 
 /** Reads the URL of a remote on the network. A path, or a helper such as `ext::`, gives undefined. */

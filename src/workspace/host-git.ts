@@ -63,6 +63,14 @@ async function readEntries(workspace: Workspace | undefined, planted: Planted[])
   };
 }
 
+async function originOf(config: Entry[], home: string): Promise<Remote | undefined> {
+  const url = lastValue(config, 'remote.origin.url') ?? '';
+  const written = parseRemote(url);
+  if (written?.protocol !== 'ssh') return written;
+  const { resolveSshOrigin } = await import('./ssh-origin.ts');
+  return resolveSshOrigin(url, written, config, home);
+}
+
 export async function readHostGit(
   workspace: Workspace | undefined,
   settings: Settings,
@@ -82,8 +90,7 @@ export async function readHostGit(
     const found = [...before, ...(path ? [path] : [])].filter((file) => tryLstat(realPath(file))?.isFile());
     return found.length > 0 ? { [key]: found } : {};
   };
-  const url = workspace?.gitDir ? lastValue(all, 'remote.origin.url') : undefined;
-  const remote = url ? parseRemote(url) : undefined;
+  const remote = workspace?.gitDir ? await originOf(all, settings.home) : undefined;
   return {
     user,
     repository,

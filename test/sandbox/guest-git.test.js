@@ -81,6 +81,54 @@ t.test('an SSH origin is reached by HTTPS, and the token is offered to no other 
   t.match(stdout, /^https:\/\/git.example.test\/acme\/app.git\npassword=fake_value_\w+$/);
 });
 
+t.test("an origin is followed through the user's abbreviations and SSH aliases, but a real name stays", async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: 'origin' } });
+  const hostNames = {
+    work: 'git.example.test',
+    'git.example.test-work': 'git.example.test',
+    'work.github.com': 'ssh.github.com',
+    'git.example.test': 'bastion.example.test',
+    lab: '192.0.2.7',
+  };
+  const hosts = Object.entries(hostNames).map(([name, hostName]) => `Host ${name}\n  HostName ${hostName}\n`);
+  write(join(world.home, '.ssh/config'), hosts.join(''));
+  for (const [base, short] of [
+    ['git@other.example.test:', 'ac:'],
+    ['git@work:acme/', 'ac:/'],
+    ['https://me:host-only@web.example.test/acme/', 'web:'],
+  ])
+    world.git(world.home, 'config', '--global', `url.${base}.insteadOf`, short);
+  for (const [url, host] of [
+    ['git@work:acme/app.git', 'git.example.test'],
+    ['ssh://git@git.example.test-work/acme/app.git', 'git.example.test'],
+    ['git@work.github.com:acme/app.git', 'github.com'],
+    ['ssh://git@altssh.gitlab.com:443/acme/app.git', 'gitlab.com'],
+    ['git@git.example.test:acme/app.git', 'git.example.test'],
+    ['git@lab:acme/app.git', 'lab'],
+    ['ac:/app.git', 'git.example.test'],
+    ['web:app.git', 'web.example.test'],
+  ]) {
+    world.git(world.repo, 'config', 'remote.origin.url', url);
+    const { stdout } = await world.inGuest('git remote get-url origin; git config --list | grep -c host-only');
+    t.equal(stdout, `https://${host}/acme/app.git\n0`, url);
+    t.ok((await world.plan()).allow.includes(`${host}:443`), `${host} is open`);
+  }
+});
+
+t.test("a submodule and a URL for pushing reach the origin's host, though they name it by SSH", async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: 'origin' } });
+  const [origin, library] = ['origin.git', 'library.git'].map((name) => join(world.root, name));
+  for (const bare of [origin, library]) world.git(world.root, 'clone', '-q', '--bare', world.repo, bare);
+  const port = await listen(t, gitServer(world));
+  world.git(world.repo, 'remote', 'add', 'origin', `http://127.0.0.1:${port}/origin.git`);
+  world.git(world.repo, 'remote', 'set-url', '--push', 'origin', 'ssh://git@127.0.0.1/origin.git');
+  const script = `set -e; export no_proxy=127.0.0.1; git submodule -q add git@127.0.0.1:library.git library
+    git commit -qm 'Add the library'; git push -q origin feature; cat library/README.md`;
+  const payload = world.payload({ script }, { env: { GITHUB_TOKEN: TOKEN, AGOR_USER_ENV_KEYS: 'GITHUB_TOKEN' } });
+  t.match(await world.launch(payload), { exitCode: 0, stdout: 'hello' });
+  t.match(world.git(origin, 'show', 'feature:.gitmodules'), 'url = git@127.0.0.1:library.git');
+});
+
 t.test("a login in the repository's own config is pointed out, and not repeated", async (t) => {
   const world = await makeQuickWorld(t);
   for (const [key, value, isLogin] of [
