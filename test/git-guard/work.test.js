@@ -40,6 +40,31 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   });
 }
 
+t.test('preferences that an editor or the user sets under a live task stop no upkeep, and stay', async (t) => {
+  const world = await makeQuickWorld(t);
+  world.git(world.repo, 'remote', 'add', 'origin', 'https://git.example.test/app.git');
+  const task = await world.liveTask();
+  for (const setting of Object.entries({
+    'branch.feature.github-pr-owner-number': 'acme#app#12',
+    'branch.feature.gk-last-accessed': '2026-01-02T03:04:05.678Z',
+    'branch.feature.stgit.stackformatversion': '2',
+    'remote.origin.glab-resolved': 'base',
+    'remote.origin.followRemoteHEAD': 'never',
+    'status.showUntrackedFiles': 'all',
+    'feature.manyFiles': 'true',
+    'diff.ignoreSubmodules': 'dirty',
+    'submodule.fetchJobs': '4',
+    'maintenance.strategy': 'incremental',
+    'http.version': 'HTTP/1.1',
+    'blame.ignoreRevsFile': '.git-blame-ignore-revs',
+  }))
+    world.git(world.repo, 'config', ...setting);
+  const wanted = config(world);
+  t.match(await world.upkeep('git status --short'), { exitCode: 0, stderr: /^$/ });
+  t.notMatch((await task.finish()).stderr, 'git guard');
+  t.equal(config(world), wanted);
+});
+
 t.test('a plant follows a worktree that the host moved', async (t) => {
   const world = await makeQuickWorld(t);
   const task = await world.liveTask('git init -q inner; git -C inner config core.fsmonitor planted');

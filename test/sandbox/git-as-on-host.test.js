@@ -50,9 +50,10 @@ t.test('credentials, helpers and commands of the host stay out', async (t) => {
     'alias.up': '!host-only',
     'github.token': 'host-only',
   };
-  for (const [key, value] of Object.entries({ ...hostOnly, 'alias.st': 'status' })) setGlobal(world, key, value);
+  const preferences = { 'alias.st': 'status', 'status.showuntrackedfiles': 'all' };
+  for (const [key, value] of Object.entries({ ...hostOnly, ...preferences })) setGlobal(world, key, value);
   const { stdout } = await world.inGuest('git config --list; env');
-  t.match(stdout, 'alias.st=status');
+  for (const [key, value] of Object.entries(preferences)) t.match(stdout, `${key}=${value}`);
   t.notMatch(stdout, 'host-only');
 });
 

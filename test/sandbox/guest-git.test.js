@@ -171,4 +171,7 @@ t.test("the user's hooks for every repository run once their folder is mounted, 
   write(join(world.worktree, 'checks/commit-msg'), '#!/bin/sh\necho Nearby >> "$1"\n', 0o755);
   world.git(world.home, 'config', '--global', 'core.hooksPath', 'checks');
   t.equal(await commit(), 'Work Nearby');
+
+  world.git(world.home, 'config', '--global', 'hook.scan.command', 'scan-for-keys');
+  t.match(await advice(), "the repository's own config", 'a hook that a global setting names is pointed out');
 });

@@ -55,12 +55,23 @@ export async function checkEnvironment(settings: Settings): Promise<Check[]> {
     checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/recipes.md.'));
   await variablesOf(settings, say);
   await readEnvironment(settings, undefined, undefined, say);
-  const hooks = userHooks(await readHostGit(undefined, settings), settings);
+  return checks;
+}
+
+export async function checkGitHooks(settings: Settings): Promise<Check[]> {
+  const checks: Check[] = [];
+  const git = await readHostGit(undefined, settings);
+  const hooks = userHooks(git, settings);
   if (hooks && !hooks.isThere && isDirectory(hooks.folder)) {
     const observed = `your git hooks in ${hooks.folder} do not run in a sandbox, which does not have that folder.`;
-    checks.push(
-      caution('git hooks', observed, `Add --mount ${quoteWord(hooks.folder)}:ro, and the programs that they run.`),
-    );
+    const fix = `Add --mount ${quoteWord(hooks.folder)}:ro, and the programs that they run.`;
+    checks.push(caution('git hooks', observed, fix));
+  }
+  const commands = git.user.map(([key]) => key).filter((key) => /^hook\..+\.command$/.test(key));
+  if (commands.length > 0) {
+    const observed = `a sandbox gets no command from your global git config, so it does not run ${commands.join(', ')}.`;
+    const fix = "Put those hooks in the repository's own config, and mount the programs that they run.";
+    checks.push(caution('git hooks', observed, fix));
   }
   return checks;
 }
