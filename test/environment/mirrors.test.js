@@ -121,3 +121,13 @@ t.test('what is no mirror opens nothing and breaks nothing', async (t) => {
   t.match(allowed, 'maven.example.test:443');
   t.notMatch(allowed, '0.0.0.0');
 });
+
+t.test("a variable that the user saved outranks the host's mirror, and one of the daemon's does not", async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: ['go'], toolchain: ['python'] } });
+  write(join(world.home, '.config/go/env'), 'GOPROXY=https://go.example.test\nGOPRIVATE=host.example.test\n');
+  write(join(world.home, '.pyenv/bin/pyenv'), '');
+  const saved = { GOPRIVATE: 'user.example.test', PYENV_ROOT: '/elsewhere' };
+  const env = { ...saved, GOPROXY: 'off', AGOR_USER_ENV_KEYS: Object.keys(saved).join() };
+  const { stdout } = await world.launch(world.payload({ script: 'echo $GOPRIVATE $GOPROXY $PYENV_ROOT' }, { env }));
+  t.equal(stdout, `user.example.test https://go.example.test ${world.home}/.pyenv`);
+});

@@ -30,6 +30,17 @@ function withoutNeedlessProbe(forwards: Forward[], task: Task, { backend, sessio
   return forwards.map((forward) => (isDaemon(forward) ? { ...forward, probe: undefined } : forward));
 }
 
+/**
+ * What a user saved in Agor outranks the operator's variables and the host's mirrors, and the daemon's own do not. A
+ * toolchain's variables hold for both, since their paths are what is mounted.
+ */
+function keptFromPayload(task: Task, { variables, environment }: HostFindings, ours: Record<string, string>): string[] {
+  const isDefault = (name: string) => !(name in ours) || environment.env[name]?.startsWith('/') === false;
+  return Object.keys({ ...variables, ...ours }).filter(
+    (name) => !isDefault(name) || !task.userVariables.includes(name),
+  );
+}
+
 /** Completes the executor's job with what comes from git, the daemon, USAi and the user's own files. */
 export async function executorJob(task: Task, findings: HostFindings, { sandbox, tokens, ports }: Opened, log: Log) {
   const { settings, backend, workspace, openCode, state, git } = findings;
@@ -51,9 +62,7 @@ export async function executorJob(task: Task, findings: HostFindings, { sandbox,
     ...(await openCode?.settingsEnv(contextFile(runDir), say)),
     AGOR_SANDBOX_CONTEXT: contextFile(runDir),
   };
-  // What a user saved in Agor outranks the operator's variables, and the daemon's own do not.
-  const operators = Object.keys(findings.variables).filter((name) => !task.userVariables.includes(name));
-  const given = guestVariables(task, [...Object.keys({ ...env, ...tokens }), ...operators], process.env);
+  const given = guestVariables(task, keptFromPayload(task, findings, { ...env, ...tokens }), process.env);
   const { variables, secrets: fromPayload } = withPlaceholders(given, settings, git.remote, say);
   const secrets = { ...findings.variables, ...openCode?.shellVariables(variables), ...tokens };
   const job: Job = {
