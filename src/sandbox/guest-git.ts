@@ -23,9 +23,10 @@ export interface GuestGit {
 const OWN_FOLDER = '~/.agor-sandbox/git';
 
 /** The token stays in the guest's environment, and is offered to the origin's host alone. */
-const TOKEN_HELPER =
-  '!f() { t=$GITHUB_TOKEN; test -n "$t" || t=$GH_TOKEN; test "$1" = get && test -n "$t" && ' +
-  'printf "username=x-access-token\\npassword=%s\\n" "$t"; }; f';
+function tokenHelper(secrets: string[]): string {
+  const token = ['GITHUB_TOKEN', 'GH_TOKEN', ...secrets].reduceRight((rest, name) => `\${${name}:-${rest}}`, '');
+  return `!f() { t=${token}; test "$1" = get && test -n "$t" && printf "username=x-access-token\\npassword=%s\\n" "$t"; }; f`;
+}
 
 /** The guest cannot see what other worktrees still need, and a detached gc would die with it, holding locks. */
 const NO_PRUNING: Entry[] = [
@@ -42,14 +43,14 @@ const NO_PRUNING: Entry[] = [
 const UNSIGNED = ['commit', 'tag', 'push'].map((section): Entry => [`${section}.gpgsign`, 'false']);
 
 /** Submodules, dependencies and a URL for pushing may name the origin's host by SSH, even if the origin does not. */
-function originSettings(origin: Remote, hasSshAgent: boolean): Entry[] {
+function originSettings(origin: Remote, secrets: string[], hasSshAgent: boolean): Entry[] {
   if (origin.protocol === 'git') return [];
   const address = formatHostPort(originAddress(origin));
   const base = origin.protocol === 'http' ? `http://${address}` : `https://${address.replace(/:443$/, '')}`;
   const bySsh = hasSshAgent ? [] : [`git@${origin.host}:`, `ssh://git@${origin.host}/`];
   const isRewritten = origin.protocol === 'ssh' || origin.folder !== undefined;
   return [
-    [`credential.${base}.helper`, TOKEN_HELPER],
+    [`credential.${base}.helper`, tokenHelper(secrets)],
     ...(isRewritten ? [[`url.${base}/${origin.folder ?? ''}.insteadof`, origin.prefix] as Entry] : []),
     ...bySsh.map((prefix): Entry => [`url.${base}/.insteadof`, prefix]),
   ];
@@ -140,8 +141,10 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     ...copies.map(({ key, path }): Entry => [key, path]),
   ];
   const { remote } = host;
-  const hasSecret = remote && settings.secret.some((secret) => isBound(secret, originAddress(remote)));
-  const origin = hasSecret ? remote : host.origin;
+  const secrets = settings.secret
+    .filter((each) => remote && isBound(each, originAddress(remote)))
+    .map(({ name }) => name);
+  const origin = secrets.length > 0 ? remote : host.origin;
   const global: Entry[] = [
     ['user.name', 'Agor agent'],
     ['user.email', 'agent@agor.invalid'],
@@ -153,7 +156,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     // A VM can show the host's files under another user id.
     ['safe.directory', '*'],
     ['http.proxyauthmethod', 'basic'],
-    ...(origin ? originSettings(origin, settings.sshAgent) : []),
+    ...(origin ? originSettings(origin, secrets, settings.sshAgent) : []),
     ...hooks.entries,
     ...binding,
   ];

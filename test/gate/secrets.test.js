@@ -230,7 +230,8 @@ t.test("a payload's known secrets become placeholders, open no host, and git pus
     });
     return response.end((isStart ? '001f# service=git-receive-pack\n0000' : '') + (await text(child.stdout)));
   });
-  world.git(world.repo, 'remote', 'add', 'origin', `https://${FAR}:${await listen(t, server, FAR)}/app.git`);
+  const host = `${FAR}:${await listen(t, server, FAR)}`;
+  world.git(world.repo, 'remote', 'add', 'origin', `https://${host}/app.git`);
   const env = {
     GITHUB_TOKEN: VALUE,
     GEMINI_API_KEY: `${VALUE}-g`,
@@ -245,6 +246,10 @@ t.test("a payload's known secrets become placeholders, open no host, and git pus
   const { stdout } = await world.launch(payload, ['--allow', 'origin', '--expose', 'ANTHROPIC_API_KEY']);
   t.match(stdout, /^pushed\nfake_value_\w+ fake_value_\w+ in-the-clear shown$/);
   t.equal(world.git(origin, 'log', '--format=%s', 'main'), 'first');
+
+  const secret = `GITLAB_TOKEN=${write(join(world.home, 'gitlab'), VALUE)}@${host}`;
+  await world.inGuest('git push -q origin HEAD:other', {}, ['--secret', secret]);
+  t.equal(world.git(origin, 'branch', '--list', 'other'), '  other', "so does any secret for the origin's host");
 });
 
 t.test("msb: a payload's secret works on a host that acq's list opens, and on no other", async (t) => {
