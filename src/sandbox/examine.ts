@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import { backendWarnings, openBackend } from '../backends/backends.ts';
 import type { Backend } from '../backends/driver.ts';
+import { listDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
-import { realPath } from '../base/paths.ts';
+import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
 import { type Environment, readEnvironment, settingsIn } from '../environment/environment.ts';
 import { hasWriters } from '../git-guard/baseline.ts';
 import { forUser } from '../settings/for-user.ts';
@@ -44,6 +46,18 @@ export async function plantedIn(directory: string | undefined, { stateDir, dryRu
   return (await import('../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(directory), say);
 }
 
+async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: Settings): Promise<string[]> {
+  const gitDir = workspace?.gitDir;
+  if (!gitDir) return [];
+  const folder = join(gitDir, 'hooks');
+  const hooks = isDirectory(folder) ? listDir(folder).map((name) => `hooks/${name}`) : [];
+  const read = ['info/exclude', 'info/attributes', 'hooks', ...hooks].map((name) => join(gitDir, name));
+  const links = read.filter((path) => tryLstat(path)?.isSymbolicLink());
+  const namesFolder = [...git.user, ...git.repository].some(([key]) => /^(core\.hookspath|lfs\.storage)$/.test(key));
+  if (links.length === 0 && !namesFolder) return [];
+  return (await import('./git-gaps.ts')).gitGaps(git, links, workspace, settings);
+}
+
 /** The first step of the way up. It changes nothing. */
 export async function examine<W extends Workspace | undefined>(
   place: Place<W>,
@@ -61,5 +75,6 @@ export async function examine<W extends Workspace | undefined>(
   const environment = await readEnvironment(settings, workspace, git.origin, (message) => warnings.push(message));
   if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
   if (git.repository.some(holdsLogin)) warnings.push(LOGIN_IN_GIT);
+  warnings.push(...(await gapsIn(workspace, git, settings)));
   return { settings, backend, workspace, git, environment, services, warnings };
 }

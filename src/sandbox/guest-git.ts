@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { listDir, readText } from '../base/files.ts';
 import { formatHostPort } from '../base/hosts.ts';
 import { expandPath, tryLstat } from '../base/paths.ts';
@@ -8,7 +8,7 @@ import type { HomeFile } from '../guest/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
 import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
-import { type Entry, type HostGit, lastValue } from '../workspace/host-git.ts';
+import { type Entry, type HostGit, isInWorkspace, lastValue } from '../workspace/host-git.ts';
 import { isShown } from '../workspace/mounts.ts';
 import { readPointer, type Workspace } from '../workspace/workspace.ts';
 import { originAddress } from './allow.ts';
@@ -58,7 +58,7 @@ function originSettings(origin: Remote, secrets: string[], hasSshAgent: boolean)
 
 /** A filter or merge driver decides what is committed, so it is tried in the guest, and fails there if it is missing. */
 function passes([key, value]: Entry): boolean {
-  if (/^(filter\..+\.(clean|smudge|process)|merge\..+\.driver)$/.test(key)) return true;
+  if (/^(filter\..+\.(clean|smudge|process)|merge\..+\.driver)$/.test(key) || key === 'lfs.storage') return true;
   if (key.startsWith('alias.')) return !value.startsWith('!');
   return belongsToGit(key) && isPreference(key, value) && !key.startsWith('remote.');
 }
@@ -78,6 +78,12 @@ function requiredFilters({ user, repository }: HostGit): Entry[] {
 export function usesLfs({ gitDir, worktree }: Workspace): boolean {
   const hasObjects = gitDir !== undefined && tryLstat(join(gitDir, 'lfs', 'objects')) !== undefined;
   return hasObjects || /filter=lfs/.test(readPointer(join(worktree, '.gitattributes')) ?? '');
+}
+
+/** LFS would make such a store afresh, and what was committed to it would go with the sandbox. */
+export function missingLfsStorage(host: HostGit, workspace: Workspace | undefined, settings: Settings) {
+  const storage = lastValue([...host.user, ...host.repository], 'lfs.storage') ?? '';
+  return isAbsolute(storage) && !isShown(storage, settings) && !isInWorkspace(storage, workspace) ? storage : undefined;
 }
 
 /**
@@ -138,6 +144,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
   const binding: Entry[] = [
     ...NO_PRUNING,
     ...(settings.sshAgent ? [] : UNSIGNED),
+    ...(missingLfsStorage(host, workspace, settings) ? [['lfs.storage', 'lfs'] as Entry] : []),
     ...copies.map(({ key, path }): Entry => [key, path]),
   ];
   const { remote } = host;

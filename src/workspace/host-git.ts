@@ -35,7 +35,7 @@ export function holdsLogin([key, value]: Entry): boolean {
 }
 
 /** A task can turn any path in its own folders to any file of the host. */
-function isInWorkspace(path: string, workspace: Workspace | undefined): boolean {
+export function isInWorkspace(path: string, workspace: Workspace | undefined): boolean {
   const places = [realPath(path), ...linksAlong(path).map((link) => link.path)];
   return [workspace?.worktree, workspace?.gitDir].some((top) => top && places.some((place) => contains(top, place)));
 }

@@ -91,5 +91,6 @@ export function checkMounts(mounts: Mount[], secret: LabelledPaths, trusted: Lab
 
 /** Whether `--home` or `--mount` gives a guest this path of the host. */
 export function isShown(path: string, { homePath, mount }: Settings): boolean {
-  return [...homePath, ...mount.map((each) => each.path)].some((top) => contains(top, path));
+  const tops = [...homePath, ...mount.map((each) => each.path)];
+  return tops.some((top) => contains(top, path) || contains(realPath(top), path));
 }
