@@ -9,11 +9,14 @@ import { allowedHosts } from '../sandbox/allow.ts';
 import type { Needs } from '../sandbox/compose.ts';
 import { usesLfs } from '../sandbox/guest-git.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Remote } from '../workspace/git.ts';
+import type { HostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
-export type Environment = Pick<Required<Needs>, 'mounts' | 'links' | 'allow' | 'env' | 'bins' | 'homeFiles'> &
+export type Environment = Pick<
+  Required<Needs>,
+  'mounts' | 'links' | 'allow' | 'authorities' | 'env' | 'bins' | 'homeFiles'
+> &
   Pick<Needs, 'pnpmStore'>;
 
 /** The settings of this workspace's repository. */
@@ -53,7 +56,7 @@ function findPnpmStore(home: string): string | undefined {
 export async function readEnvironment(
   settings: Settings,
   workspace: Workspace | undefined,
-  origin: Remote | undefined,
+  git: HostGit | undefined,
   say: Say,
 ): Promise<Environment> {
   const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
@@ -61,13 +64,16 @@ export async function readEnvironment(
     ? (await import('./from-home.ts')).fromHome(settings, workspace?.worktree)
     : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
+  const namesAuthority = git && [...git.user, ...git.repository].some(([key]) => key.endsWith('.sslcainfo'));
+  const ofGit = namesAuthority ? (await import('./git-authorities.ts')).gitAuthorities(git, settings.home) : [];
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
   return {
     ...own,
     allow: [
-      ...allowedHosts(settings.allow, origin, () => workspace !== undefined && usesLfs(workspace)),
+      ...allowedHosts(settings.allow, git?.origin, () => workspace !== undefined && usesLfs(workspace)),
       ...mirrors.flatMap(({ hosts }) => hosts),
     ],
+    authorities: [...ofGit, ...mirrors.flatMap(({ authority }) => authority ?? [])],
     // uv's cache is on another mount than the workspace, and it would warn of that at every install.
     env: Object.assign({ UV_LINK_MODE: 'copy' }, own.env, ...mirrors.map(({ env }) => env)),
     homeFiles: mirrors.flatMap(({ files = [] }) => files).filter((file) => !isShown(file)),

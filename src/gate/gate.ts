@@ -71,6 +71,10 @@ export class Gate {
     }
   }
 
+  authoritiesFor(target: Target): string[] {
+    return (this.#options.authorities ?? []).filter(({ hosts }) => findRule(hosts, target)).map(({ file }) => file);
+  }
+
   /** Whether a guest that has other ways out should try those first. */
   leavesToBackend(asked: string): boolean {
     const { rules, direct = [] } = this.#options;

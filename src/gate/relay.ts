@@ -35,7 +35,8 @@ export async function openForRequests(
 ): Promise<Opened> {
   const opened = await gate.open(target, scheme, isOwn);
   if ('status' in opened) throw new RefusalError(opened);
-  const socket = scheme === 'https' ? await secure(opened.socket, target.host) : opened.socket;
+  const socket =
+    scheme === 'https' ? await secure(opened.socket, target.host, gate.authoritiesFor(target)) : opened.socket;
   return { ...opened, socket: gate.sending(socket) };
 }
 

@@ -14,6 +14,13 @@ export interface GatePlan {
   alsoOpen?: string[];
   secrets?: Secret[];
   usai?: UsaiPlan;
+  authorities?: ToolAuthority[];
+}
+
+/** A file of authorities that only git or a package manager was told of. The gate trusts it for that tool's hosts. */
+export interface ToolAuthority {
+  file: string;
+  hosts: string[];
 }
 
 /** What `--usai-for` asks of the gate. */

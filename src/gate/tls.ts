@@ -3,14 +3,17 @@ import { isIP, type Socket } from 'node:net';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { bareHost } from '../base/hosts.ts';
 import { readingOn } from '../guest/streams.ts';
-import { hostCertificates } from './trust.ts';
+import { certificatesIn, hostCertificates } from './trust.ts';
 
-let trusted: SecureContext | undefined;
+const contexts = new Map<string, SecureContext>();
 
-/** Starts TLS as a client that trusts what the host trusts. */
-export async function secure(socket: Socket, host: string): Promise<Socket> {
+/** Starts TLS as a client that trusts what the host trusts, and the authorities in `files`. */
+export async function secure(socket: Socket, host: string, files: string[] = []): Promise<Socket> {
   const name = bareHost(host);
-  trusted ??= createSecureContext({ ca: [...new Set([...rootCertificates, ...hostCertificates()])] });
+  const trusted =
+    contexts.get(files.join('\0')) ??
+    createSecureContext({ ca: [...new Set([...rootCertificates, ...hostCertificates(), ...certificatesIn(files)])] });
+  contexts.set(files.join('\0'), trusted);
   const secured = connect({
     socket,
     host: name,

@@ -4,13 +4,17 @@ import { rootCertificates } from 'node:tls';
 import { listDir, MIB, readText } from '../base/files.ts';
 import { CA_VARIABLES, SYSTEM_STORES } from '../guest/job.ts';
 
-/** The certificates that the host trusts, however it was told of them. A private key in the same file stays out. */
+/** The certificates that the host trusts, by its store and its variables. */
 export function hostCertificates(): string[] {
   const named = [...CA_VARIABLES, 'NODE_EXTRA_CA_CERTS'].map((name) => process.env[name]);
   const folders = (process.env.SSL_CERT_DIR ?? '').split(':').filter(Boolean);
   const inFolders = folders.flatMap((folder) => listDir(folder).map((name) => join(folder, name)));
-  const files = new Set([SYSTEM_STORES.find(existsSync), ...named, ...inFolders]);
-  const texts = [...files].map((file) => {
+  return certificatesIn([SYSTEM_STORES.find(existsSync), ...named, ...inFolders]);
+}
+
+/** A private key in the same file stays out. */
+export function certificatesIn(files: (string | undefined)[]): string[] {
+  const texts = [...new Set(files)].map((file) => {
     try {
       return (file && readText(file, 8 * MIB)) ?? '';
     } catch {

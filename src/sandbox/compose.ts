@@ -4,6 +4,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
+import type { ToolAuthority } from '../gate/rules.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
 import type { GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
@@ -36,6 +37,7 @@ export interface Needs {
   pnpmStore?: string;
   endpoints?: Endpoint[];
   allow?: HostPort[];
+  authorities?: ToolAuthority[];
   /** The APIs that USAi stands in for. */
   vendors?: string[];
   /** Programs that the host runs, which no writable mount may hold. */
@@ -154,6 +156,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
       alsoOpen: plan.alsoOpen,
       secrets: settings.secret,
       usai,
+      authorities: needs.authorities?.length ? needs.authorities : undefined,
     },
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.

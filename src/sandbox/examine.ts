@@ -72,7 +72,7 @@ export async function examine<W extends Workspace | undefined>(
     openBackend(settings, { usesUsai: place.usesUsai }),
   ]);
   const warnings = backendWarnings(backend, settings);
-  const environment = await readEnvironment(settings, workspace, git.origin, (message) => warnings.push(message));
+  const environment = await readEnvironment(settings, workspace, git, (message) => warnings.push(message));
   if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
   if (git.repository.some(holdsLogin)) warnings.push(LOGIN_IN_GIT);
   warnings.push(...(await gapsIn(workspace, git, settings)));

@@ -11,6 +11,8 @@ export interface Mirror {
   hosts: HostPort[];
   env?: Record<string, string>;
   files?: HomeFile[];
+  /** The file of authorities that the manager is set to trust. */
+  caFile?: string;
 }
 
 /** Reads the first of these files that exists. */

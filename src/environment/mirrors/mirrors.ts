@@ -3,11 +3,14 @@ import { XMLBuilder, XMLParser } from 'fast-xml-parser';
 import * as ini from 'ini';
 import * as toml from 'smol-toml';
 import { readText } from '../../base/files.ts';
+import { formatHostPort } from '../../base/hosts.ts';
 import { someText } from '../../base/json.ts';
 import type { Say } from '../../base/output.ts';
 import { expandPath } from '../../base/paths.ts';
 import { optionalText } from '../../base/record.ts';
 import * as z from '../../base/zod.ts';
+import type { ToolAuthority } from '../../gate/rules.ts';
+import { PRESETS } from '../../sandbox/allow.ts';
 import { address, hostsOf, inConfigHome, type Mirror, type Read, withoutLogin } from './mirror.ts';
 import { npm } from './npm.ts';
 import { pypi } from './pypi.ts';
@@ -16,7 +19,8 @@ function cargo(read: Read, env: NodeJS.ProcessEnv): Mirror {
   const source = z.record(z.string(), z.object({ 'replace-with': optionalText, registry: z.optional(address) }));
   const registries = z.record(z.string(), z.object({ index: z.optional(address) }));
   const files = ['config.toml', 'config'].map((name) => `${env.CARGO_HOME ?? '~/.cargo'}/${name}`);
-  const written = read(files, toml.parse, z.partial(z.object({ source, registries }))) ?? {};
+  const schema = z.partial(z.object({ source, registries, http: z.object({ cainfo: optionalText }) }));
+  const { http, ...written } = read(files, toml.parse, schema) ?? {};
   // A source with neither key is a folder of the host, or a git repository. Cargo refuses what is left of one.
   const sources = Object.entries(written.source ?? {});
   const lost = sources.flatMap(([name, keys]) => (Object.keys(keys).length === 0 ? name : []));
@@ -26,7 +30,11 @@ function cargo(read: Read, env: NodeJS.ProcessEnv): Mirror {
     ...usable.map(([, { registry }]) => registry),
     ...Object.values(kept.registries ?? {}).map(({ index }) => index),
   ];
-  return { hosts: hostsOf(addresses), files: [{ path: '~/.cargo/config.toml', text: toml.stringify(kept) }] };
+  return {
+    hosts: hostsOf(addresses),
+    files: [{ path: '~/.cargo/config.toml', text: toml.stringify(kept) }],
+    caFile: env.CARGO_HTTP_CAINFO || http?.cainfo,
+  };
 }
 
 function go(read: Read, env: NodeJS.ProcessEnv): Mirror {
@@ -68,7 +76,7 @@ function maven(read: Read): Mirror {
 }
 
 /** By preset. A manager that has no mirror gets no file, but may have variables, as go does for private modules. */
-export function findMirrors(home: string, say: Say): Map<string, Mirror> {
+export function findMirrors(home: string, say: Say): Map<string, Mirror & { authority?: ToolAuthority }> {
   const read: Read = (paths, parse, schema) => {
     const file = paths.flatMap((path) => (path ? expandPath(path, home, '.') : [])).find((path) => existsSync(path));
     try {
@@ -78,10 +86,12 @@ export function findMirrors(home: string, say: Say): Map<string, Mirror> {
       return undefined;
     }
   };
-  const found = Object.entries({ npm, pypi, cargo, go, maven }).map(
-    ([preset, find]) => [preset, find(read, process.env)] as const,
-  );
   return new Map(
-    found.map(([preset, mirror]) => [preset, mirror.hosts.length > 0 ? mirror : { ...mirror, files: [] }]),
+    Object.entries({ npm, pypi, cargo, go, maven }).map(([preset, find]) => {
+      const { hosts, env, files, caFile } = find(read, process.env);
+      const reached = [...(PRESETS[preset] ?? []), ...hosts.map(formatHostPort)];
+      const authority = caFile ? { file: expandPath(caFile, home, home), hosts: reached } : undefined;
+      return [preset, { hosts, env, files: hosts.length > 0 ? files : [], authority }];
+    }),
   );
 }

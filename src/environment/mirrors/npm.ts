@@ -43,5 +43,6 @@ export function npm(read: Read, env: NodeJS.ProcessEnv): Mirror {
     env: registry ? { COREPACK_NPM_REGISTRY: registry } : {},
     files: [{ path: '~/.npmrc', text: ini.stringify(registries), adds: true }],
   };
-  return together(own, yarn(read, env, registry));
+  const caFile = env.npm_config_cafile || env.NPM_CONFIG_CAFILE || written?.cafile;
+  return { ...together(own, yarn(read, env, registry)), caFile };
 }

@@ -45,16 +45,18 @@ export function pypi(read: Read, env: NodeJS.ProcessEnv): Mirror {
   const sections = files.flatMap((file) =>
     Object.values(read([file], parse, z.object({ global: section, install: section })) ?? {}),
   );
-  const setting = (key: string) => {
+  const textOf = (key: string) => {
     const name = key.replaceAll('-', '_');
     const written = sections.flatMap((values) => values[key] ?? values[name] ?? []).at(-1);
-    return wordsOf(env[`PIP_${name.toUpperCase()}`] ?? written);
+    return env[`PIP_${name.toUpperCase()}`] ?? written;
   };
+  const setting = (key: string) => wordsOf(textOf(key));
   const [index, extra] = [setting('index-url').slice(0, 1), setting('extra-index-url')];
   const variables = asVariables([
     ['PIP_INDEX_URL', index],
     ['PIP_EXTRA_INDEX_URL', extra],
     ['PIP_TRUSTED_HOST', setting('trusted-host')],
   ]);
-  return together({ hosts: hostsOf([...index, ...extra]), env: variables }, uv(read, env, index[0]));
+  const own = { hosts: hostsOf([...index, ...extra]), env: variables };
+  return { ...together(own, uv(read, env, index[0])), caFile: textOf('cert') };
 }
