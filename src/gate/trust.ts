@@ -25,6 +25,12 @@ export function certificatesIn(files: (string | undefined)[]): string[] {
   return [...new Set(texts.join('\n').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))];
 }
 
+/** A tool's own file is often the system's store, with one certificate added or none. */
+export function notOfHost(files: string[]): string[] {
+  const known = new Set(hostCertificates());
+  return certificatesIn(files).filter((certificate) => !known.has(certificate));
+}
+
 /** Node has most of them built in, and reads each extra one at every start. */
 export function notBuiltIn(certificates: string[]): string[] {
   const compact = (text: string) => text.replace(/\s/g, '');

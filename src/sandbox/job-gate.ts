@@ -2,7 +2,7 @@ import type { Driver } from '../backends/driver.ts';
 import type { GatePlan } from '../gate/rules.ts';
 import type { Secret } from '../gate/secrets.ts';
 import { placeholderOf } from '../gate/secrets.ts';
-import { certificatesIn, notBuiltIn } from '../gate/trust.ts';
+import { notOfHost } from '../gate/trust.ts';
 import type { SandboxPlan } from './plan.ts';
 
 /** What one job has of secrets, besides the files that its plan names. */
@@ -28,7 +28,7 @@ export async function gateFor(
   const usai = gate.usai && { ...gate.usai, key: { ...gate.usai.key, value: key ?? process.env.USAI_API_KEY?.trim() } };
   const authority =
     secrets.length > 0 || usai ? await (await import('../gate/certificate.ts')).authorityOf(stateDir) : undefined;
-  const ofTools = gate.authorities ? notBuiltIn(certificatesIn(gate.authorities.map(({ file }) => file))) : [];
+  const ofTools = gate.authorities ? notOfHost(gate.authorities.map(({ file }) => file)) : [];
   const trusted = [...(driver.missingAuthorities?.() ?? []), ...ofTools, ...(authority ? [authority.cert] : [])];
   return {
     options: { ...gate, usaiAddress: address, secrets, usai, authority },

@@ -45,7 +45,7 @@ t.test("git's for one URL is trusted there, also from the repository's own confi
 
 for (const [preset, path, settings] of [
   ['npm', '.npmrc', (at) => `registry=https://${at}/\ncafile=~/company.pem\n`],
-  ['pypi', '.config/pip/pip.conf', (at) => `[global]\nindex-url = https://${at}/\ncert = ~/company.pem\n`],
+  ['pypi', '.config/pip/pip.conf', (at) => `[global]\nindex-url = https://${at}/\nCert = ~/company.pem\n`],
   [
     'cargo',
     '.cargo/config.toml',

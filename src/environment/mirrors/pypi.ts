@@ -45,10 +45,10 @@ export function pypi(read: Read, env: NodeJS.ProcessEnv): Mirror {
   const sections = files.flatMap((file) =>
     Object.values(read([file], parse, z.object({ global: section, install: section })) ?? {}),
   );
-  const textOf = (key: string) => {
-    const name = key.replaceAll('-', '_');
-    const written = sections.flatMap((values) => values[key] ?? values[name] ?? []).at(-1);
-    return env[`PIP_${name.toUpperCase()}`] ?? written;
+  const asVariable = (key: string) => `PIP_${key.replaceAll('-', '_').toUpperCase()}`;
+  const textOf = (key: string): string | undefined => {
+    const written = sections.flatMap(Object.entries).findLast(([name]) => asVariable(name) === asVariable(key));
+    return env[asVariable(key)] ?? written?.[1];
   };
   const setting = (key: string) => wordsOf(textOf(key));
   const [index, extra] = [setting('index-url').slice(0, 1), setting('extra-index-url')];
