@@ -55,9 +55,9 @@ for (const [preset, path, settings] of [
   t.test(`that of ${path} is trusted at its mirror`, async (t) => {
     const { world, at } = await worldWithServers(t, 'local');
     write(join(world.home, path), settings(at));
-    const script = `npm view --fetch-retries 0 --registry https://${at}/ lib version`;
     const secret = ['--secret', `TOKEN=${write(join(world.home, 'token'), 'the-value-of-a-token')}@${at}`];
-    for (const args of [[], secret])
-      t.equal((await world.inGuest(script, {}, ['--allow', preset, ...args])).stdout, '1.2.3');
+    const ask = async (script, ...args) => (await world.inGuest(script, {}, ['--allow', preset, ...args])).stdout;
+    t.equal(await ask(`npm view --fetch-retries 0 --registry https://${at}/ lib version`), '1.2.3', 'by the guest');
+    t.equal(await ask(`curl -s https://${at}/`, ...secret), JSON.stringify(PACKAGE), 'by the gate');
   });
 }

@@ -1,8 +1,10 @@
 import { createServer } from 'node:http';
+import { createServer as createSecureServer } from 'node:https';
 import { join } from 'node:path';
 import * as toml from 'smol-toml';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { makeTls } from '../stand-ins/usai.js';
 import { INSTALLED, installed } from '../support/agents.js';
 import { makeQuickWorld, write } from '../support/world.js';
 
@@ -130,4 +132,31 @@ t.test("a variable that the user saved outranks the host's mirror, and one of th
   const env = { ...saved, GOPROXY: 'off', AGOR_USER_ENV_KEYS: Object.keys(saved).join() };
   const { stdout } = await world.launch(world.payload({ script: 'echo $GOPRIVATE $GOPROXY $PYENV_ROOT' }, { env }));
   t.equal(stdout, `user.example.test https://go.example.test ${world.home}/.pyenv`);
+});
+
+t.test('the recipe for a registry that needs a login works for npm and pnpm', async (t) => {
+  const world = await makeQuickWorld(t);
+  const token = 'the-token-of-the-registry';
+  const body = {
+    name: 'lib',
+    'dist-tags': { latest: '1.2.3' },
+    versions: { '1.2.3': { name: 'lib', version: '1.2.3', dist: { tarball: 'https://localhost/lib.tgz' } } },
+  };
+  const registry = createSecureServer(await makeTls(world), ({ headers }, response) =>
+    response.writeHead(headers.authorization === `Bearer ${token}` ? 200 : 401).end(JSON.stringify(body)),
+  );
+  const at = `localhost:${await listen(t, registry)}`;
+  write(join(world.home, '.npmrc'), `registry=https://${at}/\n//${at}/:_authToken=${token}\n`);
+  const file = write(
+    join(world.home, 'npmrc for agents'),
+    `registry=https://${at}/\n//${at}/:_authToken=agor-sandbox\n`,
+  );
+  world.configure({
+    allow: ['npm'],
+    secret: [`REGISTRY_TOKEN=${write(join(world.home, 'keys/registry'), token)}@${at}`],
+    mount: [`${file}:ro`, `${INSTALLED}:ro`],
+  });
+  const script = `npm view --fetch-retries 0 lib version; ${installed(`@pnpm/exe.linux-${process.arch}/pnpm`)} view lib version`;
+  t.equal((await world.inGuest(script)).stdout.includes('1.2.3'), false, 'the secret alone is not sent');
+  t.equal((await world.inGuest(script, {}, ['--env', `NPM_CONFIG_USERCONFIG=${file}`])).stdout, '1.2.3\n1.2.3');
 });
