@@ -160,3 +160,18 @@ t.test('the recipe for a registry that needs a login works for npm and pnpm', as
   t.equal((await world.inGuest(script)).stdout.includes('1.2.3'), false, 'the secret alone is not sent');
   t.equal((await world.inGuest(script, {}, ['--env', `NPM_CONFIG_USERCONFIG=${file}`])).stdout, '1.2.3\n1.2.3');
 });
+
+t.test('preferences that decide what is installed or locked hold with no mirror, and bring no login', async (t) => {
+  const world = await makeQuickWorld(t, { settings: { allow: ['npm', 'pypi'] } });
+  write(join(world.home, '.npmrc'), 'ignore-scripts=true\r\nsave-prefix = "~"\r\nfund=false\r\n_authToken=secret\r\n');
+  const options = { 'exclude-newer': '7 days', resolution: 'lowest' };
+  write(join(world.home, '.config/uv/uv.toml'), toml.stringify({ ...options, 'publish-url': 'https://secret/' }));
+  write(join(world.worktree, 'package.json'), '{"scripts":{"prepare":"touch ran"}}');
+  write(join(world.worktree, '.npmrc'), 'fund=true\n');
+  const npm = await world.inGuest(
+    'npm install -s --offline; ls ran; npm config get save-prefix fund; grep secret ~/.npmrc',
+  );
+  t.equal(npm.stdout, 'save-prefix=~\nfund=true');
+  const { pip: _, ...given } = toml.parse((await world.inGuest('cat ~/.config/uv/uv.toml')).stdout);
+  t.same(given, options);
+});

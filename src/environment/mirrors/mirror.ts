@@ -3,14 +3,17 @@ import * as z from '../../base/zod.ts';
 import type { HomeFile } from '../../guest/job.ts';
 
 /*
- * The package registries that the host's own tools are set to use. Only their addresses are passed on. What the host has
- * in a file stays in a file where a project can set it too, since a variable would outrank the project.
+ * The package registries that the host's own tools are set to use. Their addresses are passed on, and the preferences
+ * that decide what is installed or locked. What the host has in a file stays in a file where a project can set it too,
+ * since a variable would outrank the project.
  */
 
 export interface Mirror {
   hosts: HostPort[];
   env?: Record<string, string>;
   files?: HomeFile[];
+  /** Its files are needed even with no mirror. */
+  hasPreferences?: boolean;
   /** The file of authorities that the manager is set to trust. */
   caFile?: string;
 }
@@ -37,9 +40,14 @@ export function hostsOf(addresses: (string | undefined)[]): HostPort[] {
   return urls.filter(isWebUrl).map(urlHostPort);
 }
 
+export function isUsed({ hosts, hasPreferences = false }: Mirror): boolean {
+  return hosts.length > 0 || hasPreferences;
+}
+
 export function together(...mirrors: Mirror[]): Mirror {
-  const used = mirrors.filter(({ hosts }) => hosts.length > 0);
+  const used = mirrors.filter(isUsed);
   return {
+    hasPreferences: used.some(({ hasPreferences }) => hasPreferences),
     hosts: used.flatMap(({ hosts }) => hosts),
     env: Object.assign({}, ...used.map(({ env }) => env)),
     files: used.flatMap(({ files = [] }) => files),

@@ -11,7 +11,7 @@ import { optionalText } from '../../base/record.ts';
 import * as z from '../../base/zod.ts';
 import type { ToolAuthority } from '../../gate/rules.ts';
 import { PRESETS } from '../../sandbox/allow.ts';
-import { address, hostsOf, inConfigHome, type Mirror, type Read, withoutLogin } from './mirror.ts';
+import { address, hostsOf, inConfigHome, isUsed, type Mirror, type Read, withoutLogin } from './mirror.ts';
 import { npm } from './npm.ts';
 import { pypi } from './pypi.ts';
 
@@ -88,10 +88,11 @@ export function findMirrors(home: string, say: Say): Map<string, Mirror & { auth
   };
   return new Map(
     Object.entries({ npm, pypi, cargo, go, maven }).map(([preset, find]) => {
-      const { hosts, env, files, caFile } = find(read, process.env);
+      const mirror = find(read, process.env);
+      const { hosts, caFile } = mirror;
       const reached = [...(PRESETS[preset] ?? []), ...hosts.map(formatHostPort)];
       const authority = caFile ? { file: expandPath(caFile, home, home), hosts: reached } : undefined;
-      return [preset, { hosts, env, files: hosts.length > 0 ? files : [], authority }];
+      return [preset, { ...mirror, files: isUsed(mirror) ? mirror.files : [], authority }];
     }),
   );
 }

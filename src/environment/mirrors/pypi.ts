@@ -9,7 +9,10 @@ const uvAddresses = z.partial(z.object({ 'index-url': address, 'extra-index-url'
 const uvIndex = z.partial(
   z.object({ name: z.string(), url: address, default: z.boolean(), explicit: z.boolean(), format: z.string() }),
 );
-const uvSchema = z.partial(z.extend(uvAddresses, { index: z.array(uvIndex), pip: uvAddresses }));
+const UV_PREFERENCES =
+  'exclude-newer exclude-newer-package resolution prerelease fork-strategy index-strategy no-build'.split(' ');
+const uvPreferences = Object.fromEntries(UV_PREFERENCES.map((key) => [key, z.unknown()]));
+const uvSchema = z.partial(z.extend(uvAddresses, { index: z.array(uvIndex), pip: uvAddresses, ...uvPreferences }));
 
 function wordsOf(text = ''): string[] {
   return text.split(/\s+/).filter(Boolean).map(withoutLogin);
@@ -19,7 +22,7 @@ function asVariables(lists: [name: string, words: string[]][]): Record<string, s
   return Object.fromEntries(lists.flatMap(([name, words]) => (words.length > 0 ? [[name, words.join(' ')]] : [])));
 }
 
-/** uv writes its index into uv.lock, so it must have the one that it has on the host. Only `uv pip` falls back on pip's. */
+/** uv writes its index and options into uv.lock, so it must have those that it has on the host. Only `uv pip` falls back on pip's. */
 function uv(read: Read, env: NodeJS.ProcessEnv, ofPip: string | undefined): Mirror {
   const written =
     read([env.UV_CONFIG_FILE, inConfigHome(env, 'uv/uv.toml'), '/etc/uv/uv.toml'], toml.parse, uvSchema) ?? {};
@@ -29,10 +32,12 @@ function uv(read: Read, env: NodeJS.ProcessEnv, ofPip: string | undefined): Mirr
     ...(written.index ?? []).map(({ url }) => url),
     ...chosen.flatMap(([, words]) => words.map((word) => word.replace(/^[\w.-]+=/, ''))),
   ]);
-  const kept = own.length > 0 ? written : { pip: { 'index-url': ofPip } };
+  const preferences = Object.entries(written).filter(([key]) => UV_PREFERENCES.includes(key));
+  const kept = own.length > 0 ? written : { ...Object.fromEntries(preferences), pip: { 'index-url': ofPip } };
   return {
     hosts: own.length > 0 ? own : hostsOf([ofPip]),
     env: asVariables(chosen),
+    hasPreferences: preferences.length > 0,
     files: [{ path: '~/.config/uv/uv.toml', text: toml.stringify(kept), isDefault: true }],
   };
 }
