@@ -64,11 +64,9 @@ async function readEntries(workspace: Workspace | undefined, planted: Planted[])
 }
 
 async function originOf(config: Entry[], home: string): Promise<Remote | undefined> {
-  const url = lastValue(config, 'remote.origin.url') ?? '';
-  const written = parseRemote(url);
+  const written = parseRemote(lastValue(config, 'remote.origin.url') ?? '');
   if (written?.protocol !== 'ssh') return written;
-  const { resolveSshOrigin } = await import('./ssh-origin.ts');
-  return resolveSshOrigin(url, written, config, home);
+  return (await import('./ssh-origin.ts')).resolveSshOrigin(written, config, home);
 }
 
 export async function readHostGit(

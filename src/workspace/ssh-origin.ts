@@ -10,10 +10,10 @@ import type { Entry } from './host-git.ts';
 /** Each also takes SSH at port 443, under a second name that serves no HTTPS. */
 const FORGE = /^(?:ssh\.|altssh\.)?(github\.com|gitlab\.com|bitbucket\.org)$/;
 
-/** Follows `url.BASE.insteadOf` as git does: the longest match, and only once. */
-function unabbreviated(url: string, config: Entry[]): Remote | undefined {
+/** Follows the longest `url.BASE.insteadOf` that ends before the path. A task may change the path, but not the host. */
+function unabbreviated({ prefix }: Remote, config: Entry[]): Remote | undefined {
   const [rule] = config
-    .filter(([key, short]) => /^url\..+\.insteadof$/.test(key) && url.startsWith(short))
+    .filter(([key, short]) => /^url\..+\.insteadof$/.test(key) && prefix.startsWith(short))
     .sort(([, a], [, b]) => b.length - a.length);
   if (!rule) return undefined;
   const [key, short] = rule;
@@ -36,8 +36,8 @@ function webHost(name: string, hostName = name): string {
   return FORGE.exec(hostName)?.[1] ?? (isAlias ? hostName : name);
 }
 
-export async function resolveSshOrigin(url: string, written: Remote, config: Entry[], home: string): Promise<Remote> {
-  const remote = unabbreviated(url, config) ?? written;
+export async function resolveSshOrigin(written: Remote, config: Entry[], home: string): Promise<Remote> {
+  const remote = unabbreviated(written, config) ?? written;
   if (remote.protocol !== 'ssh') return remote;
   return { ...remote, host: webHost(remote.host, await sshHostName(remote.host, home)) };
 }

@@ -43,6 +43,15 @@ t.test("git's for one URL is trusted there, also from the repository's own confi
   t.match((await world.inGuest(`git ls-remote https://${other}/app.git main`, {}, secret)).stdout, COMMIT);
 });
 
+t.test("a box keeps git's for its later commands", async (t) => {
+  const { world, at } = await worldWithServers(t, 'local');
+  world.git(world.home, 'config', '--global', `http.https://${at}.sslCAInfo`, '~/company.pem');
+  const { stdout: box } = await world.cli(['box', 'create', world.worktree, '--allow', at]);
+  const { stdout } = await world.cli(['box', 'exec', box, '--', 'git', 'ls-remote', `https://${at}/app.git`]);
+  await world.cli(['box', 'stop', box]);
+  t.match(stdout, COMMIT);
+});
+
 for (const [preset, path, settings] of [
   ['npm', '.npmrc', (at) => `registry=https://${at}/\ncafile=~/company.pem\n`],
   ['pypi', '.config/pip/pip.conf', (at) => `[global]\nindex-url = https://${at}/\nCert = ~/company.pem\n`],

@@ -93,8 +93,9 @@ t.test("an origin is followed through the user's abbreviations and SSH aliases, 
   const hosts = Object.entries(hostNames).map(([name, hostName]) => `Host ${name}\n  HostName ${hostName}\n`);
   write(join(world.home, '.ssh/config'), hosts.join(''));
   for (const [base, short] of [
-    ['git@other.example.test:', 'ac:'],
-    ['git@work:acme/', 'ac:/'],
+    ['git@other.example.test:', 'a'],
+    ['git@work:acme/', 'ac:'],
+    ['https://chosen-by-a-task.example.test/', 'git@git.example.test:acme/'],
     ['https://me:host-only@web.example.test/acme/', 'web:'],
   ])
     world.git(world.home, 'config', '--global', `url.${base}.insteadOf`, short);
@@ -105,7 +106,7 @@ t.test("an origin is followed through the user's abbreviations and SSH aliases, 
     ['ssh://git@altssh.gitlab.com:443/acme/app.git', 'gitlab.com'],
     ['git@git.example.test:acme/app.git', 'git.example.test'],
     ['git@lab:acme/app.git', 'lab'],
-    ['ac:/app.git', 'git.example.test'],
+    ['ac:app.git', 'git.example.test'],
     ['web:app.git', 'web.example.test'],
   ]) {
     world.git(world.repo, 'config', 'remote.origin.url', url);
