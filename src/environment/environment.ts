@@ -65,7 +65,9 @@ export async function readEnvironment(
     : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
   const namesAuthority = git && [...git.user, ...git.repository].some(([key]) => key.endsWith('.sslcainfo'));
-  const ofGit = namesAuthority ? (await import('./git-authorities.ts')).gitAuthorities(git, settings.home) : [];
+  const ofGit = namesAuthority
+    ? (await import('./git-authorities.ts')).gitAuthorities(git, workspace, settings.home)
+    : [];
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
   return {
     ...own,

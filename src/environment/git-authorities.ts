@@ -2,14 +2,18 @@ import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { expandPath } from '../base/paths.ts';
 import type { ToolAuthority } from '../gate/rules.ts';
 import { originAddress } from '../sandbox/allow.ts';
-import type { HostGit } from '../workspace/host-git.ts';
+import { type HostGit, isInWorkspace } from '../workspace/host-git.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
-/** `http.URL.sslCAInfo` is for that URL's host, and `http.sslCAInfo` for the origin's. A relative file is a task's to write. */
-export function gitAuthorities({ user, repository, remote }: HostGit, home: string): ToolAuthority[] {
-  return [...new Map([...user, ...repository])].flatMap(([key, file]) => {
-    const [isNamed, url = ''] = /^http\.(?:(.+)\.)?sslcainfo$/.exec(key) ?? [];
-    if (!isNamed || !/^[~/]/.test(file)) return [];
-    const address = url === '' ? remote && originAddress(remote) : isWebUrl(url) && urlHostPort(url);
-    return { file: expandPath(file, home, '/'), hosts: address ? [formatHostPort(address)] : [] };
+/** `http.URL.sslCAInfo` is for that URL's host, and `http.sslCAInfo` for the origin's. */
+export function gitAuthorities(git: HostGit, workspace: Workspace | undefined, home: string): ToolAuthority[] {
+  return [...new Map([...git.user, ...git.repository])].flatMap(([key, named]) => {
+    const match = /^http\.(?:(.+)\.)?sslcainfo$/.exec(key);
+    if (!match) return [];
+    const file = expandPath(named, home, workspace?.worktree ?? '/');
+    if (isInWorkspace(file, workspace)) return [];
+    const [, url] = match;
+    const address = url ? isWebUrl(url) && urlHostPort(url) : git.remote && originAddress(git.remote);
+    return { file, hosts: address ? [formatHostPort(address)] : [] };
   });
 }

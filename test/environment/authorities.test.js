@@ -1,4 +1,5 @@
 // A company's authority that only git or a package manager was told of.
+import { copyFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import t from 'tap';
@@ -22,12 +23,17 @@ async function worldWithServers(t, backend) {
   return { world, at: await start(), other: await start() };
 }
 
+/** With a secret the gate opens TLS, and so must trust the server itself. */
+function secretFor(world, ...hosts) {
+  return ['--secret', `TOKEN=${write(join(world.home, 'token'), 'the-value-of-a-token')}@${hosts.join()}`];
+}
+
 for (const backend of DRIVERS) {
   t.test(`${backend}: git's is trusted, and by the gate for the origin alone`, async (t) => {
     const { world, at, other } = await worldWithServers(t, backend);
     world.git(world.repo, 'remote', 'add', 'origin', `https://${at}/app.git`);
     const script = `git ls-remote origin main; curl -s https://${other}; grep -rlsa 'PRIVATE KEY' ~/.agor-sandbox`;
-    const secret = ['--secret', `TOKEN=${write(join(world.home, 'token'), 'the-value-of-a-token')}@${at},${other}`];
+    const secret = secretFor(world, at, other);
     t.notMatch((await world.inGuest(script, {}, ['--allow', at])).stdout, COMMIT);
     world.git(world.home, 'config', '--global', 'http.sslCAInfo', '~/company.pem');
     t.match((await world.inGuest(script, {}, ['--allow', at])).stdout, COMMIT);
@@ -39,8 +45,17 @@ for (const backend of DRIVERS) {
 t.test("git's for one URL is trusted there, also from the repository's own config", async (t) => {
   const { world, other } = await worldWithServers(t, 'local');
   world.git(world.repo, 'config', `http.https://${other}/.sslCAInfo`, join(world.home, 'company.pem'));
-  const secret = ['--secret', `TOKEN=${write(join(world.home, 'token'), 'the-value-of-a-token')}@${other}`];
+  const secret = secretFor(world, other);
   t.match((await world.inGuest(`git ls-remote https://${other}/app.git main`, {}, secret)).stdout, COMMIT);
+});
+
+t.test('one that a task can replace is not read', async (t) => {
+  const { world, at } = await worldWithServers(t, 'local');
+  const file = join(world.worktree, 'company.pem');
+  copyFileSync(join(world.home, 'company.pem'), file);
+  world.git(world.repo, 'config', `http.https://${at}/.sslCAInfo`, file);
+  const secret = secretFor(world, at);
+  t.match((await world.inGuest(`curl -s https://${at}`, {}, secret)).stdout, /self.signed/);
 });
 
 t.test("a box keeps git's for its later commands", async (t) => {
@@ -64,7 +79,7 @@ for (const [preset, path, settings] of [
   t.test(`that of ${path} is trusted at its mirror`, async (t) => {
     const { world, at } = await worldWithServers(t, 'local');
     write(join(world.home, path), settings(at));
-    const secret = ['--secret', `TOKEN=${write(join(world.home, 'token'), 'the-value-of-a-token')}@${at}`];
+    const secret = secretFor(world, at);
     const ask = async (script, ...args) => (await world.inGuest(script, {}, ['--allow', preset, ...args])).stdout;
     t.equal(await ask(`npm view --fetch-retries 0 --registry https://${at}/ lib version`), '1.2.3', 'by the guest');
     t.equal(await ask(`curl -s https://${at}/`, ...secret), JSON.stringify(PACKAGE), 'by the gate');
