@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { bareHost, formatHostPort, type HostPort, isLocalhost } from '../base/hosts.ts';
+import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../base/hosts.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
 import { carry, waitFor } from './connections.ts';
 import { dial } from './dial.ts';
@@ -77,15 +77,13 @@ function preloadOption(): string {
   return `--require ${/[\s"\\]/.test(file) ? JSON.stringify(file) : file}`;
 }
 
-/** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
-export async function openNetwork(
-  job: Job,
-  channel: GuestChannel | undefined,
-  giveUp: (status: Status) => Promise<never>,
-): Promise<Record<string, string>> {
-  const [waysOut] = channel ? await Promise.all([openWaysOut(job, channel), followOrders(job, channel)]) : [];
+type GiveUp = (status: Status) => Promise<never>;
+
+/** Those that need a certain port come first. A listener that takes any free port could otherwise be given theirs. */
+async function openListeners(job: Job, channel: GuestChannel | undefined, giveUp: GiveUp) {
+  const rank = (forward: HostPort) => (isLocalhost(forward.host) && !isLowPort(forward) ? 0 : 1);
   const redirects: Record<string, number> = {};
-  for (const forward of job.forwards) {
+  for (const forward of [...job.forwards].sort((a, b) => rank(a) - rank(b))) {
     const { host, port, isOptional } = forward;
     const standIn = await openForward(
       forward,
@@ -93,9 +91,15 @@ export async function openNetwork(
     ).catch(({ message }: Error) => (isOptional ? undefined : giveUp({ event: 'unreachable', host, port, message })));
     if (standIn !== undefined) redirects[`${bareHost(host)}:${port}`] = standIn;
   }
-  return {
-    ...waysOut,
-    [REDIRECT_VARIABLE]: JSON.stringify(redirects),
-    NODE_OPTIONS: preloadOption(),
-  };
+  return { ...(channel && (await openWaysOut(job, channel))), [REDIRECT_VARIABLE]: JSON.stringify(redirects) };
+}
+
+/** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
+export async function openNetwork(
+  job: Job,
+  channel: GuestChannel | undefined,
+  giveUp: GiveUp,
+): Promise<Record<string, string>> {
+  const [variables] = await Promise.all([openListeners(job, channel, giveUp), channel && followOrders(job, channel)]);
+  return { ...variables, NODE_OPTIONS: preloadOption() };
 }
