@@ -9,7 +9,7 @@ import { allowedHosts } from '../sandbox/allow.ts';
 import type { Needs } from '../sandbox/compose.ts';
 import { usesLfs } from '../sandbox/guest-git.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { HostGit } from '../workspace/host-git.ts';
+import { allEntries, type HostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
@@ -64,7 +64,7 @@ export async function readEnvironment(
     ? (await import('./from-home.ts')).fromHome(settings, workspace?.worktree)
     : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
-  const namesAuthority = git && [...git.user, ...git.repository].some(([key]) => key.endsWith('.sslcainfo'));
+  const namesAuthority = git && allEntries(git).some(([key]) => key.endsWith('.sslcainfo'));
   const ofGit = namesAuthority
     ? (await import('./git-authorities.ts')).gitAuthorities(git, workspace, settings.home)
     : [];

@@ -10,10 +10,11 @@ const contexts = new Map<string, SecureContext>();
 /** Starts TLS as a client that trusts what the host trusts, and the authorities in `files`. */
 export async function secure(socket: Socket, host: string, files: string[] = []): Promise<Socket> {
   const name = bareHost(host);
+  const key = files.join('\0');
   const trusted =
-    contexts.get(files.join('\0')) ??
+    contexts.get(key) ??
     createSecureContext({ ca: [...new Set([...rootCertificates, ...hostCertificates(), ...certificatesIn(files)])] });
-  contexts.set(files.join('\0'), trusted);
+  contexts.set(key, trusted);
   const secured = connect({
     socket,
     host: name,

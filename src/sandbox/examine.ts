@@ -8,7 +8,7 @@ import { type Environment, readEnvironment, settingsIn } from '../environment/en
 import { hasWriters } from '../git-guard/baseline.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
-import { type HostGit, holdsLogin, type Planted, readHostGit } from '../workspace/host-git.ts';
+import { allEntries, type HostGit, holdsLogin, type Planted, readHostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { HostServices, LoadServices } from './attachment.ts';
 
@@ -53,7 +53,7 @@ async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: 
   const hooks = isDirectory(folder) ? listDir(folder).map((name) => `hooks/${name}`) : [];
   const read = ['info/exclude', 'info/attributes', 'hooks', ...hooks].map((name) => join(gitDir, name));
   const links = read.filter((path) => tryLstat(path)?.isSymbolicLink());
-  const namesFolder = [...git.user, ...git.repository].some(([key]) => /^(core\.hookspath|lfs\.storage)$/.test(key));
+  const namesFolder = allEntries(git).some(([key]) => /^(core\.hookspath|lfs\.storage)$/.test(key));
   if (links.length === 0 && !namesFolder) return [];
   return (await import('./git-gaps.ts')).gitGaps(git, links, workspace, settings);
 }

@@ -8,7 +8,7 @@ import type { HomeFile } from '../guest/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';
 import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
-import { type Entry, type HostGit, isInWorkspace, lastValue } from '../workspace/host-git.ts';
+import { allEntries, type Entry, type HostGit, isInWorkspace, lastValue } from '../workspace/host-git.ts';
 import { isShown } from '../workspace/mounts.ts';
 import { readPointer, type Workspace } from '../workspace/workspace.ts';
 import { originAddress } from './allow.ts';
@@ -64,10 +64,8 @@ function passes([key, value]: Entry): boolean {
 }
 
 /** Git goes on without a filter that fails unless it is required, and a required one needs both directions. */
-function requiredFilters({ user, repository }: HostGit): Entry[] {
-  const names = [...user, ...repository].flatMap(
-    ([key]) => /^filter\.(.+)\.(clean|smudge|process)$/.exec(key)?.[1] ?? [],
-  );
+function requiredFilters(host: HostGit): Entry[] {
+  const names = allEntries(host).flatMap(([key]) => /^filter\.(.+)\.(clean|smudge|process)$/.exec(key)?.[1] ?? []);
   return [...new Set(names)].flatMap((name): Entry[] => [
     [`filter.${name}.clean`, 'cat'],
     [`filter.${name}.smudge`, 'cat'],
@@ -82,7 +80,7 @@ export function usesLfs({ gitDir, worktree }: Workspace): boolean {
 
 /** LFS would make such a store afresh, and what was committed to it would go with the sandbox. */
 export function missingLfsStorage(host: HostGit, workspace: Workspace | undefined, settings: Settings) {
-  const storage = lastValue([...host.user, ...host.repository], 'lfs.storage') ?? '';
+  const storage = lastValue(allEntries(host), 'lfs.storage') ?? '';
   return isAbsolute(storage) && !isShown(storage, settings) && !isInWorkspace(storage, workspace) ? storage : undefined;
 }
 
@@ -92,7 +90,7 @@ export function missingLfsStorage(host: HostGit, workspace: Workspace | undefine
  */
 function privateHooks(host: HostGit, workspace: Workspace | undefined): { entries: Entry[]; files: HomeFile[] } {
   const gitDir = workspace?.gitDir;
-  const hasLfs = lastValue([...host.user, ...host.repository], 'filter.lfs.clean') !== undefined;
+  const hasLfs = lastValue(allEntries(host), 'filter.lfs.clean') !== undefined;
   if (!workspace || !gitDir || !hasLfs || tryLstat(join(gitDir, 'hooks', 'pre-push')))
     return { entries: [], files: [] };
   const hook = (name: string, line: string) => ({

@@ -24,6 +24,11 @@ export interface HostGit {
 /** A setting that a live task has changed, with its values before that. */
 export type Planted = [key: string, before: string[], ...unknown[]];
 
+/** In the order in which git reads them, so the last value counts. */
+export function allEntries({ user, repository }: Pick<HostGit, 'user' | 'repository'>): Entry[] {
+  return [...user, ...repository];
+}
+
 export function lastValue(entries: Entry[], key: string): string | undefined {
   return entries.findLast(([name]) => name === key)?.[1];
 }
@@ -75,7 +80,7 @@ export async function readHostGit(
   planted: Planted[] = [],
 ): Promise<HostGit> {
   const { user, repository } = await readEntries(workspace, planted);
-  const all = [...user, ...repository];
+  const all = allEntries({ user, repository });
   const own = join(process.env.XDG_CONFIG_HOME || join(settings.home, '.config'), 'git');
   const inPlace: Entry[] = [];
   const fileOf = (key: string, fallback?: string, ...before: string[]) => {

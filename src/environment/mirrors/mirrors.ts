@@ -75,7 +75,7 @@ function maven(read: Read): Mirror {
   };
 }
 
-/** By preset. A manager that has no mirror gets no file, but may have variables, as go does for private modules. */
+/** By preset. A manager with no mirror and no preferences gets no file. It may have variables, as go's GOPRIVATE. */
 export function findMirrors(home: string, say: Say): Map<string, Mirror & { authority?: ToolAuthority }> {
   const read: Read = (paths, parse, schema) => {
     const file = paths.flatMap((path) => (path ? expandPath(path, home, '.') : [])).find((path) => existsSync(path));
