@@ -17,7 +17,10 @@ export type Environment = Pick<
   Required<Needs>,
   'mounts' | 'links' | 'allow' | 'authorities' | 'env' | 'bins' | 'homeFiles'
 > &
-  Pick<Needs, 'pnpmStore'>;
+  Pick<Needs, 'pnpmStore'> & {
+    /** The names in `env` that a user may set anew. A toolchain's are not among them: their paths are what is mounted. */
+    defaults: string[];
+  };
 
 /** The settings of this workspace's repository. */
 export function settingsIn(settings: Settings, workspace: Workspace | undefined): Settings {
@@ -68,6 +71,8 @@ export async function readEnvironment(
   const ofGit = namesAuthority
     ? (await import('./git-authorities.ts')).gitAuthorities(git, workspace, settings.home)
     : [];
+  // uv's cache is on another mount than the workspace, and it would warn of that at every install.
+  const defaults = Object.assign({ UV_LINK_MODE: 'copy' }, ...mirrors.map(({ env }) => env));
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
   return {
     ...own,
@@ -76,8 +81,8 @@ export async function readEnvironment(
       ...mirrors.flatMap(({ hosts }) => hosts),
     ],
     authorities: [...ofGit, ...mirrors.flatMap(({ authority }) => authority ?? [])],
-    // uv's cache is on another mount than the workspace, and it would warn of that at every install.
-    env: Object.assign({ UV_LINK_MODE: 'copy' }, own.env, ...mirrors.map(({ env }) => env)),
+    env: { ...own.env, ...defaults },
+    defaults: Object.keys(defaults),
     homeFiles: mirrors.flatMap(({ files = [] }) => files).filter((file) => !isShown(file)),
     pnpmStore: findPnpmStore(settings.home),
   };

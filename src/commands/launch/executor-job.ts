@@ -30,12 +30,9 @@ function withoutNeedlessProbe(forwards: Forward[], task: Task, { backend, sessio
   return forwards.map((forward) => (isDaemon(forward) ? { ...forward, probe: undefined } : forward));
 }
 
-/**
- * What a user saved in Agor outranks the operator's variables and the host's mirrors, and the daemon's own do not. A
- * toolchain's variables hold for both, since their paths are what is mounted.
- */
+/** What a user saved in Agor outranks the operator's variables and the host's mirrors, and the daemon's own do not. */
 function keptFromPayload(task: Task, { variables, environment }: HostFindings, ours: Record<string, string>): string[] {
-  const isDefault = (name: string) => !(name in ours) || environment.env[name]?.startsWith('/') === false;
+  const isDefault = (name: string) => !(name in ours) || environment.defaults.includes(name);
   return Object.keys({ ...variables, ...ours }).filter(
     (name) => !isDefault(name) || !task.userVariables.includes(name),
   );
