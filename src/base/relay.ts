@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import { freeSpentChunks } from './spent-chunks.ts';
 
 /**
  * Passes a child's output on as it comes, at the reader's pace. Once nobody reads, as after a restart of the daemon, or
@@ -8,6 +9,7 @@ export function relayTo(target: Writable, watch?: (chunk: Buffer) => void, impat
   return (stream: Readable): void => {
     const discard = () => stream.unpipe(target).resume();
     stream.pipe(target.on('error', discard), { end: false });
+    stream.on('data', freeSpentChunks);
     if (watch) stream.on('data', watch);
     const discardIfBehind = () => target.writableNeedDrain && discard();
     void impatient?.then(() => {

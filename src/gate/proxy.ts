@@ -1,6 +1,7 @@
 import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
 import { request } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
+import { freeSpentChunks } from '../base/spent-chunks.ts';
 import { proxyLogin } from '../guest/dial.ts';
 import { exchange } from '../guest/exchange.ts';
 import {
@@ -55,7 +56,7 @@ async function passRequest(gate: Gate, incoming: IncomingMessage, response: Serv
   outgoing.once('close', () => outgoing.socket?.destroy());
   const answer = await exchange(incoming, outgoing, response);
   passHead(answer, response, answerHeaders(answer));
-  pipeline(answer, response, () => {});
+  pipeline(answer.on('data', freeSpentChunks), response, () => {});
 }
 
 async function passWebSocket(gate: Gate, incoming: IncomingMessage, guest: Duplex): Promise<void> {

@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatHostPort } from '../../base/hosts.ts';
 import { SHORTEST_SECRET } from '../../base/redact.ts';
+import { freeSpentChunks } from '../../base/spent-chunks.ts';
 import { exchange } from '../../guest/exchange.ts';
 import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../../guest/http.ts';
 import { relayUpgrade } from '../../guest/upgrade.ts';
@@ -103,7 +104,8 @@ export async function passRequest(
   const decoder = hasBody && DECODERS.get(answer.headers['content-encoding']?.toLowerCase() ?? '')?.();
   for (const name of decoder ? ['content-encoding', 'content-length'] : []) delete headers[name];
   passHead(answer, response, maskedHeaders(headers, hidden), maskText(answer.statusMessage ?? '', hidden));
-  pipeline(decoder ? decoded(answer, decoder) : answer, maskStream(hidden), response, () => {});
+  const masking = maskStream(hidden).on('data', freeSpentChunks);
+  pipeline(decoder ? decoded(answer, decoder) : answer, masking, response, () => {});
 }
 
 /** A WebSocket. Its handshake gets the key, and its frames pass as they are. */
