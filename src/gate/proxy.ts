@@ -4,16 +4,8 @@ import { type Duplex, pipeline } from 'node:stream';
 import { freeSpentChunks } from '../base/spent-chunks.ts';
 import { proxyLogin } from '../guest/dial.ts';
 import { exchange } from '../guest/exchange.ts';
-import {
-  answerHeaders,
-  createRelayServer,
-  endToEnd,
-  HEADER_LIMIT,
-  passHead,
-  spelledAs,
-  splitUrl,
-} from '../guest/http.ts';
-import { onWebSocket, relayUpgrade } from '../guest/upgrade.ts';
+import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../guest/http.ts';
+import { createProxyServer, relayUpgrade } from '../guest/upgrade.ts';
 import { BAD_TARGET, type Gate, type Refusal } from './gate.ts';
 import { openForRequests, RefusalError, refusalOf, refuse, statusText } from './relay.ts';
 import { parseTarget } from './rules.ts';
@@ -88,11 +80,9 @@ async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Dupl
 
 /** The gate as an HTTP proxy. It listens nowhere: it is handed each connection. */
 export function createProxy(gate: Gate): Server {
-  const server = createRelayServer((incoming, response) => {
-    passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error)));
-  });
-  onWebSocket(server, (incoming, guest) =>
-    passWebSocket(gate, incoming, guest).catch((error) => refuseByHand(guest, refusalOf(error))),
+  const server = createProxyServer(
+    (incoming, response) => passRequest(gate, incoming, response).catch((error) => refuse(response, refusalOf(error))),
+    (incoming, guest) => passWebSocket(gate, incoming, guest).catch((error) => refuseByHand(guest, refusalOf(error))),
   );
   return server.on('connect', (incoming, guest, head) => {
     passTunnel(gate, incoming, guest, head).catch(() => guest.destroy());

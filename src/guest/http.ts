@@ -26,8 +26,8 @@ function keepBody(incoming: IncomingMessage, response: ServerResponse): void {
 }
 
 /** It never ends an idle connection, since a request may be on its way at that moment. */
-export function createRelayServer(handle: RequestListener): Server {
-  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT }, handle);
+export function createRelayServer(handle: RequestListener, options = {}): Server {
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT, ...options }, handle);
   server.prependListener('request', closeOnlyOnceRead).prependListener('request', keepBody);
   // A program may send any number of requests ahead on one connection, and each listens for its end.
   server.on('connection', (socket) => socket.setMaxListeners(0));

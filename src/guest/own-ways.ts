@@ -9,11 +9,11 @@ import type { carry, waitFor } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
-import { answerHeaders, createRelayServer, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
+import { answerHeaders, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
 import type { Job, Route } from './job.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
 import { allTrusted } from './trust.ts';
-import { onWebSocket, relayUpgrade } from './upgrade.ts';
+import { createProxyServer, relayUpgrade } from './upgrade.ts';
 
 /*
  * The proxy port of a guest whose backend has rules of its own. What the gate has a rule for goes to the gate. The rest
@@ -120,10 +120,10 @@ export async function listenAsProxy(channel: GuestChannel, { trust }: Job, conne
     return connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext });
   };
   const ways = { ...connections, channel, secure };
-  const server = createRelayServer((incoming, response) => {
-    passRequest(ways, incoming, response).catch(() => response.destroy());
-  });
-  onWebSocket(server, (incoming, near) => passWebSocket(ways, incoming, near));
+  const server = createProxyServer(
+    (incoming, response) => passRequest(ways, incoming, response).catch(() => response.destroy()),
+    (incoming, near) => passWebSocket(ways, incoming, near),
+  );
   server.on('connect', ({ url = '' }, near: Socket, head) => {
     near.on('error', () => {});
     void ways.carry(near, openTunnel(channel, url, near, head));

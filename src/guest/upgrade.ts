@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server } from 'node:http';
+import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, RequestListener, Server } from 'node:http';
 import { STATUS_CODES } from 'node:http';
 import { type Duplex, finished, PassThrough, pipeline, type Transform } from 'node:stream';
-import { answerHeaders, spelledAs } from './http.ts';
+import { answerHeaders, createRelayServer, spelledAs } from './http.ts';
 
 /** What an answer goes through on its way to the program that asked. */
 export interface AnswerFilter {
@@ -43,17 +43,26 @@ export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter
   await Promise.race([once(outgoing, 'upgrade'), once(outgoing, 'response')]);
 }
 
-/** For a proxy. It declines an offer of any other protocol, such as h2c, and serves that request as a plain one. */
-export function onWebSocket(server: Server, handle: (incoming: IncomingMessage, near: Duplex) => Promise<void>): void {
-  server.on('upgrade', (incoming, near, head) => {
-    const { method, url, httpVersion, headersDistinct } = incoming;
-    const { upgrade, ...headers } = headersDistinct;
+function isWebSocket({ method, headers }: IncomingMessage): boolean {
+  return method === 'GET' && headers.upgrade?.toLowerCase() === 'websocket';
+}
+
+/** It declines an offer of any other protocol than WebSocket, such as h2c, and serves that request as a plain one. */
+export function createProxyServer(
+  handle: RequestListener,
+  handleWebSocket: (incoming: IncomingMessage, near: Duplex) => Promise<void>,
+): Server {
+  const server = createRelayServer(handle, { shouldUpgradeCallback: isWebSocket });
+  server.prependListener('request', ({ headers }) => delete headers.upgrade);
+  return server.on('upgrade', (incoming, near, head) => {
     near.on('error', () => {}).unshift(head);
-    if (method === 'GET' && upgrade?.join().toLowerCase() === 'websocket') {
-      handle(incoming, near).catch(() => near.destroy());
+    if (isWebSocket(incoming)) {
+      handleWebSocket(incoming, near).catch(() => near.destroy());
       return;
     }
-    // Node has stopped reading this connection as HTTP, so the request is put back for it, without the offer.
+    // Before 22.21 Node asks no callback. It has stopped reading HTTP here, so the request is put back without the offer.
+    const { method, url, httpVersion, headersDistinct } = incoming;
+    const { upgrade: _, ...headers } = headersDistinct;
     near.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, incoming, { ...headers, connection: 'close' }));
     server.emit('connection', near);
   });
