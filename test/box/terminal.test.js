@@ -11,11 +11,7 @@ async function terminalWithBox(t, backend) {
   const world = await makeBoxWorld(t, { backend });
   await world.create('--label', 'dev');
   // It says that it runs only once Ctrl-C would reach it.
-  write(
-    join(world.worktree, 'nap'),
-    `#!${process.execPath}\nconsole.log('napping'); setTimeout(() => {}, 6e5);`,
-    0o755,
-  );
+  write(join(world.worktree, 'nap'), `#!/usr/bin/env node\nconsole.log('napping'); setTimeout(() => {}, 6e5);`, 0o755);
   return { world, ...(await openTerminal(t, world)) };
 }
 
@@ -82,9 +78,7 @@ t.test('the terminal is as it was after every kind of exit', async (t) => {
 t.test('Ctrl-Z suspends a command that has no terminal, until fg', async (t) => {
   const { world, enter, type, expect } = await terminalWithBox(t, 'local');
   const isStopped = () => {
-    const [{ pid }] = processesMentioning(world.root).filter(({ argv }) =>
-      argv.startsWith(`${process.execPath} ./nap`),
-    );
+    const [{ pid }] = processesMentioning(world.root).filter(({ argv }) => argv.startsWith('node ./nap'));
     return /^State:\tT/m.test(read(`/proc/${pid}/status`));
   };
   await enter('agor-sandbox box exec dev -- ./nap', /napping/);

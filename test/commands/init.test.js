@@ -124,7 +124,8 @@ t.test("a branch's conversations are offered, and reach the guest once imported"
     '.local/share/opencode/opencode.db',
   ])
     write(join(home, other), '');
-  const seen = async () => (await world.inGuest('find $XDG_DATA_HOME/.. -type f -printf "%f\\n" | sort')).stdout;
+  const seen = async () =>
+    (await world.inGuest('cd $XDG_DATA_HOME/..; find . -path ./cache -prune -o -type f -printf "%f\\n" | sort')).stdout;
 
   t.match(
     (await world.cli(['init'])).stderr,

@@ -21,7 +21,7 @@ t.test('a stream whose last bytes the other end hung up on closes, once its answ
   stream.write(Buffer.alloc(1_000_000));
   await once(stream.end(), 'response');
   await until('the other end has hung up', () => stream.closed);
-  t.equal(await text(stream.iterator({ destroyOnReturn: false })), 'no');
+  t.equal(await text(stream.pipe(new PassThrough())), 'no');
   await t.resolves(until('the stream is gone', () => stream.destroyed, 10_000));
   session.destroy();
 });

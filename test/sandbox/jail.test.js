@@ -1,5 +1,5 @@
 // The local jail looks like an ordinary system to the programs in it.
-import { copyFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import t from 'tap';
@@ -85,7 +85,9 @@ t.test('a Node whose loader is outside /usr names the mount that it needs, and t
   t.teardown(() => execaSync('rm', ['-r', folder]));
   copyFileSync(loader, join(folder, 'ld.so'));
   binary.write(`${folder}/ld.so\0`, binary.indexOf(loader));
-  const node = write(join(world.root, 'nix', 'node'), '', 0o755);
+  const node = write(join(world.root, 'nix', 'bin', 'node'), '', 0o755);
+  // Some builds of Node keep their libraries beside the program.
+  symlinkSync(join(process.execPath, '..', '..', 'lib'), join(world.root, 'nix', 'lib'));
   writeFileSync(node, binary);
   world.wrappers.push('sh', '-c', `shift; exec ${node} "$@"`, 'sh');
   world.env.PATH = '/usr/bin:/bin';

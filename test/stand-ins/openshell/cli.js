@@ -76,6 +76,8 @@ const VERBS = {
         .flatMap((path) => ['--ro-bind-try', path, path]);
       const own = [
         [process.execPath, '/run/bin/node'],
+        // Some builds of Node keep their libraries beside the program.
+        [join(process.execPath, '..', '..', 'lib'), '/run/lib'],
         [socket, '/run/proxy'],
         [join(import.meta.dirname, 'inside.cjs'), '/run/inside.cjs'],
         [join(folderOf(name), 'hosts'), '/etc/hosts'],
@@ -88,7 +90,7 @@ const VERBS = {
             '--bind',
             join(folderOf(name), 'tmp'),
             '/tmp',
-            ...own.flatMap((pair) => ['--ro-bind', ...pair]),
+            ...own.flatMap((pair) => ['--ro-bind-try', ...pair]),
             ...binds,
           ],
           ...['--chdir', '/', '--', 'node', '/run/inside.cjs', ...command],
