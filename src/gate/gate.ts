@@ -46,6 +46,10 @@ export interface Opened {
 }
 
 const MOST_DENIALS_SAID = 100;
+/** How a dial fails on a host that gets out only by a proxy. Few programs show the reason for a 502. */
+const NO_WAY_OUT = /^(ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|ETIMEDOUT|timed out)$/;
+const PROXY_ADVICE =
+  "If that takes a proxy, set HTTPS_PROXY and HTTP_PROXY for Agor's daemon, or in your shell. One that only git or a package manager was told of is not used.";
 export const BAD_TARGET: Refusal = { status: 400, message: 'agor-sandbox: that is not a host and a port.' };
 
 /** All traffic out of one job. It decides each connection by the rules as they are now, and logs it. */
@@ -55,6 +59,7 @@ export class Gate {
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
   readonly #sending = new Set<Duplex>();
+  #hasAdvisedProxy = false;
 
   constructor(options: GateOptions) {
     this.#options = options;
@@ -117,11 +122,12 @@ export class Gate {
       const code = errorCode(error);
       const cause = code ?? errorText(error);
       const way = proxy ? ` through its proxy ${proxy.host}` : '';
-      return {
-        status: 502,
-        code,
-        message: `agor-sandbox: ${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`,
-      };
+      const what = `${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`;
+      if (!proxy && NO_WAY_OUT.test(cause) && !this.#hasAdvisedProxy) {
+        this.#hasAdvisedProxy = true;
+        this.advise(`${this.#shown(what)} ${PROXY_ADVICE}`);
+      }
+      return { status: 502, code, message: `agor-sandbox: ${what}` };
     }
   }
 

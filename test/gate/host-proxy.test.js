@@ -114,6 +114,26 @@ t.test('a name in NO_PROXY covers the names below it, as it does for curl', asyn
   t.match(proxy.asked, { length: 1, 0: /^notcorp\.test:/ });
 });
 
+t.test('a host with no way out is told once how to name its proxy, and a closed port is no such case', async (t) => {
+  const world = await makeWorld(t);
+  const resolver = write(
+    join(world.root, 'resolver.cjs'),
+    `require('node:dns/promises').lookup = async (address) => {
+      if (address === '${FAR}') return [{ address }];
+      throw Object.assign(new Error(), { code: 'ENOTFOUND' });
+    };`,
+  );
+  const closed = createTcpServer();
+  const refusing = `${FAR}:${await listen(t, closed, FAR)}`;
+  closed.close();
+  const script = `for host in ${refusing} a.corp.test b.corp.test; do curl -s -o /dev/null -w '%{http_connect} ' https://$host; done`;
+  const allow = ['--allow', `*.corp.test,${refusing}`];
+  const { stdout } = await world.launch(world.payload({ script }), allow, { nodeArgs: ['-r', resolver] });
+  t.equal(stdout, '502 502 502 ');
+  const [told] = world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
+  t.match(told, /^agor-sandbox: a\.corp\.test:443 is allowed, but .*\(ENOTFOUND\)\. .*set HTTPS_PROXY[^\n]*$/);
+});
+
 t.test('a range in NO_PROXY covers its addresses', async (t) => {
   const world = await makeWorld(t);
   const proxy = await startProxy(t);
