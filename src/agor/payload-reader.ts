@@ -9,6 +9,7 @@ import * as z from '../base/zod.ts';
 
 const LARGEST_PAYLOAD = 32 * MIB;
 const DRAIN_MS = 300;
+const PIPE_IT = 'Pipe in the JSON that Agor sends, as in: agor-sandbox --dry-run < payload.json';
 
 /** Descriptor 0 is read directly: under Agor it is a socket, which /dev/stdin cannot open. */
 function readChunk(buffer: Buffer): number {
@@ -16,6 +17,8 @@ function readChunk(buffer: Buffer): number {
     try {
       return readSync(0, buffer);
     } catch (error) {
+      if (errorCode(error) === 'EISDIR')
+        throw new Failure(Exit.input, 'stdin is a folder, and not a payload.', PIPE_IT);
       if (errorCode(error) !== 'EAGAIN') return 0;
       sleepSync(5);
     }
@@ -24,15 +27,14 @@ function readChunk(buffer: Buffer): number {
 
 function parse(chunks: Buffer[]): unknown {
   const text = decodeText(Buffer.concat(chunks));
-  const fix = 'Pipe in the JSON that Agor sends, as in: agor-sandbox --dry-run < payload.json';
-  if (text.trim() === '') return new Failure(Exit.input, 'stdin is empty, so there is no payload.', fix);
+  if (text.trim() === '') return new Failure(Exit.input, 'stdin is empty, so there is no payload.', PIPE_IT);
   try {
     return JSON.parse(text);
   } catch (error) {
     // The parser's own message quotes the input, which holds tokens.
     const position = /at position (\d+)/.exec((error as Error).message)?.[1];
     const line = position === undefined ? '' : ` at line ${text.slice(0, Number(position)).split('\n').length}`;
-    return new Failure(Exit.input, `the payload on stdin is not valid JSON${line}.`, fix);
+    return new Failure(Exit.input, `the payload on stdin is not valid JSON${line}.`, PIPE_IT);
   }
 }
 

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import t from 'tap';
-import { list, makeWorld, resultOf, write } from '../support/world.js';
+import { list, makeQuickWorld, makeWorld, resultOf, write } from '../support/world.js';
 
 const world = await makeWorld(t, { backend: 'msb' });
 const good = world.payload();
@@ -43,6 +43,12 @@ t.test('bad input is one message with its exit code, and creates nothing', async
     [],
   );
   t.same(list(world.stateDir), ['logs']);
+});
+
+t.test('a folder as stdin is named', async (t) => {
+  const own = await makeQuickWorld(t);
+  own.wrappers.push('sh', '-c', '"$@" <.', 'sh');
+  t.match(await own.cli([]), { exitCode: 4, stderr: /stdin is a folder/ });
 });
 
 t.test('a payload works as people save it', async (t) => {
