@@ -32,6 +32,8 @@ export interface Findings<W> {
   environment: Environment;
   services?: HostServices;
   warnings: string[];
+  /** Those of the warnings that say how git in the sandbox differs from the host's. */
+  gitGaps: string[];
 }
 
 const NO_GIT: HostGit = { user: [], repository: [], files: {}, inPlace: [] };
@@ -75,6 +77,7 @@ export async function examine<W extends Workspace | undefined>(
   const environment = await readEnvironment(settings, workspace, git, (message) => warnings.push(message));
   if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
   if (git.repository.some(holdsLogin)) warnings.push(LOGIN_IN_GIT);
-  warnings.push(...(await gapsIn(workspace, git, settings)));
-  return { settings, backend, workspace, git, environment, services, warnings };
+  const gitGaps = await gapsIn(workspace, git, settings);
+  warnings.push(...gitGaps);
+  return { settings, backend, workspace, git, environment, services, warnings, gitGaps };
 }

@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { makeQuickWorld, read, write } from '../support/world.js';
+import { makeQuickWorld, makeWorld, read, write } from '../support/world.js';
 
 const HOOK = '#!/bin/sh\necho Hooked >> "$1"\n';
 const adviceIn = ({ stderr }) => /Add (--\w+) ([^\s,]+?)[.,](?:\s|$)/.exec(stderr)?.slice(1);
@@ -38,6 +38,19 @@ for (const [name, arrange] of Object.entries(LAYOUTS)) {
     t.same([after.stdout, adviceIn(after)], ['Work Hooked', undefined]);
   });
 }
+
+t.test('a conversation is told of a hook that does not run, at its first turn alone', async (t) => {
+  const world = await makeWorld(t);
+  write(join(world.repo, 'scripts/commit-msg'), HOOK, 0o755);
+  LAYOUTS['a hook that links to the main checkout'](world);
+  const payload = world.payload({ script: 'true' });
+  t.equal((await world.launch(payload)).stderr.match(/Add --mount/g).length, 1);
+  world.daemon.rows[`/sessions/${payload.params.sessionId}`] = { sdk_session_id: 'begun' };
+  t.match((await world.launch(payload)).stderr, 'Add --mount');
+  const told = world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
+  t.equal(told.length, 1);
+  t.match(told[0], /ignores .*commit-msg, because it is a link.*Add --mount/);
+});
 
 t.test('an info/exclude that is a link', async (t) => {
   const world = await makeQuickWorld(t);

@@ -94,6 +94,8 @@ export async function launch(
   const ports = (await publisher?.publishPorts(settings.publish, () => running)) ?? [];
   if (publisher) addToSummary({ ports });
   for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
+  // They hold for every turn, so a conversation is told only at its first.
+  if (findings.session?.conversationId === undefined) notices.addSaid(findings.gitGaps);
   noticeLoneWord(task, sandbox, notices);
   noticeClosedModel(task, findings, sandbox, notices);
   const { plan, input, secrets, fromPayload, binds } = await executorJob(

@@ -37,6 +37,11 @@ export class Notices {
     this.#waiting.others.push(message);
   }
 
+  /** For what the log has already. */
+  addSaid(messages: string[]): void {
+    this.#waiting.others.push(...messages);
+  }
+
   addUndone(message: string): void {
     this.#log.say(message);
     if (!message.startsWith(SAVED_IN)) this.#waiting.undone.push(message);
