@@ -1,4 +1,4 @@
-import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -59,7 +59,8 @@ for (const url of usualOrFull([], [`git+file://${source}`]))
 
 t.test('installed from npm pack', async (t) => {
   cpSync(join(PROJECT, 'dist'), join(source, 'dist'), { recursive: true });
-  mkdirSync(join(source, 'node_modules'));
+  // npm 10, which comes with Node 22, builds the package even when it is told to run no scripts.
+  symlinkSync(join(PROJECT, 'node_modules'), join(source, 'node_modules'));
   const packed = await run(['npm', 'pack', '--ignore-scripts', '--pack-destination', root], source);
   const command = await install('from-pack', join(root, packed.stdout.split('\n').at(-1)));
   t.notMatch(packed.stderr, /dist\/compiled/, 'code that was compiled for this Node stays behind');
