@@ -6,6 +6,7 @@ import type { Task } from './task.ts';
 export interface Session {
   /** The tool's own id of the conversation. A session has none before its first turn. */
   conversationId?: string;
+  hasEarlierTasks?: boolean;
   forkedFrom?: string;
   codexSandboxMode?: string;
   usaiModel?: string;
@@ -13,6 +14,7 @@ export interface Session {
 
 const rowSchema = z.object({
   sdk_session_id: someText,
+  tasks: z.catch(z.array(z.string()), []),
   genealogy: z.catch(z.object({ forked_from_session_id: someText }), {}),
   permission_config: z.catch(z.object({ codex: z.object({ sandboxMode: someText }) }), { codex: {} }),
   model_config: z.catch(z.object({ provider: someText, model: someText }), {}),
@@ -27,6 +29,7 @@ export async function lookUpSession(task: Task, id: string | undefined): Promise
   return (
     row && {
       conversationId: row.sdk_session_id,
+      hasEarlierTasks: row.tasks.some((each) => each !== task.id),
       forkedFrom: row.genealogy.forked_from_session_id,
       codexSandboxMode: row.permission_config.codex.sandboxMode,
       usaiModel: row.model_config.provider === 'usai' ? row.model_config.model : undefined,

@@ -44,8 +44,10 @@ t.test('a conversation is told of a hook that does not run, at its first turn al
   write(join(world.repo, 'scripts/commit-msg'), HOOK, 0o755);
   LAYOUTS['a hook that links to the main checkout'](world);
   const payload = world.payload({ script: 'true' });
+  const session = { tasks: [payload.params.taskId] };
+  world.daemon.rows[`/sessions/${payload.params.sessionId}`] = session;
   t.equal((await world.launch(payload)).stderr.match(/Add --mount/g).length, 1);
-  world.daemon.rows[`/sessions/${payload.params.sessionId}`] = { sdk_session_id: 'begun' };
+  session.tasks.unshift('earlier');
   t.match((await world.launch(payload)).stderr, 'Add --mount');
   const told = world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
   t.equal(told.length, 1);

@@ -95,7 +95,7 @@ export async function launch(
   if (publisher) addToSummary({ ports });
   for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
   // They hold for every turn, so a conversation is told only at its first.
-  if (findings.session?.conversationId === undefined) notices.addSaid(findings.gitGaps);
+  if (!findings.session?.hasEarlierTasks) notices.addSaid(findings.gitGaps);
   noticeLoneWord(task, sandbox, notices);
   noticeClosedModel(task, findings, sandbox, notices);
   const { plan, input, secrets, fromPayload, binds } = await executorJob(
