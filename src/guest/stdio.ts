@@ -43,7 +43,11 @@ export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
       return bytes.toString();
     },
     async open(children) {
-      if (!pipes) return [0, 1, 2];
+      if (!pipes) {
+        // Node opens these at its first pipe(), which makes them non-blocking for the command too. A spawn undoes that.
+        for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+        return [0, 1, 2];
+      }
       const { theirs, ours } = await pipes;
       const [feed, out, err] = ours;
       pump(out, 1);

@@ -146,3 +146,10 @@ for (const backend of ['msb', 'sbx']) {
     );
   });
 }
+
+t.test('msb: output that waits for its reader is not cut short by the first connection', async (t) => {
+  const world = await makeWorld(t, { backend: 'msb' });
+  const script = `curl -so /dev/null ${world.daemon.url}/health; head -c 20000000 /dev/zero`;
+  const { exitCode, stdout } = await world.inGuest(script);
+  t.same([exitCode, stdout.length], [0, 20_000_000]);
+});
