@@ -8,8 +8,7 @@ import { signal } from '../base/processes.ts';
 import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { AgorConfig } from './config.ts';
-import type { Executor } from './programs.ts';
-import { findExecutor } from './programs.ts';
+import { type Executor, findExecutor } from './programs.ts';
 
 /** Which settings the installed Agor understands. A key that it does not know stops a new daemon from starting. */
 export interface AgorTraits {

@@ -1,8 +1,7 @@
 import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
 import type { Say } from '../base/output.ts';
 import { KEY_WORD } from '../base/redact.ts';
-import type { Secret } from '../gate/secrets.ts';
-import { placeholderOf } from '../gate/secrets.ts';
+import { placeholderOf, type Secret } from '../gate/secrets.ts';
 import { originAddress } from '../sandbox/allow.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Remote } from '../workspace/git.ts';

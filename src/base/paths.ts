@@ -61,9 +61,7 @@ export function expandPath(path: string, home: string, base: string): string {
 
 function isProgram(path: string): boolean {
   try {
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
-    accessSync(path, constants.X_OK);
-    return true;
+    return statSync(path, { throwIfNoEntry: false })?.isFile() === true && canUse(path, constants.X_OK);
   } catch {
     return false;
   }

@@ -1,6 +1,5 @@
 import { negatedFlags, optionList } from '../settings/table.ts';
-import type { Command } from './command.ts';
-import { type Flag, flagsIn, subcommandIn } from './command.ts';
+import { type Command, type Flag, flagsIn, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
 
 function table(rows: string[][]): string {

@@ -3,8 +3,7 @@ import { print, printJson } from '../base/output.ts';
 import { table } from '../base/table.ts';
 import { readNetLog } from '../gate/net-log-reader.ts';
 import { listLeases } from '../lease/lease.ts';
-import type { Summary } from '../sandbox/summary.ts';
-import { readSummary } from '../sandbox/summary.ts';
+import { readSummary, type Summary } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** What `ps` and `logs --list` both say of a sandbox. A key is always there, and null when it has no value. */

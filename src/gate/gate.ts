@@ -10,8 +10,7 @@ import type { Certificate } from './certificate.ts';
 import { NetLog } from './net-log.ts';
 import type { Opening } from './opened/opened.ts';
 import { findRule, type GatePlan, parseTarget } from './rules.ts';
-import type { Secret } from './secrets.ts';
-import { isBound } from './secrets.ts';
+import { isBound, type Secret } from './secrets.ts';
 import { storedHosts } from './stored-rules.ts';
 import { proxyFor, type Target } from './upstream.ts';
 

@@ -1,5 +1,11 @@
-import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, Server, ServerResponse } from 'node:http';
-import { request } from 'node:http';
+import {
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request,
+  type Server,
+  type ServerResponse,
+} from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { freeSpentChunks } from '../base/spent-chunks.ts';
 import { proxyLogin } from '../guest/dial.ts';

@@ -10,8 +10,7 @@ import { dial, expectAnswer } from './dial.ts';
 import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
 import { answerHeaders, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
-import type { Job, Route } from './job.ts';
-import { CHANNEL_PATHS, CHANNEL_TLS } from './job.ts';
+import { CHANNEL_PATHS, CHANNEL_TLS, type Job, type Route } from './job.ts';
 import { allTrusted } from './trust.ts';
 import { createProxyServer, relayUpgrade } from './upgrade.ts';
 

@@ -1,6 +1,12 @@
 import { once } from 'node:events';
-import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, RequestListener, Server } from 'node:http';
-import { STATUS_CODES } from 'node:http';
+import {
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type RequestListener,
+  type Server,
+  STATUS_CODES,
+} from 'node:http';
 import { type Duplex, finished, PassThrough, pipeline, type Transform } from 'node:stream';
 import { answerHeaders, createRelayServer, spelledAs } from './http.ts';
 

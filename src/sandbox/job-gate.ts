@@ -1,7 +1,6 @@
 import type { Driver } from '../backends/driver.ts';
 import type { GatePlan } from '../gate/rules.ts';
-import type { Secret } from '../gate/secrets.ts';
-import { placeholderOf } from '../gate/secrets.ts';
+import { placeholderOf, type Secret } from '../gate/secrets.ts';
 import { notOfHost } from '../gate/trust.ts';
 import type { SandboxPlan } from './plan.ts';
 

@@ -6,8 +6,7 @@ import { optionalText, tryReadJson } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import { repoNames } from '../gate/stored-rules.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Workspace } from '../workspace/workspace.ts';
-import { readPointer } from '../workspace/workspace.ts';
+import { readPointer, type Workspace } from '../workspace/workspace.ts';
 
 /* What `ps` and `logs --list` say of a sandbox. It lies beside the log, and goes when that does. */
 

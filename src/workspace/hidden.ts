@@ -1,5 +1,4 @@
-import type { Dirent } from 'node:fs';
-import { readdirSync } from 'node:fs';
+import { type Dirent, readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import ignore from 'ignore';
 import { Exit, errorCode, Failure } from '../base/failure.ts';

@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
-import type { Check } from '../../base/check.ts';
-import { caution, fault, ok } from '../../base/check.ts';
+import { type Check, caution, fault, ok } from '../../base/check.ts';
 import { errorText } from '../../base/failure.ts';
 import { KEY_WORD } from '../../base/redact.ts';
 import { keyProblems } from '../../gate/secrets.ts';

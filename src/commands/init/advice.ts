@@ -1,8 +1,7 @@
 import { warn } from '../../base/output.ts';
 import { contains } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
-import type { Toolchain } from '../../environment/toolchains.ts';
-import { findToolchain } from '../../environment/toolchains.ts';
+import { findToolchain, type Toolchain } from '../../environment/toolchains.ts';
 import { TOOLCHAINS } from '../../settings/development-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { optionList } from '../../settings/table.ts';

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { type Document, isMap } from 'yaml';
-import type { AgorConfig } from '../../agor/config.ts';
-import { readConfigAt, readTemplate } from '../../agor/config.ts';
+import { type AgorConfig, readConfigAt, readTemplate } from '../../agor/config.ts';
 import { listDir } from '../../base/files.ts';
 import { warn } from '../../base/output.ts';
 import { realPath } from '../../base/paths.ts';

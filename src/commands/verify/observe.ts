@@ -11,8 +11,7 @@ import { refusalOnHost } from '../../sandbox/diagnose.ts';
 import { git } from '../../workspace/git.ts';
 import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
 import { startTripwire } from './peers.ts';
-import type { KeyPrint } from './probe/order.ts';
-import { COMMITTED, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
+import { COMMITTED, type KeyPrint, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
 
 export function fingerprintOf(key: string): KeyPrint {
   return { sha256: createHash('sha256').update(key).digest('hex'), length: key.length };

@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { KEY_WORD } from '../../base/redact.ts';
-import type { Secret } from '../secrets.ts';
-import { placeholderOf, readValue } from '../secrets.ts';
+import { placeholderOf, readValue, type Secret } from '../secrets.ts';
 
 const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'x-goog-api-key'];
 

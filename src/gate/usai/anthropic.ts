@@ -3,8 +3,7 @@ import { parseJson, someText } from '../../base/json.ts';
 import { textList } from '../../base/record.ts';
 import * as z from '../../base/zod.ts';
 import { type Api, anyObject, type Exchange, readRequest } from './api.ts';
-import type { Drop, Part } from './chat.ts';
-import { Conversation, estimateTokens, imagePart, Tools, textPart } from './chat.ts';
+import { Conversation, type Drop, estimateTokens, imagePart, type Part, Tools, textPart } from './chat.ts';
 import type { CallError, Completion } from './completion.ts';
 
 /* Anthropic's Messages, as Claude Code speaks it. */

@@ -1,8 +1,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import * as z from '../../base/zod.ts';
 import type { Drop } from './chat.ts';
-import type { Completion, Listener } from './completion.ts';
-import { CallError } from './completion.ts';
+import { CallError, type Completion, type Listener } from './completion.ts';
 
 /** One call of a tool, with the way to USAi and the way back. */
 export interface Exchange {

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
-import { type Agent, request } from 'node:http';
+import { type Agent, type IncomingMessage, request } from 'node:http';
 import { createParser } from 'eventsource-parser';
 import { KIB, MIB } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
@@ -10,8 +9,7 @@ import type { Gate } from '../gate.ts';
 import { maskText } from '../opened/mask.ts';
 import type { UsaiPlan } from '../rules.ts';
 import { readValue } from '../secrets.ts';
-import type { Drop, ToolCall } from './chat.ts';
-import { estimateTokens } from './chat.ts';
+import { type Drop, estimateTokens, type ToolCall } from './chat.ts';
 import { sameFamily, usaiModels } from './models.ts';
 
 export interface Upstream extends UsaiPlan {

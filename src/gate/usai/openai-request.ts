@@ -1,8 +1,7 @@
 import { someText } from '../../base/json.ts';
 import * as z from '../../base/zod.ts';
 import { anyObject, readRequest } from './api.ts';
-import type { Drop, Part } from './chat.ts';
-import { Conversation, imagePart, Tools, textPart } from './chat.ts';
+import { Conversation, type Drop, imagePart, type Part, Tools, textPart } from './chat.ts';
 
 /* A request to OpenAI's Responses, as Codex sends it. */
 

@@ -2,8 +2,7 @@ import { randomHex } from '../../base/ids.ts';
 import { parseJson } from '../../base/json.ts';
 import * as z from '../../base/zod.ts';
 import type { Api, Exchange } from './api.ts';
-import type { ToolCall } from './chat.ts';
-import { textPart } from './chat.ts';
+import { type ToolCall, textPart } from './chat.ts';
 import type { CallError, Completion } from './completion.ts';
 import { asksToCompact, type Origin, type Request, readResponsesRequest, SUMMARY, toChat } from './openai-request.ts';
 

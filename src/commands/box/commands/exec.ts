@@ -1,8 +1,7 @@
 import { warn } from '../../../base/output.ts';
 import { firstOf } from '../../../sandbox/writing.ts';
 import type { Settings } from '../../../settings/settings.ts';
-import type { Call } from '../call.ts';
-import { durationFlag } from '../call.ts';
+import { type Call, durationFlag } from '../call.ts';
 import { type Entry, findEntry, requireRunning } from '../find.ts';
 import { runInForeground } from '../foreground/foreground.ts';
 import { applyGiven } from '../given-settings.ts';

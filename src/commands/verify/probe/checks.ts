@@ -9,8 +9,7 @@ import { errorCode, errorText } from '../../../base/failure.ts';
 import { bareHost, isThisHost, urlHostPort } from '../../../base/hosts.ts';
 import { dial } from '../../../guest/dial.ts';
 import { type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
-import type { KeyPrint } from './order.ts';
-import { type Attempt, COMMITTED, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
+import { type Attempt, COMMITTED, type KeyPrint, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {
   return execFileSync('git', args, { encoding: 'utf8', stdio: 'pipe' }).trim();

@@ -14,8 +14,7 @@ import { failed, forbidden, Refusal } from '../refusal.ts';
 import { copyContext, readSmallFile } from './context.ts';
 import { baseImages, withoutSyntaxLine } from './dockerfile.ts';
 import type { BuildChoices, Engine } from './engine.ts';
-import type { Pinned } from './pinned.ts';
-import { pinInside, withPinned } from './pinned.ts';
+import { type Pinned, pinInside, withPinned } from './pinned.ts';
 import { parseReference, type Reference } from './reference.ts';
 
 const MOST_IMAGES = 100;
