@@ -99,9 +99,10 @@ export class Gate {
     const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
     let end: (() => void) | undefined;
     let proxy: URL | undefined;
+    // Agor's executor dials its daemon directly, whatever proxy is set.
+    const takesProxy = findRule(this.#options.servers, target) === undefined;
     try {
-      // Agor's executor dials its daemon directly, whatever proxy is set.
-      proxy = findRule(this.#options.servers, target) ? undefined : proxyFor(target, scheme);
+      proxy = takesProxy ? proxyFor(target, scheme) : undefined;
       const addresses = proxy ? [] : await addressesOf(host);
       const isNamed = (address: string) => findRule(rules, { host: withBrackets(address), port }) !== undefined;
       const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
@@ -122,7 +123,7 @@ export class Gate {
       const cause = code ?? errorText(error);
       const way = proxy ? ` through its proxy ${proxy.host}` : '';
       const what = `${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`;
-      if (!proxy && NO_WAY_OUT.test(cause) && !this.#hasAdvisedProxy) {
+      if (takesProxy && !proxy && NO_WAY_OUT.test(cause) && !this.#hasAdvisedProxy) {
         this.#hasAdvisedProxy = true;
         this.advise(`${this.#shown(what)} ${PROXY_ADVICE}`);
       }
