@@ -130,7 +130,7 @@ t.test('a host with no way out is told once how to name its proxy, and a closed 
   const allow = ['--allow', `*.corp.test,${refusing}`];
   const { stdout } = await world.launch(world.payload({ script }), allow, { nodeArgs: ['-r', resolver] });
   t.equal(stdout, '502 502 502 ');
-  const [told] = world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
+  const [told] = world.daemon.told();
   t.match(told, /^agor-sandbox: a\.corp\.test:443 is allowed, but .*\(ENOTFOUND\)\. .*set HTTPS_PROXY[^\n]*$/);
 });
 

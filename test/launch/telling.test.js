@@ -7,7 +7,6 @@ import { usualOrFull } from '../support/breadth.js';
 import { until } from '../support/wait.js';
 import { DRIVERS, makeWorld, write } from '../support/world.js';
 
-const told = (world) => world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
 const json = async (world, ...args) => JSON.parse((await world.cli([...args, '--json'])).stdout);
 const serving = (text) => `node -e "http.createServer((_, reply) => reply.end('${text}')).listen(PORT, 'localhost')" &
   until curl -s localhost:PORT >/dev/null; do sleep 0.05; done`;
@@ -24,7 +23,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
         await world.liveTask(serving(text).replaceAll('PORT', '3000'), { args: ['--publish', `${port}:3000`] }),
       );
     }
-    const urls = told(world).map((text) => /port 3000 of the sandbox is at (\S+)/.exec(text)[1]);
+    const urls = world.daemon.told().map((text) => /port 3000 of the sandbox is at (\S+)/.exec(text)[1]);
     t.equal(urls[0], `http://127.0.0.1:${port}`);
     t.same(await Promise.all(urls.map(async (url) => (await fetch(url)).text())), ['first', 'second']);
     t.same(
@@ -41,7 +40,7 @@ t.test('the word that stands for a key is no secret, and our own name stays in w
   const env = { ANTHROPIC_API_KEY: 'agor-sandbox', STAGE: 'sandbox', AGOR_USER_ENV_KEYS: 'STAGE' };
   const payload = world.payload({ tool: 'claude-code', script: 'curl -s https://a.example.test' }, { env });
   const { stderr } = await world.launch(payload);
-  for (const text of [stderr, told(world).join(), (await world.cli(['logs'])).stdout]) {
+  for (const text of [stderr, world.daemon.told().join(), (await world.cli(['logs'])).stdout]) {
     t.match(text, /the saved key is the word agor-sandbox.*agor-sandbox allow a.example.test:443/s);
     t.notMatch(text, /redacted/);
   }
@@ -52,16 +51,20 @@ t.test('one message names what was denied and undone, whatever the exit code, an
   const script = `for host in a.example.test a.example.test ab.chatgpt.com github.com; do curl -s https://$host; done
     git config core.pager planted; echo 'Not logged in'`;
   t.equal((await world.inGuest(script, { tool: 'codex' })).exitCode, 0);
-  t.match(told(world), {
+  t.match(world.daemon.told(), {
     length: 1,
     0: /Save an API key.*\n {4}agor-sandbox allow a.example.test:443\n\n.*reverted "core.pager".*To put it back/s,
   });
-  t.notMatch(told(world)[0], /chatgpt|github/);
+  t.notMatch(world.daemon.told()[0], /chatgpt|github/);
   await world.inGuest('curl -s https://statsig.anthropic.com; exit 1', { tool: 'claude-code' });
-  t.equal(told(world).length, 1, 'with nothing to tell, nothing is told');
+  t.equal(world.daemon.told().length, 1, 'with nothing to tell, nothing is told');
   await world.inGuest("git config 'diff.what is saved in it.command' planted");
-  t.match(told(world)[1], /reverted .*diff.what is saved in it.command/, 'whatever words a task puts into a name');
-  t.notMatch(told(world).join(), /what was taken out/);
+  t.match(
+    world.daemon.told()[1],
+    /reverted .*diff.what is saved in it.command/,
+    'whatever words a task puts into a name',
+  );
+  t.notMatch(world.daemon.told().join(), /what was taken out/);
 });
 
 t.test('a key that USAi refuses is named', async (t) => {
@@ -69,7 +72,7 @@ t.test('a key that USAi refuses is named', async (t) => {
   const usai = await startUsai(t, world, 'another-key');
   const script = `curl -s -H "Authorization: Bearer $USAI_API_KEY" ${usai.url}/models`;
   await world.launch(world.payload({ script }));
-  t.match(told(world), [/refused the key USAI_API_KEY.*seven days/]);
+  t.match(world.daemon.told(), [/refused the key USAI_API_KEY.*seven days/]);
 });
 
 t.test('a closed model address is named while the task runs, and stays closed', async (t) => {
@@ -81,10 +84,10 @@ t.test('a closed model address is named while the task runs, and stays closed', 
     ['by-socket.example.test', {}],
   ].entries()) {
     const running = world.launch(world.payload({ tool: 'claude-code', script: retrying(host) }, fields));
-    await until('the user is told', () => told(world).length > index);
+    await until('the user is told', () => world.daemon.told().length > index);
     write(join(world.worktree, 'go'), '');
     t.equal((await running).stdout, '');
-    t.match(told(world).slice(index), { length: 1, 0: `agor-sandbox allow ${host}:443` });
+    t.match(world.daemon.told().slice(index), { length: 1, 0: `agor-sandbox allow ${host}:443` });
   }
 });
 

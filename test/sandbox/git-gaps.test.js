@@ -49,7 +49,7 @@ t.test('a conversation is told of a hook that does not run, at its first turn al
   t.equal((await world.launch(payload)).stderr.match(/Add --mount/g).length, 1);
   session.tasks.unshift('earlier');
   t.match((await world.launch(payload)).stderr, 'Add --mount');
-  const told = world.daemon.sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
+  const told = world.daemon.told();
   t.equal(told.length, 1);
   t.match(told[0], /ignores .*commit-msg, because it is a link.*Add --mount/);
 });

@@ -26,5 +26,7 @@ export async function startDaemon(t, host = '127.0.0.1') {
   const port = await listen(t, server, host);
   const sent = (method, prefix) =>
     requests.filter((request) => request.method === method && request.path.startsWith(prefix));
-  return { server, port, url: `http://localhost:${port}`, rows, requests, sent };
+  /** The texts that were added to the conversation. */
+  const told = () => sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
+  return { server, port, url: `http://localhost:${port}`, rows, requests, sent, told };
 }
