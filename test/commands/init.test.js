@@ -125,7 +125,8 @@ t.test("a branch's conversations are offered, and reach the guest once imported"
   ])
     write(join(home, other), '');
   const seen = async () =>
-    (await world.inGuest('cd $XDG_DATA_HOME/..; find . -path ./cache -prune -o -type f -printf "%f\\n" | sort')).stdout;
+    (await world.inGuest('cd $XDG_DATA_HOME/..; find . -path ./cache/node -prune -o -type f -printf "%f\\n" | sort'))
+      .stdout;
 
   t.match(
     (await world.cli(['init'])).stderr,

@@ -76,8 +76,6 @@ const VERBS = {
         .flatMap((path) => ['--ro-bind-try', path, path]);
       const own = [
         [process.execPath, '/run/bin/node'],
-        // Some builds of Node keep their libraries beside the program.
-        [join(process.execPath, '..', '..', 'lib'), '/run/lib'],
         [socket, '/run/proxy'],
         [join(import.meta.dirname, 'inside.cjs'), '/run/inside.cjs'],
         [join(folderOf(name), 'hosts'), '/etc/hosts'],
@@ -90,9 +88,11 @@ const VERBS = {
             '--bind',
             join(folderOf(name), 'tmp'),
             '/tmp',
-            ...own.flatMap((pair) => ['--ro-bind-try', ...pair]),
+            ...own.flatMap((pair) => ['--ro-bind', ...pair]),
             ...binds,
           ],
+          // Some builds of Node keep their libraries beside the program.
+          ...['--ro-bind-try', join(process.execPath, '..', '..', 'lib'), '/run/lib'],
           ...['--chdir', '/', '--', 'node', '/run/inside.cjs', ...command],
         ],
         { env: { PATH: '/run/bin:/usr/bin:/bin' }, stdio: ['pipe', 1, 2] },
