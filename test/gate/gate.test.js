@@ -1,3 +1,4 @@
+import { lookup } from 'node:dns/promises';
 import { readFileSync } from 'node:fs';
 import { createSecureServer } from 'node:http2';
 import { hostname } from 'node:os';
@@ -100,6 +101,23 @@ t.test('an allowed name is no way to this host, unless a rule names the address'
   t.match((await world.cli(['net', '--denied'])).stdout, `agor-sandbox allow ${address}"`);
   t.equal((await world.inGuest(script, {}, ['--allow', hostname(), '--allow', address])).stdout, 'served');
 });
+
+t.test(
+  "a program that takes no proxy reaches the host by its allowed name, and the guest's own server too",
+  async (t) => {
+    const world = await makeWorld(t);
+    const port = await serve(t, '0.0.0.0');
+    const { address } = await lookup(hostname(), 4);
+    const script = `curl -sS --noproxy '*' ${hostname()}:${port}
+    node -e "const own = http.createServer((_, response) => response.end('own')).listen(0, async () => {
+      for (const port of [${port}, own.address().port])
+        console.log((await (await fetch('http://${hostname()}:' + port)).text()).trim());
+      process.exit() })"`;
+    const rules = [hostname(), address].flatMap((host) => ['--allow', `${host}:${port}`]);
+    const { stdout, stderr } = await world.inGuest(script, {}, rules);
+    t.equal(stdout, 'served\nserved\nown', stderr);
+  },
+);
 
 t.test('the guest trusts what the host trusts, and a large HTTP/2 upload arrives whole', async (t) => {
   const world = await makeWorld(t);

@@ -23,6 +23,7 @@ const WORKS = {
   'no capability': 'test $(grep -c "^Cap.*:.0*$" /proc/self/status) = 5',
   'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
   'a session of its own': 'test "$(cut -d" " -f6 /proc/$PPID/stat)" != 0',
+  'a host name that is not an alias of localhost': 'test "$(hostname --fqdn)" = "$(hostname)"',
   'an id of its own': 'grep -qxE "[0-9a-f]{32}" /etc/machine-id',
   'a table of mounts': 'grep -q proc /etc/mtab',
   "a resolver's settings": 'grep -q nameserver /etc/resolv.conf',

@@ -12,6 +12,7 @@ const IN_GUEST = '/etc/agor-sandbox';
 
 function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<string, string[]> {
   const named = guest.forwards.flatMap(({ host, at }) => (at && at !== host ? `${at} ${host}` : []));
+  const ownNames = new Set([hostname(), hostname().replace(/\..*/, '')]);
   return {
     passwd: [
       'root:x:0:0:root:/root:/bin/sh',
@@ -19,7 +20,8 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
       'nobody:x:65534:65534::/:/bin/false',
     ],
     group: ['root:x:0:', `agent:x:${gid}:`, 'nogroup:x:65534:'],
-    hosts: [`127.0.0.1 localhost ${hostname()}`, '::1 localhost', ...new Set(named)],
+    // The first line with a name counts, and a rule may name the host itself. A line's first name is the canonical one.
+    hosts: ['127.0.0.1 localhost', '::1 localhost', ...new Set(named), `127.0.0.1 ${[...ownNames].join(' ')}`],
     hostname: [hostname()],
     'machine-id': [randomHex(32)],
     // Nothing answers there, but some clients fail without the file even when they have a proxy.
