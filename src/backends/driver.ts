@@ -11,6 +11,8 @@ export interface JobRequest {
   argv: string[];
   /** What this job mounts besides the plan. */
   binds: Bind[];
+  /** The authorities that this job trusts besides the host's, as PEM. The guest launcher names them in variables. */
+  trust: string;
   /** It lasts as long as the sandbox. The jobs that come later share its network. */
   isMain: boolean;
 }

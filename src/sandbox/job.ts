@@ -139,6 +139,7 @@ export async function startJob(
       stateDir,
       argv: plan.argv,
       binds: [...(io.binds ?? []), ...(io.writer?.makeBinds() ?? []), ...covers],
+      trust: gate.trust,
       isMain: io.isMain === true,
     });
     return { lease, call, dialled };

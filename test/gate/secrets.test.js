@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -18,6 +19,7 @@ import { BACKENDS, DRIVERS, makeWorld, read, tokenFor, write } from '../support/
 import { FAR } from './support.js';
 
 const { maskStream } = await importSource('gate/opened/mask.ts');
+const { SYSTEM_STORES } = await importSource('guest/job.ts');
 
 const VALUE = 'the-real-value-91c2';
 
@@ -185,6 +187,20 @@ t.test("wget and Perl's LWP trust the gate too", async (t) => {
   const { stderr } = await world.inGuest(`${need('wget')} -O- --header "x-api-key: $K" ${echo.url}/wget
     ${need('lwp-request')} -H "x-api-key: $K" ${echo.url}/lwp`);
   t.same(echo.seen, [`/wget ${VALUE}`, `/lwp ${VALUE}`], stderr);
+});
+
+t.test("a program that reads only the system's store trusts the gate, and the host's store is as it was", async (t) => {
+  const world = await makeWorld(t);
+  const echo = await startEcho(t, world);
+  const store = SYSTEM_STORES.find(existsSync);
+  const before = read(store);
+  world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
+  const { stdout, stderr } = await world.inGuest(`env -i curl -sS -o /dev/null -H "x-api-key: $K" ${echo.url}/bare
+    echo planted >>${store}; grep -c BEGIN.CERT ${store}`);
+  t.same(echo.seen, [`/bare ${VALUE}`], stderr);
+  t.match(stderr, 'Read-only file system');
+  t.equal(Number(stdout), before.match(/BEGIN CERT/g).length + 1);
+  t.equal(read(store), before);
 });
 
 t.test("one command's own certificates do not change what another in the box trusts", async (t) => {

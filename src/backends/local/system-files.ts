@@ -1,8 +1,9 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { randomHex } from '../../base/ids.ts';
-import { tryLstat } from '../../base/paths.ts';
+import { digest, randomHex } from '../../base/ids.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
+import { SYSTEM_STORES } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
 import { ownFolders } from './jail-plan.ts';
@@ -55,4 +56,16 @@ export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] 
     ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
   ];
+}
+
+/** Covers the system's store with a copy that has `trust` too, for programs that read no variable or are given none. */
+export function storeOptions(runDir: string, trust: string): string[] {
+  const store = SYSTEM_STORES.find(existsSync);
+  if (!store || !trust) return [];
+  const copy = join(ownFolders(runDir).etc, `store-${digest(trust)}.pem`);
+  if (!tryLstat(copy)) {
+    writeFileSync(`${copy}.tmp`, `${readFileSync(store, 'utf8')}\n${trust}\n`);
+    renameSync(`${copy}.tmp`, copy);
+  }
+  return ['--ro-bind', copy, realPath(store)];
 }
