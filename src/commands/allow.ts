@@ -7,6 +7,7 @@ import { withLock } from '../base/lock.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
 import { findMirrors } from '../environment/mirrors/mirrors.ts';
+import { isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
 import { hasOwnWays } from '../guest/job.ts';
 import { listLeases } from '../lease/lease.ts';
@@ -35,6 +36,9 @@ function readHosts(word: string, { settings: { home }, flags }: Invocation): str
       `allowing ${rule.host} would open every port of this host.`,
       `Name one, as in ${rule.host}:5432.`,
     );
+  }
+  if (isCloudMetadata(rule.host) && !flags.remove) {
+    warn(`warning: ${rule.host} is ${METADATA_RISK}. ${METADATA_FIX} --remove takes this rule back.`);
   }
   return [formatHostPort(rule)];
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { print, printJson, warn } from '../base/output.ts';
+import { isCloudMetadata, METADATA_RISK } from '../gate/denial.ts';
 import { OTHER_HOSTS } from '../gate/net-log.ts';
 import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log-reader.ts';
 import type { Invocation } from '../settings/settings.ts';
@@ -23,6 +24,7 @@ function summed(connections: Connection[]): Connection[] {
 
 function detailOf({ verdict, host, port, rule, needs, sent, received }: Connection): string {
   if (verdict === 'allowed') return `${rule === null ? '' : `by ${rule}; `}sent ${sent}, received ${received}`;
+  if (isCloudMetadata(needs ?? host)) return `${METADATA_RISK}; leave it closed`;
   if (needs) return `it leads to this host or its link; see "agor-sandbox allow ${needs}"`;
   return host === OTHER_HOSTS ? 'no rule' : `no rule; see "agor-sandbox allow ${host}:${port}"`;
 }

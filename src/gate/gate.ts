@@ -94,7 +94,7 @@ export class Gate {
     const server = isOwn ? formatHostPort(target) : this.#serverAt(target);
     const rules = server ? [server] : this.#rulesFor(target);
     const rule = findRule(rules, target);
-    if (rule === undefined) return this.#deny(target, target, 'no rule allows it');
+    if (rule === undefined) return this.#deny(target, target);
     let socket: Socket | undefined;
     const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
     let end: (() => void) | undefined;
@@ -108,8 +108,7 @@ export class Gate {
       const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
       const usable = addresses.filter((address) => isTrusted || !isNear(address) || isNamed(address));
       if (addresses[0] !== undefined && usable.length === 0) {
-        const why = `it resolves to ${addresses[0]}, which is this host or its link, and no rule names that address`;
-        return this.#deny(target, { host: withBrackets(addresses[0]), port }, why);
+        return this.#deny(target, { host: withBrackets(addresses[0]), port });
       }
       end = logAllowed();
       // These very addresses, so that a second answer from DNS cannot differ from the one judged.
@@ -207,17 +206,18 @@ export class Gate {
     return this.#secrets.redact(host);
   }
 
-  #deny({ host, port }: Target, missing: Target, why: string): Refusal {
-    const denied = this.#shown(`the sandbox was denied ${host}:${port}: ${why}.`);
-    const entry = this.#shown(formatHostPort(missing));
-    const needs = missing.host === host ? undefined : entry;
-    this.#log.add({ host: this.#shown(host), port, verdict: 'denied', rule: null, needs });
-    this.report({ denied: { host: this.#shown(host), port }, entry });
-    this.sayOnce(`${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`);
-    return {
-      status: 403,
-      message: `agor-sandbox: ${denied} Ask the user to run this on the host: agor-sandbox allow ${entry}`,
-    };
+  async #deny(target: Target, needed: Target): Promise<Refusal> {
+    const denied = { host: this.#shown(target.host), port: target.port };
+    const needs = needed.host === target.host ? undefined : this.#shown(formatHostPort(needed));
+    this.#log.add({ ...denied, verdict: 'denied', rule: null, needs });
+    const { toGuest, toUser, entry } = (await import('./denial.ts')).explainDenial(target, needed);
+    if (entry) {
+      this.report({ denied, entry: this.#shown(entry) });
+      this.sayOnce(this.#shown(toUser));
+    } else {
+      this.advise(this.#shown(toUser));
+    }
+    return { status: 403, message: `agor-sandbox: ${this.#shown(toGuest)}` };
   }
 
   sayOnce(message: string): void {

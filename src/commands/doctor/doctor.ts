@@ -19,7 +19,7 @@ import {
   checkUpgrade,
   checkWaysAround,
 } from './agor.ts';
-import { checkEnvironment, checkGitHooks, checkNode, checkReady, checkStateFolder } from './host.ts';
+import { checkEnvironment, checkGitHooks, checkNode, checkReady, checkRules, checkStateFolder } from './host.ts';
 import { checkImage } from './image.ts';
 import { checkKeyWorks, checkSecrets } from './key.ts';
 
@@ -67,6 +67,7 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
     ...backend,
     ...secrets,
     ...(await guarded('environment', () => checkEnvironment(settings))),
+    ...(await guarded('rules', () => checkRules(settings))),
     ...(await guarded('git hooks', () => checkGitHooks(settings))),
     ...(await guarded('agent settings', () => checkAgentSettings(settings))),
     ...(await guarded('state folder', () => [checkStateFolder(settings)])),

@@ -6,6 +6,8 @@ import { ancestors, canUse, isDirectory, realPath, tryLstat } from '../../base/p
 import { isAlive } from '../../base/processes.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { readEnvironment, variablesOf } from '../../environment/environment.ts';
+import { isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../../gate/denial.ts';
+import { readRules } from '../../gate/stored-rules.ts';
 import { listLeases } from '../../lease/lease.ts';
 import { userHooks } from '../../sandbox/guest-git.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -74,4 +76,12 @@ export async function checkGitHooks(settings: Settings): Promise<Check[]> {
     checks.push(caution('git hooks', observed, fix));
   }
   return checks;
+}
+
+export function checkRules({ allow, stateDir }: Settings): Check[] {
+  const rules = [...new Set([...allow, ...readRules(stateDir).map(({ host }) => host)])];
+  return rules.filter(isCloudMetadata).map((rule) => {
+    const fix = `Take it out of the settings, or run "agor-sandbox allow ${rule} --remove". ${METADATA_FIX}`;
+    return caution('rules', `${rule} is allowed. It is ${METADATA_RISK}.`, fix);
+  });
 }
