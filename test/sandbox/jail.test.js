@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { importSource } from '../support/source.js';
 import { isRoot } from '../support/users.js';
 import { list, makeQuickWorld, PROJECT, write } from '../support/world.js';
 
@@ -24,6 +25,8 @@ const WORKS = {
   'no user namespace': 'command -v unshare; if unshare -Urm true; then false; fi',
   'a session of its own': 'test "$(cut -d" " -f6 /proc/$PPID/stat)" != 0',
   'a host name that is not an alias of localhost': 'test "$(hostname --fqdn)" = "$(hostname)"',
+  'its own cgroup, where programs look for their limits':
+    'cd /sys/fs/cgroup; test -e cgroup.procs || cd memory; grep -qx $$ cgroup.procs; test ! -w cgroup.procs',
   'an id of its own': 'grep -qxE "[0-9a-f]{32}" /etc/machine-id',
   'a table of mounts': 'grep -q proc /etc/mtab',
   "a resolver's settings": 'grep -q nameserver /etc/resolv.conf',
@@ -36,6 +39,20 @@ t.test('ordinary things work, and privileged ones do not', async (t) => {
   const script = Object.values(WORKS).map((line) => `(set -e; ${line}) >&2; echo $?`);
   const { stdout, stderr } = await world.inGuest(script.join('\n'));
   for (const [index, name] of Object.keys(WORKS).entries()) t.equal(stdout.split('\n')[index], '0', name, { stderr });
+});
+
+t.test('only a cgroup of the launcher is shown, of either version', async (t) => {
+  const { cgroupMounts } = await importSource('backends/local/system.ts');
+  const shown = (...lines) =>
+    cgroupMounts(`${lines.join('\n')}\n`)
+      .flat()
+      .join(' ');
+  t.equal(shown('0::/a.slice/agor.service'), '/sys/fs/cgroup/a.slice/agor.service /sys/fs/cgroup');
+  t.equal(
+    shown('3:pids:/a', '2:cpu,cpuacct:/a', '1:memory:/'),
+    '/sys/fs/cgroup/cpu,cpuacct/a /sys/fs/cgroup/cpu,cpuacct',
+  );
+  t.equal(shown('0::/../../..'), '');
 });
 
 t.test("a mounted file of /etc takes the place of the guest's own", async (t) => {

@@ -1,6 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { listDir } from '../../base/files.ts';
+import { listDir, readText } from '../../base/files.ts';
 import { tryLstat } from '../../base/paths.ts';
 
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
@@ -38,11 +38,24 @@ function showOptions(path: string): string[] {
     : ['--dir', dirname(path), '--ro-bind-try', path, path];
 }
 
+/**
+ * In its cgroup namespace a guest is at the root, so that is where Java, Node and Go look for their limits of memory and
+ * processors. `own` is as in /proc/self/cgroup, of either version. A path with `..` lies outside the launcher's sight.
+ */
+export function cgroupMounts(own: string): [source: string, target: string][] {
+  return [...own.matchAll(/^\d+:(|memory|cpu|cpu,cpuacct):(\/(?!\.\.).+)$/gm)].map(([, kind = '', path = '']) => {
+    const root = join('/sys/fs/cgroup', kind);
+    return [join(root, path), root];
+  });
+}
+
 export function systemOptions(): string[] {
+  const cgroups = cgroupMounts(readText('/proc/self/cgroup') ?? '').filter(([source]) => tryLstat(source));
   return [
     ...SCRATCH.flatMap((path) => ['--perms', '1777', '--dir', path]),
     ...['--symlink', '/run', '/var/run', '--symlink', '/run/lock', '/var/lock'],
     ...systemPaths().flatMap(showOptions),
+    ...cgroups.flatMap((mount) => ['--ro-bind', ...mount]),
     ...['--proc', '/proc', '--dev', '/dev', '--chmod', '1777', '/dev/shm'],
   ];
 }
