@@ -18,7 +18,7 @@ export function briefingOf(plan: SandboxPlan, { stateDir }: Settings, ports: Pub
   const lines = [
     `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's, and are emptied when the sandbox ends, as are the servers that you start.`,
     `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,
-    'You can install a tool in your home folder, as with `npm install -g --prefix ~/.local`. If a program or a variable of the host is missing, ask the user to add it to the settings of agor-sandbox, as `toolchain`, `mount`, `home` or `env`.',
+    'You can install a tool in your home folder, as with `npm install -g --prefix ~/.local`. If a program, a file of /etc or a variable of the host is missing, ask the user to add it to the settings of agor-sandbox, as `toolchain`, `mount`, `home` or `env`.',
     ports.length > 0
       ? `While this sandbox lives, the user can open ${ports.map(({ port, url }) => `your port ${port} at ${url}`).join(', and ')}.`
       : 'The user cannot open a server that you start, unless they set `publish` to its port.',

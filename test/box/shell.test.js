@@ -83,6 +83,10 @@ t.test('a command that the sandbox makes fail is told why', async (t) => {
     ['git ls-remote git@git.example.test:app', /^(?!.*NAME:PORT).*SSH did not get out/s],
     ['bash -c ": </dev/tcp/db.example.test/5432"', /--allow NAME:PORT/],
     ['apt-get install no-such-package', /has no root/],
+    ['cat /etc/login.defs', /add --mount \/etc\/NAME:ro/],
+    [`python3 -c 'open("/etc/login.defs")'`, /add --mount \/etc\/NAME:ro/],
+    ['cat my/etc/login.defs', /^(?!.*--mount).*No such file/s],
+    ['ping -c 1 127.0.0.1', /ping does not work/],
     [`sh -c 'node --permission -e 1 || node --experimental-permission -e 1'`, /with NODE_OPTIONS= before/],
   ]) {
     t.match((await inBash(world, `sandbox run -- ${command}`)).stderr, stderr, command);

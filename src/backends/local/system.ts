@@ -9,12 +9,14 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
   fonts terminfo inputrc shells locale.* gai.conf crypto-policies gnutls ca-certificates xml sgml papersize
   java* .java gradle groovy python[0-9]* perl php R mono chromium* ImageMagick* ghostscript texmf postgresql-common
-  manpath.config man_db.conf groff libreoffice dictionaries-common emacs ocamlfind.conf* odbcinst.ini`;
+  manpath.config man_db.conf groff libreoffice dictionaries-common emacs ocamlfind.conf* odbcinst.ini
+  matplotlibrc asciidoc highlight a2ps*.cfg enscript.cfg chktexrc latex2html.conf povray octaverc gprc openmpi OpenCL
+  dotnet fpc*.cfg lazarus* ldc2.conf gnucobol nim racket sbclrc jython lcovrc nsisconf.nsh avrdude.conf quilt.quiltrc`;
 const ETC_PARTS = `ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem
   pki/tls/openssl.cnf maven/m2.conf maven/logging dpkg/origins nginx/mime.types`;
 /** The parts of installed programs that their packages build or keep in /var. Its other folders hold the host's data. */
-const VAR_PARTS = `lib/dpkg lib/texmf lib/ghc lib/gems lib/aspell lib/ghostscript lib/libreoffice spool/libreoffice
-  cache/fontconfig cache/postgresql/dicts`;
+const VAR_PARTS = `lib/dpkg lib/texmf lib/ghc lib/gems lib/aspell lib/ispell lib/ghostscript lib/libreoffice
+  spool/libreoffice cache/fontconfig cache/postgresql/dicts`;
 
 export const GUEST_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
 

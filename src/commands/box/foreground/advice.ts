@@ -16,6 +16,14 @@ export const COMMAND_ADVICE: [RegExp, string][] = [
     'a name did not resolve in the sandbox. A program that takes no proxy needs a rule with that very name, from before the sandbox was made: --allow NAME:PORT. In a pod, PORT must be 1024 or more.',
   ],
   [
+    /(?<![\w./-])\/etc\/.{1,200}(No such file or directory|is not available)|No such file or directory: '\/etc\//,
+    "a sandbox has only a part of the host's /etc, or its image's own. If the file is on the host and holds no secret, add --mount /etc/NAME:ro.",
+  ],
+  [
+    /ping: socket: Operation not permitted/,
+    'ping does not work in the sandbox. To try a host, use curl, which also shows the reason for a denial.',
+  ],
+  [
     /resource: '.*\/guest\/redirect\.cjs'/,
     "Node's permission model refused the file that leads Node to the gate. Start that program with NODE_OPTIONS= before it.",
   ],
