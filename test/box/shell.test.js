@@ -79,6 +79,7 @@ t.test('a command that cannot start gets the fix that fits', async (t) => {
 });
 
 t.test('a command that the sandbox makes fail is told why', async (t) => {
+  await execa('setfacl', ['-m', 'g:4242:r', write(join(world.worktree, 'shared'), '')]);
   for (const [command, stderr] of [
     ['git ls-remote git@git.example.test:app', /^(?!.*NAME:PORT).*SSH did not get out/s],
     ['bash -c ": </dev/tcp/db.example.test/5432"', /--allow NAME:PORT/],
@@ -86,6 +87,7 @@ t.test('a command that the sandbox makes fail is told why', async (t) => {
     ['cat /etc/login.defs', /add --mount \/etc\/NAME:ro/],
     [`python3 -c 'open("/etc/login.defs")'`, /add --mount \/etc\/NAME:ro/],
     ['cat my/etc/login.defs', /^(?!.*--mount).*No such file/s],
+    ['cp -a shared /tmp', /has an ACL that names other/],
     ['ping -c 1 127.0.0.1', /ping does not work/],
     [`sh -c 'node --permission -e 1 || node --experimental-permission -e 1'`, /with NODE_OPTIONS= before/],
   ]) {

@@ -1,5 +1,5 @@
 // The local jail looks like an ordinary system to the programs in it.
-import { copyFileSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chownSync, copyFileSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import t from 'tap';
@@ -84,6 +84,21 @@ t.test("a commit belongs to the worktree's owner, also under a root launcher", a
   t.equal(stdout, `${owner}\nclosed`, stderr);
   t.equal(statSync(join(world.gitDir, 'refs/heads/feature')).uid, owner);
   t.same(world.leftovers(), []);
+});
+
+t.test("a change of owner is refused as on an ordinary system, so that patch works on a team's files", async (t) => {
+  const world = await makeQuickWorld(t);
+  const file = write(join(world.worktree, 'shared'), 'old\n');
+  chownSync(file, -1, isRoot ? 4242 : (process.getgroups().findLast((id) => id !== process.getgid()) ?? -1));
+  const { stdout, stderr } = await world.inGuest(`printf '1c1\\n< old\\n---\\n> new\\n' | patch -s shared; cat shared
+    python3 -c 'import os
+me, group = os.getuid(), os.getgid()
+at = lambda *ids: os.chown("shared", *ids, dir_fd=os.open(".", 0))
+for call in at, lambda *ids: os.chown("shared", *ids), lambda *ids: os.lchown("shared", *ids), lambda *ids: os.fchown(os.open("shared", 0), *ids):
+  for ids in (me, group), (-1, -1), (0, -1), (me, 65534):
+    try: call(*ids); print(0, end="")
+    except OSError as error: print(error.errno, end="")'`);
+  t.equal(stdout, `new\n${'0011'.repeat(4)}`, stderr);
 });
 
 t.test("a box of the worktree's owner takes commands while another removes files", async (t) => {

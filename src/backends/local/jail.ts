@@ -49,7 +49,7 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
   const call = (more: string[], before: string[] = []): JobCall => ({
     argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...before, node, launcher, '--ahead', ARGUMENTS_FILE],
     onStart: made?.onStart,
-    files: [[...options, ...more].map((word) => `${word}\0`).join(''), callFilter(), JSON.stringify(args)].map(
+    files: [[...options, ...more].map((word) => `${word}\0`).join(''), callFilter(user), JSON.stringify(args)].map(
       (content) => namelessFile(plan.runDir, content),
     ),
   });

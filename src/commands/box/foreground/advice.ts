@@ -20,6 +20,10 @@ export const COMMAND_ADVICE: [RegExp, string][] = [
     "a sandbox has only a part of the host's /etc, or its image's own. If the file is on the host and holds no secret, add --mount /etc/NAME:ro.",
   ],
   [
+    /(preserving|setting) permissions for .{1,500}: Invalid argument/,
+    'a file has an ACL that names other users or groups, and the sandbox cannot copy that. Have the program keep no permissions, as with cp -r in place of cp -a.',
+  ],
+  [
     /ping: socket: Operation not permitted/,
     'ping does not work in the sandbox. To try a host, use curl, which also shows the reason for a denial.',
   ],
