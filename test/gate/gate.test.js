@@ -108,14 +108,15 @@ t.test(
     const world = await makeWorld(t);
     const port = await serve(t, '0.0.0.0');
     const { address } = await lookup(hostname(), 4);
-    const script = `curl -sS --noproxy '*' ${hostname()}:${port}
+    const script = `curl -sS --noproxy '*' -w '%{remote_ip}\\n' ${hostname()}:${port}
     node -e "const own = http.createServer((_, response) => response.end('own')).listen(0, async () => {
       for (const port of [${port}, own.address().port])
         console.log((await (await fetch('http://${hostname()}:' + port)).text()).trim());
       process.exit() })"`;
     const rules = [hostname(), address].flatMap((host) => ['--allow', `${host}:${port}`]);
     const { stdout, stderr } = await world.inGuest(script, {}, rules);
-    t.equal(stdout, 'served\nserved\nown', stderr);
+    // Where the name is 127.0.0.1 on the host, that address has a forward too, which would hide a fault.
+    t.match(stdout, /^served\n127\.77\.[\d.]+\nserved\nown$/, stderr);
   },
 );
 
