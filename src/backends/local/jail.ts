@@ -8,7 +8,7 @@ import { mountOptions } from './jail-mounts.ts';
 import { jailOf, NAMESPACES, ownFolders, WITHOUT_PRIVILEGE } from './jail-plan.ts';
 import { joinNetwork, makeNetwork } from './shared-network.ts';
 import { systemOptions } from './system.ts';
-import { storeOptions, systemFileOptions } from './system-files.ts';
+import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
 
 /** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
@@ -40,8 +40,7 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/', '--seccomp', '6'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
     ...systemOptions(),
-    ...systemFileOptions(plan, user),
-    ...storeOptions(plan.runDir, job.trust),
+    ...systemFileOptions(plan, user, job.trust),
     ...['--perms', '0444', '--file', '7', ARGUMENTS_FILE],
     ...mountOptions(mounts, jail.hidden, plan.runDir),
   ];

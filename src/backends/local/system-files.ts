@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { writeAtomic } from '../../base/files.ts';
 import { digest, randomHex } from '../../base/ids.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import { SYSTEM_STORES } from '../../guest/job.ts';
@@ -31,8 +32,17 @@ function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<strin
   };
 }
 
+/** Covers the system's store with a copy that has `trust` too, for programs that read no variable or are given none. */
+function storeOptions(folder: string, trust: string): string[] {
+  const store = SYSTEM_STORES.find(existsSync);
+  if (!store || !trust) return [];
+  const copy = join(folder, `store-${digest(trust)}.pem`);
+  if (!tryLstat(copy)) writeAtomic(copy, `${readFileSync(store, 'utf8')}\n${trust}\n`, statSync(store));
+  return ['--ro-bind', copy, realPath(store)];
+}
+
 /** Writes the files of /etc that describe the guest and not the host, once. Returns the options that put them there. */
-export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] {
+export function systemFileOptions(plan: SandboxPlan, user: GuestUser, trust: string): string[] {
   const folder = ownFolders(plan.runDir).etc;
   const files = contents(plan, user);
   if (!tryLstat(folder)) {
@@ -55,17 +65,6 @@ export function systemFileOptions(plan: SandboxPlan, user: GuestUser): string[] 
     ...['--ro-bind', folder, IN_GUEST, '--symlink', '/proc/self/mounts', '/etc/mtab'],
     ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
+    ...storeOptions(folder, trust),
   ];
-}
-
-/** Covers the system's store with a copy that has `trust` too, for programs that read no variable or are given none. */
-export function storeOptions(runDir: string, trust: string): string[] {
-  const store = SYSTEM_STORES.find(existsSync);
-  if (!store || !trust) return [];
-  const copy = join(ownFolders(runDir).etc, `store-${digest(trust)}.pem`);
-  if (!tryLstat(copy)) {
-    writeFileSync(`${copy}.tmp`, `${readFileSync(store, 'utf8')}\n${trust}\n`);
-    renameSync(`${copy}.tmp`, copy);
-  }
-  return ['--ro-bind', copy, realPath(store)];
 }
