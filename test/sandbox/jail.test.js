@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
+import { need } from '../services/support.js';
 import { importSource } from '../support/source.js';
 import { isRoot } from '../support/users.js';
 import { list, makeQuickWorld, PROJECT, write } from '../support/world.js';
@@ -90,7 +91,8 @@ t.test("a change of owner is refused as on an ordinary system, so that patch wor
   const world = await makeQuickWorld(t);
   const file = write(join(world.worktree, 'shared'), 'old\n');
   chownSync(file, -1, isRoot ? 4242 : (process.getgroups().findLast((id) => id !== process.getgid()) ?? -1));
-  const { stdout, stderr } = await world.inGuest(`printf '1c1\\n< old\\n---\\n> new\\n' | patch -s shared; cat shared
+  const { stdout, stderr } =
+    await world.inGuest(`printf '1c1\\n< old\\n---\\n> new\\n' | ${need('patch')} -s shared; cat shared
     python3 -c 'import os
 me, group = os.getuid(), os.getgid()
 at = lambda *ids: os.chown("shared", *ids, dir_fd=os.open(".", 0))
