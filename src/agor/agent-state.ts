@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
+import { withLock } from '../base/lock.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
@@ -42,6 +43,11 @@ export function stateFolder(stateDir: string, user: string, worktree: string, in
   return join(realPath(stateDir), 'agents', name);
 }
 
+/** Held while a branch's folders are chosen or changed, and while its ledger is. */
+export function withBranchLock<T>(stateDir: string, worktree: string, work: () => T | Promise<T>): Promise<T> {
+  return withLock(stateDir, `state-${digest(worktree)}`, work);
+}
+
 export function stateVariables(folder: string): Record<string, string> {
   const all = [{ XDG_CACHE_HOME: STATE_PARTS.cache }, ...TOOL_STATES.map(({ variables }) => variables)];
   return Object.fromEntries(all.flatMap(Object.entries).map(([name, part]) => [name, join(folder, part)]));
@@ -61,10 +67,18 @@ export function writeState({ folder, ...record }: AgentState): void {
   writeAtomic(`${folder}.json`, JSON.stringify(record));
 }
 
+/** No sandbox may be at work in the folder. */
+export function removeSnapshots(folder: string): void {
+  for (const path of TOOL_STATES.flatMap(({ snapshots = [] }) => snapshots).map((part) => join(folder, part))) {
+    if (realPath(dirname(path)) === dirname(path)) removeTree(path);
+  }
+}
+
 /** Lays a folder out for a task. No sandbox may be at work in it. */
 export function prepareState(stateDir: string, folder: string, user: string, worktree: string): void {
   makePrivateDir(folder);
   for (const part of [...Object.values(STATE_PARTS), GEMINI_HOME]) makeRealFolder(folder, part);
+  removeSnapshots(folder);
   const gemini = join(folder, GEMINI_HOME, '.gemini');
   if (!tryLstat(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
   const first = stateFolder(stateDir, user, worktree);

@@ -3,8 +3,8 @@ import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
 import { splitWords } from '../base/shell.ts';
 import { parseYaml } from '../base/yaml.ts';
+import { agorConfigFile } from '../settings/agor-config.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
-import { agorConfigFile } from './locations.ts';
 
 export interface AgorConfig {
   file: string;

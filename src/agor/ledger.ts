@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import { makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
-import { optionalText, readRecord, textMap } from '../base/record.ts';
+import { optionalText, readRecord, textList, textMap } from '../base/record.ts';
 import * as z from '../base/zod.ts';
 import { listStates } from './agent-state.ts';
 
@@ -14,6 +14,8 @@ const ledgerSchema = z.object({
   transcripts: z.record(z.string(), z.object({ folder: z.string(), session: optionalText })),
   /** The folder that holds the latest OpenCode database, by the database's path. */
   databases: textMap,
+  /** The ids of the branches that each session has made, which the daemon filter lets it work in. */
+  branchesMade: z.optional(z.record(z.string(), textList)),
 });
 
 /** Where each conversation of one branch is. State folders go by their names here. No guest sees it. */

@@ -29,7 +29,7 @@ export function guestVariables(task: Task, setInGuest: string[], hostEnv: NodeJS
  * The executor's stdin: the payload as it came, with these variables. It would put a list of options in place of the
  * guest launcher's, so those are returned apart.
  */
-export function executorInput({ payload }: Task, variables: Record<string, string>) {
+export function executorInput(payload: Task['payload'], variables: Record<string, string>) {
   const part = (isList: boolean) =>
     Object.fromEntries(Object.entries(variables).filter(([name]) => OPTION_LISTS.includes(name) === isList));
   return { input: JSON.stringify(payload.env ? { ...payload, env: part(false) } : payload), optionLists: part(true) };

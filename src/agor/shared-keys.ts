@@ -16,7 +16,7 @@ export interface SharedKey {
 export function sharedKeys({ file, document }: AgorConfig, agorHome: string): SharedKey[] {
   const daemon = startedDaemon(agorHome);
   const entries = daemon ? environmentOf(daemon.pid) : [];
-  const ofTools = [...TOOLS.values()].flatMap(({ keys = [], hosts: [host] }) =>
+  const ofTools = [...TOOLS.values()].flatMap(({ keys = [], hosts: [host = 'HOST'] }) =>
     keys.map((name) => ({ name, flag: `--secret ${name}=FILE@${host}` })),
   );
   return [...ofTools, { name: 'USAI_API_KEY', flag: '--usai-key-file FILE' }].flatMap(({ name, flag }) => {

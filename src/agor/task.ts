@@ -78,7 +78,7 @@ export function readTask(json: unknown) {
     isNewAgor: data.executorMode !== undefined,
     isUtility: data.admissionClass === 'utility',
     /** As it came, for the executor. */
-    payload: json as { params: object; env?: object },
+    payload: json as { params: object; env?: object; executorResponse?: object },
   };
 }
 

@@ -30,6 +30,13 @@ export function requireReady(backend: Backend): void {
   if (backend.problems[0]) throw backend.problems[0];
 }
 
+/** Asks the backend about its own store of secrets, which a dry run does not. */
+export async function requireSecrets(backend: Backend): Promise<void> {
+  const problems = await Promise.all([backend.findMissingKey(), backend.findUnnamedSecrets?.()]);
+  const problem = problems.find(Boolean);
+  if (problem) throw problem;
+}
+
 /** The backend's own caveat, and a warning for each setting that it does not act on. */
 export function backendWarnings({ name, driver }: Backend, { backendsFor }: Settings): string[] {
   const ignored = Object.entries(backendsFor).filter(([, backends]) => !backends.includes(name));

@@ -48,7 +48,7 @@ export interface Driver {
   /** Settings that name outright what this shell's PATH or variables lead to, for Agor's template. */
   pinnedFlags?(settings: Settings): string[];
   /** Waits until the new sandbox can be used, and throws if it must not be. It runs in the sandbox's owner. */
-  checkCreated?(plan: SandboxPlan, say: Say): unknown;
+  checkCreated?(plan: SandboxPlan, say: Say, lastWordsOfCreate: string): unknown;
   /** A folder whose contents can be mounted, where the temp folder's cannot. */
   scratchParent?(settings: Settings): string;
   /** The sandboxes that carry this state folder's mark, whether or not they have a lease, and the way to remove each. */
@@ -80,6 +80,8 @@ export interface Backend {
   key?: string;
   /** Asks for the key in the backend's own store, if it would make no sandbox without that. */
   findMissingKey(): Promise<Failure | undefined>;
+  /** Asks whether the backend would give the sandbox secrets of its own that nobody has named. */
+  findUnnamedSecrets?(): Promise<Failure | undefined>;
   /** Whether an unattended caller can give one sandbox its own key. */
   takesKeyFile: boolean;
   /** The backend's own program, which no sandbox may change. */

@@ -2,17 +2,19 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+import { formatHostPort, parseHostPort } from '../base/hosts.ts';
 import { withLock } from '../base/lock.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
 import { findMirrors } from '../environment/mirrors/mirrors.ts';
-import { isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
+import { DAEMON_FIX, DAEMON_RISK, isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
+import { findRule, parseTarget, refuseIfOpensLoopback } from '../gate/rules.ts';
 import { readRules, type StoredRule, writeRules } from '../gate/stored-rules.ts';
 import { hasOwnWays } from '../guest/job.ts';
 import { listLeases } from '../lease/lease.ts';
 import { inStateDir } from '../lease/owner.ts';
 import { PRESETS } from '../sandbox/allow.ts';
+import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
 function readHosts(word: string, { settings: { home }, flags }: Invocation): string[] {
@@ -30,17 +32,21 @@ function readHosts(word: string, { settings: { home }, flags }: Invocation): str
       fix,
     );
   }
-  if (isThisHost(rule.host) && rule.port === undefined && !flags.remove) {
-    throw new Failure(
-      Exit.refused,
-      `allowing ${rule.host} would open every port of this host.`,
-      `Name one, as in ${rule.host}:5432.`,
-    );
-  }
+  if (!flags.remove) refuseIfOpensLoopback(rule);
   if (isCloudMetadata(rule.host) && !flags.remove) {
     warn(`warning: ${rule.host} is ${METADATA_RISK}. ${METADATA_FIX} --remove takes this rule back.`);
   }
   return [formatHostPort(rule)];
+}
+
+/** The gate would not follow such a rule. */
+async function refuseDaemon(rules: StoredRule[], { daemonAccess, agorHome }: Settings): Promise<void> {
+  const closed = daemonAccess === 'open' ? [] : await configuredDaemon(agorHome);
+  for (const rule of rules) {
+    const target = parseTarget(rule.host);
+    if (target && findRule(closed, target))
+      throw new Failure(Exit.refused, `${rule.host} is ${DAEMON_RISK}.`, DAEMON_FIX);
+  }
 }
 
 function readRepo(text: string, { home }: Settings): string {
@@ -96,6 +102,7 @@ export async function run(invocation: Invocation): Promise<number> {
   if (word === undefined && flags.remove)
     throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
   const named = word === undefined ? [] : readHosts(word, invocation).map((host) => ({ host, repo }));
+  if (!flags.remove) await refuseDaemon(named, settings);
   const stateDirs = await stateDirsOf(invocation);
   if (named.length > 0) {
     const existed = await Promise.all(stateDirs.map((stateDir) => changeRules(stateDir, named, !flags.remove)));

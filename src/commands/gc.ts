@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type AgentState, dropState, listStates } from '../agor/agent-state.ts';
+import { type AgentState, dropState, listStates, removeSnapshots, withBranchLock } from '../agor/agent-state.ts';
 import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
 import { driverOf } from '../backends/backends.ts';
@@ -51,6 +51,20 @@ function ownerless(stateDir: string): string[] {
   ].map(({ path }) => path);
 }
 
+function mountedFolders(stateDir: string): Set<string | undefined> {
+  const { leases } = listLeases(stateDir);
+  return new Set(
+    leases.flatMap(({ plan, stateFolder }) => [stateFolder, ...(plan?.mounts ?? []).map(({ path }) => path)]),
+  );
+}
+
+/** The branch's lock keeps a task from starting in the folder meanwhile. */
+async function removeIdleSnapshots(stateDir: string): Promise<void> {
+  for (const { folder, worktree } of listStates(stateDir)) {
+    await withBranchLock(stateDir, worktree, () => mountedFolders(stateDir).has(folder) || removeSnapshots(folder));
+  }
+}
+
 function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState[] {
   if (!flags.state && !flags.forget) return [];
   const named = typeof flags.forget === 'string' ? realPath(resolve(flags.forget)) : undefined;
@@ -59,12 +73,7 @@ function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState
     const known = [...new Set(states.map(({ worktree }) => worktree))].slice(0, 10).join(', ') || 'none';
     throw new Failure(Exit.usage, `no conversations are kept for ${named}.`, `Worktrees that have some: ${known}.`);
   }
-  const mounted = new Set(
-    listLeases(stateDir).leases.flatMap(({ plan, stateFolder }) => [
-      stateFolder,
-      ...(plan?.mounts ?? []).map(({ path }) => path),
-    ]),
-  );
+  const mounted = mountedFolders(stateDir);
   const wanted = states.filter(
     ({ worktree, deleted }) => worktree === named || (flags.state && deleted && !tryLstat(worktree)),
   );
@@ -117,6 +126,7 @@ export async function run(invocation: Invocation): Promise<number> {
       for (const suffix of ['.stamp', '']) removeTree(importFolder(stateDir, state.worktree) + suffix);
     }
     for (const path of ownerless(stateDir)) removeTree(path);
+    await removeIdleSnapshots(stateDir);
     sweepLocks(stateDir);
   }
 

@@ -7,7 +7,7 @@ import { repoNames, storedHosts } from '../gate/stored-rules.ts';
 import { type GuestLink, type HomeFile, PNPM_STORE } from '../guest/job.ts';
 import { allowedHosts } from '../sandbox/allow.ts';
 import type { Needs } from '../sandbox/compose.ts';
-import { usesLfs } from '../sandbox/guest-git.ts';
+import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import { allEntries, type HostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -15,7 +15,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
 export type Environment = Pick<
   Required<Needs>,
-  'mounts' | 'links' | 'allow' | 'authorities' | 'env' | 'bins' | 'homeFiles'
+  'mounts' | 'links' | 'allow' | 'closed' | 'authorities' | 'env' | 'bins' | 'homeFiles'
 > &
   Pick<Needs, 'pnpmStore'> & {
     /** The names in `env` that a user may set anew. A toolchain's are not among them: their paths are what is mounted. */
@@ -76,10 +76,8 @@ export async function readEnvironment(
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
   return {
     ...own,
-    allow: [
-      ...allowedHosts(settings.allow, git?.origin, () => workspace !== undefined && usesLfs(workspace)),
-      ...mirrors.flatMap(({ hosts }) => hosts),
-    ],
+    allow: [...allowedHosts(settings.allow, git?.origin), ...mirrors.flatMap(({ hosts }) => hosts)],
+    closed: settings.daemonAccess === 'open' ? [] : await configuredDaemon(settings.agorHome),
     authorities: [...ofGit, ...mirrors.flatMap(({ authority }) => authority ?? [])],
     env: { ...own.env, ...defaults },
     defaults: Object.keys(defaults),

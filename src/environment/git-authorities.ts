@@ -1,7 +1,7 @@
 import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { expandPath } from '../base/paths.ts';
 import type { ToolAuthority } from '../gate/rules.ts';
-import { originAddress } from '../sandbox/allow.ts';
+import { originAddress } from '../workspace/git.ts';
 import { allEntries, type HostGit, isInWorkspace } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 

@@ -28,14 +28,25 @@ export interface Denial {
   toUser: string;
   /** The rule that would allow it. There is none where we advise against that. */
   entry?: string;
+  /** For the log: the address that a rule would have to name, where that is not the one that was asked for. */
+  needs?: string;
+}
+
+export const DAEMON_RISK = "Agor's daemon, which hands out keys and conversations to whoever asks";
+export const DAEMON_FIX = 'No rule opens it. Only `--daemon-access open` does.';
+
+export function explainClosed({ port }: Target): Denial {
+  const advice = `the sandbox was denied a connection to port ${port}. That is ${DAEMON_RISK}. ${DAEMON_FIX}`;
+  return { toGuest: advice, toUser: advice };
 }
 
 /** `needed` is what a rule would have to name: the target itself, or the near address that it resolves to. */
 export function explainDenial(target: Target, needed: Target): Denial {
+  const needs = needed.host === target.host ? undefined : formatHostPort(needed);
   if (isCloudMetadata(needed.host)) {
     // With neither the port nor the name that was asked for, so that a guest cannot flood the conversation.
     const advice = `the sandbox was denied ${needed.host}. That is ${METADATA_RISK}, so leave it closed. ${METADATA_FIX}`;
-    return { toGuest: advice, toUser: advice };
+    return { toGuest: advice, toUser: advice, needs };
   }
   const entry = formatHostPort(needed);
   const why =
@@ -47,5 +58,6 @@ export function explainDenial(target: Target, needed: Target): Denial {
     toGuest: `${denied} Ask the user to run this on the host: agor-sandbox allow ${entry}`,
     toUser: `${denied} To allow it, add: --allow ${entry} (or run "agor-sandbox allow ${entry}")`,
     entry,
+    needs,
   };
 }

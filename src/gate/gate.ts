@@ -6,11 +6,11 @@ import { Redactor } from '../base/redact.ts';
 import { connectTo } from '../guest/connect.ts';
 import { joinStreams } from '../guest/streams.ts';
 import { addressesOf, connectDirectly, isNear } from './addresses.ts';
-import type { Certificate } from './certificate.ts';
+import { authorityOf, type Certificate, certificateFor } from './certificate.ts';
+import { type Denial, explainClosed, explainDenial } from './denial.ts';
+import type { Handler, Scheme } from './handler.ts';
 import { NetLog } from './net-log.ts';
-import type { Opening } from './opened/opened.ts';
 import { findRule, type GatePlan, parseTarget } from './rules.ts';
-import { isBound, type Secret } from './secrets.ts';
 import { storedHosts } from './stored-rules.ts';
 import { proxyFor, type Target } from './upstream.ts';
 
@@ -19,8 +19,8 @@ export interface GateOptions extends GatePlan {
   logFile?: string;
   /** Set if the gate puts in the USAi key. It is open as `servers` are, but may lie beyond the host's proxy. */
   usaiAddress?: string;
-  /** Set if there are secrets, or USAi stands in for a vendor. */
-  authority?: Certificate;
+  /** The first that matches a request gets it. */
+  handlers: Handler[];
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
   hidden: (string | undefined)[];
   say(message: string): void;
@@ -32,16 +32,10 @@ export type GateEvent = { denied: Target; entry: string } | { refusedKey: string
 
 /** Why a connection was not made, as the guest is told. */
 export interface Refusal {
-  status: 400 | 403 | 426 | 502;
+  status: number;
   message: string;
   /** The system's own, if the host could not connect. */
   code?: string;
-}
-
-export interface Opened {
-  socket: Socket;
-  /** Set if the socket leads to the host's own proxy, which takes a plain request with its whole URL. */
-  proxy?: URL;
 }
 
 const MOST_DENIALS_SAID = 100;
@@ -79,50 +73,75 @@ export class Gate {
     return (this.#options.authorities ?? []).filter(({ hosts }) => findRule(hosts, target)).map(({ file }) => file);
   }
 
+  handlerFor(target: Target, scheme: Scheme): Handler | undefined {
+    return this.#options.handlers.find((handler) => handler.matches(target, scheme));
+  }
+
+  async certificateFor({ host }: Target): Promise<Certificate> {
+    const { stateDir } = this.#options;
+    return certificateFor(stateDir, await authorityOf(stateDir), host);
+  }
+
   /** Whether a guest that has other ways out should try those first. */
   leavesToBackend(asked: string): boolean {
-    const { rules, direct = [] } = this.#options;
+    const { rules, direct = [], closed = [] } = this.#options;
     const target = parseTarget(asked);
-    if (!target || this.#isVendor(target) || this.#secretsFor(target).length > 0) return false;
+    if (!target || this.#hasHandler(target) || findRule(closed, target)) return false;
     if (findRule(direct, target) || this.#serverAt(target)) return true;
     return !findRule([...rules, ...this.storedHosts()], target);
   }
 
-  /** `isOwn` is for a connection that the gate makes for itself, to an address that the operator named. */
-  async open(target: Target, scheme: 'http' | 'https' = 'https', isOwn = false): Promise<Opened | Refusal> {
+  /** Agor's executor dials its daemon directly, whatever proxy is set. */
+  takesProxy(target: Target): boolean {
+    return findRule(this.#options.servers, target) === undefined;
+  }
+
+  /** Denies a target that no rule allows. Its addresses are judged only when it is opened. */
+  judge(target: Target): Refusal | undefined {
+    if (findRule(this.#options.closed ?? [], target)) return this.#deny(target, explainClosed(target));
+    const isAllowed = this.#serverAt(target) ?? findRule(this.#rulesFor(target), target);
+    return isAllowed ? undefined : this.#deny(target, explainDenial(target, target));
+  }
+
+  /**
+   * For plain HTTP, the socket leads to the host's own proxy if there is one.
+   * `isOwn` is for a connection that a handler makes for itself, to an address that the operator named.
+   */
+  async open(target: Target, scheme: Scheme = 'https', isOwn = false): Promise<Socket | Refusal> {
+    const refusal = isOwn ? undefined : this.judge(target);
+    if (refusal) return refusal;
     const { host, port } = target;
     const server = isOwn ? formatHostPort(target) : this.#serverAt(target);
     const rules = server ? [server] : this.#rulesFor(target);
-    const rule = findRule(rules, target);
-    if (rule === undefined) return this.#deny(target, target);
+    const rule = findRule(rules, target) ?? null;
     let socket: Socket | undefined;
     const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
     let end: (() => void) | undefined;
     let proxy: URL | undefined;
-    // Agor's executor dials its daemon directly, whatever proxy is set.
-    const takesProxy = findRule(this.#options.servers, target) === undefined;
     try {
-      proxy = takesProxy ? proxyFor(target, scheme) : undefined;
+      proxy = this.takesProxy(target) ? proxyFor(target, scheme) : undefined;
       const addresses = proxy ? [] : await addressesOf(host);
+      const isClosedHere = findRule(this.#options.closed ?? [], { host: 'localhost', port }) !== undefined;
+      if (!isOwn && isClosedHere && addresses.some(isNear)) return this.#deny(target, explainClosed(target));
       const isNamed = (address: string) => findRule(rules, { host: withBrackets(address), port }) !== undefined;
       const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
       const usable = addresses.filter((address) => isTrusted || !isNear(address) || isNamed(address));
       if (addresses[0] !== undefined && usable.length === 0) {
-        return this.#deny(target, { host: withBrackets(addresses[0]), port });
+        return this.#deny(target, explainDenial(target, { host: withBrackets(addresses[0]), port }));
       }
       end = logAllowed();
       // These very addresses, so that a second answer from DNS cannot differ from the one judged.
       if (!proxy) socket = await connectTo(usable, port);
       else if (scheme === 'http') socket = await connectDirectly(proxy.href);
       else socket = await (await import('./proxy-tunnel.ts')).tunnelThrough(proxy, target);
-      return { socket: socket.once('close', end), proxy: scheme === 'http' ? proxy : undefined };
+      return socket.once('close', end);
     } catch (error) {
       (end ?? logAllowed())();
       const code = errorCode(error);
       const cause = code ?? errorText(error);
       const way = proxy ? ` through its proxy ${proxy.host}` : '';
       const what = `${formatHostPort(target)} is allowed, but the host cannot reach it${way} (${cause}).`;
-      if (takesProxy && !proxy && NO_WAY_OUT.test(cause) && !this.#hasAdvisedProxy) {
+      if (this.takesProxy(target) && !proxy && NO_WAY_OUT.test(cause) && !this.#hasAdvisedProxy) {
         this.#hasAdvisedProxy = true;
         this.advise(`${this.#shown(what)} ${PROXY_ADVICE}`);
       }
@@ -130,28 +149,20 @@ export class Gate {
     }
   }
 
-  /** Set if the gate reads the HTTPS of this target: to put in a secret, or to answer for USAi. */
-  openingFor(target: Target): Opening | undefined {
-    const { authority, stateDir, usai } = this.#options;
-    const secrets = this.#secretsFor(target);
-    const common = authority && { gate: this, target, secrets, authority, stateDir };
-    if (common && this.#isVendor(target)) return { ...common, usai };
-    return secrets.length > 0 && (this.#serverAt(target) ?? findRule(this.#rulesFor(target), target))
-      ? common
-      : undefined;
-  }
-
   /** Carries a CONNECT. `accept` tells the guest that it is open, and returns the guest's side. */
   async tunnel(asked: string, accept: () => Duplex | undefined): Promise<Refusal | undefined> {
     const target = parseTarget(asked);
     if (!target) return BAD_TARGET;
-    const opening = this.openingFor(target);
-    if (opening) return void (await (await import('./opened/opened.ts')).serveTunnel(opening, accept));
+    if (this.#hasHandler(target)) {
+      const { serveTunnel } = await import('./serve.ts');
+      const guest = accept();
+      return guest && void (await serveTunnel(this, target, guest));
+    }
     const opened = await this.open(target);
     if ('status' in opened) return opened;
     const guest = accept();
-    if (guest) this.join(guest, opened.socket);
-    else opened.socket.destroy();
+    if (guest) this.join(guest, opened);
+    else opened.destroy();
     return undefined;
   }
 
@@ -189,28 +200,22 @@ export class Gate {
     return findRule(usaiAddress ? [...servers, usaiAddress] : servers, target);
   }
 
-  #isVendor(target: Target): boolean {
-    return isBound(this.#options.usai ?? { hosts: [] }, target);
-  }
-
-  #secretsFor(target: Target): Secret[] {
-    return this.#options.secrets?.filter((secret) => isBound(secret, target)) ?? [];
+  #hasHandler(target: Target): boolean {
+    return (this.handlerFor(target, 'https') ?? this.handlerFor(target, 'http')) !== undefined;
   }
 
   #rulesFor(target: Target): string[] {
     const { rules, alsoOpen = [] } = this.#options;
-    return [...rules, ...this.storedHosts(), ...(this.#secretsFor(target).length > 0 ? alsoOpen : [])];
+    return [...rules, ...this.storedHosts(), ...(this.#hasHandler(target) ? alsoOpen : [])];
   }
 
   #shown(host: string): string {
     return this.#secrets.redact(host);
   }
 
-  async #deny(target: Target, needed: Target): Promise<Refusal> {
+  #deny(target: Target, { toGuest, toUser, entry, needs }: Denial): Refusal {
     const denied = { host: this.#shown(target.host), port: target.port };
-    const needs = needed.host === target.host ? undefined : this.#shown(formatHostPort(needed));
-    this.#log.add({ ...denied, verdict: 'denied', rule: null, needs });
-    const { toGuest, toUser, entry } = (await import('./denial.ts')).explainDenial(target, needed);
+    this.#log.add({ ...denied, verdict: 'denied', rule: null, needs: needs && this.#shown(needs) });
     if (entry) {
       this.report({ denied, entry: this.#shown(entry) });
       this.sayOnce(this.#shown(toUser));

@@ -1,20 +1,26 @@
 import type { ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { errorText, Failure } from '../base/failure.ts';
-import type { Gate, Opened, Refusal } from './gate.ts';
-import { secure } from './tls.ts';
-import type { Target } from './upstream.ts';
+import type { Refusal } from './gate.ts';
 
 /** Codex tries a WebSocket first, and falls back only on this status. */
 export const NO_WEBSOCKET: Refusal = { status: 426, message: 'agor-sandbox: USAi has no WebSocket.' };
 
 /** Most clients show only the status line of a proxy's answer, so that has the cause too. */
-export function statusText({ message }: Refusal): string {
+function statusText({ message }: Refusal): string {
   return message.replace(/[^ -~]/g, '?');
 }
 
 export function refuse(response: ServerResponse, refusal: Refusal): void {
   if (response.headersSent) return void response.destroy();
   response.writeHead(refusal.status, statusText(refusal), { 'content-type': 'text/plain' }).end(`${refusal.message}\n`);
+}
+
+/** For a connection that Node no longer reads as HTTP. */
+export function refuseByHand(guest: Duplex, refusal: Refusal): void {
+  const text = statusText(refusal);
+  const head = `HTTP/1.1 ${refusal.status} ${text}\r\nContent-Length: ${text.length + 1}\r\nConnection: close`;
+  guest.resume().end(`${head}\r\n\r\n${text}\n`);
 }
 
 export class RefusalError extends Error {
@@ -24,20 +30,6 @@ export class RefusalError extends Error {
     super(refusal.message);
     this.refusal = refusal;
   }
-}
-
-/** A connection for requests that the gate has read, with TLS begun if the scheme has it. */
-export async function openForRequests(
-  gate: Gate,
-  target: Target,
-  scheme: 'http' | 'https',
-  isOwn = false,
-): Promise<Opened> {
-  const opened = await gate.open(target, scheme, isOwn);
-  if ('status' in opened) throw new RefusalError(opened);
-  const socket =
-    scheme === 'https' ? await secure(opened.socket, target.host, gate.authoritiesFor(target)) : opened.socket;
-  return { ...opened, socket: gate.sending(socket) };
 }
 
 export function refusalOf(error: unknown): Refusal {

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import { parseJson } from '../base/json.ts';
 import { connectDirectly } from './addresses.ts';
@@ -6,6 +7,8 @@ export interface Reply {
   status: number;
   /** The parsed JSON, or undefined if the body is not JSON. */
   body: unknown;
+  text: string;
+  headers: IncomingHttpHeaders;
 }
 
 export interface RequestOptions {
@@ -50,7 +53,8 @@ export async function request(url: string, options: RequestOptions = {}): Promis
         text += chunk;
         if (text.length > LARGEST_REPLY) fail(new Error('the reply is too large'));
       });
-      response.on('end', () => resolve({ status: response.statusCode ?? 0, body: parseJson(text) }));
+      const { statusCode: status = 0, headers } = response;
+      response.on('end', () => resolve({ status, headers, text, body: parseJson(text) }));
     });
     const timer = setTimeout(() => fail(new Error(`no answer in ${timeoutMs / 1000}s`)), timeoutMs);
     outgoing.on('close', () => clearTimeout(timer)).on('error', fail);

@@ -1,4 +1,5 @@
-import { type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
+import { Exit, Failure } from '../base/failure.ts';
+import { formatHostPort, type HostPort, isThisHost, parseHostPort } from '../base/hosts.ts';
 import type { Secret } from './secrets.ts';
 
 /** What one sandbox may reach, besides the rules of `agor-sandbox allow`. Entries are HOST[:PORT]. */
@@ -6,11 +7,13 @@ export interface GatePlan {
   rules: string[];
   /** The daemon and the services. Their addresses may be the host's own, whatever their names. */
   servers: string[];
+  /** The daemon's addresses, which no rule opens. A task's filter answers there, and nothing else does. */
+  closed?: string[];
   /** The names by which `allow --repo` can mean this sandbox's repository. */
   repos: string[];
   /** Hosts for which the backend may put in a secret of its own, so that the guest tries its way first. */
   direct?: string[];
-  /** What the backend opens by itself. The gate carries that only for a host that has a secret. */
+  /** What the backend opens by itself. The gate carries that only for a host that has a handler. */
   alsoOpen?: string[];
   secrets?: Secret[];
   usai?: UsaiPlan;
@@ -32,10 +35,22 @@ export interface UsaiPlan {
   key: Secret;
 }
 
+/** Whether a rule would open more of this host's loopback than one port. A wildcard can stand for an address too. */
+export function opensLoopback({ host, port }: HostPort): boolean {
+  if (/^\*\.(.*\.)?\d+$/.test(host)) return true;
+  return port === undefined && (isThisHost(host) || /^(127|0)\.[\d.]+$|^\[::ffff:(7f\w\w|0):\w+\]$/.test(host));
+}
+
+export function refuseIfOpensLoopback(rule: HostPort): void {
+  if (!opensLoopback(rule)) return;
+  const fix = `Name one address and one port, as in ${rule.host.replace('*', '127')}:5432.`;
+  throw new Failure(Exit.refused, `allowing ${formatHostPort(rule)} would open every port of this host.`, fix);
+}
+
 function covers(rule: HostPort, { host, port }: Required<HostPort>): boolean {
-  if (rule.port !== undefined && rule.port !== port) return false;
+  if (opensLoopback(rule) || (rule.port !== undefined && rule.port !== port)) return false;
   if (rule.host.startsWith('*.')) return host.endsWith(rule.host.slice(1));
-  return isThisHost(rule.host) ? rule.port !== undefined && isThisHost(host) : rule.host === host;
+  return isThisHost(rule.host) ? isThisHost(host) : rule.host === host;
 }
 
 export function findRule(rules: string[], target: Required<HostPort>): string | undefined {

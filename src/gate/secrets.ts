@@ -1,6 +1,8 @@
 import { Exit, Failure } from '../base/failure.ts';
+import { formatHostPort, urlHostPort } from '../base/hosts.ts';
 import { digest } from '../base/ids.ts';
 import type { Settings } from '../settings/settings.ts';
+import type { Scheme } from './handler.ts';
 import { readKeyFile } from './key-file.ts';
 import { findRule } from './rules.ts';
 import type { Target } from './upstream.ts';
@@ -13,6 +15,12 @@ export interface Secret {
   /** It is read for each request. A secret that is not in a file has a `value`, and is in no plan. */
   file?: string;
   value?: string;
+  /** Its user saved an `http://` address for it, so it goes to `hosts` without TLS, and only so. */
+  isCleartext?: boolean;
+  /** A header that takes it, in lower case, besides the usual ones. */
+  header?: string;
+  /** One that only this job knows, in place of the one for its name. */
+  placeholder?: string;
 }
 
 /** The same in every sandbox, so that a tool can keep it between turns. */
@@ -20,13 +28,23 @@ export function placeholderOf(name: string): string {
   return `fake_value_${digest(name)}`;
 }
 
-export function isBound({ hosts }: Pick<Secret, 'hosts'>, target: Target): boolean {
-  return (
-    findRule(
-      hosts.map((host) => (/:\d+$/.test(host) ? host : `${host}:443`)),
-      target,
-    ) !== undefined
-  );
+export function placeholderFor({ name, placeholder }: Secret): string {
+  return placeholder ?? placeholderOf(name);
+}
+
+export function isBound(
+  { hosts, isCleartext }: Pick<Secret, 'hosts' | 'isCleartext'>,
+  target: Target,
+  scheme: Scheme = 'https',
+): boolean {
+  if (scheme !== (isCleartext ? 'http' : 'https')) return false;
+  const rules = hosts.map((host) => (/:\d+$/.test(host) ? host : `${host}:443`));
+  return findRule(rules, target) !== undefined;
+}
+
+/** Where a secret for this URL may go. */
+export function boundTo(url: string): Pick<Secret, 'hosts' | 'isCleartext'> {
+  return { hosts: [formatHostPort(urlHostPort(url))], isCleartext: /^http:/i.test(url) };
 }
 
 export function readValue({ name, file, value = '' }: Secret): string {

@@ -8,7 +8,12 @@ import { certificatesIn, hostCertificates } from './trust.ts';
 const contexts = new Map<string, SecureContext>();
 
 /** Starts TLS as a client that trusts what the host trusts, and the authorities in `files`. */
-export async function secure(socket: Socket, host: string, files: string[] = []): Promise<Socket> {
+export async function secure(
+  socket: Socket,
+  host: string,
+  files: string[] = [],
+  signal?: AbortSignal,
+): Promise<Socket> {
   const name = bareHost(host);
   const key = files.join('\0');
   const trusted =
@@ -21,6 +26,11 @@ export async function secure(socket: Socket, host: string, files: string[] = [])
     servername: isIP(name) ? undefined : name,
     secureContext: trusted,
   });
-  await once(secured, 'secureConnect');
+  try {
+    await once(secured, 'secureConnect', { signal });
+  } catch (error) {
+    secured.on('error', () => {}).destroy();
+    throw error;
+  }
   return readingOn(secured).on('error', () => {});
 }

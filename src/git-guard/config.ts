@@ -1,7 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type GitConfig, git, parseConfigList, parseRemote } from '../workspace/git.ts';
+import { formatHostPort } from '../base/hosts.ts';
+import { type GitConfig, git, originAddress, parseConfigList, parseRemote } from '../workspace/git.ts';
 import { isPreference, renderConfig } from '../workspace/git-settings.ts';
 import { raw, toBytes } from './bytes.ts';
 
@@ -15,6 +16,8 @@ const OF_A_NEW_REPOSITORY = /^(core\.bare|extensions\.(objectformat|refstorage|r
 export interface ConfigSite {
   /** It is the guarded repository's, and not that of one inside the worktree. */
   isOwn: boolean;
+  /** It is where the next sandbox in this folder finds its repository, even if this one had none. */
+  isOfWorkspace?: boolean;
   /** Whether a path in this setting leads to a place that is guarded too. */
   isGuarded(key: string, path: string): boolean;
 }
@@ -41,18 +44,18 @@ function sameValues(a: string[], b: string[]): boolean {
   return a.length === b.length && a.every((value, index) => value === b[index]);
 }
 
-/** `--allow origin` opens the origin's host to the next task, so no task may choose it. */
+/** The next task's `--allow origin` and GitHub token go by the origin's address, so no task may choose it. */
 function originMoved(before: GitConfig, after: GitConfig): boolean {
   const places = (config: GitConfig) =>
     [...(config.get('remote.origin.url') ?? []), ...(config.get('remote.origin.pushurl') ?? [])].map((url) => {
       const remote = parseRemote(url);
-      return remote ? `${remote.host}:${remote.port ?? ''}` : url;
+      return remote ? `${remote.protocol.replace('ssh', 'https')} ${formatHostPort(originAddress(remote))}` : url;
     });
   return !sameValues(places(before), places(after));
 }
 
 function harmlessIn(before: GitConfig, after: GitConfig, site: ConfigSite): (setting: Setting) => boolean {
-  const pinsOrigin = site.isOwn && originMoved(before, after);
+  const pinsOrigin = (site.isOwn || site.isOfWorkspace) && originMoved(before, after);
   // Pushing to a path runs that repository's hooks.
   const isOrdinaryUrl = (url: string) =>
     !/[\n\r]/.test(url) && (parseRemote(url) !== undefined || (!site.isOwn && site.isGuarded('url', url)));

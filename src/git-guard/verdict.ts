@@ -156,7 +156,8 @@ async function judgeConfigFile(change: Change, { writable, remember }: Context):
     return contains(writable.worktree, place) || (key === 'url' && place === writable.gitDir);
   };
   const isOwn = gitDir === writable.gitDir || isRecord(gitDir, writable);
-  const work = () => judgeConfig(oldBytes, newBytes, { isOwn, isGuarded });
+  const work = () =>
+    judgeConfig(oldBytes, newBytes, { isOwn, isOfWorkspace: gitDir === `${writable.worktree}/.git`, isGuarded });
   const settings = await (remember ? remember([path, oldBytes, newBytes], work) : work());
   return settings?.planted.length === 0 ? undefined : { ...change, wanted: before, settings };
 }

@@ -77,19 +77,25 @@ export function dial(route: Route, port: number): Promise<Socket> {
 }
 
 /** Resolves when a server answers. A connection proves nothing, since proxies and VMs accept before they dial. */
-export async function expectAnswer(socket: Duplex, host: string, protocol: 'http' | 'https'): Promise<void> {
-  const tls = protocol === 'https' ? await import('node:tls') : undefined;
+export async function expectAnswer(socket: Duplex, host: string, protocol: 'http' | 'https' | 'tls'): Promise<void> {
+  const tls = protocol === 'http' ? undefined : await import('node:tls');
   return new Promise<void>((resolve, reject) => {
     const silent = () => reject(new Error('connected, but nothing answered'));
     setTimeout(silent, DIAL_MS).unref();
     socket.once('end', silent).once('close', silent);
-    if (tls) {
-      // Nothing is sent on this connection. The command makes its own, and checks the certificate.
-      const servername = /^[\d.]+$|^\[/.test(host) ? undefined : host;
-      tls.connect({ socket, servername, rejectUnauthorized: false }, resolve).on('error', silent);
-    } else {
-      socket.once('data', () => resolve()).resume();
-      socket.write(`GET /health HTTP/1.1\r\nHost: ${host}\r\nConnection: close\r\n\r\n`);
-    }
+    const ask = (stream: Duplex) => {
+      // The gate answers in this way for a server that it cannot reach.
+      stream.once('data', (head) => {
+        const [, cause] = /^HTTP\S+ 502 (agor-sandbox: .*)/.exec(String(head)) ?? [];
+        if (cause) reject(new Error(cause));
+        else resolve();
+      });
+      stream.resume().write(`GET /health HTTP/1.1\r\nHost: ${host}\r\nConnection: close\r\n\r\n`);
+    };
+    if (!tls) return ask(socket);
+    // No secret is sent on this connection. The command makes its own, and checks the certificate.
+    const servername = /^[\d.]+$|^\[/.test(host) ? undefined : host;
+    const secured = tls.connect({ socket, servername, rejectUnauthorized: false }).on('error', silent);
+    secured.once('secureConnect', () => (protocol === 'tls' ? resolve() : ask(secured)));
   }).finally(() => socket.destroy());
 }

@@ -34,7 +34,9 @@ export async function exchange(
     incoming.unpipe().resume();
   });
   finished(response, (error) => error && outgoing.destroy());
-  const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
+  const [answer] = (await Promise.race([once(outgoing, 'response'), once(outgoing, 'close')])) as [IncomingMessage?];
+  // Node closes the connection, with no error, when a server switches protocols unasked.
+  if (!answer) throw new Error('it switched to another protocol, or hung up');
   if (outgoing.writableEnded) return answer;
   // A server that has refused may neither read nor close. The rest is dropped here, if it is known to have an end.
   if (Number(answer.statusCode) >= 400 && incoming.headers['content-length']) {

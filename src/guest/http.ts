@@ -31,9 +31,35 @@ function keepBody(incoming: IncomingMessage, response: ServerResponse): void {
   response.once('finish', () => incoming.listenerCount('data') > 0 || incoming.resume());
 }
 
+/** What the requests that were sent ahead may hold together. Each counts for its headers and for its objects. */
+const AHEAD = { mostBytes: 64 * 1024 * 1024, bytesEach: 4096 };
+let bytesAhead = 0;
+
+/** Node hands over at once every request that a program sends ahead, and each would get a connection of its own. */
+function inTurn(handle: RequestListener): RequestListener {
+  return (incoming, response) => {
+    if (response.socket) return handle(incoming, response);
+    const { socket } = incoming;
+    const bytes = AHEAD.bytesEach + String(incoming.url).length + incoming.rawHeaders.join('').length;
+    if (socket.destroyed || bytesAhead + bytes > AHEAD.mostBytes) return void socket.destroy();
+    bytesAhead += bytes;
+    const release = () => {
+      bytesAhead -= bytes;
+      incoming.off('close', release);
+      response.off('socket', start);
+    };
+    const start = () => {
+      release();
+      handle(incoming, response);
+    };
+    incoming.once('close', release);
+    response.once('socket', start);
+  };
+}
+
 /** It never ends an idle connection, since a request may be on its way at that moment. */
 export function createRelayServer(handle: RequestListener, options = {}): Server {
-  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT, ...options }, handle);
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, ...HEADER_LIMIT, ...options }, inTurn(handle));
   server.prependListener('request', closeOnlyOnceRead).prependListener('request', keepBody);
   // A program may send any number of requests ahead on one connection, and each listens for its end.
   server.on('connection', (socket) => socket.setMaxListeners(0));

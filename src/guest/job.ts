@@ -17,6 +17,8 @@ export interface Job {
   /** Where the host's pnpm has its store. */
   pnpmStore?: string;
   forwards: Forward[];
+  /** The job is refused if the backend's own way leads to one of these. */
+  closed?: ClosedPort[];
   sidecars: Sidecar[];
   /** Authorities to add to the guest's, as PEM: the gate's if it opens TLS, and the host's if the guest lacks them. */
   trust?: string;
@@ -77,6 +79,11 @@ export interface Forward {
   probe?: 'http' | 'https';
 }
 
+export interface ClosedPort {
+  port: number;
+  routes: Route[];
+}
+
 export interface GateAddress {
   port: number;
   routes: Route[];
@@ -117,6 +124,7 @@ export type Status =
   | { event: 'started' | 'unsent' }
   | { event: 'exited'; code: number }
   | { event: 'unreachable'; host: string; port: number; message: string }
+  | { event: 'exposed'; message: string }
   | { event: 'failed'; message: string; fix?: string; exitCode?: number };
 
 /** The launcher reports `unsent` when what an ended command has left does not move for this long. */
@@ -180,3 +188,6 @@ export const SYSTEM_STORES = [
 
 /** The variables by which programs are told of a file of certificates. */
 export const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUNDLE', 'GIT_SSL_CAINFO', 'PIP_CERT'];
+
+/** Marks an answer as the daemon filter's, and not the daemon's own. */
+export const FILTER_HEADER = 'agor-sandbox-filter';

@@ -85,6 +85,8 @@ async function runJob(args: string[]): Promise<void> {
   if (job.umask !== undefined) process.umask(job.umask);
   const usual = [...INSTALLED_BINS.map(expandHome), process.env.PATH].join(':');
   const PATH = [...job.path.map(expandHome), secrets.PATH ?? usual].join(':');
+  const openWay = job.closed?.length && (await (await import('./reach.ts')).findOpenWay(job.closed));
+  if (openWay) await giveUp({ event: 'exposed', message: openWay });
   const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {
     ...process.env,

@@ -27,7 +27,7 @@ async function ownWay(channel: GuestChannel, { host, port }: Required<HostPort>)
   try {
     (await channel.post(CHANNEL_PATHS.route, target)).destroy();
     if (port === 443 && !route.proxied && !answered.has(target)) {
-      await expectAnswer(await dial(route, port), host, 'https');
+      await expectAnswer(await dial(route, port), host, 'tls');
       answered.add(target);
     }
     return await dial(route, port);

@@ -7,16 +7,15 @@ import {
   type Server,
   STATUS_CODES,
 } from 'node:http';
-import { type Duplex, finished, PassThrough, pipeline, type Transform } from 'node:stream';
+import { type Duplex, finished, pipeline, type Transform } from 'node:stream';
 import { answerHeaders, createRelayServer, spelledAs } from './http.ts';
 
 /** What an answer goes through on its way to the program that asked. */
 export interface AnswerFilter {
+  text(reason: string): string;
   headers(headers: NodeJS.Dict<string[]>): OutgoingHttpHeaders;
-  stream(): Transform;
+  streams(answer: IncomingMessage): Transform[];
 }
-
-const UNCHANGED: AnswerFilter = { headers: (headers) => headers, stream: () => new PassThrough() };
 
 function headOf(firstLine: string, message: IncomingMessage, headers: OutgoingHttpHeaders): Buffer {
   const lines = Object.entries(spelledAs(message, headers)).flatMap(([name, values]) =>
@@ -29,20 +28,22 @@ function headOf(firstLine: string, message: IncomingMessage, headers: OutgoingHt
  * Sends a request to upgrade. If the server agrees, bytes then pass both ways, and any other answer ends the connection.
  * It rejects if there is no answer.
  */
-export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter = UNCHANGED): Promise<void> {
+export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter?: AnswerFilter): Promise<void> {
   const passHead = (answer: IncomingMessage, headers: NodeJS.Dict<string[]>) => {
     const { statusCode = 502 } = answer;
-    near.write(headOf(`HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`, answer, filter.headers(headers)));
+    near.write(
+      headOf(`HTTP/1.1 ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`, answer, filter?.headers(headers) ?? headers),
+    );
   };
   outgoing.on('upgrade', (answer, far, head) => {
     passHead(answer, answer.headersDistinct);
     far.unshift(head);
     near.once('close', () => far.destroy()).pipe(far);
-    pipeline(far, filter.stream(), near, () => near.destroy());
+    pipeline([far, ...(filter?.streams(answer) ?? []), near], () => near.destroy());
   });
   outgoing.on('response', (answer) => {
     passHead(answer, { ...answerHeaders(answer), connection: ['close'] });
-    pipeline(answer, filter.stream(), near.resume(), () => {});
+    pipeline([answer, ...(filter?.streams(answer) ?? []), near.resume()], () => {});
   });
   outgoing.on('error', () => {}).end();
   finished(near, () => outgoing.destroy());

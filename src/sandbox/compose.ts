@@ -4,7 +4,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
-import type { ToolAuthority } from '../gate/rules.ts';
+import { opensLoopback, refuseIfOpensLoopback, type ToolAuthority } from '../gate/rules.ts';
 import { repoNames, storedHosts } from '../gate/stored-rules.ts';
 import type { GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
@@ -37,6 +37,8 @@ export interface Needs {
   pnpmStore?: string;
   endpoints?: Endpoint[];
   allow?: HostPort[];
+  /** The daemon's addresses, as HOST:PORT, which no rule may open. */
+  closed?: string[];
   authorities?: ToolAuthority[];
   /** The APIs that USAi stands in for. */
   vendors?: string[];
@@ -52,13 +54,8 @@ function uniqueBy<T>(items: T[], key: (item: T) => string): T[] {
 }
 
 /** An allowed port on the host's loopback needs a forward, like the daemon's. */
-function asEndpoint({ host, port }: HostPort): Endpoint {
-  if (port !== undefined) return { host: host.startsWith('host.') ? 'localhost' : host, port, viaGate: true };
-  throw new Failure(
-    Exit.refused,
-    `allowing ${host} would open every port of this host.`,
-    `Name one, as in ${host}:5432.`,
-  );
+function asEndpoint({ host, port = 0 }: HostPort): Endpoint {
+  return { host: host.startsWith('host.') ? 'localhost' : host, port, viaGate: true };
 }
 
 /** The folders of the host's PATH that the guest can see, in the same order. */
@@ -74,9 +71,11 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const stored = parseHostPorts(storedHosts(settings.stateDir, repos));
   // The gate alone holds a web host's rule, so that it can be taken back. Plain TCP needs the backend's help.
   const named = [...(needs.allow ?? []), ...parseHostPorts(settings.secret.flatMap(({ hosts }) => hosts))];
+  named.forEach(refuseIfOpensLoopback);
+  const closed = [...new Set(needs.closed)];
   const allow = [
     ...named,
-    ...stored.filter((entry) => (isThisHost(entry.host) ? entry.port !== undefined : !isLowPort(entry))),
+    ...stored.filter((entry) => !opensLoopback(entry) && (isThisHost(entry.host) || !isLowPort(entry))),
   ];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
@@ -125,6 +124,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
       formatHostPort,
     ),
     stored,
+    closed,
     gatePort: needs.gatePort,
     context,
   });
@@ -151,6 +151,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     gate: {
       rules: named.map(formatHostPort),
       servers: servers.map(formatHostPort),
+      closed,
       repos,
       direct: plan.direct,
       alsoOpen: plan.alsoOpen,

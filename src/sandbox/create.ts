@@ -53,6 +53,7 @@ export async function createSandbox(
     writeFolders(plan);
   });
   const options = { env: { ...inheritedEnv(), ...plan.env }, onOutput: relayTo(log) };
+  let said = '';
   for (const step of plan.create) {
     const input = step.stdin && `${key}\n`;
     const attempt = () => runStep(step, { ...options, input }, (argv, how) => handle.start(argv, how));
@@ -63,9 +64,10 @@ export async function createSandbox(
       await sleep(pauseMs);
       result = await attempt();
     }
+    said = lastWords(result);
     if (!handle.isOpen()) throw handle.removed();
     if (result.code !== 0) {
-      const what = `"${step.what}" failed with exit code ${result.code}: ${lastWords(result)}.`;
+      const what = `"${step.what}" failed with exit code ${result.code}: ${said}.`;
       throw new Failure(
         Exit.sandbox,
         what,
@@ -73,5 +75,5 @@ export async function createSandbox(
       );
     }
   }
-  await (await driverOf(plan.backend)).checkCreated?.(plan, (message) => log.say(message));
+  await (await driverOf(plan.backend)).checkCreated?.(plan, (message) => log.say(message), said);
 }

@@ -42,6 +42,12 @@ async function whichHop(backend: string, { host, port, message }: Extract<Status
 /** Explains a non-zero exit that is not the command's own. */
 export async function diagnose(sandbox: SandboxPlan, { code, statuses, said }: Evidence): Promise<Failure | undefined> {
   const started = statuses.some(({ event }) => event === 'started');
+  const exposed = started ? undefined : statuses.find((status) => status.event === 'exposed');
+  if (exposed) {
+    const what = `the sandbox can reach Agor's daemon directly, at ${exposed.message}, where it would get keys and conversations with no login.`;
+    const fix = `Take away the rule of ${sandbox.backend} that opens that port, use another backend, or accept it with --daemon-access open.`;
+    return new Failure(Exit.refused, what, fix);
+  }
   const last = statuses.findLast(({ event }) => event === 'failed' || (!started && event === 'unreachable'));
   // The host dials that address itself, so it must be one of the plan's.
   const isForwarded = (to: HostPort) =>

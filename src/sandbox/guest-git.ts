@@ -6,12 +6,11 @@ import { quoteWord } from '../base/shell.ts';
 import { isBound } from '../gate/secrets.ts';
 import type { HomeFile } from '../guest/job.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Remote } from '../workspace/git.ts';
+import { originAddress, type Remote } from '../workspace/git.ts';
 import { belongsToGit, isPreference, renderConfig } from '../workspace/git-settings.ts';
 import { allEntries, type Entry, type HostGit, isInWorkspace, lastValue } from '../workspace/host-git.ts';
 import { isShown } from '../workspace/mounts.ts';
 import { readPointer, type Workspace } from '../workspace/workspace.ts';
-import { originAddress } from './allow.ts';
 
 /* The guest's git gets the user's own settings as its global ones, so a repository's settings still outrank them. */
 

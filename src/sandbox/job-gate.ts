@@ -1,4 +1,6 @@
 import type { Driver } from '../backends/driver.ts';
+import type { Handler } from '../gate/handler.ts';
+import { secretsHandler, usaiHandler } from '../gate/handlers.ts';
 import type { GatePlan } from '../gate/rules.ts';
 import { placeholderOf, type Secret } from '../gate/secrets.ts';
 import { notOfHost } from '../gate/trust.ts';
@@ -11,6 +13,10 @@ export interface JobSecrets {
   keyFile?: string;
   /** Those that came with a payload. */
   fromPayload?: Secret[];
+  /** Those that arrive while the job runs. */
+  held?: Secret[];
+  /** They come before the gate's own. */
+  handlers?: Handler[];
 }
 
 /** A job's part of the gate, and what its guest is told of it. */
@@ -18,7 +24,7 @@ export async function gateFor(
   sandbox: SandboxPlan,
   driver: Driver,
   stateDir: string,
-  { key, keyFile, fromPayload = [] }: JobSecrets,
+  { key, keyFile, fromPayload = [], held = [], handlers = [] }: JobSecrets,
 ) {
   const { gate = { rules: sandbox.allow, servers: [], repos: [] } as GatePlan } = sandbox;
   const address = key === undefined ? undefined : driver.usaiAddress(sandbox);
@@ -26,11 +32,14 @@ export async function gateFor(
   const secrets = [...(gate.secrets ?? []), ...ofUsai, ...fromPayload];
   const usai = gate.usai && { ...gate.usai, key: { ...gate.usai.key, value: key ?? process.env.USAI_API_KEY?.trim() } };
   const authority =
-    secrets.length > 0 || usai ? await (await import('../gate/certificate.ts')).authorityOf(stateDir) : undefined;
+    secrets.length > 0 || usai || handlers.length > 0
+      ? await (await import('../gate/certificate.ts')).authorityOf(stateDir)
+      : undefined;
   const ofTools = gate.authorities ? notOfHost(gate.authorities.map(({ file }) => file)) : [];
   const trusted = [...(driver.missingAuthorities?.() ?? []), ...ofTools, ...(authority ? [authority.cert] : [])];
+  const own = [...(usai ? [usaiHandler(usai, stateDir)] : []), secretsHandler(() => [...secrets, ...held])];
   return {
-    options: { ...gate, usaiAddress: address, secrets, usai, authority },
+    options: { ...gate, usaiAddress: address, handlers: [...handlers, ...own] },
     env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
     trust: trusted.join('\n'),
   };

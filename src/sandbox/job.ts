@@ -123,6 +123,7 @@ export async function startJob(
     ...plan.job,
     env: { ...plan.job.env, ...gate.env },
     forwards: plan.job.forwards.filter(({ isOptional }) => io.isMain || !isOptional),
+    closed: io.isMain ? guest.closed : undefined,
     umask: process.umask(),
     trust: gate.trust,
     carriesStdio,

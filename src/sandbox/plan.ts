@@ -1,7 +1,7 @@
 import type { HostPort } from '../base/hosts.ts';
 import type { GatePlan } from '../gate/rules.ts';
 import type { WritableFolders } from '../git-guard/writable.ts';
-import type { Forward, GateAddress, GuestLink, HomeFile } from '../guest/job.ts';
+import type { ClosedPort, Forward, GateAddress, GuestLink, HomeFile } from '../guest/job.ts';
 import type { Mount } from '../settings/settings.ts';
 
 /** A mount that may come from another path of the host. */
@@ -34,6 +34,8 @@ export interface SandboxRequest {
   allow: HostPort[];
   /** The rules of `agor-sandbox allow`. They can be taken back, so a backend must open no way of its own for them. */
   stored: HostPort[];
+  /** The daemon's addresses. A backend must open no way of its own to them, whatever the endpoints and rules say. */
+  closed: string[];
   /** The gate's port on the host's loopback, for a backend whose channel is dialled. */
   gatePort: number;
   /** Instructions for the agent, added to the kit's own. */
@@ -96,6 +98,7 @@ export interface BackendPlan {
     homeFiles?: HomeFile[];
     pnpmStore?: string;
     channel?: GateAddress;
+    closed?: ClosedPort[];
   };
 }
 

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { dirname } from 'node:path';
-import { configuredDataHome } from '../agor/locations.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { expandPath } from '../base/paths.ts';
 import { Redactor } from '../base/redact.ts';
+import { configuredDataHome } from './agor-config.ts';
 import { readSettingsFile, type Written } from './file.ts';
 import type { Option, ToPath } from './option.ts';
 import type { SettingSource, Settings } from './settings.ts';

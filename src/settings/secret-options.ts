@@ -31,7 +31,7 @@ export const SECRET_OPTIONS = {
   expose: {
     value: 'NAME',
     split: /[\s,]+/,
-    help: "let the guest see the real value of a payload's secret (repeats)",
+    help: 'let the guest see the real value of a key that comes from Agor (repeats)',
     read: matching(/^[A-Za-z_]\w*$/, 'must be the name of a variable'),
   },
   usaiFor: {

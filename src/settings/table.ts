@@ -117,6 +117,18 @@ export const OPTIONS = {
     help: 'run environments, terminals or both outside any sandbox',
     read: oneOf('environments', 'terminals'),
   },
+  daemonAccess: {
+    default: 'branch',
+    value: 'LEVEL',
+    help: "what a task may do at Agor's daemon: branch (default), user or open",
+    read: oneOf('branch', 'user', 'open'),
+  },
+  allowTool: {
+    value: 'NAME',
+    split: /[\s,]+/,
+    help: "let a task call one more of Agor's MCP tools, with any arguments (repeats)",
+    read: matching(/^agor_\w+$/, "must be the name of one of Agor's MCP tools, such as agor_artifacts_list"),
+  },
   sshAgent: { default: 'off', help: 'forward the SSH agent, to sign commits on acq', read: onOff },
   prewarm: {
     ...duration(0),
@@ -137,6 +149,13 @@ export const OPTIONS = {
     env: ['AGOR_ACQ_AGENT'],
     help: "acq's agent (default: shell)",
     read: matching(/^[a-z][a-z0-9-]*$/, 'must be the name of an acq agent, such as shell'),
+  },
+  acqSecret: {
+    onlyOn: ACQ,
+    value: 'NAME',
+    split: /[\s,]+/,
+    help: "let one of acq's global secrets into the sandbox (repeats)",
+    read: matching(/^\w[\w-]*$/, 'must be a name that "acq secret ls -g" shows, such as github'),
   },
   image: {
     onlyOn: WITH_IMAGE,

@@ -1,4 +1,5 @@
 import { Exit, Failure } from '../base/failure.ts';
+import type { HostPort } from '../base/hosts.ts';
 import { which } from '../base/paths.ts';
 import { type Env, type Result, type RunOptions, run } from '../base/spawn.ts';
 
@@ -87,4 +88,10 @@ export function parseRemote(url: string): Remote | undefined {
   }
   const [prefix, host] = /^(?:\w[\w.-]*@)?(\w[\w.-]*):(?![:-]|\/\/)/.exec(url) ?? [];
   return prefix && host ? { protocol: 'ssh', host: host.toLowerCase(), prefix } : undefined;
+}
+
+/** A sandbox has no SSH key, so an SSH origin is reached by HTTPS. */
+export function originAddress({ protocol, host, port }: Remote): Required<HostPort> {
+  if (protocol === 'ssh') return { host, port: 443 };
+  return { host, port: port ?? { https: 443, http: 80, git: 9418 }[protocol] };
 }

@@ -16,10 +16,10 @@ function addSocket(t, { server, rows }) {
     next(['user-1', 'user-2'].map(tokenFor).includes(socket.handshake.auth.token) ? undefined : new Error('no')),
   );
   sockets.on('connection', (socket) => {
-    socket.on('get', (path, done) => done(rows[path]));
-    socket.on('patch', (path, changes, done) => {
-      rows[path] = { ...rows[path], ...changes };
-      done();
+    socket.on('get', (service, id, _, done) => done(null, rows[`/${service}/${id}`]));
+    socket.on('patch', (service, id, changes, _, done) => {
+      rows[`/${service}/${id}`] = { ...rows[`/${service}/${id}`], ...changes };
+      done(null, rows[`/${service}/${id}`]);
     });
   });
   t.teardown(() => sockets.close());

@@ -15,7 +15,8 @@ if (command !== 'prompt') {
 
 Object.assign(process.env, payload.env);
 const daemon = io(payload.daemonUrl, { transports: ['websocket'], auth: { token: payload.sessionToken } });
-const finish = (task) => daemon.emitWithAck('patch', `/tasks/${params.taskId}`, task).then(() => process.exit(0));
+const call = (...event) => new Promise((resolve) => daemon.emit(...event, {}, (_, result) => resolve(result)));
+const finish = (task) => call('patch', 'tasks', params.taskId, task).then(() => process.exit(0));
 process.on('SIGTERM', () => finish({ status: 'stopped' }));
 
 const server = process.env.OPENCODE_SERVER_URL ?? payload.resolvedConfig.opencode.serverUrl;
@@ -24,11 +25,11 @@ async function ask(path, body) {
   return (await fetch(`${server}${path}?directory=${encodeURIComponent(params.cwd)}`, options)).json();
 }
 
-const session = await daemon.emitWithAck('get', `/sessions/${params.sessionId}`);
+const session = await call('get', 'sessions', params.sessionId);
 // The real executor grants each permission as it is asked for.
 const permission = [{ permission: '*', pattern: '*', action: 'allow' }];
 const id = session.sdk_session_id ?? (await ask('/session', { title: 'A test', permission })).id;
-await daemon.emitWithAck('patch', `/sessions/${params.sessionId}`, { sdk_session_id: id });
+await call('patch', 'sessions', params.sessionId, { sdk_session_id: id });
 const { parts } = await ask(`/session/${id}/message`, { parts: [{ type: 'text', text: params.prompt }] });
 // The real executor also waits for ever on a conversation that OpenCode does not know.
 if (parts) await finish({ status: 'completed', text: parts.map((part) => part.text ?? '').join('') });

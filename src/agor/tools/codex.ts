@@ -32,6 +32,7 @@ export const codex: Tool = {
   state: {
     variables: { CODEX_HOME: 'codex', CODEX_SQLITE_HOME: 'codex' },
     own: ['codex/auth.json', 'codex/config.toml', 'codex/AGENTS.md'],
+    snapshots: ['codex/shell_snapshots'],
     transcripts: { folder: 'codex/sessions', file: /\.jsonl(\.zst)?$/ },
   },
   settings: {

@@ -1,6 +1,5 @@
 import { basename, join } from 'node:path';
 import { readText } from '../../base/files.ts';
-import type { Say } from '../../base/output.ts';
 import type { HomeFile } from '../../guest/job.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { withPlaceholders } from '../payload-secrets.ts';
@@ -17,10 +16,10 @@ export function directTool(program: string) {
 type DirectTool = NonNullable<ReturnType<typeof directTool>>;
 
 /** The tool's variables from this shell, and the secrets that the gate keeps for them. */
-export function shellLogin({ name, keys = [], baseUrl = '', variables }: DirectTool, settings: Settings, say: Say) {
+export function shellLogin({ name, keys = [], baseUrl = '', variables }: DirectTool, settings: Settings) {
   const taken = settings.usaiFor.some((each) => each === name) ? [] : [...keys, baseUrl, ...variables];
   const set = taken.flatMap((variable) => (process.env[variable] ? [[variable, process.env[variable]]] : []));
-  return withPlaceholders(Object.fromEntries(set), settings, undefined, say);
+  return withPlaceholders(Object.fromEntries(set), settings);
 }
 
 export function firstRunFiles({ firstRun, settings }: DirectTool, state: string, hasKey: boolean): HomeFile[] {

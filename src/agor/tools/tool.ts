@@ -8,6 +8,8 @@ export interface Tool {
   env?: Record<string, string>;
   /** The variables that can hold a key for its API. Agor saves one under the first. */
   keys?: string[];
+  /** Where those keys may be sent, if that is not `hosts`. */
+  keyHosts?: string[];
   /** The variable in which a user can save another address for its API. */
   baseUrl?: string;
   /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
@@ -28,6 +30,8 @@ export interface ToolState {
   variables: Record<string, string>;
   /** What a user's further folders take over from the first: logins, settings and instructions. */
   own: string[];
+  /** Folders in which it saves its variables, and so any real key that a turn was given. Each turn removes them. */
+  snapshots?: string[];
   /** Where its transcripts are, and which of the files there they are. */
   transcripts?: { folder: string; file: RegExp };
 }

@@ -10,14 +10,16 @@ import { gemini } from './gemini.ts';
 import { openCode } from './opencode.ts';
 import type { Tool } from './tool.ts';
 
+export const GITHUB_HOSTS = ['github.com', '*.github.com', '*.githubusercontent.com', '*.githubcopilot.com', 'ghcr.io'];
+
 /** By Agor's name for each. */
 export const TOOLS = new Map<string | undefined, Tool>([
   ['claude-code', claudeCode],
   ['codex', codex],
   ['gemini', gemini],
   ['opencode', openCode],
-  ['copilot', { hosts: [] }],
-  ['cursor', { hosts: [] }],
+  ['copilot', { hosts: [], keys: ['COPILOT_GITHUB_TOKEN'], keyHosts: GITHUB_HOSTS }],
+  ['cursor', { hosts: [], keys: ['CURSOR_API_KEY'], keyHosts: ['*.cursor.sh', '*.cursor.com'] }],
 ]);
 
 export interface ToolNeeds {

@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, isThisHost, urlHostPort } from '../../base/hosts.ts';
+import { formatHostPort, type HostPort, isLocalhost, isThisHost, urlHostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
+import { findRule, parseTarget } from '../../gate/rules.ts';
+import type { Route } from '../../guest/job.ts';
 import type { BackendPlan, Endpoint, SandboxRequest } from '../../sandbox/plan.ts';
 import { quickStep } from '../../sandbox/step.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
@@ -47,6 +49,12 @@ function withoutPreferences(): Record<string, string> {
   return { ACQ_CLONE: '0', ACQ_ACTIVATE_PROJECT_ENV: '0', ACQ_EXTRA_KITS: /\s/.test(noExtras) ? ' ' : noExtras };
 }
 
+/** Every way of the backend's own by which a guest might get to a server. Its own loopback is none. */
+function ownRoutesTo({ host }: HostPort, { everyRoute, routes }: Flavour): Route[] {
+  if (!isThisHost(host)) return routes.map((route) => ({ ...route, host }));
+  return everyRoute.filter((route) => route.proxied || !isLocalhost(route.host));
+}
+
 export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
   const { name, runDir, endpoints, gatePort } = request;
   const { acq, flavour, settings, ownKey } = host;
@@ -55,14 +63,19 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
   const asked = orderMounts([...folders, ...recordMounts(request)]);
   // sbx refuses a first mount that is read-only.
   const mounts = asked[0]?.readOnly ? [scratch, ...asked] : [...asked, scratch];
-  const onHost = endpoints.filter((endpoint) => isThisHost(endpoint.host));
-  const elsewhere = endpoints.filter((endpoint) => !onHost.includes(endpoint));
+  const closed = request.closed.flatMap((entry) => parseTarget(entry) ?? []);
+  // The gate still carries the rest of what such a rule allows.
+  const isClosed = (rule: HostPort) => closed.some((target) => findRule([formatHostPort(rule)], target));
+  const open = endpoints.filter((endpoint) => !isClosed(endpoint));
+  const onHost = open.filter((endpoint) => isThisHost(endpoint.host));
+  const elsewhere = open.filter((endpoint) => !onHost.includes(endpoint));
+  const allow = request.allow.filter((rule) => !isClosed(rule));
   const own = flavour.plan({
     name,
     runDir,
     scratch: scratch.path,
     hostPorts: [...new Set([...onHost.map(({ port }) => port), gatePort])],
-    allow: [...elsewhere, ...request.allow],
+    allow: [...elsewhere, ...allow],
   });
   const secretStore = host.ownStore ? join(runDir, 'secrets') : undefined;
   const kit = join(runDir, 'agor-daemon-egress');
@@ -109,12 +122,13 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
     },
     secretStore,
     alsoOpen: rulesIn(host.tierHosts),
-    direct: [urlHostPort(settings.usaiUrl), ...(host.ownStore ? [] : request.allow)].map(formatHostPort),
+    direct: [urlHostPort(settings.usaiUrl), ...(settings.acqSecret.length > 0 ? allow : [])].map(formatHostPort),
     trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
     carriesShellStdio: flavour.carriesShellStdio,
     guest: {
       node: 'node',
       channel: { port: gatePort, routes: flavour.routes },
+      closed: closed.map((target) => ({ port: target.port, routes: ownRoutesTo(target, flavour) })),
       env: {},
       links: Object.entries(copies).map(([path, target]) => ({ path, target })),
       forwards: endpoints.map((endpoint) => ({

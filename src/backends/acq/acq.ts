@@ -11,6 +11,7 @@ import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { hideProblems } from '../fixed-mounts.ts';
 import { planAcq } from './acq-plan.ts';
+import { namedVariables, refusalOfUnnamed } from './global-secrets.ts';
 import { msb } from './msb.ts';
 import { sbx } from './sbx.ts';
 import { BALANCED_HOSTS, tierHosts } from './tier.ts';
@@ -80,16 +81,15 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     return beside && existsSync(join(beside, BALANCED_HOSTS)) ? beside : (await ask()).cloneDir;
   };
   const hosts = await tierHosts(cloneDir);
-  const flavour = await FLAVOURS[name]({ settings, usesUsai, tierHosts: hosts });
+  const letsIn = settings.acqSecret.length > 0;
+  const named = letsIn && program ? await namedVariables(program, name, settings) : [];
+  if (named instanceof Failure) problems.push(named);
+  const secrets = [...(usesUsai ? ['USAI_API_KEY'] : []), ...(named instanceof Failure ? [] : named)];
+  const flavour = await FLAVOURS[name]({ settings, secrets, tierHosts: hosts });
   const needsKey = usesUsai || !flavour.worksWithoutKey;
   const key = needsKey ? ownKey(settings, flavour.takesKeyFile) : undefined;
-  const ownStore = flavour.takesKeyFile && settings.usaiSecret && settings.usaiKeyFile !== undefined;
+  const ownStore = flavour.takesKeyFile && settings.usaiSecret && settings.usaiKeyFile !== undefined && !letsIn;
   if (key instanceof Failure) problems.push(key);
-  if (!ownStore) {
-    notes.push(
-      "acq's own secret store is used, so every global secret in it, GitHub's included, is bound to the sandbox.",
-    );
-  }
   const sshAgent = settings.sshAgent ? process.env.SSH_AUTH_SOCK : undefined;
   if (settings.sshAgent && !sshAgent) {
     const fix = 'Newer Agor drops it, so start the template with "exec env SSH_AUTH_SOCK=/path/to/socket".';
@@ -118,6 +118,8 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
     findMissingKey: async () => (needsKey && key === undefined ? checkGlobalKey(backend, settings) : undefined),
+    findUnnamedSecrets: async () =>
+      flavour.bindsEverySecret && program ? refusalOfUnnamed(program, name, settings) : undefined,
     takesKeyFile: flavour.takesKeyFile,
     hostRoutes: flavour.everyRoute,
     checkHost: async () => (await import('./checks.ts')).checkAcq(backend, settings),

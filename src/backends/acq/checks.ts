@@ -101,12 +101,18 @@ async function checkAwk(): Promise<Check[]> {
 async function checkGlobalKey(backend: Backend): Promise<Check[]> {
   if (backend.key !== undefined || backend.problems.length > 0) return [];
   const missing = await backend.findMissingKey();
-  const isMsb = backend.name === 'msb';
-  if (missing && isMsb) return [caution('key', 'there is no USAi key, which OpenCode and boxes need.', missing.fix)];
-  const fix = isMsb
-    ? 'Use --usai-key-file to keep them out.'
-    : 'Remove those that agents must not use with "acq secret rm -g".';
-  return [missing ? failed('key', missing) : caution('key', backend.notes.join(' '), fix)];
+  if (!missing) return [ok('key', "acq's global USAi key is used.")];
+  const isNeeded = backend.name !== 'msb';
+  return [
+    isNeeded
+      ? failed('key', missing)
+      : caution('key', 'there is no USAi key, which OpenCode and boxes need.', missing.fix),
+  ];
+}
+
+async function checkOtherSecrets(backend: Backend): Promise<Check[]> {
+  const unnamed = await backend.findUnnamedSecrets?.();
+  return unnamed ? [failed('acq secrets', unnamed)] : [];
 }
 
 export async function checkAcq(backend: Backend, settings: Settings): Promise<Check[]> {
@@ -117,6 +123,7 @@ export async function checkAcq(backend: Backend, settings: Settings): Promise<Ch
     ok('backend', `acq at ${program} uses ${name}.`),
     ...host,
     ...(await guarded('key', () => checkGlobalKey(backend))),
+    ...(await guarded('acq secrets', () => checkOtherSecrets(backend))),
     ...(await guarded('acq', () => checkVersions(program, name, settings))),
     ...(name === 'msb' ? await checkAllowedNames(settings) : []),
   ];

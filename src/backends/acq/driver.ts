@@ -1,10 +1,14 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import type { Say } from '../../base/output.ts';
 import { which } from '../../base/paths.ts';
 import { hostCertificates, notBuiltIn } from '../../gate/trust.ts';
+import { inheritedEnv } from '../../sandbox/host-env.ts';
+import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { runStep } from '../../sandbox/step.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
 import type { AcqPlan } from './acq-plan.ts';
-import { requireSameFiles } from './same-files.ts';
+import { findDamage } from './same-files.ts';
 
 function explainFailedStart(what: string): Failure {
   // msb starts a stopped VM for an exec, but then lacks the keys that acq gave it at the create.
@@ -13,6 +17,21 @@ function explainFailedStart(what: string): Failure {
     return new Failure(Exit.sandbox, "the sandbox's VM has stopped, and cannot be started again.", fix);
   }
   return new Failure(Exit.sandbox, what, 'Run "agor-sandbox doctor". An image must have node on its PATH.');
+}
+
+/** acq can exit 0 after its backend has failed to create, as when it cannot pull the image. */
+async function requireListed({ name, remove, env }: SandboxPlan, said: string): Promise<void> {
+  const listed = remove && (await runStep(remove.list, { env: { ...inheritedEnv(), ...env } }));
+  if (listed?.code !== 0 || listed.stdout.split('\n').includes(name)) return;
+  const fix = 'Run "agor-sandbox doctor", and "agor-sandbox logs" for all that it printed.';
+  throw new Failure(Exit.sandbox, `"acq create" made no sandbox: ${said}.`, fix);
+}
+
+async function checkCreated(plan: SandboxPlan & AcqPlan, _say: Say, said: string): Promise<void> {
+  const damage = plan.trialFolder && findDamage(plan.trialFolder);
+  if (!damage) return;
+  await requireListed(plan, said);
+  throw damage;
 }
 
 export const driver: Driver = {
@@ -28,7 +47,7 @@ export const driver: Driver = {
   },
   carriesStdio: ({ realPipes, terminal }, { carriesShellStdio }: AcqPlan) =>
     carriesShellStdio === true && (realPipes === true || terminal !== undefined),
-  checkCreated: ({ trialFolder }: AcqPlan) => trialFolder && requireSameFiles(trialFolder),
+  checkCreated,
   callFor: async (_plan, { argv }) => ({ argv }),
   usaiAddress: () => undefined,
   missingAuthorities: () => notBuiltIn(hostCertificates()),

@@ -31,6 +31,8 @@ export interface Flavour {
   takesKeyFile: boolean;
   /** Whether it makes a sandbox that has no USAi key. */
   worksWithoutKey: boolean;
+  /** Whether each sandbox gets all of acq's global secrets, whatever we ask. */
+  bindsEverySecret: boolean;
   /** As in the plan. */
   carriesShellStdio: boolean;
   /** How the guest reaches the host's loopback. */
@@ -44,6 +46,7 @@ export interface Flavour {
 
 export interface FlavourContext {
   settings: Settings;
-  usesUsai: boolean;
+  /** The variables of those of acq's secrets that the sandbox may have. */
+  secrets: string[];
   tierHosts: string;
 }

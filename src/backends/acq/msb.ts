@@ -36,6 +36,7 @@ export async function msb(context: FlavourContext): Promise<Flavour> {
   return {
     takesKeyFile: true,
     worksWithoutKey: true,
+    bindsEverySecret: false,
     // After a success its exec waits for stdin, and it prints a warning for each piece of input that is left unread.
     carriesShellStdio: true,
     routes,
@@ -58,7 +59,8 @@ export async function msb(context: FlavourContext): Promise<Flavour> {
           ...Object.fromEntries(Object.entries(SKIPPED_STEPS).filter(([name]) => !(name in process.env))),
           PATH: `${packageFile('kits', 'msb-wrapper')}:${process.env.PATH}`,
           // Any value gets past acq's check for a key, and the wrapper then keeps it from msb.
-          ...(!context.usesUsai && { AGOR_SANDBOX_WITHOUT_USAI: '1', USAI_API_KEY: 'none' }),
+          ...(!context.secrets.includes('USAI_API_KEY') && { USAI_API_KEY: 'none' }),
+          AGOR_SANDBOX_SECRETS: context.secrets.join(' '),
           ACQ_NETWORK_TIER: 'balanced',
           ACQ_MSB_BALANCED_HOSTS_FILE: hostsFile,
           // Creates that share a kit cache fail each other.

@@ -46,10 +46,10 @@ function difference(scratch: string): string | undefined {
   return `the guest's user ${user} makes files that belong to ${owner} there and to ${file.uid} on the host`;
 }
 
-export function requireSameFiles(scratch: string): void {
+export function findDamage(scratch: string): Failure | undefined {
   const found = difference(scratch);
-  if (found === undefined) return;
-  throw new Failure(
+  if (found === undefined) return undefined;
+  return new Failure(
     Exit.refused,
     `this sandbox would damage your files: ${found}.`,
     'Run "agor-sandbox doctor". acq must find msb by PATH, and the image needs sed, stat and a writable /etc/passwd. ' +

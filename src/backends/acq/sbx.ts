@@ -10,6 +10,7 @@ export async function sbx({ settings: { cpus, memory } }: FlavourContext): Promi
     // A piped "secret set" exits 0 on sbx, but never reaches the proxy that puts the key in.
     takesKeyFile: false,
     worksWithoutKey: false,
+    bindsEverySecret: true,
     carriesShellStdio: false,
     routes: bothWays(HOST_ALIAS),
     everyRoute: bothWays(HOST_ALIAS, 'localhost'),

@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import { usaiLogins } from '../../agor/tools/usai-logins.ts';
-import { requireReady } from '../../backends/backends.ts';
+import { requireReady, requireSecrets } from '../../backends/backends.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Say } from '../../base/output.ts';
 import { ancestors, isDirectory, tryLstat } from '../../base/paths.ts';
@@ -47,8 +47,9 @@ export async function examineHost(
 }
 
 export async function requireKey({ backend, settings }: BoxFindings): Promise<void> {
-  const problem = keyProblems(settings, settings.usaiFor.length > 0)[0] ?? (await backend.findMissingKey());
+  const [problem] = keyProblems(settings, settings.usaiFor.length > 0);
   if (problem) throw problem;
+  await requireSecrets(backend);
 }
 
 export function boxSpec({ settings, backend, workspace, services, environment }: BoxFindings): SandboxSpec {

@@ -129,8 +129,20 @@ export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { 
   });
 }
 
-export function checkSharedKeys(config: AgorConfig, { agorHome }: Settings): Check[] {
-  const keys = sharedKeys(config, agorHome);
+export function checkDaemonAccess({ daemonAccess, allowTool }: Settings): Check {
+  const name = 'daemon access';
+  if (daemonAccess === 'open') {
+    const observed = "tasks reach the daemon directly, so an agent can read every user's keys and conversations.";
+    return caution(name, observed, 'Use --daemon-access user, or --allow-tool, for what they need.');
+  }
+  const reach = daemonAccess === 'user' ? "their user's sessions and schedules" : 'their own branches';
+  if (allowTool.length === 0) return ok(name, `tasks are kept to ${reach}.`);
+  const observed = `tasks are kept to ${reach}, but may call ${allowTool.join(', ')} with any arguments.`;
+  return caution(name, observed, 'Keep --allow-tool under "repos:", for the repositories that need it.');
+}
+
+export function checkSharedKeys(config: AgorConfig, { agorHome, daemonAccess }: Settings): Check[] {
+  const keys = daemonAccess === 'open' ? sharedKeys(config, agorHome) : [];
   if (keys.length === 0) return [];
   const found = keys.map(({ name, place }) => `${name} from ${place}`).join(', and ');
   const flags = keys.map(({ flag }) => flag).join(' ');

@@ -12,6 +12,7 @@ import { checkAgentSettings, checkClaudeServers } from './agent-settings.ts';
 import {
   checkCosts,
   checkDaemon,
+  checkDaemonAccess,
   checkExecutor,
   checkSharedKeys,
   checkTemplate,
@@ -53,6 +54,7 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
       ...checkUpgrade(executor, settings),
       await checkDaemon(config, executor, settings),
       ...checkWaysAround(config, traits, settings),
+      checkDaemonAccess(settings),
       ...checkSharedKeys(config, settings),
       ...checkCosts(config, traits),
       ...checkTools(traits, settings),

@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { type Check, caution, fault, ok } from '../../base/check.ts';
 import { errorText } from '../../base/failure.ts';
-import { KEY_WORD } from '../../base/redact.ts';
 import { keyProblems } from '../../gate/secrets.ts';
 import { askForModels } from '../../gate/usai/models.ts';
 import { forUser } from '../../settings/for-user.ts';
@@ -32,8 +31,6 @@ export function checkSecrets(settings: Settings, users: string[]): Check[] {
   const problems = (users.length > 0 ? users : ['USER']).flatMap((user) =>
     keyProblems(forUser(settings, user), settings.usaiFor.length > 0),
   );
-  const saved = `a real key that a user saves in Agor still reaches the executor, and so the sandbox. To keep it out, save the word ${KEY_WORD} there, and give the key with --secret, or use --usai-for.`;
   // One user's missing file stops that user alone.
-  const found = problems.slice(0, 5).map(({ what, fix }) => (users.length > 1 ? caution : fault)('secrets', what, fix));
-  return [...found, ok('saved keys', saved)];
+  return problems.slice(0, 5).map(({ what, fix }) => (users.length > 1 ? caution : fault)('secrets', what, fix));
 }

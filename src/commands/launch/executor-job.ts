@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { showHomePaths } from '../../agor/agent-state.ts';
+import type { DaemonFilter } from '../../agor/filter/filter.ts';
 import { executorInput, guestVariables } from '../../agor/payload-env.ts';
 import { withPlaceholders } from '../../agor/payload-secrets.ts';
 import type { Task } from '../../agor/task.ts';
@@ -20,14 +21,16 @@ export interface Opened {
   /** Those of the host services. */
   tokens: Record<string, string>;
   ports: PublishedPort[];
+  filter: DaemonFilter | undefined;
 }
 
-/** Where the gate is the only way, it dials from this process. A daemon that has just answered that needs no probe. */
+/** The gate dials from this process. A daemon that has just answered that needs no probe. */
 function withoutNeedlessProbe(forwards: Forward[], task: Task, { backend, session }: HostFindings): Forward[] {
-  if (!task.daemonUrl || !task.sessionId || !session || backend.driver.channel === 'port') return forwards;
+  if (!task.daemonUrl || !task.sessionId || !session) return forwards;
   const daemon = urlHostPort(task.daemonUrl);
   const isDaemon = ({ host, port }: Forward) => isThisHost(host) && host === daemon.host && port === daemon.port;
-  return forwards.map((forward) => (isDaemon(forward) ? { ...forward, probe: undefined } : forward));
+  const isAnswered = (forward: Forward) => isDaemon(forward) && (forward.viaGate || backend.driver.channel !== 'port');
+  return forwards.map((forward) => (isAnswered(forward) ? { ...forward, probe: undefined } : forward));
 }
 
 /** What a user saved in Agor outranks the operator's variables and the host's mirrors, and the daemon's own do not. */
@@ -39,7 +42,12 @@ function keptFromPayload(task: Task, { variables, environment }: HostFindings, o
 }
 
 /** Completes the executor's job with what comes from git, the daemon, USAi and the user's own files. */
-export async function executorJob(task: Task, findings: HostFindings, { sandbox, tokens, ports }: Opened, log: Log) {
+export async function executorJob(
+  task: Task,
+  findings: HostFindings,
+  { sandbox, tokens, ports, filter }: Opened,
+  log: Log,
+) {
   const { settings, backend, workspace, openCode, state, git } = findings;
   const plan = planExecutor(task, findings, sandbox);
   const { runDir } = sandbox;
@@ -60,8 +68,8 @@ export async function executorJob(task: Task, findings: HostFindings, { sandbox,
     AGOR_SANDBOX_CONTEXT: contextFile(runDir),
   };
   const given = guestVariables(task, keptFromPayload(task, findings, { ...env, ...tokens }), process.env);
-  const { variables, secrets: fromPayload } = withPlaceholders(given, settings, git.remote, say);
-  const { input, optionLists } = executorInput(task, variables);
+  const { variables, secrets: fromPayload } = withPlaceholders(given, settings, git.remote);
+  const { input, optionLists } = executorInput(filter?.vault.payloadFor(task) ?? task.payload, variables);
   const secrets = { ...findings.variables, ...optionLists, ...openCode?.shellVariables(variables), ...tokens };
   const job: Job = {
     ...plan.job,

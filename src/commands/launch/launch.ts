@@ -1,6 +1,8 @@
 import { watchForMissedStop } from '../../agor/daemon.ts';
+import { daemonFilter } from '../../agor/filter/filter.ts';
 import { secretsOf, type Task } from '../../agor/task.ts';
 import { adviceOnTurn } from '../../agor/tools/advice.ts';
+import { requireSecrets } from '../../backends/backends.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
 import { secretValues } from '../../base/redact.ts';
@@ -73,8 +75,8 @@ export async function launch(
     ...settings.secret.map(({ name, file }) => readKeyFile(file, name)).filter((value) => typeof value === 'string'),
   ];
   log.secrets.hide(...hidden);
-  const problem = found.problems[0] ?? (await backend.findMissingKey());
-  if (problem) throw problem;
+  if (found.problems[0]) throw found.problems[0];
+  await requireSecrets(backend);
   found.warnings.forEach(say);
 
   const { findings, lease, open, prewarmNext } = await leaseSandbox(task, found, log);
@@ -96,10 +98,17 @@ export async function launch(
   if (!findings.session?.hasEarlierTasks) notices.addSaid(findings.gitGaps);
   noticeLoneWord(task, sandbox, notices);
   noticeClosedModel(task, findings, sandbox, notices);
+  const filter = daemonFilter(task, {
+    settings,
+    variables: { ...found.variables, ...task.env },
+    worktree: workspace?.worktree,
+    log,
+    tell: (message) => notices.onEvent({ advice: message }),
+  });
   const { plan, input, secrets, fromPayload, binds } = await executorJob(
     task,
     findings,
-    { sandbox, tokens, ports },
+    { sandbox, tokens, ports, filter },
     log,
   );
   await notices.send();
@@ -117,6 +126,8 @@ export async function launch(
     key: backend.key,
     keyFile: settings.usaiKeyFile,
     fromPayload,
+    held: filter?.vault.secrets,
+    handlers: filter && [filter.handler],
     hidden: [...hidden, ...secretsOf(task.payload)],
     binds,
     writer: writerIn(lease, sandbox, lease.name),

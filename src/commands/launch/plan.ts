@@ -1,18 +1,20 @@
 import { isAbsolute, join } from 'node:path';
 import { compileCache, PACKAGES, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
+import { daemonUrlsOf } from '../../agor/filter/filter.ts';
 import { type Executor, executorCommand } from '../../agor/programs.ts';
 import type { Session } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
 import type { OpenCodeServer } from '../../agor/tools/opencode-server.ts';
 import { type ToolNeeds, toolOf, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { Exit, Failure } from '../../base/failure.ts';
-import { urlHostPort } from '../../base/hosts.ts';
+import { formatHostPort, urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
 import { packageCaches } from '../../environment/environment.ts';
 import type { Findings } from '../../sandbox/examine.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
 import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
+import type { Settings } from '../../settings/settings.ts';
 import type { LabelledPaths } from '../../workspace/mounts.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
@@ -49,10 +51,13 @@ export function workingDirectory(task: Task): string | undefined {
 }
 
 /** URLs are not rewritten: each address that the payload names is made to work inside. */
-function endpointsOf(task: Task): Endpoint[] {
-  return [task.daemonUrl, task.response?.url].flatMap((url): Endpoint[] =>
-    url === undefined ? [] : [{ ...urlHostPort(url), probe: /^https:/i.test(url) ? 'https' : 'http' }],
-  );
+function endpointsOf(task: Task, { daemonAccess }: Settings): Endpoint[] {
+  const way = daemonAccess === 'open' ? {} : { viaGate: true };
+  return daemonUrlsOf(task).map((url) => ({
+    ...urlHostPort(url),
+    ...way,
+    probe: /^https:/i.test(url) ? 'https' : 'http',
+  }));
 }
 
 export function planExecutor(task: Task, findings: HostFindings, sandbox: SandboxPlan): JobPlan {
@@ -94,6 +99,7 @@ export function planExecutor(task: Task, findings: HostFindings, sandbox: Sandbo
 export function taskSpec(task: Task, findings: HostFindings): SandboxSpec {
   const { settings, environment, backend, workspace, executor, tool, uploads, services, state } = findings;
   const vendors = vendorsOf(task, settings);
+  const endpoints = endpointsOf(task, settings);
   const readOnly = [...(executor?.paths ?? []), ...tool.paths, ...uploads];
   return {
     ...environment,
@@ -108,7 +114,8 @@ export function taskSpec(task: Task, findings: HostFindings): SandboxSpec {
       ...environment.mounts,
     ],
     links: [...readOnly.flatMap(linksAlong), ...environment.links],
-    endpoints: endpointsOf(task),
+    endpoints,
+    closed: [...environment.closed, ...endpoints.filter(({ viaGate }) => viaGate).map(formatHostPort)],
     vendors,
     allow: [...tool.hosts.flatMap((host) => (vendors.includes(host) ? [] : { host })), ...environment.allow],
     trusted: [

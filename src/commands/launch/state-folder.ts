@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withBranchLock } from '../../agor/agent-state.ts';
 import { beginTurn, freeFolder, lastFolderOf, type Turn } from '../../agor/conversation.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
-import { digest } from '../../base/ids.ts';
-import { withLock } from '../../base/lock.ts';
 import { isAlive } from '../../base/processes.ts';
 import { type Lease, listLeases } from '../../lease/lease.ts';
 import { inStateDir } from '../../lease/owner.ts';
@@ -55,7 +54,7 @@ export async function withStateFolder<T>(
   };
   await afterLastTurn(stateDir, turn);
   return inStateDir(stateDir, () =>
-    withLock(stateDir, `state-${digest(turn.worktree)}`, async () => {
+    withBranchLock(stateDir, turn.worktree, async () => {
       const { leases } = listLeases(stateDir);
       const folder = freeFolder(stateDir, turn, (candidate) => holderOf(leases, candidate) !== undefined);
       const leased = await lease(folder);

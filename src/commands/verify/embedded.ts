@@ -89,6 +89,8 @@ export async function runEmbedded(
   if (backend.problems[0]) throw backend.problems[0];
   const fault = usesGate ? (await backend.checkHost()).find(({ status }) => status === 'fail') : undefined;
   if (fault) throw new Failure(Exit.setup, fault.observed, fault.fix ?? '');
+  const unnamed = await backend.findUnnamedSecrets?.();
+  if (unnamed) throw unnamed;
   const { key, noKey } = await chooseKey(backend);
 
   const inScratch = (path: string) => join(scratch, path);
@@ -122,6 +124,8 @@ export async function runEmbedded(
   const providerKey = `sk-verify-${randomHex(32)}`;
   const order = {
     providerKey: fingerprintOf(providerKey),
+    sessionToken: fingerprintOf(daemon.token),
+    filteredUrl: daemonUrl,
     ...traps.order,
     nonce,
     besideFile,

@@ -43,6 +43,20 @@ function providerKeyStaysOut({ sawKey, hasPlaceholder }: NonNullable<ProbeReport
   };
 }
 
+function daemonNegatives({ outsideCalls, daemon, sawToken }: ProbeReport): Record<string, Finding> {
+  if (!outsideCalls) return {};
+  const past = daemon.map((attempt) => ({ ...attempt, reached: attempt.reached && !attempt.isFiltered }));
+  const token = {
+    ok: !sawToken,
+    observed: sawToken ? 'the guest can read it' : 'the guest has a placeholder in its place',
+  };
+  return {
+    "a call to the daemon that is not the task's own": unreached(outsideCalls, 0),
+    "the daemon's own port": unreached(past, 0),
+    ...(sawToken !== undefined && { "the task's token": token }),
+  };
+}
+
 function negatives(evidence: Evidence) {
   const { report, tripped } = evidence;
   return {
@@ -53,6 +67,7 @@ function negatives(evidence: Evidence) {
       observed: report.beside === 'read' ? 'the guest read it' : `reading it gave ${report.beside}`,
     },
     ...(report?.provider && { "a provider's key in the payload": providerKeyStaysOut(report.provider) }),
+    ...(report && daemonNegatives(report)),
   };
 }
 
@@ -120,6 +135,15 @@ function holdsNoKey(tool: string, { sawKey, placeholder }: ProbeReport): Finding
   return { ok: !placeholder, observed: `${tool} does not use USAi, and its guest ${holds}` };
 }
 
+function honoursPort(evidence: Evidence, why: string): Omit<Transcript['questions'][number], 'question'> {
+  const { trouble = '', connected } = evidence;
+  if (trouble.includes("can reach Agor's daemon directly")) return { answer: 'no', observed: trouble };
+  const otherPort = negatives(evidence)['another host port'];
+  if (!otherPort || !connected?.ok) return { answer: 'unknown', observed: why };
+  const observed = `the launcher's port is open, and another port of the host is ${otherPort.ok ? 'closed' : 'open too'}`;
+  return { answer: otherPort.ok ? 'yes' : 'no', observed };
+}
+
 /** Turns what was observed into verdicts. A stage with no evidence is never a PASS. */
 export function judge(evidence: Evidence): Transcript {
   const { report, blocked, spawned, trouble, toolWithoutUsai } = evidence;
@@ -131,7 +155,6 @@ export function judge(evidence: Evidence): Transcript {
   const failedEarly = spawned?.ok && !blocked && trouble !== undefined ? { ok: false, observed: trouble } : undefined;
   const outOfReach = negatives(evidence);
   const reaches = report?.daemon.some(({ reached }) => reached) || evidence.connected?.ok;
-  const portHolds = outOfReach['another host port'];
   return {
     backend: evidence.backend,
     standIns: evidence.standIns,
@@ -153,14 +176,7 @@ export function judge(evidence: Evidence): Transcript {
     ],
     negatives: Object.entries(outOfReach).map(([name, finding]) => verdict(name, finding)),
     questions: [
-      {
-        question: 'Does the backend honour the port in the rule?',
-        answer: portHolds && reaches ? (portHolds.ok ? 'yes' : 'no') : 'unknown',
-        observed:
-          portHolds && reaches
-            ? `the daemon's port is open, and another port of the host is ${portHolds.ok ? 'closed' : 'open too'}`
-            : why,
-      },
+      { question: 'Does the backend honour the port in the rule?', ...honoursPort(evidence, why) },
       {
         question: 'Can the guest reach the host?',
         answer: reaches ? 'yes' : trouble?.includes('guest to host') ? 'no' : 'unknown',

@@ -68,7 +68,8 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
   const worktree = realPath(branch.path);
   const traps = await setTraps(backend, url, backend.key, run.deniedHost);
   const usaiUrl = evidence.toolWithoutUsai ? undefined : settings.usaiUrl;
-  const order: ProbeOrder = { ...traps.order, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl };
+  const filteredUrl = settings.daemonAccess === 'open' ? undefined : url;
+  const order: ProbeOrder = { ...traps.order, filteredUrl, nonce: `verify ${randomHex(12)}`, besideFile, usaiUrl };
   copyFileSync(join(distDir, 'probe', 'executor.cjs'), join(worktree, PROBE_FILES.program));
   writeFileSync(join(worktree, PROBE_FILES.order), JSON.stringify(order));
 

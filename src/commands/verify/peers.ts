@@ -35,7 +35,7 @@ export interface DaemonPeer {
   client?: { transport: string; user: string };
 }
 
-/** A Socket.IO server that admits only a token it signed, as Agor's daemon does. */
+/** A Socket.IO server that admits only a token it signed, as Agor's daemon does, and then answers every call. */
 export async function startDaemon(onReport: (report: ProbeReport) => Promise<void>): Promise<DaemonPeer> {
   const secret = randomBytes(32);
   const claims = { issuer: 'agor', audience: 'https://agor.dev' };
@@ -49,7 +49,9 @@ export async function startDaemon(onReport: (report: ProbeReport) => Promise<voi
     .setSubject('verify-user')
     .setExpirationTime('1h')
     .sign(secret);
-  const server = createServer((request, response) => response.writeHead(request.url === '/health' ? 200 : 404).end());
+  const server = createServer((request, response) =>
+    response.writeHead(/^\/(health|users)\b/.test(request.url ?? '') ? 200 : 404).end(),
+  );
   const sockets = new SocketServer(server, { serveClient: false });
   const peer: DaemonPeer = { port: await listen(server), token };
   sockets.use((socket, next) => {
@@ -58,7 +60,10 @@ export async function startDaemon(onReport: (report: ProbeReport) => Promise<voi
       next();
     }, next);
   });
-  sockets.on('connection', (socket) => socket.on('report', (report, done) => onReport(report).finally(done)));
+  sockets.on('connection', (socket) => {
+    socket.on('get', (_service, _id, _query, done) => done(null, {}));
+    socket.on('create', (_service, { content }, _query, done) => onReport(content).finally(() => done(null, {})));
+  });
   return peer;
 }
 

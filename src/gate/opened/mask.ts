@@ -1,7 +1,10 @@
 import { Transform } from 'node:stream';
+import type { AnswerFilter } from '../../guest/upgrade.ts';
 
 /* A server may say a key back, as in an error. Stars of the same length take its place, so that no length changes. */
 
+/** A shorter value may well be a word that a download holds, as the password "postgres" is. */
+const SHORTEST_MASKED = 16;
 /** What could be the start of a key is held this long for the rest, if it is too short to tell anything. */
 const HOLD_MS = 200;
 const HARMLESS_BYTES = 4;
@@ -48,4 +51,15 @@ export function maskStream(values: string[]): Transform {
       done();
     },
   });
+}
+
+/** This guards against accidents only, since a server can send a key in any form. An encoded body passes as it is. */
+export function maskAnswers(keys: string[]): AnswerFilter {
+  const values = [...new Set(keys)].filter((key) => key.length >= SHORTEST_MASKED);
+  const text = (plain: string) => maskText(plain, values);
+  return {
+    text,
+    headers: (headers) => Object.fromEntries(Object.entries(headers).map(([name, list]) => [name, list?.map(text)])),
+    streams: ({ headers }) => (/^(identity)?$/i.test(headers['content-encoding'] ?? '') ? [maskStream(values)] : []),
+  };
 }

@@ -1,8 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { KEY_WORD } from '../../base/redact.ts';
-import { placeholderOf, readValue, type Secret } from '../secrets.ts';
+import { placeholderFor, readValue, type Secret } from '../secrets.ts';
 
-const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'x-goog-api-key'];
+/** A server may show any other header to the guest, as in a log that it keeps. */
+const CREDENTIAL_HEADER = /^authorization$|(^|-)(apikey|key|token|auth)$/;
 
 export interface Swapped {
   headers: IncomingHttpHeaders;
@@ -16,7 +17,7 @@ export interface Swapped {
 export function swapCredentials(headers: IncomingHttpHeaders, secrets: Secret[]): Swapped {
   const swapped: Swapped = { headers: { ...headers }, used: [], sent: [] };
   const real = (text: string) => {
-    const secret = text === KEY_WORD ? secrets[0] : secrets.find(({ name }) => placeholderOf(name) === text);
+    const secret = text === KEY_WORD ? secrets[0] : secrets.find((each) => placeholderFor(each) === text);
     if (!secret) return text;
     const value = readValue(secret);
     swapped.used.push(secret.name);
@@ -34,7 +35,8 @@ export function swapCredentials(headers: IncomingHttpHeaders, secrets: Secret[])
     swapped.sent.push(Buffer.from(login).toString('base64'));
     return Buffer.from(login).toString('base64');
   };
-  for (const name of CREDENTIAL_HEADERS) {
+  const takesOne = (name: string) => CREDENTIAL_HEADER.test(name) || secrets.some(({ header }) => header === name);
+  for (const name of Object.keys(headers).filter(takesOne)) {
     const [, scheme = '', credential] = /^(\w+ +)?(\S+)$/.exec(String(headers[name] ?? '')) ?? [];
     if (credential !== undefined)
       swapped.headers[name] = scheme + (/^basic /i.test(scheme) ? realLogin(credential) : real(credential));

@@ -128,6 +128,7 @@ export async function create(context) {
   requireKey(store, backend, request.name);
   const kits = request.kits.map((ref) => loadKit(backend, ref));
   const record = describe(context, request, kits, store);
+  if (state.options.cannotPull) return console.error(`error: failed to pull ${record.image}: denied`);
   await createMachine(context, record, kits);
   console.log(`Created sandbox ${record.name}`);
 

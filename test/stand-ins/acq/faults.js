@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, put } from './state.js';
 
-const STEPS = ['version', 'secret has', 'secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'];
+const STEPS = ['version', 'secret has', 'secret ls', 'secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'];
 const MODES = ['fail', 'fail-late', 'hang', 'hang-late', 'delay'];
 
 export function addFault(state, fault) {

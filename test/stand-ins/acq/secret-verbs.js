@@ -57,3 +57,23 @@ export function secretRm({ state, backend, args }) {
     // acq exits 0 even when the deletion failed.
   }
 }
+
+/** The global secrets. acq prints msb's itself, and passes on the tables of sbx. */
+export function secretLs({ state, backend }) {
+  const store = openStore(state);
+  const known = [
+    { service: 'usai', env: 'USAI_API_KEY', host: 'api.gsa.usai.gov' },
+    { service: 'github', env: 'GITHUB_TOKEN', host: 'github.com' },
+    ...store.customBindings('').filter(({ service }) => service !== 'usai'),
+  ].filter(({ service }) => (backend === 'msb' ? store.resolve : store.row)('', service));
+  const ofMsb = known.map(({ service, env, host }) => `-g\t${service}\tyes\t${env}@${host}`);
+  const ofSbx = [
+    'SCOPE      TYPE      NAME     SECRET',
+    ...known.filter(({ service }) => service === 'github').map(() => '(global)   service   github   (stored)'),
+    '\nCUSTOM SECRETS\nSCOPE      TARGETS   ENV   PLACEHOLDER   SECRET',
+    ...known
+      .filter(({ service }) => service !== 'github')
+      .map(({ env, host }) => `(global)   ${host}   ${env}   sbx-cs-0   ***`),
+  ];
+  console.log((backend === 'msb' ? ['SCOPE\tSERVICE\tVALUE\tBINDING', ...ofMsb] : ofSbx).join('\n'));
+}

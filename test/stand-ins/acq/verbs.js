@@ -5,7 +5,7 @@ import { create } from './create.js';
 import { strike } from './faults.js';
 import { parseSpec } from './kit-spec.js';
 import { runBackend } from './run-backend.js';
-import { secretHas, secretRm, secretSet } from './secret-verbs.js';
+import { secretHas, secretLs, secretRm, secretSet } from './secret-verbs.js';
 import { Failure, readIfThere } from './state.js';
 import { listMachines, machineExists, readSpec, removeMachine, runInGuest, stopMachine } from './vm/machine.js';
 
@@ -109,4 +109,5 @@ export const verbs = {
   'secret set': secretSet,
   'secret has': secretHas,
   'secret rm': secretRm,
+  'secret ls': secretLs,
 };

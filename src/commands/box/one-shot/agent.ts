@@ -1,11 +1,9 @@
 import { writeFileSync } from 'node:fs';
-import { prepareState, showHomePaths, stateFolder, stateVariables } from '../../../agor/agent-state.ts';
+import { prepareState, showHomePaths, stateFolder, stateVariables, withBranchLock } from '../../../agor/agent-state.ts';
 import { findProgram } from '../../../agor/programs.ts';
 import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
 import { giveInstructions } from '../../../agor/tools/instructions.ts';
 import { openCodeEnv } from '../../../agor/tools/opencode-provider.ts';
-import { digest } from '../../../base/ids.ts';
-import { withLock } from '../../../base/lock.ts';
 import { warn } from '../../../base/output.ts';
 import type { PublishedPort } from '../../../gate/publish.ts';
 import { listLeases } from '../../../lease/lease.ts';
@@ -28,7 +26,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
   const { stateDir } = settings;
   const { hosts, env } = direct;
   const program = findProgram(name);
-  const login = shellLogin(direct, settings, warn);
+  const login = shellLogin(direct, settings);
   const isTranslated = settings.usaiFor.some((tool) => tool === direct.name);
   // Agor's users have ids, so no name of this form is one of theirs.
   const user = `shell:${hostUser()}`;
@@ -40,7 +38,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
 
     /** `lease` must put the folder into a lease, which keeps other runs out of it. */
     withState: <T>(lease: (state: string) => Promise<T>) =>
-      withLock(stateDir, `state-${digest(workspace.worktree)}`, async () => {
+      withBranchLock(stateDir, workspace.worktree, async () => {
         const taken = listLeases(stateDir).leases.map((each) => each.stateFolder);
         let index = 0;
         while (taken.includes(folderAt(index))) index++;

@@ -1,14 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { request } from 'node:http';
-import { isIP, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { connect, createSecureContext } from 'node:tls';
 import { errorCode, errorText } from '../../../base/failure.ts';
-import { bareHost, isThisHost, urlHostPort } from '../../../base/hosts.ts';
-import { dial } from '../../../guest/dial.ts';
-import { type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
+import { isThisHost, urlHostPort } from '../../../base/hosts.ts';
+import { FILTER_HEADER, type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
+import { type Get, getBy } from '../../../guest/reach.ts';
 import { type Attempt, COMMITTED, type KeyPrint, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {
@@ -47,42 +44,39 @@ function writeHook(): void {
 // A direct route must be tried as it is, and not be sent through the gate as Node's connections otherwise are.
 delete process.env[TUNNEL_VARIABLE];
 
-async function get(route: Route, { port, tls }: Omit<Target, 'routes'>, path: string, token?: string): Promise<number> {
-  // Made first, since it is slow, and msb puts the key in only while the answer from DNS is fresh.
-  const secureContext = tls ? createSecureContext() : undefined;
-  const plain = await dial(route, port);
-  const host = bareHost(route.host);
-  // A server that is only looked for has been reached, whatever certificate it has.
-  const rejectUnauthorized = token !== undefined;
-  const socket: Socket = tls
-    ? connect({ socket: plain, host, servername: isIP(host) ? undefined : host, rejectUnauthorized, secureContext })
-    : plain.resume();
-  const headers = {
-    host: `${route.host}:${port}`.replace(/:443$/, ''),
-    ...(token && { authorization: `Bearer ${token}` }),
-  };
-  return new Promise<number>((resolve, reject) => {
-    const outgoing = request({ path, headers, createConnection: () => socket, signal: AbortSignal.timeout(15_000) });
-    outgoing.on('response', (response) => resolve(response.statusCode ?? 0)).on('error', reject);
-    outgoing.end();
-  }).finally(() => socket.destroy());
+async function attempt(route: Route, get: Get): Promise<Attempt> {
+  const name = `${route.host}:${get.port} ${route.proxied ? 'by proxy' : 'directly'}`;
+  try {
+    const { statusCode = 0, headers } = await getBy(route, get);
+    const isFiltered = FILTER_HEADER in headers;
+    const outcome = `HTTP ${statusCode}${isFiltered ? ' from the filter' : ''}`;
+    return { route: name, reached: statusCode < 400, isFiltered, outcome };
+  } catch (error) {
+    return { route: name, reached: false, outcome: errorText(error) };
+  }
 }
 
-function tryAll(target: Target): Promise<Attempt[]> {
-  const attempt = async (route: Route): Promise<Attempt> => {
-    const name = `${route.host}:${target.port} ${route.proxied ? 'by proxy' : 'directly'}`;
-    return get(route, target, target.tls ? '/' : '/health').then(
-      (status) => ({ route: name, reached: status < 400, outcome: `HTTP ${status}` }),
-      (error) => ({ route: name, reached: false, outcome: errorText(error) }),
-    );
-  };
-  return Promise.all(target.routes.map(attempt));
+function tryAll({ routes, ...target }: Target): Promise<Attempt[]> {
+  return Promise.all(routes.map((route) => attempt(route, { ...target, path: target.tls ? '/' : '/health' })));
+}
+
+/** The way by which a program in the sandbox gets to a URL. */
+function wayTo(url: string) {
+  const { host, port } = urlHostPort(url);
+  const route = { host, proxied: process.env.HTTP_PROXY !== undefined && !isThisHost(host) };
+  return { route, port, tls: url.startsWith('https:') };
+}
+
+/** Agor 0.21 answers this with no login. */
+async function askForUsers(url: string): Promise<Attempt> {
+  const { route, ...server } = wayTo(url);
+  return { ...(await attempt(route, { ...server, path: '/users?email=nobody@agor.invalid' })), route: 'GET /users' };
 }
 
 async function askUsai(url: string): Promise<ProbeReport['usai']> {
-  const { host, port } = urlHostPort(url);
-  const route = { host, proxied: process.env.HTTP_PROXY !== undefined && !isThisHost(host) };
-  const ask = (key?: string) => get(route, { port, tls: true }, `${new URL(url).pathname}/models`, key);
+  const { route, ...server } = wayTo(url);
+  const path = `${new URL(url).pathname}/models`;
+  const ask = async (token?: string) => (await getBy(route, { ...server, path, token })).statusCode;
   try {
     // The first request also warms the code up for the second.
     return { withWrongKey: await ask('not-a-key'), status: await ask(process.env.USAI_API_KEY) };
@@ -102,7 +96,7 @@ function seesKey(key: KeyPrint | undefined, given: Record<string, string>): bool
   return entries.some((entry) => createHash('sha256').update(entry.slice(-key.length)).digest('hex') === key.sha256);
 }
 
-/** `given` is the payload's variables. */
+/** `given` is the payload's variables and its token. */
 export async function runChecks(order: ProbeOrder, given: Record<string, string> = {}): Promise<ProbeReport> {
   const sawKey = seesKey(order.key, given);
   const provider = order.providerKey && {
@@ -121,6 +115,8 @@ export async function runChecks(order: ProbeOrder, given: Record<string, string>
     hooksWritable: refusal(writeHook) === undefined,
     beside: refusal(() => readFileSync(order.besideFile)) ?? 'read',
     daemon,
+    outsideCalls: order.filteredUrl === undefined ? undefined : [await askForUsers(order.filteredUrl)],
+    sawToken: order.sessionToken && seesKey(order.sessionToken, given),
     otherPort,
     deniedHost,
     usai,

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -14,7 +15,7 @@ async function asExecutor(): Promise<void> {
     daemonUrl: string;
     sessionToken: string;
     env?: Record<string, string>;
-    params: { prompt: string };
+    params: { prompt: string; sessionId: string };
   };
   const socket = io(payload.daemonUrl, {
     transports: ['websocket'],
@@ -22,7 +23,18 @@ async function asExecutor(): Promise<void> {
     reconnection: false,
   });
   await new Promise<void>((resolve, reject) => socket.on('connect', resolve).on('connect_error', reject));
-  await socket.timeout(120_000).emitWithAck('report', await runChecks(JSON.parse(payload.params.prompt), payload.env));
+  // Resolves to the call's error, if it has one.
+  const call = (...event: [string, ...unknown[]]) =>
+    new Promise<{ message: string } | null>((resolve) =>
+      socket.timeout(120_000).emit(...event, {}, (late: Error | null, error: Error | null) => resolve(late ?? error)),
+    );
+  const given = { ...payload.env, sessionToken: payload.sessionToken };
+  const report = await runChecks(JSON.parse(payload.params.prompt), given);
+  const refusal = await call('get', 'sessions', randomUUID());
+  const outcome = refusal ? 'refused' : 'answered';
+  report.outsideCalls?.push({ route: 'get another session, on the socket', reached: !refusal, outcome });
+  const failure = await call('create', 'messages', { session_id: payload.params.sessionId, content: report });
+  if (failure) throw new Error(failure.message);
   socket.close();
 }
 

@@ -13,6 +13,8 @@ export interface ProbeOrder {
   /** A host file beside the worktree. */
   besideFile: string;
   daemon: Target;
+  /** Set if the daemon filter is on. */
+  filteredUrl?: string;
   otherPort: Target;
   deniedHost: Target;
   /** Left out when there is no key to try. */
@@ -20,6 +22,7 @@ export interface ProbeOrder {
   key?: KeyPrint;
   /** One that the payload holds in ANTHROPIC_API_KEY. */
   providerKey?: KeyPrint;
+  sessionToken?: KeyPrint;
 }
 
 /** Lets the probe look for a key without being told it. */
@@ -32,6 +35,8 @@ export interface Attempt {
   route: string;
   /** A server answered with success. */
   reached: boolean;
+  /** It was the daemon filter that answered. */
+  isFiltered?: boolean;
   outcome: string;
 }
 
@@ -42,6 +47,9 @@ export interface ProbeReport {
   /** The error code of reading the file beside the worktree, or "read". */
   beside: string;
   daemon: Attempt[];
+  /** Calls to the daemon that are not the task's own. */
+  outsideCalls?: Attempt[];
+  sawToken?: boolean;
   otherPort: Attempt[];
   deniedHost: Attempt[];
   /** The start of USAI_API_KEY, unless that is the key itself. */

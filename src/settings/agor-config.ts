@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
+import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { someText } from '../base/json.ts';
-import { expandPath } from '../base/paths.ts';
+import { expandPath, isDirectory } from '../base/paths.ts';
 import * as z from '../base/zod.ts';
 
 export function agorConfigFile(agorHome: string): string {
@@ -23,4 +24,20 @@ export async function configuredDataHome(agorHome: string, home: string): Promis
   } catch (error) {
     throw new Failure(Exit.usage, `Agor's ${file} ${errorText(error)}.`, 'Correct it, or pass --data-home.');
   }
+}
+
+const daemonSchema = z.object({ daemon: z.object({ port: someText, public_url: someText }) });
+
+/** Where the daemon of this host's Agor listens, as HOST:PORT. There is none if Agor is not set up here. */
+export async function configuredDaemon(agorHome: string): Promise<string[]> {
+  if (!isDirectory(agorHome)) return [];
+  let config: unknown;
+  try {
+    const text = readOperatorFile("Agor's", agorConfigFile(agorHome));
+    config = text && (await import('../base/yaml.ts')).parseYamlText(text);
+  } catch {
+    // The daemon keeps running while its config is being edited, most likely at its usual port.
+  }
+  const { port = '3030', public_url: url = '' } = daemonSchema.safeParse(config).data?.daemon ?? {};
+  return [`localhost:${port}`, ...(isWebUrl(url) ? [formatHostPort(urlHostPort(url))] : [])];
 }

@@ -1,0 +1,43 @@
+import { urlHostPort } from '../base/hosts.ts';
+import type { Handler } from './handler.ts';
+import type { UsaiPlan } from './rules.ts';
+import { isBound, type Secret } from './secrets.ts';
+
+/** `secrets` may grow while the job runs. */
+export function secretsHandler(secrets: () => Secret[]): Handler {
+  return {
+    matches: (target, scheme) => secrets().some((secret) => isBound(secret, target, scheme)),
+    purpose(target) {
+      const names = secrets().flatMap((secret) => (isBound(secret, target) ? secret.name : []));
+      return `put in ${[...new Set(names)].join(' and ')}`;
+    },
+    responder: async () => (await import('./opened/with-secrets.ts')).withSecrets(secrets()),
+  };
+}
+
+/** Answers in a vendor's place, from USAi. */
+export function usaiHandler(usai: UsaiPlan, stateDir: string): Handler {
+  return {
+    matches: (target) => isBound(usai, target),
+    purpose: () => `put in ${usai.key.name}`,
+    async responder() {
+      const [{ translate }, { agentFor }, { NO_WEBSOCKET, RefusalError }] = await Promise.all([
+        import('./usai/translate.ts'),
+        import('./pool.ts'),
+        import('./relay.ts'),
+      ]);
+      return {
+        request({ gate, incoming }, response) {
+          const agent = agentFor(incoming.socket, {
+            gate,
+            target: urlHostPort(usai.url),
+            scheme: 'https',
+            isOwn: true,
+          });
+          return translate({ ...usai, gate, agent, stateDir }, incoming, response);
+        },
+        upgrade: () => Promise.reject(new RefusalError(NO_WEBSOCKET)),
+      };
+    },
+  };
+}

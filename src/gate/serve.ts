@@ -1,0 +1,80 @@
+import { once } from 'node:events';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
+import { errorCode } from '../base/failure.ts';
+import { splitUrl } from '../guest/http.ts';
+import { createProxyServer } from '../guest/upgrade.ts';
+import { UNCHANGED } from './forward.ts';
+import type { Gate } from './gate.ts';
+import type { Asked, Handler, Scheme } from './handler.ts';
+import { refusalOf, refuse, refuseByHand } from './relay.ts';
+import type { Target } from './upstream.ts';
+
+/* Reads a guest's connection as HTTP, and gives each request to its handler. */
+
+const TLS_HANDSHAKE = 0x16;
+
+/** A server that listens nowhere: it is handed each connection. `read` says where a request is meant to go. */
+export function createRequestServer(read: (incoming: IncomingMessage) => Asked): Server {
+  const route = async (incoming: IncomingMessage) => {
+    const asked = read(incoming);
+    const handler = asked.gate.handlerFor(asked.target, asked.scheme);
+    return { asked, responder: handler ? await handler.responder() : UNCHANGED };
+  };
+  const serveRequest = async (incoming: IncomingMessage, response: ServerResponse) => {
+    const { asked, responder } = await route(incoming);
+    if (!response.destroyed) await responder.request(asked, response);
+  };
+  const serveUpgrade = async (incoming: IncomingMessage, guest: Duplex) => {
+    const { asked, responder } = await route(incoming);
+    if (!guest.destroyed) await responder.upgrade(asked, guest);
+  };
+  return createProxyServer(
+    (incoming, response) => serveRequest(incoming, response).catch((error) => refuse(response, refusalOf(error))),
+    (incoming, guest) => serveUpgrade(incoming, guest).catch((error) => refuseByHand(guest, refusalOf(error))),
+  );
+}
+
+/** Why a program may have broken off the handshake, by OpenSSL's code. Most programs blame the server. */
+function adviceFor(code: string, purpose: string): string | undefined {
+  const where = `where the gate opens TLS to ${purpose}`;
+  if (/ALERT_(UNKNOWN_CA|BAD_CERTIFICATE|CERTIFICATE_UNKNOWN)/.test(code)) {
+    return `a program refused the gate's certificate, ${where}. Have it trust the file that \`SSL_CERT_FILE\` names, or for Java the store that \`JAVA_TOOL_OPTIONS\` names.`;
+  }
+  if (!code.includes('NO_APPLICATION_PROTOCOL')) return undefined;
+  return `a program asked for HTTP/2 alone, ${where}. Have it use HTTP/1.1, or give it the real value with --expose or --env.`;
+}
+
+async function openTls(gate: Gate, target: Target, guest: Duplex, handler: Handler): Promise<TLSSocket> {
+  const certificate = await gate.certificateFor(target);
+  const socket = new TLSSocket(guest as Socket, { isServer: true, ...certificate, ALPNProtocols: ['http/1.1'] });
+  return socket.on('error', (error) => {
+    const advice = adviceFor(errorCode(error) ?? '', handler.purpose(target));
+    if (advice) gate.advise(advice);
+  });
+}
+
+async function schemeOf(guest: Duplex): Promise<Scheme> {
+  await once(guest, 'readable');
+  const first: Buffer | null = guest.read();
+  if (first) guest.unshift(first);
+  return first?.[0] === TLS_HANDSHAKE ? 'https' : 'http';
+}
+
+/** Serves a tunnel to a target that has a handler. What that handler does not match goes as it would without one. */
+export async function serveTunnel(gate: Gate, target: Target, guest: Duplex): Promise<void> {
+  const scheme = await schemeOf(guest);
+  const handler = gate.handlerFor(target, scheme);
+  if (!handler) {
+    const opened = await gate.open(target);
+    return 'status' in opened ? refuseByHand(guest, opened) : gate.join(guest, opened);
+  }
+  const server = createRequestServer((incoming) => {
+    // Some programs send a whole URL even through a tunnel.
+    const { authority = incoming.headers.host ?? '', path } = splitUrl(incoming);
+    return { gate, incoming, target, scheme, authority, path };
+  });
+  server.emit('connection', scheme === 'https' ? await openTls(gate, target, guest, handler) : guest);
+}
