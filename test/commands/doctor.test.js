@@ -57,8 +57,8 @@ t.test('doctor names each fault with its fix, and passes once init has run', asy
   t.same((await doctor(world)).names, ['daemon']);
 });
 
-t.test('doctor names the keys that Agor would hand to every executor, and never their values', async (t) => {
-  const world = await makeWorld(t);
+t.test('with an open daemon, doctor names the keys that it hands out, and never their values', async (t) => {
+  const world = await makeWorld(t, { settings: { 'daemon-access': 'open' } });
   const env = { OPENAI_API_KEY: 'from-the-daemon', GEMINI_API_KEY: 'agor-sandbox' };
   const daemon = execa('sleep', ['600'], { env, extendEnv: false, reject: false });
   t.teardown(() => daemon.kill());
@@ -76,6 +76,8 @@ t.test('doctor names the keys that Agor would hand to every executor, and never 
   t.notMatch(JSON.stringify(check), /from-the-/);
   t.equal(await checkWith({ OPENAI_API_KEY: 'agor-sandbox' }), undefined, "the config outranks the daemon's variable");
   t.match(await checkWith({ USAI_API_KEY: 'from-the-file' }), { fix: /--usai-key-file FILE/ });
+  world.configure({ 'daemon-access': 'branch' });
+  t.equal(await checkWith({ USAI_API_KEY: 'from-the-file' }), undefined, 'the filter keeps them outside');
 });
 
 t.test("doctor checks acq, its key, the host's awk and virtualisation", async (t) => {

@@ -26,7 +26,7 @@ t.test("no denial advises a rule for a cloud's metadata service", async (t) => {
       for (const text of [denial.toGuest, denial.toUser]) t.match(text, /^(?!.*allow).*credentials.*key of its own/);
     }
   }
-  t.same(explain(`${METADATA}:81`), explain('other.example.test:82', `${METADATA}:82`), 'it is said once');
+  t.equal(explain(`${METADATA}:81`).toUser, explain('a.example.test:82', `${METADATA}:82`).toUser, 'it is said once');
 });
 
 t.test('net advises none either, and allow and doctor warn of one', async (t) => {

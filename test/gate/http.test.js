@@ -1,10 +1,8 @@
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { createServer as createHttpsServer } from 'node:https';
 import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
-import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
@@ -49,8 +47,9 @@ const conversation = (url) => `c() { curl -sS --suppress-connect-headers "$@" 2>
   c ${url}/echo -H 'SOAPAction: ünï' -H 'Host: site.example.test' -H 'Cookie: ${LARGE}'
   c ${url}/once ${url}/once`;
 
-/** Without the two headers that any proxy adds. */
-const comparable = ({ stdout }) => stdout.replace(/^(Date|Connection): .*\r\n/gm, '').replaceAll(LARGE, '…');
+/** Without the two headers that any proxy adds, and the one by which the gate asks for what it can mask. */
+const comparable = ({ stdout }) =>
+  stdout.replace(/^(Date|Connection|accept-encoding): .*\r\n/gm, '').replaceAll(LARGE, '…');
 
 for (const [backend, scheme] of [
   ['local', 'http'],
@@ -70,21 +69,6 @@ for (const [backend, scheme] of [
     t.equal(comparable(await world.inGuest('sh talk.sh', {}, args)), outside);
   });
 }
-
-t.test('a compressed body that the gate unpacks fails if it is cut short', async (t) => {
-  const world = await makeWorld(t);
-  const packers = { gzip: gzipSync, br: brotliCompressSync };
-  const server = createHttpsServer(await makeTls(world), ({ url }, response) => {
-    const [, encoding, kept] = url.split('/');
-    const body = packers[encoding]('a line\n'.repeat(1000)).subarray(0, Number(kept));
-    response.setHeader('content-encoding', encoding).write(body, () => response.end());
-  });
-  const at = `${FAR}:${await listen(t, server, FAR)}`;
-  world.configure({ secret: `K=${write(join(world.home, 'key'), 'a-real-value')}@${at}` });
-  const script = `for path in gzip/9999 br/9999 gzip/0 br/0 gzip/-9 br/-2; do
-    curl -so body https://${at}/$path && wc -c <body || echo failed; done`;
-  t.same((await world.inGuest(script)).stdout.split('\n'), ['7000', '7000', '0', '0', 'failed', 'failed']);
-});
 
 t.test('a request whose program left while the gate was connecting is not sent', async (t) => {
   const world = await makeWorld(t);

@@ -8,6 +8,7 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { awkwardText, holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
+import { makeWorld } from '../support/world.js';
 
 const { serveChannel } = await importSource('gate/channel.ts');
 const { NetLog, netLogFile } = await importSource('gate/net-log.ts');
@@ -32,6 +33,15 @@ await holds(
   3000,
 );
 
+t.test('no rule without a port opens this host, and none with a wildcard', async (t) => {
+  const world = await makeWorld(t);
+  for (const entry of ['127.0.1.1', '0.1', '[::ffff:127.0.0.2]', '*.0.0.1', '*.0.0.1:22']) {
+    const refused = { exitCode: 5, stderr: /would open every port of this host/ };
+    t.match(await world.cli(['allow', entry]), refused, entry);
+    t.match(await world.inGuest('true', {}, ['--allow', entry]), refused, entry);
+  }
+});
+
 t.test('a rule covers its own host and port alone', async (t) => {
   const rules = ['*.example.test', 'one.test:443', 'localhost:3030', '[2001:DB8:0:0::01]'];
   const ruleOf = (text) => findRule(rules, parseTarget(text));
@@ -46,7 +56,7 @@ t.test('a rule covers its own host and port alone', async (t) => {
 
 /** Channels whose gates allow nothing. */
 async function openChannels(t, statuses = []) {
-  const options = { rules: [], servers: [], repos: [], stateDir: t.testdir(), hidden: [], say() {} };
+  const options = { rules: [], servers: [], repos: [], stateDir: t.testdir(), handlers: [], hidden: [], say() {} };
   const server = createServer((socket) => {
     const { close } = serveChannel(socket, options, (status) => statuses.push(status));
     socket.on('close', close);

@@ -34,7 +34,8 @@ async function startEcho(t, world, host = FAR) {
       .filter((part) => part?.toString())
       .join(' ');
     seen.push(said);
-    if (request.url === '/zipped') response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(`${said}\n`));
+    const isZipped = request.url === '/zipped' && request.headers['accept-encoding']?.includes('gzip');
+    if (isZipped) response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(`${said}\n`));
     else response.writeHead(200, { 'x-said': said }).end(`${said}\n`);
   });
   server.on('upgrade', ({ headers }, socket) => {
@@ -52,7 +53,7 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
     const echo = await startEcho(t, world, backend === 'sbx' ? 'localhost' : FAR);
     write(join(world.home, 'keys/user-1'), `\uFEFF${VALUE}\r\n`);
     world.configure({ secret: `API_KEY=~/keys/{user}@${echo.at}` });
-    const script = `curl -sSi ${echo.url}/a -H "Authorization: Bearer $API_KEY"; curl -sS ${echo.url}/zipped -H 'x-api-key: agor-sandbox'
+    const script = `curl -sSi ${echo.url}/a -H "Authorization: Bearer $API_KEY"; curl -sS --compressed ${echo.url}/zipped -H 'x-api-key: agor-sandbox'
       env; cat /proc/*/environ /proc/*/cmdline; grep -rs 'the-real-va[l]' ~ /tmp /run /etc /var/tmp . $XDG_DATA_HOME/..`;
     const { stdout, stderr } = await world.launch(world.payload({ script }, { env: { API_KEY: 'saved' } }));
     t.same(echo.seen, [`/a Bearer ${VALUE}`, `/zipped ${VALUE}`], stderr);
@@ -219,7 +220,7 @@ t.test("a program that reads only the system's store trusts the gate, and the ho
 t.test("one command's own certificates do not change what another in the box trusts", async (t) => {
   const world = await makeBoxWorld(t, { isQuick: false });
   const own = write(join(world.worktree, 'own.pem'), (await makeTls(world)).cert);
-  const { box_id: box } = await world.create('--secret', `K=${write(join(world.home, 'key'), VALUE)}@${FAR}`);
+  const { box_id: box } = await world.create('--secret', `K=${write(join(world.home, 'key'), VALUE)}@${FAR}:443`);
   const sums = 'cat "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS" $(echo "$JAVA_TOOL_OPTIONS" | cut -d\\" -f2) | cksum';
   const first = world.box(['exec', box, '--', 'sh', '-c', `${sums}; read _; ${sums}`], { stdin: 'pipe' });
   await once(first.stdout, 'data');
@@ -264,16 +265,16 @@ t.test("a payload's known secrets become placeholders, open no host, and git pus
   const env = {
     GITHUB_TOKEN: VALUE,
     GEMINI_API_KEY: `${VALUE}-g`,
-    OPENAI_API_KEY: 'in-the-clear',
+    OPENAI_API_KEY: `${VALUE}-o`,
     OPENAI_BASE_URL: 'http://a.example.test',
     ANTHROPIC_API_KEY: 'shown',
   };
   const script =
     'git push -q origin HEAD:main && echo pushed; echo $GITHUB_TOKEN $GEMINI_API_KEY $OPENAI_API_KEY $ANTHROPIC_API_KEY';
   const payload = world.payload({ script }, { env });
-  t.match(await world.launch(payload), { stdout: /^fake_value_/, stderr: /real OPENAI_API_KEY.*was denied 127/s });
+  t.match(await world.launch(payload), { stdout: /^fake_value_/, stderr: /was denied 127/ });
   const { stdout } = await world.launch(payload, ['--allow', 'origin', '--expose', 'ANTHROPIC_API_KEY']);
-  t.match(stdout, /^pushed\nfake_value_\w+ fake_value_\w+ in-the-clear shown$/);
+  t.match(stdout, /^pushed\nfake_value_\w+ fake_value_\w+ fake_value_\w+ shown$/);
   t.equal(world.git(origin, 'log', '--format=%s', 'main'), 'first');
 
   const secret = `GITLAB_TOKEN=${write(join(world.home, 'gitlab'), VALUE)}@${host}`;

@@ -9,6 +9,8 @@ import { BACKENDS, DRIVERS, makeQuickWorld } from '../support/world.js';
 const nodeGet = (url) =>
   `node -e "http.get('${url}', { agent: false, autoSelectFamily: true }, (reply) => reply.pipe(process.stdout))"`;
 
+const OPEN = { 'daemon-access': 'open' };
+
 for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: the daemon is reached however its URL spells loopback`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
@@ -20,7 +22,7 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   });
 
   t.test(`${backend}: a WebSocket frame in the same packet as the 101 arrives`, async (t) => {
-    const world = await makeQuickWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend, settings: OPEN });
     world.daemon.server.on('upgrade', (_, socket) =>
       socket.end('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x01\x05early'),
     );
@@ -30,7 +32,7 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   });
 
   t.test(`${backend}: the response URL and an allowed host port get forwards too`, async (t) => {
-    const world = await makeQuickWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend, settings: OPEN });
     const [responses, database] = await Promise.all(
       ['responses', 'database'].map((name) =>
         listen(
@@ -59,7 +61,7 @@ t.test('local: a daemon at another address is reached without a proxy-aware clie
 });
 
 t.test('a port that is open on the host but gives the guest no answer is blamed on the hop between', async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'sbx' });
+  const world = await makeQuickWorld(t, { backend: 'sbx', settings: OPEN });
   const daemonUrl = `http://localhost:${await listen(
     t,
     createTcpServer((socket) => socket.destroy()),
@@ -71,8 +73,8 @@ t.test('a port that is open on the host but gives the guest no answer is blamed 
   });
 });
 
-t.test('msb: a daemon at another address gets a rule for its port, and is checked like any other', async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb' });
+t.test('msb: an open daemon at another address gets a rule for its port, and is checked like any other', async (t) => {
+  const world = await makeQuickWorld(t, { backend: 'msb', settings: OPEN });
   const { port } = await startDaemon(t, '127.0.0.2');
   // The stand-in's VM has no way to any address but the host's alias.
   const result = await world.launch(world.payload({ script: 'echo ran' }, { daemonUrl: `http://127.0.0.2:${port}` }));

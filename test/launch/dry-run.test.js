@@ -20,10 +20,9 @@ for (const backend of BACKENDS) {
       msb: [`host:${port}`],
       sbx: [`localhost:${port}`, `host.docker.internal:${port}`],
     };
-    t.same(
-      plan.allow.filter((entry) => entry.endsWith(`:${port}`)),
-      rules[backend],
-    );
+    const toDaemon = ({ allow }) => allow.filter((entry) => entry.endsWith(`:${port}`));
+    t.same(toDaemon(plan), backend === 'local' ? rules.local : [], 'a VM has only the gate');
+    t.same(toDaemon(await world.plan(payload, ['--daemon-access', 'open'])), rules[backend]);
 
     const text = await world.launch(payload, [], { env: { AGOR_SANDBOX_DRY_RUN: '1' } });
     t.same(
@@ -62,5 +61,5 @@ t.test('with nothing installed it warns, and assumes msb', async (t) => {
   const world = await makeWorld(t);
   const result = await world.launch(world.payload(), ['--dry-run', '--config', '/dev/null']);
   t.match(result, { exitCode: 0, stdout: /acq create shell .*agor-executor --stdin.*acq rm /s });
-  t.match(result.stderr, /acq was not found.*executor was not found.*assuming the msb backend.*GitHub's included/s);
+  t.match(result.stderr, /acq was not found.*executor was not found.*assuming the msb backend/s);
 });

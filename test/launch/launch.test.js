@@ -99,7 +99,9 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
     const { data } = resultOf(
       await world.launch(payload, ['{session_id}'], { env: { ...daemonEnv, SSH_AUTH_SOCK: '/s' } }),
     );
-    t.ok(JSON.stringify(data.payload) === JSON.stringify({ ...payload, env: kept }), 'only env differs');
+    const { sessionToken } = data.payload;
+    t.not(sessionToken, payload.sessionToken);
+    t.ok(JSON.stringify(data.payload) === JSON.stringify({ ...payload, sessionToken, env: kept }), 'the rest is kept');
     t.same(data.argv, ['--stdin']);
     t.equal(data.cwd, world.worktree);
     t.notMatch(
@@ -111,6 +113,8 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: the guest probes the daemon only if its way there is not the host's own`, async (t) => {
     const world = await makeWorld(t, { backend });
     t.equal((await world.inGuest('true')).exitCode, 0);
+    t.same(world.daemon.sent('GET', '/health'), []);
+    t.equal((await world.inGuest('true', {}, ['--daemon-access', 'open'])).exitCode, 0);
     t.equal(world.daemon.sent('GET', '/health').length, backend === 'local' ? 0 : 1);
   });
 
@@ -131,7 +135,7 @@ for (const backend of ['msb', 'sbx']) {
     const plan = await world.plan(payload);
     await world.launch(payload);
     const [{ name }] = world.acq.created();
-    const calls = world.acq.calls().filter(({ step }) => step !== 'secret has');
+    const calls = world.acq.calls().filter(({ step }) => !['secret has', 'secret ls'].includes(step));
     t.same(
       calls.map(({ argv }) => argv),
       plan.commands.map(([, ...argv]) => argv.map((word) => word.replaceAll(plan.name, name))),

@@ -4,7 +4,7 @@ import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
 import { BACKENDS, DRIVERS, KEY, list, makeWorld, read, write } from '../support/world.js';
 
-t.test('msb: two host ports, and no credential', async (t) => {
+t.test('msb: one host port, and no credential', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
   write(join(world.home, '.local/share/acq/secrets/acq.github'), 'global-github-token');
   const env = {
@@ -19,7 +19,8 @@ t.test('msb: two host ports, and no credential', async (t) => {
     { env },
   );
   const [created] = world.acq.created();
-  t.match(created.hostPorts, { length: 2, 0: world.daemon.port }, "the other is the gate's");
+  t.equal(created.hostPorts.length, 1);
+  t.not(created.hostPorts[0], world.daemon.port, "it is the gate's");
   t.same([created.secrets, created.slowSteps], [{}, []]);
   t.match(created, { cpus: '3', memory: '8G', image: 'mine:1', deniesByDefault: true });
   t.notOk(created.sshAgent);
@@ -55,9 +56,15 @@ t.test('msb: where that cannot be arranged, nothing runs', async (t) => {
   t.same(world.leftovers(), []);
 });
 
+t.test("msb: an image that cannot be pulled is exit 6, with acq's reason", async (t) => {
+  const world = await makeWorld(t, { backend: 'msb', acq: { cannotPull: true } });
+  t.match(await world.inGuest('echo ran'), { exitCode: 6, stdout: /^$/, stderr: /agor-sandbox: .*failed to pull/ });
+  t.same(world.leftovers(), []);
+});
+
 for (const msbVersion of ['0.6.18', '0.7.7']) {
   t.test(`msb ${msbVersion}: a request that holds the placeholder arrives`, async (t) => {
-    const world = await makeWorld(t, { backend: 'msb', acq: { msbVersion } });
+    const world = await makeWorld(t, { backend: 'msb', acq: { msbVersion }, settings: { 'daemon-access': 'open' } });
     t.equal((await world.inGuest(`env | curl -fsSm 20 --data-binary @- ${world.daemon.url}/env`)).exitCode, 0);
     t.match(world.daemon.sent('POST', '/env')[0].body, 'USAI_API_KEY=$MSB_USAI_API_KEY');
     t.same(world.acq.created()[0].secrets, { USAI_API_KEY: KEY });
@@ -140,7 +147,7 @@ t.test('sbx: a key file is exit 3, with the command to run', async (t) => {
     exitCode: 3,
     stderr: /secret set -g usai" at a terminal/,
   });
-  await world.inGuest('true', {}, ['--cpus', '3', '--memory', '512M']);
+  await world.inGuest('true', {}, ['--cpus', '3', '--memory', '512M', '--daemon-access', 'open']);
   t.match(world.acq.created(), [{ cpus: '3', memory: '512M', hostPorts: [world.daemon.port] }]);
 });
 

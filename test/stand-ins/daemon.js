@@ -12,21 +12,24 @@ export async function listen(t, server, host = '127.0.0.1', port = 0) {
   return server.address().port;
 }
 
-/** The REST side of Agor's daemon. It answers a GET from `rows`, by path, and records every request. */
+/** The REST side of Agor's daemon. It records every request, and answers by `routes`, or a GET from `rows`. */
 export async function startDaemon(t, host = '127.0.0.1') {
   const rows = { '/health': { status: 'ok' }, '/messages': { total: 3 } };
   const requests = [];
+  const routes = {};
   const server = createServer(async (request, response) => {
     const { method, headers } = request;
     const path = request.url.split('?')[0];
-    requests.push({ method, path, headers, body: await text(request) });
+    const seen = { method, path, headers, body: await text(request) };
+    requests.push(seen);
+    if (routes[`${method} ${path}`]) return routes[`${method} ${path}`](seen, response);
     const row = method === 'GET' ? rows[path] : {};
-    response.writeHead(row ? 200 : 404).end(JSON.stringify(row ?? { name: 'NotFound' }));
+    return response.writeHead(row ? 200 : 404).end(JSON.stringify(row ?? { name: 'NotFound' }));
   });
   const port = await listen(t, server, host);
   const sent = (method, prefix) =>
     requests.filter((request) => request.method === method && request.path.startsWith(prefix));
   /** The texts that were added to the conversation. */
   const told = () => sent('POST', '/messages').map(({ body }) => JSON.parse(body).content);
-  return { server, port, url: `http://localhost:${port}`, rows, requests, sent, told };
+  return { server, port, url: `http://localhost:${port}`, rows, routes, requests, sent, told };
 }

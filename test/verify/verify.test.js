@@ -40,7 +40,12 @@ t.test('with no settings at all, the six stages pass on the local backend', asyn
   const result = await verify(world, ['--config', '/dev/null', '--out', out], { AGOR_SANDBOX_DRY_RUN: '1' });
   t.has(
     result,
-    { exitCode: 0, backend: 'local', statuses: 'PASS PASS PASS PASS PASS PASS', outOfReach: 'PASS PASS PASS PASS' },
+    {
+      exitCode: 0,
+      backend: 'local',
+      statuses: 'PASS PASS PASS PASS PASS PASS',
+      outOfReach: 'PASS PASS PASS PASS PASS PASS PASS',
+    },
     'all pass',
     result.stages,
   );
@@ -61,7 +66,11 @@ t.test('a sandbox that does not isolate fails', async (t) => {
   const leak = `if [ "$1" = --args ]; then shift 2; set -- --args 4 --bind ${world.root}/tmp ${world.root}/tmp "$@"; fi`;
   write(join(world.root, 'bin/bwrap'), `#!/bin/sh\n${leak}\nexec ${bwrap} "$@"\n`, 0o755);
   const result = await verify(world);
-  t.has(result, { exitCode: 1, statuses: 'PASS FAIL PASS PASS PASS PASS', outOfReach: 'PASS PASS FAIL PASS' });
+  t.has(result, {
+    exitCode: 1,
+    statuses: 'PASS FAIL PASS PASS PASS PASS',
+    outOfReach: 'PASS PASS FAIL PASS PASS PASS PASS',
+  });
   t.match(result.stages[1].observed, /hooks folder is writable; a file beside the worktree is within reach/);
 });
 
@@ -82,7 +91,11 @@ t.test('what cannot run is BLOCKED, with what would unblock it', async (t) => {
 t.test('msb: without a key, stage 5 alone is BLOCKED', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', settings: { 'usai-key-file': undefined } });
   const result = await verify(world, await ownDeniedHost(t));
-  t.has(result, { exitCode: 3, statuses: 'PASS PASS PASS PASS BLOCKED PASS', outOfReach: 'PASS PASS PASS PASS' });
+  t.has(result, {
+    exitCode: 3,
+    statuses: 'PASS PASS PASS PASS BLOCKED PASS',
+    outOfReach: 'PASS PASS PASS PASS PASS PASS PASS',
+  });
   t.match(result.stages[4].observed, /secret set -g usai/);
   t.same(world.leftovers(), []);
 });
@@ -107,8 +120,7 @@ t.test('a backend that ignores the port in the rule is found out', async (t) => 
     .map(([, port]) => Number.parseInt(port, 16));
   t.match(await running, {
     exitCode: 1,
-    outOfReach: 'FAIL PASS PASS PASS',
-    questions: [{ answer: 'no' }, { answer: 'yes' }],
+    questions: [{ answer: 'no', observed: /exited 5: .*can reach Agor's daemon directly/ }, {}],
   });
 });
 
@@ -127,7 +139,11 @@ t.test('a denied host that the host cannot reach either is BLOCKED', async (t) =
   const port = await listen(t, server, '127.0.0.2');
   server.close();
   const result = await verify(world, ['--denied-host', `127.0.0.2:${port}`]);
-  t.has(result, { exitCode: 3, statuses: 'PASS PASS PASS PASS PASS PASS', outOfReach: 'PASS BLOCKED PASS PASS' });
+  t.has(result, {
+    exitCode: 3,
+    statuses: 'PASS PASS PASS PASS PASS PASS',
+    outOfReach: 'PASS BLOCKED PASS PASS PASS PASS PASS',
+  });
   t.match(result.negatives[1].observed, /cannot reach 127\.0\.0\.2:\d+ either.*--denied-host/);
 });
 

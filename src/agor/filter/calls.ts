@@ -50,8 +50,7 @@ function dataIf(isOwn: (data: Row, scope: Scope) => boolean) {
 }
 
 function ofOwnSession({ query }: Call, scope: Scope) {
-  const hasAlternatives = '$or' in query || '$and' in query;
-  if (scope.session === undefined || hasAlternatives || !namesOnlyOwn(query, scope)) return undefined;
+  if (scope.session === undefined || !namesOnlyOwn(query, scope)) return undefined;
   return { query: { ...query, session_id: scope.session } };
 }
 

@@ -5,8 +5,9 @@ import { isOneOf, type Scope } from './scope.ts';
 
 type Row = Record<string, unknown>;
 
-/** A field that names an owner, a place or a right. */
-const LEADS_OUT = /_by$|_ids?$|Ids?$|path$|^(genealogy|permission_config|callback_config|agentic_tool|unix_username)$/i;
+/** A field that names an owner, a place or a right, or that holds the alternatives of a query. */
+const LEADS_OUT =
+  /_by$|_ids?$|Ids?$|path$|^(\$or|\$and|genealogy|permission_config|callback_config|agentic_tool|unix_username)$/i;
 
 /** These are the ids of a tool, or of the row itself, and of nothing else that Agor has. */
 const OF_THE_TOOL = /^(message|parent_tool_use|tool_use|agent_session|sdk_session|request|attempt|original|parent)_id$/;
