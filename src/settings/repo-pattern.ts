@@ -1,10 +1,10 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { realPath } from '../base/paths.ts';
-import { pathGlob } from '../gate/policy/glob.ts';
+import { type Glob, pathGlob } from '../gate/policy/glob.ts';
 import type { ToPath } from './option.ts';
 
 /** Reads the heading of a section under `repos:`: a slug, a path, or a glob of either. */
-export function repoPattern(pattern: string, place: string, toPath: ToPath): RegExp {
+export function repoPattern(pattern: string, place: string, toPath: ToPath): Glob {
   try {
     return pathGlob(
       (/^[/~]/.test(pattern) ? realPath(toPath(pattern)) : pattern).replace(/\/+$/, '').replace(/^\*$/, '**'),

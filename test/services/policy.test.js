@@ -3,7 +3,7 @@ import t from 'tap';
 import { parse } from 'yaml';
 import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
-import { listEcho } from './support.js';
+import { listEcho, writePolicy } from './support.js';
 
 const { decide } = await importSource('gate/policy/decide.ts');
 const { policyFor } = await importSource('services/policy/policy.ts');
@@ -87,6 +87,14 @@ function checkDecisions(t, policyFile, lines) {
 }
 
 t.test("decisions follow OpenShell's rules", async (t) => checkDecisions(t, file, DECISIONS));
+
+t.test('a glob with five stars is decided against a query of 15 KB', async (t) => {
+  const rules = [{ allow: { method: 'GET', path: '/search', query: { q: '*a*a*a*a*b' } } }];
+  const stars = writePolicy(world, { notes: { rules } });
+  const search = (text) => check(stars, 'notes', 'GET', `/search?q=${text}`);
+  t.match(await search('a'.repeat(15_000)), { exitCode: 1, stdout: /^denied: .* with this query/ });
+  t.match(await search(`${'a'.repeat(15_000)}b`), { exitCode: 0, stdout: /^allowed: / });
+});
 
 t.test('check exits 0 for what is allowed, and 1 for what is denied', async (t) => {
   t.match(await check(file, 'notes', 'head', '/repos/a'), { exitCode: 0, stdout: /^allowed: / });

@@ -1,4 +1,4 @@
-import { pathGlob, textGlob } from './glob.ts';
+import { type Glob, pathGlob, textGlob } from './glob.ts';
 import type { WrittenEndpoint, WrittenRule } from './schema.ts';
 
 export interface Rule {
@@ -7,15 +7,15 @@ export interface Rule {
   source: string;
   /** In upper case, or `*`. */
   method: string;
-  path: RegExp;
-  query: [name: string, globs: RegExp[]][];
+  path: Glob;
+  query: [name: string, globs: Glob[]][];
 }
 
 /** What one endpoint of a policy says about a service. */
 export interface Grant {
   written: WrittenEndpoint;
   /** The paths that the endpoint speaks of, if not all. */
-  scope?: RegExp;
+  scope?: Glob;
   allow: Rule[];
   deny: Rule[];
 }
