@@ -6,6 +6,13 @@ import { seemOrdinary } from '../support/users.js';
 import { printed } from '../support/wait.js';
 import { list, makeWorld, PROJECT, read, resultOf, write } from '../support/world.js';
 
+const GATEWAY = {
+  version: '0.1',
+  enable_bind_mounts: true,
+  allow_driver_config: true,
+  resource_admission: { enabled: false },
+};
+
 async function openShellWorld(t) {
   const world = seemOrdinary(
     await makeWorld(t, { settings: { backend: 'openshell', image: 'example.test/guest:1', memory: '2G' } }),
@@ -18,17 +25,39 @@ async function openShellWorld(t) {
     `#!/bin/sh\nexec '${process.execPath}' '${cli}' '${store}' "$@"\n`,
     0o755,
   );
+  const setGateway = (changes) => write(join(store, 'gateway.json'), JSON.stringify({ ...GATEWAY, ...changes }));
+  setGateway({});
   return Object.assign(world, {
-    store,
+    setGateway,
     left: async () => [...(await world.untilClean()), ...list(join(store, 'sandboxes'))],
   });
 }
 
-t.test('verify passes, and doctor calls the backend experimental', async (t) => {
+for (const version of ['0.0', '0.1']) {
+  t.test(`on ${version}, verify passes and doctor calls the backend experimental`, async (t) => {
+    const world = await openShellWorld(t);
+    world.setGateway({ version });
+    const { exitCode, stdout } = await world.cli(['verify', '--backend', 'openshell']);
+    t.equal(exitCode, 0, stdout);
+    t.match((await world.cli(['doctor'])).stdout, /WARN experimental .* has not been run.*OK +gateway/s);
+    t.same(await world.left(), []);
+  });
+}
+
+t.test('a gateway that lacks a setting refuses the sandbox, and doctor names all three', async (t) => {
   const world = await openShellWorld(t);
-  const { exitCode, stdout } = await world.cli(['verify', '--backend', 'openshell']);
-  t.equal(exitCode, 0, stdout);
-  t.match((await world.cli(['doctor'])).stdout, /WARN experimental .* has not been run.*OK +gateway/s);
+  for (const [setting, stderr] of [
+    ['enable_bind_mounts', /require enable_bind_mounts/],
+    ['allow_driver_config', /takes no driver config/],
+    ['resource_admission', /resource admission refuses/],
+  ]) {
+    world.setGateway({ [setting]: undefined });
+    t.match(await world.cli(['run', world.worktree, '--', 'true']), { exitCode: 6, stderr }, setting);
+  }
+  t.match(
+    (await world.cli(['doctor'])).stdout,
+    /enable_bind_mounts = true.*allow_driver_config = true.*resource_admission.enabled = false/s,
+  );
   t.same(await world.left(), []);
 });
 
@@ -57,7 +86,5 @@ t.test('run passes every byte, and says so when the client dies', async (t) => {
   const input = randomBytes(2 * 1024 * 1024);
   t.ok(input.equals((await run('cat /dev/stdin', { input, encoding: 'buffer', stripFinalNewline: false })).stdout));
   t.match(await run('kill -9 $PPID'), { exitCode: 6, stderr: /"openshell sandbox exec" lost its connection/ });
-  write(join(world.store, 'no-bind-mounts'), '');
-  t.match(await run('true'), { exitCode: 6, stderr: /enable_bind_mounts/ });
   t.same(await world.left(), []);
 });

@@ -14,11 +14,14 @@ import { GATEWAY_VARIABLES, planOpenShell } from './plan.ts';
 
 const UNTRIED = 'the openshell backend is experimental, and has not been run against OpenShell itself.';
 const FIND_OUT = '"agor-sandbox verify --backend openshell" shows whether it works here.';
-const GATEWAY = 'It needs a gateway on this host, with the Docker or Podman driver and enable_bind_mounts = true.';
+const GATEWAY =
+  'It needs a gateway on this host, whose Docker or Podman driver has enable_bind_mounts = true, ' +
+  'and from 0.1 also allow_driver_config = true and resource_admission.enabled = false.';
 
 async function checkGateway(program: string): Promise<Check> {
   const env = { ...inheritedEnv(), ...driverEnv(driver) };
-  const result = await run([program, 'sandbox', 'list', '--names', '--limit', '1'], { env, timeoutMs: 30_000 });
+  // The flag that shortens a list has another name from 0.1 on.
+  const result = await run([program, 'sandbox', 'list', '--names'], { env, timeoutMs: 30_000 });
   return result.code === 0
     ? ok('gateway', 'it answers.')
     : fault('gateway', `it does not answer: ${lastWords(result, 2)}.`, GATEWAY);
@@ -42,7 +45,7 @@ export const driver: Driver = {
       notes: [],
       hidesFolders: false,
       checkHost: async () => [
-        caution('experimental', UNTRIED, FIND_OUT),
+        caution('experimental', UNTRIED, `${GATEWAY} ${FIND_OUT}`),
         ...(program ? [await checkGateway(program)] : []),
       ],
       plan: (request) => planOpenShell(request, program ?? 'openshell', settings, usai),

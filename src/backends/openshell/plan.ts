@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { formatHostPort } from '../../base/hosts.ts';
 import { digest } from '../../base/ids.ts';
+import { bothWays } from '../../guest/job.ts';
 import { driverEnv } from '../../sandbox/host-env.ts';
 import type { BackendPlan, SandboxRequest } from '../../sandbox/plan.ts';
 import { quickStep } from '../../sandbox/step.ts';
@@ -116,7 +117,8 @@ export function planOpenShell(
       env,
       links: [],
       forwards,
-      channel: { port: gatePort, routes: [{ host: HOST_ALIAS, proxied: true }], isOnlyWay: true },
+      // From 0.1 there are no proxy variables, and OpenShell catches a direct connection.
+      channel: { port: gatePort, routes: bothWays(HOST_ALIAS), isOnlyWay: true },
     },
   };
 }

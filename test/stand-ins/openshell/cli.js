@@ -1,5 +1,6 @@
-// Stands in for NVIDIA's openshell, after its source at 2f7fb65: `sandbox create`, `exec`, `list` and `delete`.
-// A jail takes the container's place. Its folder is the first argument.
+// Stands in for NVIDIA's openshell: `sandbox create`, `exec`, `list` and `delete`. A jail takes the container's place.
+// Its folder is the first argument. There gateway.json has the driver's settings and the version: "0.0" follows the
+// source at 2f7fb65, and "0.1" the docs of that release.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -7,12 +8,15 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 import { parse } from 'yaml';
-import { HOST_ADDRESS, startProxy } from './proxy.js';
+import { endpointsOf, HOST_ADDRESS, startProxy } from './proxy.js';
 
 const [store, noun, verb, ...args] = process.argv.slice(2);
 const [text, flag, list] = [{ type: 'string' }, { type: 'boolean' }, { type: 'string', multiple: true }];
 const RESERVED = ['/opt/openshell', '/etc/openshell', '/run/openshell'];
 const MOST_STDIN = 4 * 1024 * 1024;
+const gateway = JSON.parse(readFileSync(join(store, 'gateway.json'), 'utf8'));
+const isOld = gateway.version === '0.0';
+const PAGE_FLAG = isOld ? 'limit' : 'page-size';
 
 const folderOf = (name) => join(store, 'sandboxes', name);
 const load = (name) => existsSync(folderOf(name)) && JSON.parse(readFileSync(join(folderOf(name), 'state'), 'utf8'));
@@ -42,7 +46,9 @@ const VERBS = {
       check(detach, 'without --detach this would attach to the main process');
       check(/^[\d.]+[KMGT]i?$/.test(memory), 'invalid --memory value');
       check(![policy.process.run_as_user, policy.process.run_as_group].includes('0'), 'root is not allowed');
-      check(!existsSync(join(store, 'no-bind-mounts')), 'docker bind mounts require enable_bind_mounts = true');
+      check(isOld || gateway.allow_driver_config, 'the gateway takes no driver config');
+      check(gateway.enable_bind_mounts, 'docker bind mounts require enable_bind_mounts = true');
+      check(isOld || gateway.resource_admission?.enabled === false, 'resource admission refuses a bind mount');
       for (const { type, source, target } of mounts) {
         check(type === 'bind' && existsSync(source), `bind source ${source} does not exist`);
         check(!RESERVED.some((path) => `${path}/`.startsWith(`${target}/`)), 'mount target is reserved');
@@ -80,6 +86,7 @@ const VERBS = {
         [join(import.meta.dirname, 'inside.cjs'), '/run/inside.cjs'],
         [join(folderOf(name), 'hosts'), '/etc/hosts'],
       ];
+      const caught = isOld ? null : { address: HOST_ADDRESS, endpoints: endpointsOf(policy) };
       const jail = spawn(
         'bwrap',
         [
@@ -93,7 +100,7 @@ const VERBS = {
           ],
           // Some builds of Node keep their libraries beside the program.
           ...['--ro-bind-try', join(process.execPath, '..', '..', 'lib'), '/run/lib'],
-          ...['--chdir', '/', '--', 'node', '/run/inside.cjs', ...command],
+          ...['--chdir', '/', '--', 'node', '/run/inside.cjs', JSON.stringify(caught), ...command],
         ],
         { env: { PATH: '/run/bin:/usr/bin:/bin' }, stdio: ['pipe', 1, 2] },
       );
@@ -104,8 +111,8 @@ const VERBS = {
 
   // A delete returns early: the sandbox is listed once more.
   list: {
-    options: { names: flag, selector: text, limit: text },
-    run({ selector, limit = 100 }) {
+    options: { names: flag, selector: text, [PAGE_FLAG]: text },
+    run({ selector, [PAGE_FLAG]: limit = 100 }) {
       const found = readdirSync(join(store, 'sandboxes')).filter(
         (name) => !selector || load(name).labels.includes(selector),
       );

@@ -6,11 +6,14 @@ import { pipeline } from 'node:stream';
 /** The host as a container sees it, which is not where a server on 127.0.0.1 listens. */
 export const HOST_ADDRESS = '127.0.0.3';
 
+/** An entry that names no program opens nothing. */
+export function endpointsOf(policy) {
+  return Object.values(policy.network_policies).flatMap((entry) => (entry.binaries?.length ? entry.endpoints : []));
+}
+
 /** The sandbox's proxy. It opens TLS unless an endpoint says `skip`, which here ends the connection. */
 export async function startProxy(socket, policy) {
-  const endpoints = Object.values(policy.network_policies).flatMap((entry) =>
-    entry.binaries?.length ? entry.endpoints : [],
-  );
+  const endpoints = endpointsOf(policy);
   const server = createServer((_, response) => response.writeHead(403).end());
   server.on('connect', ({ url }, near) => {
     const endpoint = endpoints.find(
