@@ -75,7 +75,7 @@ deny bare POST /tools.json
 deny unnamed GET /`.split('\n');
 
 const world = await makeWorld(t);
-const file = write(join(world.root, 'policy.yaml'), POLICY);
+const file = write(join(world.root, 'notes.yaml'), POLICY);
 const check = (...words) => world.cli(['policy', 'check', ...words]);
 
 function checkDecisions(t, policyFile, lines) {
@@ -87,6 +87,24 @@ function checkDecisions(t, policyFile, lines) {
 }
 
 t.test("decisions follow OpenShell's rules", async (t) => checkDecisions(t, file, DECISIONS));
+
+t.test('a deny rule that ends in a slash also denies the path without it', async (t) => {
+  const denials = ['/push/', '/jobs/*/cancel/', '/{tags/,names/}', '/images/**'].map((path) => ({ method: '*', path }));
+  checkDecisions(t, writePolicy(world, { notes: { access: 'full', deny_rules: denials } }), [
+    'deny notes POST /push',
+    'deny notes POST /push/',
+    'deny notes POST /jobs/7/cancel',
+    'deny notes GET /tags',
+    'allow notes POST /pushed',
+    'allow notes POST /push/more',
+    'allow notes GET /images',
+  ]);
+});
+
+t.test('an allow rule that ends in a slash allows only that spelling', async (t) => {
+  const rules = [{ allow: { method: 'POST', path: '/push/' } }];
+  checkDecisions(t, writePolicy(world, { notes: { rules } }), ['allow notes POST /push/', 'deny notes POST /push']);
+});
 
 t.test('a glob with five stars is decided against a query of 15 KB', async (t) => {
   const rules = [{ allow: { method: 'GET', path: '/search', query: { q: '*a*a*a*a*b' } } }];

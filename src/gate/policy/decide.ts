@@ -37,8 +37,14 @@ function covering(grants: Grant[], kind: 'allow' | 'deny', method: string, paths
 
 /** Many servers ignore a slash at the end or decode `%2F`, so a deny rule covers those readings too. */
 function denials(grants: Grant[], method: string, path: string): Rule[] {
-  const readings = [path, path.replaceAll('%2F', '/')].flatMap((each) => [each, each.replace(/(?<=.)\/$/, '')]);
-  return covering(grants, 'deny', method, readings);
+  const readings = [path, path.replaceAll('%2F', '/')];
+  const bare = readings.map((each) => each.replace(/(?<=.)\/$/, ''));
+  const slashed = bare.map((each) => `${each}/`);
+  return [
+    ...covering(grants, 'deny', method, [...readings, ...bare]),
+    // A last star also matches nothing, yet `/repos/**` does not speak of `/repos`.
+    ...covering(grants, 'deny', method, slashed).filter(({ written }) => !written.path.endsWith('*')),
+  ];
 }
 
 /** Whether some query makes this request allowed. */
