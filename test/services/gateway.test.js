@@ -94,6 +94,26 @@ t.test('a service that dies is reported to the user and to the agent', async (t)
   t.equal((await end()).exitCode, 0);
 });
 
+t.test('/healthz needs no token and no rule, and says whether the service lives', async (t) => {
+  const { url, call, end, running } = await holdTask(await echoWorld(t));
+  const bare = (method, path) => send(url, method, path, '', {});
+  t.strictSame(await bare('GET', '/healthz'), { status: 200, body: { status: 'ok' } });
+  t.equal((await bare('POST', '/healthz')).status, 401);
+  t.equal((await bare('GET', '/healthz/../notes/1')).status, 401);
+  const reported = printed(running, 'died with exit code 9', 'stderr');
+  await call('POST', '/crash');
+  await reported;
+  t.match(await bare('GET', '/healthz'), { status: 502, body: { detail: /has died/ } });
+  await end();
+});
+
+t.test("a guest gets 200 from the provisioner's /healthz with no token", async (t) => {
+  const world = await makeWorld(t);
+  world.configure({ service: ['provisioner'], policy: 'restricted' });
+  const result = await world.inGuest(`curl -s -o /dev/null -w '%{http_code}' "$PROVISIONER_URL/healthz"`);
+  t.equal(result.stdout, '200');
+});
+
 t.test('without a policy everything is denied, and discovery says so', async (t) => {
   const world = await echoWorld(t);
   world.configure({ policy: undefined });

@@ -72,6 +72,7 @@ deny provisioner POST /repo/provision
 deny bare GET /
 allow bare GET /tools.json
 deny bare POST /tools.json
+allow bare GET /healthz
 deny unnamed GET /`.split('\n');
 
 const world = await makeWorld(t);
@@ -169,6 +170,7 @@ t.test('export writes an enforcing policy that decides as its source does', asyn
   const { stdout } = await world.cli([...args, listEcho(world, { name: 'notes', port: 7000 })]);
   const { notes, provisioner } = parse(stdout).network_policies;
   t.match(notes.endpoints, [{ host: 'host.openshell.internal', port: 7000, protocol: 'rest', enforcement: 'enforce' }]);
+  t.ok(provisioner.endpoints[0].rules.some(({ allow }) => allow.path === '/healthz'));
   t.same(provisioner.binaries, [{ path: '/usr/bin/curl' }]);
   const exported = write(join(world.root, 'exported.yaml'), stdout);
   const exportedLines = DECISIONS.filter((line) => /provisioner|search|secret/.test(line));

@@ -1,6 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { LOOPBACK } from '../../base/listen.ts';
-import { DISCOVERY, decide, isDiscovery } from '../policy/decide.ts';
+import { DISCOVERY, decide, HEALTH, isOpenRoute } from '../policy/decide.ts';
 import type { Grant } from '../policy/grant.ts';
 import { forward, readBody, type Upstream } from './forward.ts';
 import { bearerCheck } from './requests.ts';
@@ -21,13 +21,22 @@ function reply(response: ServerResponse, status: number, body: object, headers =
   response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(`${JSON.stringify(body)}\n`);
 }
 
-async function pass({ name, upstream }: Routed, request: IncomingMessage, path: string, response: ServerResponse) {
-  const unavailable = (why: string) =>
-    reply(response, 502, { error: 'service_unavailable', detail: `Service "${name}" ${why}. Tell the user.` });
+function unavailable(response: ServerResponse, { name, upstream: { exitCode } }: Routed): void {
+  const why = exitCode === undefined ? 'did not answer' : `has died, with exit code ${exitCode}`;
+  reply(response, 502, { error: 'service_unavailable', detail: `Service "${name}" ${why}. Tell the user.` });
+}
+
+async function pass(service: Routed, request: IncomingMessage, path: string, response: ServerResponse) {
   const body = await readBody(request);
   if (!body) return reply(response, 413, { error: 'body_too_large', detail: 'A body may have at most 1 MB.' });
-  if (upstream.exitCode !== undefined) return unavailable(`has died, with exit code ${upstream.exitCode}`);
-  await forward(upstream, request, path, body, response).catch(() => unavailable('did not answer'));
+  if (service.upstream.exitCode !== undefined) return unavailable(response, service);
+  await forward(service.upstream, request, path, body, response).catch(() => unavailable(response, service));
+}
+
+/** The service is not asked, so nothing from a caller without the token reaches it. */
+function replyHealth(response: ServerResponse, service: Routed): void {
+  if (service.upstream.exitCode === undefined) reply(response, 200, { status: 'ok' });
+  else unavailable(response, service);
 }
 
 /** Serves each service under its name, at the gate's `port`. `record` gets one line for each decision. */
@@ -45,7 +54,7 @@ export function gatewayFor(
     const asked = `${method} ${JSON.stringify(url.replace(/\?.*/s, '').slice(0, 200))}`;
     const [, name, rest = ''] = /^\/([\w-]+)([/?].*)?$/s.exec(url) ?? [];
     const wrongToken = refuseToken(request.headers.authorization);
-    if (wrongToken && !isDiscovery(method, rest.replace(/\?.*/s, ''))) {
+    if (wrongToken && !isOpenRoute(method, rest.replace(/\?.*/s, ''))) {
       record(`denied ${asked}: it lacks the token`);
       return reply(response, 401, { error: 'unauthorized', detail: wrongToken }, { 'www-authenticate': 'Bearer' });
     }
@@ -66,7 +75,8 @@ export function gatewayFor(
       return reply(response, 403, denial);
     }
     const { path, forward: normal } = decision.target;
-    if (!isDiscovery(method, path)) return pass(service, request, normal, response);
+    if (!isOpenRoute(method, path)) return pass(service, request, normal, response);
+    if (path === HEALTH) return replyHealth(response, service);
     const servers = [{ url: serviceUrl(port, service.name) }];
     reply(response, 200, path === '/tools.json' ? { tools } : { ...openApi, servers });
   }

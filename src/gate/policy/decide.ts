@@ -1,16 +1,19 @@
 import type { Grant, Rule } from './grant.ts';
 import { normalise, type Target } from './target.ts';
 
-/** The gateway answers these itself under any policy: an agent that cannot list the routes guesses them. */
+/** An agent that cannot list the routes guesses them. */
 export const DISCOVERY = ['/openapi.json', '/tools.json'];
+export const HEALTH = '/healthz';
+/** The gateway answers these itself, under any policy and with no token. */
+export const OPEN_ROUTES = [...DISCOVERY, HEALTH];
 
 export type Decision = { reason: string; rule?: string } & (
   | { allowed: true; target: Target }
   | { allowed: false; target?: Target }
 );
 
-export function isDiscovery(method: string, path: string): boolean {
-  return (method === 'GET' || method === 'HEAD') && DISCOVERY.includes(path);
+export function isOpenRoute(method: string, path: string): boolean {
+  return (method === 'GET' || method === 'HEAD') && OPEN_ROUTES.includes(path);
 }
 
 function hasMethod(rule: Rule, method: string): boolean {
@@ -60,7 +63,7 @@ export function decide(grants: Grant[], rawMethod: string, rawTarget: string): D
   const target = normalise(rawTarget, lenient.length > 0);
   if (typeof target === 'string') return { allowed: false, reason: `the path ${target}` };
   const { path, query } = target;
-  if (isDiscovery(method, path)) return { allowed: true, target, reason: 'discovery is always allowed' };
+  if (isOpenRoute(method, path)) return { allowed: true, target, reason: `${path} is always allowed` };
 
   const denial = denials(grants, method, path).find((rule) => hasQuery(rule, query, 'some'));
   const allowing = covering(path.includes('%2F') ? lenient : grants, 'allow', method, [path]);

@@ -1,6 +1,6 @@
 import { LOOPBACK } from '../../base/listen.ts';
 import type { Upstream } from '../../gate/gateway/forward.ts';
-import { DISCOVERY, isDiscovery, mayAllow } from '../../gate/policy/decide.ts';
+import { DISCOVERY, isOpenRoute, mayAllow } from '../../gate/policy/decide.ts';
 import { exampleOf } from '../../gate/policy/glob.ts';
 import type { Grant } from '../../gate/policy/grant.ts';
 import { request } from '../../gate/request.ts';
@@ -69,11 +69,11 @@ function filterOpenApi(document: unknown, offers: (method: string, path: string)
 }
 
 export function makeCatalog(name: string, grants: Grant[], { openApi, tools: listed }: Descriptions): Catalog {
-  const offers = (method: string, path: string) => !isDiscovery(method, path) && isOffered(grants, method, path);
+  const offers = (method: string, path: string) => !isOpenRoute(method, path) && isOffered(grants, method, path);
   const documented = toolsFromOpenApi(openApi);
   const described = [readTools(listed), documented].find((found) => found.length > 0);
   const tools =
     described?.filter((tool) => offers(...routeOf(tool))) ??
-    toolsFromRules(grants).filter((tool) => !isDiscovery(...routeOf(tool)));
+    toolsFromRules(grants).filter((tool) => !isOpenRoute(...routeOf(tool)));
   return { tools, openApi: documented.length > 0 ? filterOpenApi(openApi, offers) : openApiFromTools(name, tools) };
 }

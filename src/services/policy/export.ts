@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { Exit, Failure } from '../../base/failure.ts';
-import { DISCOVERY } from '../../gate/policy/decide.ts';
+import { OPEN_ROUTES } from '../../gate/policy/decide.ts';
 import { acrossDots } from '../../gate/policy/glob.ts';
 import type { Grant } from '../../gate/policy/grant.ts';
 import type { WrittenRule } from '../../gate/policy/schema.ts';
@@ -24,13 +24,13 @@ function endpointsOf(service: Service, grants: Grant[]): object[] {
     const what = `service "${service.name}" has no port, and an OpenShell policy must name one.`;
     throw new Failure(Exit.usage, what, 'Give it a "port" in the services file.');
   }
-  const discovery = DISCOVERY.map((path) => ({ method: 'GET', path }));
+  const open = OPEN_ROUTES.map((path) => ({ method: 'GET', path }));
   const scopes = new Set([undefined, ...grants.map(({ written }) => written.path)]);
   return [...scopes].map((path) => {
     const own = grants.filter(({ written }) => written.path === path);
     const written = (kind: 'allow' | 'deny') =>
       own.flatMap((grant) => grant[kind].map((rule) => exportRule(rule.written)));
-    const allowed = [...(path === undefined ? discovery : []), ...written('allow')];
+    const allowed = [...(path === undefined ? open : []), ...written('allow')];
     const rules = [...new Map(allowed.map((allow) => [JSON.stringify(allow), { allow }])).values()];
     // OpenShell only logs a violation unless it is told to enforce, and it rejects an empty list.
     return {
