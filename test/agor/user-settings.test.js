@@ -101,6 +101,18 @@ t.test("a skill's scripts and programs work as on the host, and its keys stay ou
   t.notMatch(stdout, /private|sk-ant/);
 });
 
+t.test('the limit counts files and not folders, so 2,600 skills load', async (t) => {
+  const world = await makeWorld(t);
+  const addToEachSkill = (file) => {
+    for (let number = 0; number < 2600; number++) write(join(world.home, `.claude/skills/s${number}`, file), 'a skill');
+  };
+  const countSkills = () => world.inGuest('ls ~/.claude/skills/*/SKILL.md | wc -l', { tool: 'claude-code' });
+  addToEachSkill('SKILL.md');
+  t.match(await countSkills(), { exitCode: 0, stdout: /^2600$/ });
+  addToEachSkill('notes.md');
+  t.match(await countSkills(), { exitCode: 2, stderr: /more than 5000 files/ });
+});
+
 t.test('a link in a skill works if it stays among the skills or is a dotfile of the same path', async (t) => {
   const world = await makeWorld(t);
   const files = {

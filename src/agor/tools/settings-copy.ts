@@ -92,7 +92,8 @@ export function settingsCopier(settings: Settings, folder: string, importing: st
         return;
       }
       bytes += stats.size;
-      if (++files > MOST_FILES || bytes > MOST_BYTES) {
+      if (stats.isFile()) files++;
+      if (files > MOST_FILES || bytes > MOST_BYTES) {
         const what = `the agent's settings have more than ${MOST_FILES} files or 100 MiB, counted up to ${from}.`;
         throw new Failure(Exit.usage, what, `Move the large ones away, ${OFF}`);
       }
