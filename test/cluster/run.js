@@ -214,13 +214,41 @@ t.test('a pod that is not shown to be closed gets no payload', async (t) => {
   t.same(await world.left(), []);
 });
 
+t.test('a task that no node can take waits until one can', async (t) => {
+  const world = await makeClusterWorld(t);
+  const { running } = await sleepingTask(world);
+  // Every node has the same system, so none takes the second pod while the first one runs.
+  const apart = {
+    topologyKey: 'kubernetes.io/os',
+    labelSelector: { matchLabels: { 'agor-sandbox/name': world.leases()[0].name } },
+  };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } };
+  const podFile = write(join(world.root, 'pod.yaml'), JSON.stringify({ affinity }));
+  const waiting = world.inGuest('echo placed', {}, ['--kube-pod', podFile]);
+  t.match(await printed(waiting, 'so this waits', 'stderr'), /cannot be scheduled.*anti-affinity/);
+  running.kill();
+  await running;
+  t.match(await waiting, { exitCode: 0, stdout: 'placed' });
+  t.same(await world.left(), []);
+});
+
+t.test('Stop ends a task that waits for its image', async (t) => {
+  const world = await makeClusterWorld(t);
+  const waiting = world.inGuest('true', {}, ['--image', 'localhost:9/missing:1']);
+  t.match(await printed(waiting, 'so this waits', 'stderr'), /image cannot be pulled/);
+  waiting.kill('SIGTERM');
+  await waiting;
+  t.same(await world.left(), []);
+});
+
 t.test('what the cluster does to a pod is named in the conversation', async (t) => {
   const world = await makeClusterWorld(t);
   const nowhere = write(join(world.root, 'pod.yaml'), 'nodeSelector: { agor-sandbox-test: nowhere }');
   const hog = write(join(world.root, 'agor', 'hog.cjs'), 'for (const all = []; ; ) all.push(Buffer.alloc(1e7, 1));');
   for (const [args, reason] of [
-    [['--image', 'localhost:9/missing:1'], /image cannot be pulled/],
-    [['--kube-pod', nowhere], /cannot be scheduled/],
+    [['--image', 'localhost:9/missing:1', '--create-timeout', '15s'], /within 15s: the image cannot be pulled/],
+    [['--image', 'localhost:9/Capitals:1'], /name is not valid/],
+    [['--kube-pod', nowhere, '--create-timeout', '15s'], /within 15s: the pod cannot be scheduled/],
     [['--kube-runtime-class', 'missing'], /refuses the pod.*RuntimeClass/],
     [['--memory', '128M', '--executor', hog], /ran out of memory/],
   ]) {

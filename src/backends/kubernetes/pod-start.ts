@@ -6,10 +6,10 @@ import { start } from '../../base/spawn.ts';
 import { formatDuration } from '../../base/time.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { ask, type Cluster, kubectl } from './cluster.ts';
-import { isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf, unschedulable } from './pod-status.ts';
+import { type Delay, delayOf, isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf } from './pod-status.ts';
 
-/** Another pod may be just about to free its node. */
-const SCHEDULING_MS = 5000;
+/** A shorter delay is not worth a word, as when another pod is just about to free its node. */
+const BRIEF_DELAY_MS = 5000;
 const LOOK_MS = 2000;
 const POLL_MS = 10;
 /** The probe takes four seconds at most, on a node that is not overloaded. */
@@ -75,44 +75,66 @@ function refusalCheck(cluster: Cluster, name: string, { limitMs, say }: Waiting)
   };
 }
 
-/** Returns a function that passes a failure on once it has held for this long. */
-function lasting(ms: number): (failure: Failure | undefined) => Failure | undefined {
+/** Returns a function that says whether a condition has held for this long. */
+function lasting(ms: number): (holds: boolean) => boolean {
   let since = Date.now();
-  return (failure) => {
-    if (!failure) since = Date.now();
-    return Date.now() - since > ms ? failure : undefined;
+  return (holds) => {
+    if (!holds) since = Date.now();
+    return Date.now() - since > ms;
   };
 }
 
-/** Waits until the Job's pod runs, and returns its name. It throws as soon as it is clear that it will not. */
-export async function untilRunning(cluster: Cluster, name: string, waiting: Waiting): Promise<string> {
-  const [checkRefusal, unplaced, silent] = [
-    refusalCheck(cluster, name, waiting),
-    lasting(SCHEDULING_MS),
-    lasting(SILENCE_MS),
-  ];
-  const otherFolder = new Failure(
+/** Returns a function that tells the user of each kind of delay, once. */
+function delayNotice({ limitMs, say }: Waiting): (delay: Delay | undefined) => void {
+  const hasLasted = lasting(BRIEF_DELAY_MS);
+  const told = new Set<string>();
+  return (delay) => {
+    if (!hasLasted(delay !== undefined)) return;
+    // The cluster's words change with each try, and the fix does not.
+    if (!delay || told.has(delay.fix)) return;
+    told.add(delay.fix);
+    say(`${delay.what}, so this waits for up to ${formatDuration(limitMs)}.`);
+  };
+}
+
+function otherFolder(): Failure {
+  return new Failure(
     Exit.setup,
     'the pod runs, but what it writes does not show on this host.',
     'Check that the claim is the folder that --kube-claim names.',
   );
+}
+
+async function timedOut(cluster: Cluster, name: string, pod: Pod | undefined, limitMs: number): Promise<Failure> {
+  const delay = pod && delayOf(pod);
+  const guess = pod ? 'it is pending' : 'none was made, as when a quota is full';
+  const why = delay?.what ?? ((await lastWarning(cluster, pod?.name ?? name)) || guess);
+  const fix = delay?.fix ?? 'Run "agor-sandbox doctor".';
+  return new Failure(
+    Exit.sandbox,
+    `the pod did not start within ${formatDuration(limitMs)}: ${why}.`,
+    `${fix} If the cluster is only busy or slow, raise --create-timeout.`,
+  );
+}
+
+/** Waits until the Job's pod runs, and returns its name. It throws as soon as it is clear that it will not. */
+export async function untilRunning(cluster: Cluster, name: string, waiting: Waiting): Promise<string> {
+  const checkRefusal = refusalCheck(cluster, name, waiting);
+  const noticeDelay = delayNotice(waiting);
+  const staysSilent = lasting(SILENCE_MS);
   let watch = await watchPod(cluster, name);
   try {
     for (const deadline = Date.now() + waiting.limitMs; Date.now() < deadline; await sleep(POLL_MS)) {
       const { pod } = watch;
       if (pod && waiting.hasSpoken()) return pod.name;
-      const trouble =
-        unplaced(pod && unschedulable(pod)) ??
-        silent(pod && isRunning(pod) ? otherFolder : undefined) ??
-        (pod && troubleOf(pod));
+      const trouble = pod && troubleOf(pod);
       if (trouble) throw trouble;
+      if (staysSilent(pod !== undefined && isRunning(pod))) throw otherFolder();
+      noticeDelay(pod && delayOf(pod));
       if (!pod) await checkRefusal();
       if (watch.hasEnded) watch = await sleep(LOOK_MS).then(() => watchPod(cluster, name));
     }
-    const guess = watch.pod ? 'it is pending' : 'none was made, as when a quota is full';
-    const why = (await lastWarning(cluster, watch.pod?.name ?? name)) || guess;
-    const fix = 'Run "agor-sandbox doctor". If the cluster is only busy or slow, raise --create-timeout.';
-    throw new Failure(Exit.sandbox, `the pod did not start within ${formatDuration(waiting.limitMs)}: ${why}.`, fix);
+    throw await timedOut(cluster, name, watch.pod, waiting.limitMs);
   } finally {
     watch.stop();
   }

@@ -46,10 +46,31 @@ const AGAIN = 'What was written to the worktree is kept. Start the work again.';
 export const outOfMemory = () => failure('the pod ran out of memory.', 'Raise --memory, and start the work again.');
 export const deleted = () => failure('the pod was evicted or deleted.', AGAIN);
 
-export function unschedulable({ conditions = [] }: Pod): Failure | undefined {
+/** What keeps a pod from starting for now, and what to do if it lasts. */
+export interface Delay {
+  what: string;
+  fix: string;
+}
+
+/** The kubelet tries again after each of these. */
+const PULL_FAILED =
+  /^(ErrImagePull|ErrImageNeverPull|ImagePullBackOff|ImageInspectError|RegistryUnavailable|SignatureValidationFailed)$/;
+
+/** Neither delay is final: an autoscaler adds a node because a pod is Unschedulable, and a pull is retried. */
+export function delayOf({ conditions = [], containerStatuses }: Pod): Delay | undefined {
   const refusal = conditions.find(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
-  const fix = 'Check --cpus, --memory, --kube-claim and the selectors of --kube-pod, or add a node.';
-  return refusal && failure(`the pod cannot be scheduled (${said(refusal)}).`, fix);
+  if (refusal) {
+    return {
+      what: `the pod cannot be scheduled (${said(refusal)})`,
+      fix: 'Check --cpus, --memory, --kube-claim and the selectors of --kube-pod, or add a node.',
+    };
+  }
+  const waiting = containerStatuses?.[0]?.state.waiting;
+  if (!waiting || !PULL_FAILED.test(waiting.reason ?? '')) return undefined;
+  return {
+    what: `the image cannot be pulled (${said(waiting)})`,
+    fix: 'Correct --image, or name imagePullSecrets in --kube-pod.',
+  };
 }
 
 /** Why this pod has ended, or will never run. */
@@ -59,12 +80,11 @@ export function troubleOf(pod: Pod): Failure | undefined {
   if (terminated?.reason === 'OOMKilled') return outOfMemory();
   if (eviction || pod.reason === 'Evicted') return failure(`the pod was evicted (${said(eviction ?? pod)}).`, AGAIN);
   if (pod.isDeleted) return deleted();
-  if (waiting && /Image/.test(waiting.reason ?? '')) {
-    return failure(
-      `the image cannot be pulled (${said(waiting)}).`,
-      'Correct --image, or name imagePullSecrets in --kube-pod.',
-    );
+  if (waiting?.reason === 'InvalidImageName') {
+    return failure(`the image's name is not valid (${said(waiting)}).`, 'Correct --image.');
   }
+  // A failed pull can be named "…Error" too.
+  if (pod.phase === 'Pending' && delayOf(pod)) return undefined;
   const broken = waiting?.reason?.endsWith('Error')
     ? waiting
     : (terminated ?? (pod.phase === 'Failed' ? pod : undefined));
