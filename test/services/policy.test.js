@@ -3,7 +3,7 @@ import t from 'tap';
 import { parse } from 'yaml';
 import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
-import { listEcho } from './support.js';
+import { listEcho, writePolicy } from './support.js';
 
 const { decide } = await importSource('gate/policy/decide.ts');
 const { policyFor } = await importSource('services/policy/policy.ts');
@@ -72,10 +72,11 @@ deny provisioner POST /repo/provision
 deny bare GET /
 allow bare GET /tools.json
 deny bare POST /tools.json
+allow bare GET /healthz
 deny unnamed GET /`.split('\n');
 
 const world = await makeWorld(t);
-const file = write(join(world.root, 'policy.yaml'), POLICY);
+const file = write(join(world.root, 'notes.yaml'), POLICY);
 const check = (...words) => world.cli(['policy', 'check', ...words]);
 
 function checkDecisions(t, policyFile, lines) {
@@ -87,6 +88,32 @@ function checkDecisions(t, policyFile, lines) {
 }
 
 t.test("decisions follow OpenShell's rules", async (t) => checkDecisions(t, file, DECISIONS));
+
+t.test('a deny rule that ends in a slash also denies the path without it', async (t) => {
+  const denials = ['/push/', '/jobs/*/cancel/', '/{tags/,names/}', '/images/**'].map((path) => ({ method: '*', path }));
+  checkDecisions(t, writePolicy(world, { notes: { access: 'full', deny_rules: denials } }), [
+    'deny notes POST /push',
+    'deny notes POST /push/',
+    'deny notes POST /jobs/7/cancel',
+    'deny notes GET /tags',
+    'allow notes POST /pushed',
+    'allow notes POST /push/more',
+    'allow notes GET /images',
+  ]);
+});
+
+t.test('an allow rule that ends in a slash allows only that spelling', async (t) => {
+  const rules = [{ allow: { method: 'POST', path: '/push/' } }];
+  checkDecisions(t, writePolicy(world, { notes: { rules } }), ['allow notes POST /push/', 'deny notes POST /push']);
+});
+
+t.test('a glob with five stars is decided against a query of 15 KB', async (t) => {
+  const rules = [{ allow: { method: 'GET', path: '/search', query: { q: '*a*a*a*a*b' } } }];
+  const stars = writePolicy(world, { notes: { rules } });
+  const search = (text) => check(stars, 'notes', 'GET', `/search?q=${text}`);
+  t.match(await search('a'.repeat(15_000)), { exitCode: 1, stdout: /^denied: .* with this query/ });
+  t.match(await search(`${'a'.repeat(15_000)}b`), { exitCode: 0, stdout: /^allowed: / });
+});
 
 t.test('check exits 0 for what is allowed, and 1 for what is denied', async (t) => {
   t.match(await check(file, 'notes', 'head', '/repos/a'), { exitCode: 0, stdout: /^allowed: / });
@@ -143,6 +170,7 @@ t.test('export writes an enforcing policy that decides as its source does', asyn
   const { stdout } = await world.cli([...args, listEcho(world, { name: 'notes', port: 7000 })]);
   const { notes, provisioner } = parse(stdout).network_policies;
   t.match(notes.endpoints, [{ host: 'host.openshell.internal', port: 7000, protocol: 'rest', enforcement: 'enforce' }]);
+  t.ok(provisioner.endpoints[0].rules.some(({ allow }) => allow.path === '/healthz'));
   t.same(provisioner.binaries, [{ path: '/usr/bin/curl' }]);
   const exported = write(join(world.root, 'exported.yaml'), stdout);
   const exportedLines = DECISIONS.filter((line) => /provisioner|search|secret/.test(line));
