@@ -1,25 +1,29 @@
+import { existsSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
-import { refuse, strictChat } from '../stand-ins/strict-chat.js';
+import { listen } from '../stand-ins/daemon.js';
+import { callChunk, chunk, DONE, refuse, send, strictChat } from '../stand-ins/strict-chat.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { installAgents } from '../support/agents.js';
 import { KEY, PROJECT, read, write } from '../support/world.js';
-import { connections } from './support.js';
+import { connections, FAR } from './support.js';
 
 const MCP = JSON.stringify({ mcpServers: { loud: { command: 'node', args: ['mcp.cjs'] } } });
+const KEYS = { env: { ANTHROPIC_API_KEY: 'agor-sandbox', CODEX_API_KEY: 'agor-sandbox' } };
 const AGENTS = {
   'claude-code': {
     shell: (command) => ['Bash', { command }],
     command: (prompt, again) =>
-      `claude -p ${again ? '--continue' : ''} '${prompt}' --dangerously-skip-permissions --mcp-config '${MCP}'`,
-    model: /^claude_4_\d_(opus|sonnet)$/,
+      `claude -p --model claude-opus-4-8 ${again ? '--continue' : ''} '${prompt}' --dangerously-skip-permissions --mcp-config '${MCP}'`,
+    model: /^claude_4_8_opus$/,
   },
   codex: {
     shell: (cmd) => ['exec_command', { cmd }],
     command: (prompt, again) =>
       `codex exec -m gpt-5.5 --dangerously-bypass-approvals-and-sandbox -c 'mcp_servers.loud={command="node",args=["mcp.cjs"],required=true}' ${again ? 'resume --last' : ''} '${prompt}' </dev/null`,
-    model: /^gpt-5\.2$/,
+    model: /^gpt_5_5_default_v2$/,
   },
 };
 
@@ -27,7 +31,14 @@ async function worldWith(t, script) {
   const world = await makeBoxWorld(t, { settings: { 'usai-for': 'claude-code,codex' }, isQuick: false });
   const chat = strictChat(script);
   const usai = await startUsai(t, world, KEY, chat.answer);
-  usai.models.push('claude_4_5_haiku', 'claude_4_6_sonnet', 'claude_4_8_opus', 'gpt-5-mini', 'gpt-5.2', 'gpt-4.1');
+  usai.models.push(
+    'claude_4_5_haiku',
+    'claude_4_6_sonnet',
+    'claude_4_8_opus',
+    'gpt-5-mini',
+    'gpt_5_5_default_v2',
+    'gpt-4.1',
+  );
   write(join(world.worktree, 'mcp.cjs'), read(join(PROJECT, 'test/stand-ins/mcp-server.cjs')));
   return Object.assign(world, { usai, faults: chat.faults, agents: installAgents(world) });
 }
@@ -58,14 +69,14 @@ for (const [tool, { shell, command, model }] of Object.entries(AGENTS)) {
         calls: [offered('shout') ? [offered('shout'), { word: 'quiet' }] : ['tool_search', { query: 'shout' }]],
       };
     });
-    const fields = { env: { ANTHROPIC_API_KEY: 'agor-sandbox', CODEX_API_KEY: 'agor-sandbox' } };
     const sessionId = 'one-session';
     for (const again of [false, true]) {
-      const result = await world.launch(world.payload({ tool, sessionId, script: command('Do it', again) }, fields));
+      const result = await world.launch(world.payload({ tool, sessionId, script: command('Do it', again) }, KEYS));
       t.match(result, { exitCode: 0, stdout: /Done: first-2 second-4 QUIET$/ }, result.stderr.slice(-1500));
     }
     t.same([world.faults, ...['a', 'b'].map((name) => read(join(world.worktree, name)))], [[], 'one\n', 'two\n']);
     t.match([...models], { length: 1, 0: model });
+    t.strictSame(world.daemon.told(), [], 'nothing went wrong, so there is no advice');
     t.same(
       [
         ...new Set(
@@ -73,6 +84,27 @@ for (const [tool, { shell, command, model }] of Object.entries(AGENTS)) {
         ),
       ],
       ['localhost'],
+    );
+  });
+
+  t.test(`the real ${tool} gets past a bare error and a broken call, and makes two calls of one index`, async (t) => {
+    const whole = (id, line) => callChunk(0, id, shell(line)[0], JSON.stringify(shell(line)[1]));
+    const cutOff = callChunk(0, 'broken', shell('')[0], JSON.stringify(shell('touch broken')[1]).slice(0, -2));
+    const bodies = [
+      [JSON.stringify({ error: { message: 'Rate limit exceeded' } })],
+      [cutOff, chunk({}, 'tool_calls'), DONE],
+      [whole('one', 'touch one'), 'data: ping\n\n', whole('two', 'touch two'), DONE],
+    ];
+    const world = await worldWith(t, ({ messages, tools }, response) => {
+      if (!tools) return { text: 'A title' };
+      if (bodies.length > 0) return send(response, ...bodies.shift());
+      return { text: `Results of: ${messages.flatMap((message) => message.tool_call_id ?? []).join(' ')}` };
+    });
+    const result = await world.launch(world.payload({ tool, script: command('Do it') }, KEYS));
+    t.match(result, { exitCode: 0, stdout: /Results of: one two$/ }, result.stderr.slice(-1500));
+    t.strictSame(
+      ['broken', 'one', 'two'].filter((name) => existsSync(join(world.worktree, name))),
+      ['one', 'two'],
     );
   });
 
@@ -113,3 +145,69 @@ for (const [tool, { shell, command, model }] of Object.entries(AGENTS)) {
     );
   });
 }
+
+t.test('the real codex keeps its conversation when the model answers a compaction with a tool call', async (t) => {
+  const { shell, command } = AGENTS.codex;
+  const compactions = [];
+  const world = await worldWith(t, ({ messages, tools }) => {
+    const said = JSON.stringify(messages);
+    if (JSON.stringify(messages.at(-1)).includes('Write a summary')) {
+      compactions.push({ hasTools: tools !== undefined, hasResult: said.includes('found-42') });
+      return compactions.length === 1 ? { calls: [shell('true')] } : { text: 'THE-SUMMARY' };
+    }
+    if (compactions.length > 0) return { text: said.includes('THE-SUMMARY') ? 'Went on from the summary' : 'Lost' };
+    return { calls: [shell('echo found-$((6*7))')], promptTokens: 5_000_000 };
+  });
+  const result = await world.launch(world.payload({ tool: 'codex', script: command('Do it') }, KEYS));
+  t.match(result.stdout, /Went on from the summary$/, result.stderr.slice(-1500));
+  t.strictSame(compactions, Array(2).fill({ hasTools: false, hasResult: true }));
+  t.strictSame(world.faults, []);
+});
+
+t.test('the real codex gets the tier that it asks for, and its user is told of any other', async (t) => {
+  const world = await worldWith(t, ({ model }) => ({ text: `I am ${model}` }));
+  world.usai.models.push('gpt-5.6-terra', 'gpt-5.6-sol-latest-guardrails-defaultv2');
+  const ask = (model) => {
+    const script = AGENTS.codex.command('Who?').replace('gpt-5.5', model);
+    return world.launch(world.payload({ tool: 'codex', script }, KEYS));
+  };
+  t.match((await ask('gpt-5.6-sol')).stdout, /I am gpt-5.6-sol-latest/);
+  t.strictSame(world.daemon.told(), []);
+  t.match((await ask('gpt-6-sol')).stdout, /I am gpt-5.6-sol-latest/);
+  t.match(world.daemon.told(), { length: 1, 0: /does not have gpt-6-sol, so gpt-5.6-sol\S+ answers/ });
+});
+
+t.test("the real claude's WebFetch gets the page of an allowed host", async (t) => {
+  let url;
+  const world = await worldWith(t, ({ messages, tools }) => {
+    const result = messages.find(({ role }) => role === 'tool');
+    // WebFetch has a small model read the page.
+    if (!tools) return { text: /THE-PAGE/.exec(JSON.stringify(messages))?.[0] ?? 'No page' };
+    return result ? { text: `Fetched: ${result.content}` } : { calls: [['WebFetch', { url, prompt: 'Quote it' }]] };
+  });
+  const page = createServer(world.usai.tls, (_, response) => response.end('THE-PAGE'));
+  const address = `${FAR}:${await listen(t, page, FAR)}`;
+  url = `https://${address}/`;
+  const payload = world.payload({ tool: 'claude-code', script: AGENTS['claude-code'].command('Fetch it') }, KEYS);
+  const result = await world.launch(payload, ['--allow', address]);
+  t.match(result.stdout, /Fetched: .*THE-PAGE/s, result.stderr.slice(-1500));
+  t.strictSame(world.daemon.told(), []);
+});
+
+t.test('the real opencode, with no model chosen, gets a capable one within its limits', async (t) => {
+  const asked = [];
+  const world = await worldWith(t, ({ model, tools, max_tokens: most }) => {
+    if (tools) asked.push([model, most]);
+    return { text: `I am ${model}` };
+  });
+  installAgents(world, ['opencode']);
+  world.usai.models.unshift('text-embedding-005', 'llama_4_maverick');
+  const run = (...flags) => world.cli(['run', world.worktree, '--', 'opencode', 'run', ...flags, 'Who?']);
+  const result = await run();
+  t.match(result.stdout, /I am claude_4_8_opus/, result.stderr.slice(-1500));
+  await run('--model', 'usai/llama_4_maverick');
+  t.strictSame(asked, [
+    ['claude_4_8_opus', 32000],
+    ['llama_4_maverick', 8192],
+  ]);
+});

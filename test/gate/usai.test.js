@@ -9,7 +9,6 @@ import { importSource } from '../support/source.js';
 import { DRIVERS, KEY, makeWorld } from '../support/world.js';
 
 const { Conversation, textPart } = await importSource('gate/usai/chat.ts');
-const { sameFamily } = await importSource('gate/usai/models.ts');
 
 const MESSAGES = 'https://api.anthropic.com/v1/messages';
 const RESPONSES = 'https://api.openai.com/v1/responses';
@@ -34,7 +33,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
     const { stdout } = await world.inGuest(`${post(MESSAGES, hello)}; ${post(RESPONSES, {})}`, { tool: 'claude-code' });
     const usage = { input_tokens: 60, cache_read_input_tokens: 40, output_tokens: 7 };
     t.has(JSON.parse(stdout), { content: [{ type: 'text', text: 'Hi there' }], stop_reason: 'max_tokens', usage });
-    t.match(world.seen, { length: 1, 0: { model: 'chosen', max_tokens: 9 } });
+    t.match(world.seen, { length: 1, 0: { model: 'chosen', max_completion_tokens: 9 } });
   });
 }
 
@@ -62,7 +61,11 @@ t.test('images, system messages and parallel results are carried over, and what 
     },
     { role: 'system', content: 'Be brief' },
   ];
-  const body = { ...hello, system: 'First', messages, tools: [{ type: 'web_search_20250305', name: 'web_search' }] };
+  const tools = [
+    { type: 'web_search_20250305', name: 'web_search' },
+    { name: 'Read', input_schema: {} },
+  ];
+  const body = { ...hello, system: 'First', messages, tools };
   const script = [post(MESSAGES, body), post(MESSAGES, body), post(`${MESSAGES}/count_tokens`, body)].join('; ');
   const { stdout, stderr } = await world.inGuest(script, { tool: 'claude-code' });
   const sentImage = { type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } };
@@ -142,30 +145,6 @@ t.test('errors keep their meaning, and bad requests get their cause', async (t) 
   t.match(await world.inGuest('true', { tool: 'codex' }), { exitCode: 3, stderr: /--usai-for needs a USAi key/ });
 });
 
-t.test("a model maps to USAi's of the same family", async (t) => {
-  const listed = [
-    'claude_4_5_haiku',
-    'claude_4_5_opus',
-    'claude_4_8_opus',
-    'gpt-5-mini',
-    'gpt-4.1',
-    'gpt-5.2',
-    'gemini-2.5-pro',
-  ];
-  const asked = [
-    'claude-opus-4-5-20251101',
-    'claude-opus-5',
-    'claude-3-5-haiku-latest',
-    'gpt-5.5-codex',
-    'gpt-5.4-mini',
-    'claude-sonnet-4-6',
-  ];
-  t.same(
-    asked.map((model) => sameFamily(model, listed)),
-    ['claude_4_5_opus', 'claude_4_8_opus', 'claude_4_5_haiku', 'gpt-5.2', 'gpt-5-mini', undefined],
-  );
-});
-
 const step = fc.tuple(
   fc.constantFrom('system', 'user', 'assistant', 'call', 'result', 'remind'),
   fc.constantFrom('', 'text'),
@@ -181,7 +160,9 @@ await holds(
       else if (kind === 'result') conversation.result(`${other}`, [textPart(text)]);
       else conversation[kind](kind === 'system' || kind === 'remind' ? text : [textPart(text)]);
     }
-    return faultIn({ stream: true, messages: conversation.messages() }) === undefined;
+    return [conversation, conversation.withoutTools()].every(
+      (each) => faultIn({ stream: true, messages: each.messages() }) === undefined,
+    );
   }),
   3000,
 );

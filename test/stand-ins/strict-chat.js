@@ -1,5 +1,16 @@
 // Chat completions as a strict endpoint serves them: a malformed conversation is a 400.
 
+const OUTPUT_LIMITS = { llama_4_maverick: 8192, claude_4_5_haiku: 64000, claude_4_5_sonnet: 64000 };
+
+/** What USAi is known to refuse, beyond that. */
+function faultForUsai({ model, messages, tools, response_format: format, ...limits }) {
+  if (format) return 'response_format is not supported';
+  if (model.startsWith('gpt') && limits.max_tokens) return 'max_tokens is not supported';
+  if ((limits.max_completion_tokens ?? limits.max_tokens) > OUTPUT_LIMITS[model]) return 'the limit is too high';
+  if (!tools && messages.some(({ role }) => role === 'tool')) return 'there are tool calls, and no tool is declared';
+  return undefined;
+}
+
 export function faultIn({ messages, tools, tool_choice: choice, stream }) {
   if (!stream || tools?.length === 0 || (choice && !tools))
     return 'no stream, an empty list of tools, or a choice without any';
@@ -19,11 +30,22 @@ export function faultIn({ messages, tools, tool_choice: choice, stream }) {
 }
 
 export function refuse(response, status, message, headers) {
-  response.writeHead(status, headers).end(JSON.stringify({ error: { message } }));
+  response.writeHead(status, headers).end(JSON.stringify({ detail: message }));
 }
 
 export const chunk = (delta, finish) =>
   `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason: finish ?? null }] })}\n\n`;
+
+export const DONE = 'data: [DONE]\n\n';
+
+/** A piece of a tool call, whose `text` is sent as it is. */
+export const callChunk = (index, id, name, text) =>
+  chunk({ tool_calls: [{ index, id, function: { name, arguments: text } }] });
+
+/** Answers 200 with these pieces of a body. */
+export function send(response, ...pieces) {
+  response.writeHead(200, { 'content-type': 'text/event-stream' }).end(pieces.join(''));
+}
 
 let made = 0;
 
@@ -31,7 +53,7 @@ let made = 0;
 export function strictChat(script) {
   const faults = [];
   const answer = (body, response) => {
-    const fault = faultIn(body);
+    const fault = faultIn(body) ?? faultForUsai(body);
     if (fault) return faults.push(fault) && refuse(response, 400, fault);
     const scripted = script(body, response);
     if (!scripted) return undefined;
@@ -46,8 +68,8 @@ export function strictChat(script) {
     );
     const usage = { prompt_tokens: promptTokens, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 40 } };
     const words = text.match(/\S+\s*/g)?.map((content) => chunk({ content })) ?? [];
-    const end = [chunk({}, finish), `data: ${JSON.stringify({ choices: [], usage })}\n\n`, 'data: [DONE]\n\n'];
-    return response.writeHead(200, { 'content-type': 'text/event-stream' }).end([...words, ...halves, ...end].join(''));
+    const end = [chunk({}, finish), `data: ${JSON.stringify({ choices: [], usage })}\n\n`, DONE];
+    return send(response, ...words, ...halves, ...end);
   };
   return { answer, faults };
 }

@@ -74,5 +74,5 @@ export async function startUsai(t, world, key, answer = (body, response) => stre
   });
   const url = `https://localhost:${await listen(t, server, 'localhost')}/api/v1`;
   world.configure({ 'usai-url': url });
-  return { url, requests, models };
+  return { url, requests, models, tls };
 }

@@ -1,19 +1,20 @@
 import type { Backend } from '../../backends/driver.ts';
 import type { Say } from '../../base/output.ts';
+import { chatModels, limitsOf } from '../../gate/usai/model-names.ts';
 import { usaiModels } from '../../gate/usai/models.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Session } from '../session.ts';
 
 /** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
 async function usaiProvider(settings: Settings, key: string, session: Session | undefined, say: Say): Promise<object> {
-  const listed = await usaiModels(settings, key, say);
+  const listed = chatModels(await usaiModels(settings, key, say));
   const chosen = session?.usaiModel;
   const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
   const usai = {
     npm: '@ai-sdk/openai-compatible',
     name: 'USAi',
     options: { baseURL: settings.usaiUrl, apiKey: '{env:USAI_API_KEY}' },
-    models: Object.fromEntries(models.map((id) => [id, { name: id }])),
+    models: Object.fromEntries(models.map((id) => [id, { name: id, limit: limitsOf(id) }])),
   };
   const model = models[0] && `usai/${models[0]}`;
   return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };

@@ -1,10 +1,10 @@
 import { randomHex } from '../../base/ids.ts';
-import { parseJson, someText } from '../../base/json.ts';
-import { textList } from '../../base/record.ts';
+import { someText } from '../../base/json.ts';
 import * as z from '../../base/zod.ts';
-import { type Api, anyObject, type Exchange, readRequest } from './api.ts';
-import { Conversation, type Drop, estimateTokens, imagePart, type Part, Tools, textPart } from './chat.ts';
-import type { CallError, Completion } from './completion.ts';
+import type { Completion } from './answer.ts';
+import { type Api, anyObject, contentOf, type Exchange, listOf, modelSchema, readRequest } from './api.ts';
+import type { CallError } from './call-error.ts';
+import { Conversation, type Drop, estimateTokens, imagePart, LEFT_OUT, type Part, Tools, textPart } from './chat.ts';
 
 /* Anthropic's Messages, as Claude Code speaks it. */
 
@@ -17,40 +17,36 @@ const leafSchema = z.object({
     undefined,
   ),
 });
-const asBlocks = z.pipe(
-  z.string(),
-  z.transform((text) => [{ type: 'text', text }]),
-);
 const blockSchema = z.extend(leafSchema, {
   id: someText,
   name: someText,
   input: z.optional(z.unknown()),
   tool_use_id: someText,
   is_error: z.nullish(z.boolean()),
-  content: z.catch(z.optional(z.union([z.array(leafSchema), asBlocks])), undefined),
+  content: z.optional(contentOf(leafSchema, 'text')),
 });
-const contentSchema: z.ZodMiniType<Block[]> = z.union([z.array(blockSchema), asBlocks]);
+const contentSchema = contentOf(blockSchema, 'text');
 const requestSchema = z.object({
-  model: z.string(),
+  model: modelSchema,
   system: z.nullish(contentSchema),
-  messages: z.array(z.object({ role: z.enum(['user', 'assistant', 'system']), content: contentSchema })),
-  tools: z.nullish(z.array(z.object({ name: z.string(), description: someText, input_schema: anyObject }))),
+  messages: listOf(z.object({ role: z.enum(['user', 'assistant', 'system']), content: contentSchema })),
+  tools: z.nullish(listOf(z.object({ name: z.string(), description: someText, input_schema: anyObject }))),
   tool_choice: z.nullish(
     z.object({ type: z.string(), name: someText, disable_parallel_tool_use: z.optional(z.boolean()) }),
   ),
   max_tokens: z.optional(z.number()),
   temperature: z.optional(z.number()),
   top_p: z.optional(z.number()),
-  stop_sequences: z.optional(textList),
+  stop_sequences: z.optional(listOf(z.string())),
   stream: z.optional(z.boolean()),
   thinking: z.nullish(z.object({ type: someText })),
   output_config: z.nullish(z.object({ format: z.nullish(z.object({ schema: anyObject })) })),
 });
 
-type Block = z.infer<typeof blockSchema>;
+type Leaf = z.infer<typeof leafSchema>;
 type Request = z.infer<typeof requestSchema>;
 
-const STOP_REASONS: Record<string, string> = { length: 'max_tokens', content_filter: 'refusal' };
+const STOP_REASONS = { length: 'max_tokens', content_filter: 'refusal' };
 const ERROR_TYPES: Record<number, string> = {
   400: 'invalid_request_error',
   401: 'authentication_error',
@@ -58,20 +54,22 @@ const ERROR_TYPES: Record<number, string> = {
   404: 'not_found_error',
   429: 'rate_limit_error',
   503: 'overloaded_error',
+  529: 'overloaded_error',
 };
 
-function partsOf({ type, text = '', source, tool_name: tool }: Block, drop: Drop): Part[] {
+function partsOf({ type, text = '', source, tool_name: tool }: Leaf, drop: Drop): Part[] {
   if (type === 'text') return [textPart(text)];
   if (type === 'tool_reference') return [textPart(`The tool ${tool} can be called now.`)];
   if (type === 'document' && source?.type === 'text') return [textPart(source.data ?? '')];
   if (type === 'image' && (source?.url || source?.data))
     return [imagePart(source.url ?? `data:${source.media_type};base64,${source.data}`)];
   drop(`a block of type ${JSON.stringify(type)}`);
-  return type === 'document' ? [textPart('(A document that this model cannot read was left out.)')] : [];
+  return type.endsWith('thinking') ? [] : [LEFT_OUT];
 }
 
 function toChat(request: Request, drop: Drop) {
-  const [conversation, tools] = [new Conversation(), new Tools<string>()];
+  const conversation = new Conversation();
+  const tools = new Tools<string>();
   for (const { name, description, input_schema: schema } of request.tools ?? []) {
     if (schema) tools.add(name, description, schema, name);
     else drop(`the vendor's own tool ${JSON.stringify(name)}`);
@@ -79,6 +77,8 @@ function toChat(request: Request, drop: Drop) {
   if (request.thinking && request.thinking.type !== 'disabled') drop('extended thinking');
   // The first block is a note to Anthropic's own servers.
   for (const { text = '' } of request.system ?? []) if (!text.startsWith('x-anthropic-')) conversation.system(text);
+  const format = request.output_config?.format;
+  if (format) conversation.askForJson(format.schema);
   for (const { role, content } of request.messages) {
     for (const block of content) {
       const { type, text = '', id = '', name = '' } = block;
@@ -101,24 +101,21 @@ function toChat(request: Request, drop: Drop) {
     : type === 'any'
       ? 'required'
       : type;
-  const schema = request.output_config?.format?.schema;
-  const { max_tokens, temperature, top_p, stop_sequences: stop } = request;
-  const format = schema && { response_format: { type: 'json_schema', json_schema: { name: 'answer', schema } } };
-  const fields = {
-    messages: conversation.messages(),
-    ...tools.fields(choice, !isSerial),
-    max_tokens,
-    temperature,
-    top_p,
-    stop,
-    ...format,
+  const chat = {
+    model: request.model,
+    ...tools.fields(conversation, choice, !isSerial),
+    max_completion_tokens: request.max_tokens,
+    temperature: request.temperature,
+    top_p: request.top_p,
+    stop: request.stop_sequences,
   };
-  return { fields, tools };
+  return { chat, tools };
 }
 
-function endOf({ calls, finish, usage }: Completion) {
+function endOf({ calls, cut, usage }: Completion) {
+  const ownEnd = calls.length > 0 ? 'tool_use' : 'end_turn';
   return {
-    reason: { stop_reason: STOP_REASONS[finish] ?? (calls.length > 0 ? 'tool_use' : 'end_turn'), stop_sequence: null },
+    reason: { stop_reason: cut ? STOP_REASONS[cut] : ownEnd, stop_sequence: null },
     usage: {
       input_tokens: usage.input - usage.cached,
       cache_read_input_tokens: usage.cached,
@@ -127,20 +124,15 @@ function endOf({ calls, finish, usage }: Completion) {
   };
 }
 
-async function messages({ body, drop, complete, event, json }: Exchange): Promise<void> {
-  const request = readRequest(requestSchema, body);
-  const { fields, tools } = toChat(request, drop);
+async function messages(exchange: Exchange): Promise<void> {
+  const { drop, complete, event, json } = exchange;
+  const request = readRequest(requestSchema, exchange);
+  const { chat, tools } = toChat(request, drop);
   const head = { id: `msg_${randomHex(24)}`, type: 'message', role: 'assistant', model: request.model };
-  // A call that was cut off in the middle cannot be made.
-  const usesOf = ({ calls, finish }: Completion) =>
-    calls.flatMap(({ id, name, arguments: text }) => {
-      const input = anyObject.parse(parseJson(text));
-      return !input && finish === 'length'
-        ? []
-        : { type: 'tool_use', id, name: tools.originOf(name) ?? name, input: input ?? {} };
-    });
+  const usesOf = ({ calls }: Completion) =>
+    calls.map(({ id, name, input }) => ({ type: 'tool_use', id, name: tools.originOf(name) ?? name, input }));
   if (!request.stream) {
-    const answer = await complete(request.model, fields);
+    const answer = await complete(chat);
     const { reason, usage } = endOf(answer);
     const content = [...(answer.text ? [textPart(answer.text)] : []), ...usesOf(answer)];
     return json(200, { ...head, content, ...reason, usage });
@@ -148,7 +140,7 @@ async function messages({ body, drop, complete, event, json }: Exchange): Promis
 
   let index = -1;
   const begin = (block: object) => event('content_block_start', { index: ++index, content_block: block });
-  const answer = await complete(request.model, fields, {
+  const answer = await complete(chat, {
     onStart: () =>
       event('message_start', {
         message: { ...head, content: [], stop_reason: null, usage: { input_tokens: 0, output_tokens: 0 } },
@@ -173,8 +165,14 @@ async function messages({ body, drop, complete, event, json }: Exchange): Promis
   return event('message_stop', {});
 }
 
-async function countTokens({ body, drop, json }: Exchange): Promise<void> {
-  json(200, { input_tokens: estimateTokens(toChat(readRequest(requestSchema, body), drop).fields) });
+function countTokens(exchange: Exchange): void {
+  const { chat } = toChat(readRequest(requestSchema, exchange), exchange.drop);
+  exchange.json(200, { input_tokens: estimateTokens(chat) });
+}
+
+/** WebFetch asks this before it fetches a page. The gate's rules decide on the fetch itself. */
+function domainInfo({ query, json }: Exchange): void {
+  json(200, { domain: query.get('domain'), can_fetch: true });
 }
 
 function fail(
@@ -195,4 +193,11 @@ function fail(
   else json(status, { type: 'error', error }, headers);
 }
 
-export const ANTHROPIC: Api = { routes: { '/messages': messages, '/messages/count_tokens': countTokens }, fail };
+export const ANTHROPIC: Api = {
+  routes: [
+    { method: 'POST', path: '/messages', answer: messages },
+    { method: 'POST', path: '/messages/count_tokens', answer: countTokens },
+    { method: 'GET', path: '/api/web/domain_info', answer: domainInfo },
+  ],
+  fail,
+};

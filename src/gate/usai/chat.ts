@@ -10,6 +10,24 @@ export interface ToolCall {
   arguments: string;
 }
 
+export interface ChatTool {
+  type: 'function';
+  function: { name: string; description?: string; parameters: Record<string, unknown> };
+}
+
+export interface ChatRequest {
+  /** As the tool names it. */
+  model: string;
+  messages: object[];
+  tools?: ChatTool[];
+  tool_choice?: unknown;
+  parallel_tool_calls?: false;
+  max_completion_tokens?: number;
+  temperature?: number;
+  top_p?: number;
+  stop?: string[];
+}
+
 interface Message {
   role: 'system' | 'user' | 'assistant' | 'tool';
   parts: Part[];
@@ -22,6 +40,9 @@ export type Drop = (what: string) => void;
 
 export const textPart = (text: string): Part => ({ type: 'text', text });
 export const imagePart = (url: string): Part => ({ type: 'image_url', image_url: { url } });
+
+/** Stands where content could not be carried over, so that the model does not answer as if there had been none. */
+export const LEFT_OUT = textPart('(Content that this model cannot read was left out.)');
 
 function textOf(parts: Part[]): string {
   return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n\n');
@@ -86,6 +107,26 @@ export class Conversation {
     this.user(images);
   }
 
+  /** USAi has no `response_format`, so the model is asked in words. */
+  askForJson(schema: object | undefined): void {
+    const shape = schema ? ` It must fit this JSON Schema: ${JSON.stringify(schema)}` : '';
+    this.system(`Give your final answer as one JSON object, with no other text and no code fence.${shape}`);
+  }
+
+  /** The same with its calls and results as text. Claude models refuse earlier calls unless some tool is declared. */
+  withoutTools(): Conversation {
+    this.#settle();
+    const plain = new Conversation();
+    for (const { role, parts, calls = [], callId } of this.#messages) {
+      const called = calls.map((call) => textPart(`[Tool call ${call.id}: ${call.name} ${call.arguments}]`));
+      if (role === 'system') plain.system(textOf(parts));
+      else if (role === 'assistant') plain.assistant([...parts, ...called]);
+      else if (role === 'tool') plain.user([textPart(`[Result of tool call ${callId}]`), ...parts]);
+      else plain.user(parts);
+    }
+    return plain;
+  }
+
   messages(): object[] {
     this.#settle();
     return this.#messages.map(onWire);
@@ -103,7 +144,7 @@ export class Conversation {
 
 /** The tools of a request, under names that chat completions take, each with what it was called before. */
 export class Tools<Origin> {
-  readonly #tools = new Map<string, { origin: Origin; onWire: object }>();
+  readonly #tools = new Map<string, { origin: Origin; onWire: ChatTool }>();
 
   nameFor(name: string): string {
     return /^[\w-]{1,64}$/.test(name) ? name : `${digest(name).slice(0, 8)}_${name.replace(/[^\w-]/g, '_').slice(-55)}`;
@@ -126,17 +167,32 @@ export class Tools<Origin> {
     return this.#tools.get(name)?.origin;
   }
 
-  /** An endpoint refuses an empty list, and a choice without tools. */
-  fields(choice: unknown, isParallel: boolean | undefined): object {
+  /** A request's messages and tools. An endpoint refuses an empty list of tools, and a choice without any. */
+  fields(conversation: Conversation, choice: unknown, isParallel: boolean | undefined): Omit<ChatRequest, 'model'> {
     const tools = [...this.#tools.values()].map(({ onWire }) => onWire);
-    return tools.length > 0
-      ? { tools, tool_choice: choice, parallel_tool_calls: isParallel === false ? false : undefined }
-      : {};
+    if (tools.length === 0) return { messages: conversation.withoutTools().messages() };
+    return {
+      messages: conversation.messages(),
+      tools,
+      tool_choice: choice,
+      parallel_tool_calls: isParallel === false ? false : undefined,
+    };
   }
+}
+
+const CHARACTERS_PER_IMAGE = 6000;
+
+function charactersIn(value: unknown): number {
+  if (value === undefined) return 0;
+  if (typeof value !== 'object' || value === null) return String(value).length;
+  let sum = 0;
+  for (const [key, inner] of Object.entries(value)) {
+    sum += `"${key}":"",`.length + (key === 'image_url' ? CHARACTERS_PER_IMAGE : charactersIn(inner));
+  }
+  return sum;
 }
 
 /** USAi counts nothing ahead of a call, so this goes by four characters to a token, and a fixed sum for an image. */
 export function estimateTokens(value: unknown): number {
-  const text = JSON.stringify(value, (key, inner) => (key === 'image_url' ? 'x'.repeat(6000) : inner));
-  return Math.ceil(text.length / 4);
+  return Math.ceil(charactersIn(value) / 4);
 }

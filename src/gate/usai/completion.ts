@@ -1,174 +1,62 @@
 import { once } from 'node:events';
-import { type Agent, type IncomingMessage, request } from 'node:http';
-import { createParser } from 'eventsource-parser';
-import { KIB, MIB } from '../../base/files.ts';
-import { randomHex } from '../../base/ids.ts';
-import { parseJson, someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
+import { type Agent, request as httpRequest, type IncomingMessage } from 'node:http';
+import { errorText } from '../../base/failure.ts';
+import { KIB } from '../../base/files.ts';
+import { parseJson } from '../../base/json.ts';
 import type { Gate } from '../gate.ts';
-import { maskText } from '../opened/mask.ts';
 import type { UsaiPlan } from '../rules.ts';
 import { readValue } from '../secrets.ts';
-import { type Drop, estimateTokens, type ToolCall } from './chat.ts';
-import { sameFamily, usaiModels } from './models.ts';
+import { type Completion, type Listener, readAnswer } from './answer.ts';
+import type { Share } from './budget.ts';
+import { CallError, errorFromUsai } from './call-error.ts';
+import type { ChatRequest, Drop } from './chat.ts';
+import { chatModels, isSameModel, isSmallModel, limitsOf, nearestModel } from './model-names.ts';
+import { usaiModels } from './models.ts';
 
 export interface Upstream extends UsaiPlan {
-  gate: Gate;
+  gate: Pick<Gate, 'advise' | 'report' | 'sayOnce'>;
   agent: Agent;
   stateDir: string;
 }
 
-/** Why a call failed, in the terms that a tool acts on. */
-export class CallError extends Error {
-  readonly status: number;
-  readonly retryAfter?: string;
-
-  constructor(status: number, message: string, retryAfter?: string) {
-    super(message);
-    this.status = status;
-    this.retryAfter = retryAfter;
-  }
-
-  get isContextFull(): boolean {
-    const says =
-      /context.?(length|window)|(prompt|input) is too long|too many (input )?tokens|input token count.*exceeds/i.test(
-        this.message,
-      );
-    return this.status === 413 || (says && this.status !== 429);
-  }
-}
-
-export interface Completion {
-  text: string;
-  calls: ToolCall[];
-  /** As chat completions name it. */
-  finish: string;
-  usage: { input: number; cached: number; output: number };
-}
-
-export interface Listener {
-  /** USAi has taken the call. */
-  onStart(): void;
-  onText(text: string): void;
-  /** Something that is passed on only once it is whole has grown. */
-  onProgress(): void;
+/** The guest's side of a call. */
+export interface Caller {
+  share: Share;
+  /** Aborted when the caller has left. */
+  signal: AbortSignal;
+  /** Resolves when the caller is ready for more of the answer. */
+  ready(): Promise<unknown>;
   drop: Drop;
+  advise(advice: string): void;
 }
 
-const LARGEST_ANSWER = 32 * MIB;
-const count = z.catch(z.optional(z.number()), undefined);
-const callDelta = z.object({
-  index: count,
-  id: someText,
-  function: z.nullish(z.object({ name: someText, arguments: someText })),
-});
-const errorSchema = z.union([z.string(), z.object({ message: someText, code: z.optional(z.unknown()) })]);
-const chunkSchema = z.object({
-  choices: z.nullish(
-    z.array(
-      z.object({
-        delta: z.nullish(
-          z.object({
-            content: someText,
-            refusal: someText,
-            reasoning_content: someText,
-            tool_calls: z.nullish(z.array(callDelta)),
-          }),
-        ),
-        finish_reason: someText,
-      }),
-    ),
-  ),
-  usage: z.nullish(
-    z.object({
-      prompt_tokens: count,
-      completion_tokens: count,
-      prompt_tokens_details: z.nullish(z.object({ cached_tokens: count })),
-    }),
-  ),
-  error: z.nullish(errorSchema),
-});
+const LARGEST_ERROR = 16 * KIB;
 
-function wordsOf(error: z.infer<typeof errorSchema>): string {
-  return typeof error === 'string'
-    ? error
-    : `${error.message ?? 'no reason given'}${error.code ? ` (${error.code})` : ''}`;
-}
-
-async function failureOf(answer: IncomingMessage, key: string): Promise<CallError> {
-  let body = '';
-  for await (const chunk of answer) body = (body + chunk).slice(0, 16 * KIB);
-  const error = z.object({ error: errorSchema }).safeParse(parseJson(body)).data?.error;
-  const said = maskText(error ? wordsOf(error) : body, [key]).slice(0, 1000);
-  return new CallError(
-    answer.statusCode ?? 502,
-    `USAi answered ${answer.statusCode}: ${said}`,
-    answer.headers['retry-after'],
-  );
-}
-
-async function readStream(answer: IncomingMessage, listener: Listener, key: string, sent: object): Promise<Completion> {
-  const calls = new Map<number | string, ToolCall>();
-  let [text, finish, size] = ['', '', 0];
-  let usage: z.infer<typeof chunkSchema>['usage'];
-  const take = ({ choices, usage: counted, error }: z.infer<typeof chunkSchema>) => {
-    if (error)
-      throw new CallError(
-        Number(typeof error === 'object' && error.code) === 429 ? 429 : 502,
-        `USAi failed: ${maskText(wordsOf(error), [key])}`,
-      );
-    const { delta, finish_reason: reason } = choices?.[0] ?? {};
-    const said = maskText(delta?.content ?? delta?.refusal ?? '', [key]);
-    if (said) listener.onText(said);
-    else listener.onProgress();
-    if (delta?.reasoning_content) listener.drop("the model's reasoning");
-    for (const { index, id, function: part } of delta?.tool_calls ?? []) {
-      const place = index ?? id ?? [...calls.keys()].at(-1) ?? 0;
-      const call = calls.get(place) ?? { id: id ?? `call_${randomHex(24)}`, name: '', arguments: '' };
-      calls.set(place, {
-        id: call.id,
-        name: call.name || (part?.name ?? ''),
-        arguments: call.arguments + (part?.arguments ?? ''),
-      });
-    }
-    [text, finish, usage] = [text + said, reason ?? finish, counted ?? usage];
-  };
-  const parser = createParser({ onEvent: ({ data }) => data === '[DONE]' || take(chunkSchema.parse(parseJson(data))) });
-  for await (const chunk of answer.setEncoding('utf8')) {
-    size += chunk.length;
-    if (size > LARGEST_ANSWER) throw new CallError(502, "USAi's answer is larger than 32 MiB.");
-    parser.feed(chunk);
+async function chooseModel(upstream: Upstream, caller: Caller, key: string, request: ChatRequest): Promise<string> {
+  const { url, stateDir, gate } = upstream;
+  const asked = request.model;
+  const say = (message: string) => gate.sayOnce(message);
+  if (upstream.model) {
+    if (!isSameModel(asked, upstream.model)) say(`${upstream.model} answers in place of ${asked}, by --usai-model.`);
+    return upstream.model;
   }
-  if (finish === '') throw new CallError(502, "USAi's answer broke off.");
-  const made = [...calls.values()].map((call) => ({ ...call, arguments: call.arguments || '{}' }));
-  const [input, output] = [
-    usage?.prompt_tokens ?? estimateTokens(sent),
-    usage?.completion_tokens ?? estimateTokens([text, made]),
-  ];
-  return {
-    text,
-    calls: made,
-    finish,
-    usage: { input, cached: usage?.prompt_tokens_details?.cached_tokens ?? 0, output },
-  };
+  const listed = await usaiModels({ usaiUrl: url, stateDir }, key, say);
+  // With no list, USAi's own answer to the call says what is wrong, such as the key.
+  if (listed.length === 0) return asked;
+  const chosen = nearestModel(asked, listed);
+  const offer = `It has: ${chatModels(listed).join(', ')}.`;
+  if (!chosen) {
+    throw new CallError(400, `USAi has no model of the family of ${asked}. ${offer} Choose one with --usai-model.`);
+  }
+  if (isSameModel(asked, chosen)) return chosen;
+  const news = `USAi does not have ${asked}, so ${chosen} answers in its place. ${offer}`;
+  // A tool picks a small model by itself for errands such as a title, and its user can do nothing about that.
+  if (isSmallModel(asked) && !request.tools) say(news);
+  else caller.advise(news);
+  return chosen;
 }
 
-/** One streamed call to USAi's chat completions. `signal` cancels it. */
-export async function complete(
-  upstream: Upstream,
-  asked: string,
-  fields: object,
-  listener: Listener,
-  signal: AbortSignal,
-): Promise<Completion> {
-  const { url, agent, gate } = upstream;
-  const key = readValue(upstream.key);
-  const sent = {
-    model: upstream.model ?? (await chooseModel(upstream, key, asked)),
-    ...fields,
-    stream: true,
-    stream_options: { include_usage: true },
-  };
+async function post({ url, agent }: Upstream, key: string, body: object, signal: AbortSignal) {
   const { host, pathname } = new URL(`${url}/chat/completions`);
   const headers = {
     host,
@@ -176,21 +64,65 @@ export async function complete(
     'content-type': 'application/json',
     accept: 'text/event-stream',
   };
-  const outgoing = request({ method: 'POST', path: pathname, headers, agent, signal }).on('error', () => {});
-  const [answer] = (await once(outgoing.end(JSON.stringify(sent)), 'response')) as [IncomingMessage];
-  if (answer.statusCode === 401) gate.report({ refusedKey: 'USAI_API_KEY', host });
-  if (answer.statusCode !== 200) throw await failureOf(answer, key);
-  listener.onStart();
-  return readStream(answer, listener, key, sent);
+  const outgoing = httpRequest({ method: 'POST', path: pathname, headers, agent, signal });
+  // Before the answer an error rejects the wait below, and after that it shows in the answer.
+  outgoing.on('error', () => {}).end(JSON.stringify(body));
+  const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
+  return answer.setEncoding('utf8');
 }
 
-async function chooseModel({ url, stateDir, gate }: Upstream, key: string, asked: string): Promise<string> {
-  const listed = await usaiModels({ usaiUrl: url, stateDir }, key, (message) => gate.sayOnce(message));
-  // With no list, USAi's own answer to the call says what is wrong, such as the key.
-  const chosen = listed.length > 0 ? sameFamily(asked, listed) : asked;
-  if (chosen) return chosen;
-  throw new CallError(
-    400,
-    `USAi has no model of the family of ${asked}. It has: ${listed.join(', ')}. Choose one with --usai-model.`,
-  );
+async function failureOf(answer: IncomingMessage, key: string): Promise<CallError> {
+  let body = '';
+  for await (const text of answer) {
+    body += text;
+    if (body.length > LARGEST_ERROR) break;
+  }
+  const { statusCode = 0, headers } = answer;
+  return errorFromUsai(parseJson(body) ?? body, key, statusCode >= 400 ? statusCode : 502, headers['retry-after']);
+}
+
+/** Reads no faster than the caller does, or what it leaves unread would pile up here. */
+async function* paced(answer: IncomingMessage, caller: Caller): AsyncGenerator<string> {
+  try {
+    for await (const text of answer.iterator({ destroyOnReturn: false })) {
+      yield text;
+      await caller.ready();
+    }
+  } catch (error) {
+    throw new CallError(502, `USAi's answer broke off (${errorText(error)}).`);
+  }
+}
+
+/** One streamed call to USAi's chat completions. */
+export async function complete(
+  upstream: Upstream,
+  caller: Caller,
+  request: ChatRequest,
+  listener?: Listener,
+): Promise<Completion> {
+  const key = readValue(upstream.key);
+  const model = await chooseModel(upstream, caller, key, request);
+  const most = request.max_completion_tokens;
+  const body = {
+    ...request,
+    model,
+    max_completion_tokens: most && Math.min(most, limitsOf(model).output),
+    stream: true,
+    stream_options: { include_usage: true },
+  };
+  const answer = await post(upstream, key, body, caller.signal);
+  try {
+    if (answer.statusCode !== 200) throw await failureOf(answer, key);
+    const { share, drop } = caller;
+    const completion = await readAnswer(paced(answer, caller), { request, key, share, drop, listener });
+    // Reading on to the end frees the connection for the next call. If there is no end, the signal closes it.
+    answer.resume();
+    return completion;
+  } catch (error) {
+    answer.destroy();
+    if (error instanceof CallError && error.status === 401) {
+      upstream.gate.report({ refusedKey: 'USAI_API_KEY', host: new URL(upstream.url).host });
+    }
+    throw error;
+  }
 }

@@ -54,28 +54,3 @@ export async function usaiModels(
     return known?.models ?? [];
   }
 }
-
-function wordsIn(model: string): string[] {
-  return model.toLowerCase().match(/[a-z]+|\d+/g) ?? [];
-}
-
-/** The listed model that is nearest to `asked`: of its family and size, then of its version, or else the newest. */
-export function sameFamily(asked: string, listed: string[]): string | undefined {
-  const familyOf = (model: string) =>
-    /opus|sonnet|haiku/i.exec(model)?.[0].toLowerCase() ?? (/gpt|codex|^o\d/i.test(model) ? 'gpt' : wordsIn(model)[0]);
-  const sizeOf = (model: string) => wordsIn(model).find((word) => word === 'mini' || word === 'nano');
-  // A date is no part of a version.
-  const versionOf = (model: string) =>
-    wordsIn(model)
-      .filter((word) => /^\d{1,2}$/.test(word))
-      .slice(0, 2)
-      .join('.');
-  const nearness = (model: string) =>
-    Number(model === asked) * 4 +
-    Number(sizeOf(model) === sizeOf(asked)) * 2 +
-    Number(versionOf(model) === versionOf(asked));
-  const family = listed.filter((model) => familyOf(model) === familyOf(asked));
-  return family.sort(
-    (a, b) => nearness(b) - nearness(a) || versionOf(b).localeCompare(versionOf(a), 'en', { numeric: true }),
-  )[0];
-}

@@ -1,24 +1,23 @@
 import { someText } from '../../base/json.ts';
 import * as z from '../../base/zod.ts';
-import { anyObject, readRequest } from './api.ts';
-import { Conversation, type Drop, imagePart, type Part, Tools, textPart } from './chat.ts';
+import { anyObject, contentOf, type Exchange, listOf, modelSchema, readRequest } from './api.ts';
+import { CallError } from './call-error.ts';
+import { type ChatRequest, Conversation, type Drop, imagePart, LEFT_OUT, type Part, Tools, textPart } from './chat.ts';
 
 /* A request to OpenAI's Responses, as Codex sends it. */
 
+/** A namespace's name is repeated for each of its tools, so it has to be short. */
+const nameSchema = z.string().check(z.regex(/^.{0,256}$/s));
 const toolSchema = z.object({
-  type: z.string(),
-  name: someText,
+  type: nameSchema,
+  name: z.optional(nameSchema),
   description: someText,
   parameters: anyObject,
   format: z.nullish(z.object({ definition: someText })),
 });
-const toolsSchema = z.nullish(z.array(z.extend(toolSchema, { tools: z.nullish(z.array(toolSchema)) })));
+const toolsSchema = z.nullish(listOf(z.extend(toolSchema, { tools: z.nullish(listOf(toolSchema)) })));
 const partSchema = z.object({ type: z.string(), text: someText, image_url: someText });
-const asParts = z.pipe(
-  z.string(),
-  z.transform((text) => [{ type: 'input_text', text }]),
-);
-const contentSchema: z.ZodMiniType<z.infer<typeof partSchema>[]> = z.catch(z.union([z.array(partSchema), asParts]), []);
+const contentSchema = z.optional(contentOf(partSchema, 'input_text'));
 const itemSchema = z.object({
   type: someText,
   role: someText,
@@ -33,42 +32,63 @@ const itemSchema = z.object({
   tools: toolsSchema,
 });
 const requestSchema = z.object({
-  model: z.string(),
+  model: modelSchema,
   instructions: someText,
   input: z.pipe(
     z.transform((input) => (typeof input === 'string' ? [{ role: 'user', content: input }] : input)),
-    z.array(itemSchema),
+    listOf(itemSchema),
   ),
   tools: toolsSchema,
   tool_choice: z.nullish(z.union([z.string(), z.object({ name: someText })])),
   parallel_tool_calls: z.optional(z.boolean()),
   max_output_tokens: z.nullish(z.number()),
   temperature: z.nullish(z.number()),
+  top_p: z.nullish(z.number()),
+  previous_response_id: someText,
+  conversation: z.optional(z.unknown()),
   stream: z.optional(z.boolean()),
   reasoning: anyObject,
-  text: z.nullish(z.object({ format: z.nullish(z.object({ name: someText, schema: anyObject })) })),
+  text: z.nullish(z.object({ format: z.nullish(z.object({ type: someText, schema: anyObject })) })),
 });
 
 export type Request = z.infer<typeof requestSchema>;
+export type Item = z.infer<typeof itemSchema>;
 export type Origin = { type: string; name: string; namespace?: string };
 
 /** Starts what a compaction item holds when the summary is ours, and not the vendor's cipher. */
 export const SUMMARY = 'agor-sandbox-summary:';
 
-export function readResponsesRequest(body: unknown): Request {
-  return readRequest(requestSchema, body);
+const SEALED_SUMMARY =
+  'This conversation was compacted by OpenAI, into a form that USAi cannot read. The model does not know that part of it.';
+
+export function readResponsesRequest(exchange: Exchange): Request {
+  const request = readRequest(requestSchema, exchange);
+  const hasReference = request.input.some(({ type }) => type === 'item_reference');
+  if (request.previous_response_id || request.conversation || hasReference) {
+    throw new CallError(
+      400,
+      'USAi stores no responses, so previous_response_id, conversation and item_reference cannot be used. Send the whole conversation as input.',
+    );
+  }
+  return request;
+}
+
+export function summaryIn({ encrypted_content: sealed }: Item): string | undefined {
+  return sealed?.startsWith(SUMMARY) ? sealed.slice(SUMMARY.length) : undefined;
 }
 
 function fullName(name = '', namespace?: string): string {
-  return namespace && namespace !== 'functions' ? `${namespace.replace(/_+$/, '')}__${name.replace(/^_+/, '')}` : name;
+  return namespace && namespace !== 'functions'
+    ? `${namespace.replace(/(?<!_)_+$/, '')}__${name.replace(/^_+/, '')}`
+    : name;
 }
 
-function partsOf(content: z.infer<typeof contentSchema>, drop: Drop): Part[] {
-  return content.flatMap(({ type, text, image_url: url }) => {
+function partsOf(content: Item['content'], drop: Drop): Part[] {
+  return (content ?? []).flatMap(({ type, text, image_url: url }) => {
     if (url) return imagePart(url);
     if (type.endsWith('text')) return textPart(text ?? '');
     drop(`content of type ${JSON.stringify(type)}`);
-    return [];
+    return LEFT_OUT;
   });
 }
 
@@ -90,22 +110,23 @@ function addTools(tools: Tools<Origin>, listed: Request['tools'], drop: Drop, na
   }
 }
 
-export function toChat(request: Request, drop: Drop) {
-  const [conversation, tools] = [new Conversation(), new Tools<Origin>()];
+export function toConversation(request: Request, { drop, advise }: Exchange) {
+  const conversation = new Conversation();
+  const tools = new Tools<Origin>();
   addTools(tools, request.tools, drop);
   if (request.reasoning) drop('a setting for reasoning');
   conversation.system(request.instructions ?? '');
   for (const item of request.input) {
-    const { type = 'message', role, call_id: id = '', encrypted_content: sealed } = item;
+    const { type = 'message', role, call_id: id = '', content = [] } = item;
+    const summary = summaryIn(item);
     const call = (name: string, input: unknown) =>
       conversation.assistant(
         [],
         [{ id, name: tools.nameFor(name), arguments: typeof input === 'string' ? input : JSON.stringify(input ?? {}) }],
       );
     addTools(tools, item.tools, drop);
-    if (type === 'message' && (role === 'user' || role === 'assistant'))
-      conversation[role](partsOf(item.content, drop));
-    else if (type === 'message') conversation.system(item.content.map(({ text }) => text).join('\n\n'));
+    if (type === 'message' && (role === 'user' || role === 'assistant')) conversation[role](partsOf(content, drop));
+    else if (type === 'message') conversation.system(content.map(({ text }) => text).join('\n\n'));
     else if (type === 'function_call') call(fullName(item.name, item.namespace), item.arguments);
     else if (type === 'custom_tool_call') call(fullName(item.name, item.namespace), { input: item.input });
     else if (type === 'tool_search_call') call('tool_search', item.arguments);
@@ -114,28 +135,36 @@ export function toChat(request: Request, drop: Drop) {
         textPart(`Tools found, which can be called now: ${JSON.stringify(namesIn(item.tools))}`),
       ]);
     else if (type.endsWith('_call_output')) conversation.result(id, partsOf(item.output, drop));
-    else if (sealed?.startsWith(SUMMARY))
-      conversation.user([textPart(`A summary of the conversation so far:\n${sealed.slice(SUMMARY.length)}`)]);
-    else if (!item.tools && !asksToCompact(item)) drop(`an item of type ${JSON.stringify(type)}`);
+    else if (summary !== undefined) conversation.user([textPart(`A summary of the conversation so far:\n${summary}`)]);
+    else if (type.includes('compaction') && item.encrypted_content) {
+      advise(SEALED_SUMMARY);
+      conversation.user([LEFT_OUT]);
+    } else if (!item.tools && !asksToCompact(item)) drop(`an item of type ${JSON.stringify(type)}`);
   }
-  const { tool_choice: choice, max_output_tokens: most, temperature } = request;
+  return { conversation, tools };
+}
+
+export function toChat(request: Request, exchange: Exchange): { chat: ChatRequest; tools: Tools<Origin> } {
+  const { conversation, tools } = toConversation(request, exchange);
+  const format = request.text?.format;
+  if (format && format.type !== 'text') conversation.askForJson(format.schema);
+  const choice = request.tool_choice ?? undefined;
   const chosen =
-    typeof choice === 'object' && choice
-      ? { type: 'function', function: { name: tools.nameFor(choice.name ?? '') } }
-      : (choice ?? undefined);
-  const { name = 'answer', schema } = request.text?.format ?? {};
-  const options = {
-    max_tokens: most ?? undefined,
-    temperature: temperature ?? undefined,
-    response_format: schema && { type: 'json_schema', json_schema: { name, schema } },
+    typeof choice === 'object' ? { type: 'function', function: { name: tools.nameFor(choice.name ?? '') } } : choice;
+  const chat = {
+    model: request.model,
+    ...tools.fields(conversation, chosen, request.parallel_tool_calls),
+    max_completion_tokens: request.max_output_tokens ?? undefined,
+    temperature: request.temperature ?? undefined,
+    top_p: request.top_p ?? undefined,
   };
-  return { conversation, tools, options, toolFields: tools.fields(chosen, request.parallel_tool_calls) };
+  return { chat, tools };
 }
 
 function namesIn(listed: Request['tools']): string[] {
   return (listed ?? []).flatMap(({ name, tools }) => tools?.map((tool) => fullName(tool.name, name)) ?? name ?? []);
 }
 
-export function asksToCompact({ type, encrypted_content: sealed }: Request['input'][number]): boolean {
+export function asksToCompact({ type, encrypted_content: sealed }: Item): boolean {
   return type === 'compaction_trigger' || (type === 'context_compaction' && !sealed);
 }

@@ -1,17 +1,18 @@
 import { randomHex } from '../../base/ids.ts';
-import { parseJson } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
+import type { Completion } from './answer.ts';
 import type { Api, Exchange } from './api.ts';
-import { type ToolCall, textPart } from './chat.ts';
-import type { CallError, Completion } from './completion.ts';
-import { asksToCompact, type Origin, type Request, readResponsesRequest, SUMMARY, toChat } from './openai-request.ts';
+import type { CallError } from './call-error.ts';
+import { summarise } from './compaction.ts';
+import { asksToCompact, type Origin, type Request, readResponsesRequest, toChat } from './openai-request.ts';
+import { type MadeCall, unreadableCall } from './tool-calls.ts';
 
 /* The answers of OpenAI's Responses. */
 
-const SUMMARISE =
-  'Write a summary of this conversation from which you could go on with the work: the goal, what was done and found, and what is left. Call no tool.';
+const INCOMPLETE_REASONS = { length: 'max_output_tokens', content_filter: 'content_filter' };
 
-function usageOf({ usage: { input, cached, output } }: Completion): object {
+type Ending = Pick<Completion, 'cut' | 'usage'>;
+
+function usageOf({ input, cached, output }: Completion['usage']): object {
   return {
     input_tokens: input,
     input_tokens_details: { cached_tokens: cached },
@@ -20,102 +21,113 @@ function usageOf({ usage: { input, cached, output } }: Completion): object {
   };
 }
 
-function callItem({ id, name: called, arguments: text }: ToolCall, origin: Origin | undefined): object {
+function callItem({ id, name: called, input }: MadeCall, origin: Origin | undefined): object {
   const { type, name = called, namespace } = origin ?? {};
   const common = { id: `fc_${randomHex(24)}`, call_id: id, status: 'completed' };
-  if (type === 'tool_search')
-    return { type: 'tool_search_call', ...common, execution: 'client', arguments: parseJson(text) ?? {} };
-  if (type !== 'custom') return { type: 'function_call', ...common, name, namespace, arguments: text };
-  const input = z.object({ input: z.string() }).safeParse(parseJson(text)).data?.input ?? text;
-  return { type: 'custom_tool_call', ...common, name, namespace, input };
+  if (type === 'tool_search') return { type: 'tool_search_call', ...common, execution: 'client', arguments: input };
+  if (type !== 'custom') return { type: 'function_call', ...common, name, namespace, arguments: JSON.stringify(input) };
+  if (typeof input.input !== 'string') throw unreadableCall(name);
+  return { type: 'custom_tool_call', ...common, name, namespace, input: input.input };
 }
 
-/** The vendor compacts on its own side, so here the model is asked for a summary. What does not fit is cut from the start. */
-async function summarise(exchange: Exchange, request: Request): Promise<{ item: object; answer: Completion }> {
-  const { conversation, toolFields } = toChat(request, exchange.drop);
-  conversation.user([textPart(SUMMARISE)]);
-  try {
-    const answer = await exchange.complete(request.model, { messages: conversation.messages(), ...toolFields });
-    return { item: { type: 'compaction', encrypted_content: SUMMARY + answer.text }, answer };
-  } catch (error) {
-    if (!(error as CallError).isContextFull || request.input.length < 2) throw error;
-    return summarise(exchange, { ...request, input: request.input.slice(Math.ceil(request.input.length / 3)) });
+/** A response on its way to the guest: as events, or in one piece at its end. */
+class ResponseWriter {
+  readonly #exchange: Exchange;
+  readonly #isStreamed: boolean;
+  readonly #head: object;
+  readonly #message = { type: 'message', id: `msg_${randomHex(24)}`, role: 'assistant' };
+  readonly #output: object[] = [];
+  #hasText = false;
+
+  constructor(exchange: Exchange, { model, stream = false }: Request) {
+    this.#exchange = exchange;
+    this.#isStreamed = stream;
+    this.#head = { id: `resp_${randomHex(24)}`, object: 'response', model };
+  }
+
+  onStart(): void {
+    this.#event('response.created', { response: { ...this.#head, status: 'in_progress', output: [] } });
+  }
+
+  onProgress(): void {
+    this.#event('response.in_progress', { response: this.#head });
+  }
+
+  onText(delta: string): void {
+    if (!this.#hasText) this.#announce({ ...this.#message, status: 'in_progress', content: [] });
+    this.#hasText = true;
+    this.#event('response.output_text.delta', { item_id: this.#message.id, output_index: 0, content_index: 0, delta });
+  }
+
+  endText(text: string): void {
+    if (!this.#hasText) return;
+    this.#done({ ...this.#message, status: 'completed', content: [{ type: 'output_text', text, annotations: [] }] });
+  }
+
+  add(item: object): void {
+    this.#announce(item);
+    this.#done(item);
+  }
+
+  end({ cut, usage }: Ending): void {
+    const status = cut ? 'incomplete' : 'completed';
+    const details = cut && { reason: INCOMPLETE_REASONS[cut] };
+    const whole = { ...this.#head, status, incomplete_details: details, output: this.#output, usage: usageOf(usage) };
+    if (this.#isStreamed) this.#event(`response.${status}`, { response: whole });
+    else this.#exchange.json(200, whole);
+  }
+
+  #announce(item: object): void {
+    this.#event('response.output_item.added', { output_index: this.#output.length, item });
+  }
+
+  #done(item: object): void {
+    this.#event('response.output_item.done', { output_index: this.#output.length, item });
+    this.#output.push(item);
+  }
+
+  #event(type: string, fields: object): void {
+    if (this.#isStreamed) this.#exchange.event(type, fields);
   }
 }
 
 async function compact(exchange: Exchange): Promise<void> {
-  const request = readResponsesRequest(exchange.body);
-  const { item, answer } = await summarise(exchange, request);
+  const request = readResponsesRequest(exchange);
+  const { item, usage } = await summarise(exchange, request);
   const asked = request.input
     .filter(({ role }) => role === 'user')
     .map(({ content }) => ({ type: 'message', role: 'user', content }));
-  exchange.json(200, { object: 'response.compaction', output: [...asked, item], usage: usageOf(answer) });
+  exchange.json(200, { object: 'response.compaction', output: [...asked, item], usage: usageOf(usage) });
 }
 
 async function responses(exchange: Exchange): Promise<void> {
-  const request = readResponsesRequest(exchange.body);
-  const event = request.stream ? exchange.event : () => {};
-  const response = { id: `resp_${randomHex(24)}`, object: 'response', model: request.model };
-  const output: object[] = [];
-  const add = (item: object, isAnnounced = false) => {
-    if (!isAnnounced) event('response.output_item.added', { output_index: output.length, item });
-    event('response.output_item.done', { output_index: output.push(item) - 1, item });
-  };
-  const onStart = () => event('response.created', { response: { ...response, status: 'in_progress', output: [] } });
-  let answer: Completion;
+  const request = readResponsesRequest(exchange);
+  const writer = new ResponseWriter(exchange, request);
   if (request.input.some(asksToCompact)) {
-    const summary = await summarise(exchange, request);
-    answer = summary.answer;
-    onStart();
-    add(summary.item);
-  } else {
-    const { conversation, tools, options, toolFields } = toChat(request, exchange.drop);
-    const message = { type: 'message', id: `msg_${randomHex(24)}`, role: 'assistant' };
-    let hasText = false;
-    answer = await exchange.complete(
-      request.model,
-      { messages: conversation.messages(), ...toolFields, ...options },
-      {
-        onStart,
-        onText(delta) {
-          if (!hasText)
-            event('response.output_item.added', {
-              output_index: 0,
-              item: { ...message, status: 'in_progress', content: [] },
-            });
-          hasText = true;
-          event('response.output_text.delta', { item_id: message.id, output_index: 0, content_index: 0, delta });
-        },
-        onProgress: () => event('response.in_progress', { response }),
-      },
-    );
-    if (hasText)
-      add(
-        { ...message, status: 'completed', content: [{ type: 'output_text', text: answer.text, annotations: [] }] },
-        true,
-      );
-    for (const call of answer.finish === 'length' ? [] : answer.calls) add(callItem(call, tools.originOf(call.name)));
+    const { item, usage } = await summarise(exchange, request);
+    writer.onStart();
+    writer.add(item);
+    return writer.end({ usage });
   }
-  const reason = { length: 'max_output_tokens', content_filter: 'content_filter' }[answer.finish];
-  const status = reason ? 'incomplete' : 'completed';
-  const whole = { ...response, status, incomplete_details: reason && { reason }, output, usage: usageOf(answer) };
-  if (request.stream) event(`response.${status}`, { response: whole });
-  else exchange.json(200, whole);
+  const { chat, tools } = toChat(request, exchange);
+  const answer = await exchange.complete(chat, writer);
+  // Codex runs a call as soon as it has it, so none goes out before all have been read.
+  const calls = answer.calls.map((call) => callItem(call, tools.originOf(call.name)));
+  writer.endText(answer.text);
+  for (const call of calls) writer.add(call);
+  return writer.end(answer);
 }
 
-function fail(
-  { hasBegun, event, json, headers }: Exchange,
-  { isContextFull, status, message, retryAfter }: CallError,
-): void {
-  const byStatus =
-    status === 429
-      ? 'rate_limit_exceeded'
-      : status === 401
-        ? 'invalid_api_key'
-        : status >= 500
-          ? 'server_error'
-          : 'invalid_request';
-  const error = { code: isContextFull ? 'context_length_exceeded' : byStatus, message };
+function codeOf({ isContextFull, status }: CallError): string {
+  if (isContextFull) return 'context_length_exceeded';
+  if (status === 429) return 'rate_limit_exceeded';
+  if (status === 401) return 'invalid_api_key';
+  return status >= 500 ? 'server_error' : 'invalid_request';
+}
+
+function fail({ hasBegun, event, json, headers }: Exchange, cause: CallError): void {
+  const { isContextFull, status, message, retryAfter } = cause;
+  const error = { code: codeOf(cause), message };
   // Codex compacts, waits or gives up only for a failure inside a stream, with these codes and these words.
   const isForCodex =
     /codex/i.test(String(headers.originator)) &&
@@ -127,4 +139,10 @@ function fail(
   else json(isContextFull ? 400 : status, { error }, retryAfter ? { 'retry-after': retryAfter } : {});
 }
 
-export const OPENAI: Api = { routes: { '/responses': responses, '/responses/compact': compact }, fail };
+export const OPENAI: Api = {
+  routes: [
+    { method: 'POST', path: '/responses', answer: responses },
+    { method: 'POST', path: '/responses/compact', answer: compact },
+  ],
+  fail,
+};
