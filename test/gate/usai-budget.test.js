@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
-import { callChunk, chunk } from '../stand-ins/strict-chat.js';
+import { callChunk, chunk, send } from '../stand-ins/strict-chat.js';
 import { until } from '../support/wait.js';
 import { hello, startTranslator } from './usai-support.js';
 
@@ -50,6 +50,15 @@ t.test('of twenty unfinished calls of 30 MB one is held, and its room comes back
   t.equal((await translator.messages()).status, 200, 'a small call still gets through');
   for (const call of calls) call.destroy();
   await until('a large call gets through', async () => (await translator.messages(large)).status === 200);
+});
+
+t.test('of large calls that come together, one is answered', async (t) => {
+  const statuses = [];
+  const translator = await startTranslator(t, (_, response) => {
+    void until('the others are refused', () => statuses.length === 2).then(() => send(response, chunk({}, 'stop')));
+  });
+  await Promise.all([1, 2, 3].map(async () => statuses.push((await translator.messages(large)).status)));
+  t.strictSame(statuses, [429, 429, 200]);
 });
 
 /** Sends `count` small calls on one connection, and reads no answer. */

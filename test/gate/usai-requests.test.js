@@ -83,6 +83,19 @@ t.test('a format for the answer is asked for in words', async (t) => {
   t.match(translator.seen[1].messages[0].content, /one JSON object.*"required":\["title"\]/);
 });
 
+t.test('a long text arrives whole, whatever characters lie where it is cut', async (t) => {
+  const translator = await startTranslator(t, hi);
+  const text = '\u{1f600}"\\\n'.repeat(100_000);
+  await translator.messages({ messages: [user(text)] });
+  t.ok(translator.seen[0].messages[0].content === text);
+});
+
+t.test('a request that is not UTF-8 is refused', async (t) => {
+  const translator = await startTranslator(t, hi);
+  const { status, body } = await translator.post('/messages', Buffer.from('{"model":"\xff"}', 'latin1'));
+  t.strictSame([status, body.error.message], [400, 'agor-sandbox: the request is not UTF-8.']);
+});
+
 t.test('a field that is not carried over is named in the log', async (t) => {
   const translator = await startTranslator(t, hi);
   await translator.messages({ top_k: 3, metadata: {}, thinking: null });

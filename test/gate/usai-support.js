@@ -53,7 +53,7 @@ export async function startTranslator(t, script, options = {}) {
   const port = await listen(t, server);
 
   async function post(path, body) {
-    const text = typeof body === 'string' ? body : JSON.stringify(body);
+    const text = Buffer.isBuffer(body) ? body : JSON.stringify(body);
     const reply = await fetch(`http://127.0.0.1:${port}/v1${path}`, { method: 'POST', body: text });
     return { status: reply.status, body: body.stream ? await reply.text() : await reply.json() };
   }

@@ -65,7 +65,8 @@ export async function startUsai(t, world, key, answer = (body, response) => stre
   const [requests, models] = [[], ['scripted']];
   const server = createServer(tls, async (request, response) => {
     const { authorization, ...headers } = request.headers;
-    const body = await text(request);
+    const body = await text(request).catch(() => undefined);
+    if (body === undefined) return;
     requests.push({ path: request.url, authorization, body });
     if (authorization !== `Bearer ${key}`) response.writeHead(401).end('{}');
     else if (request.url.endsWith('/models')) response.end(JSON.stringify({ data: models.map((id) => ({ id })) }));

@@ -1,8 +1,10 @@
+import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import { MIB } from '../../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, parseJson } from '../../base/json.ts';
 import type { Share } from './budget.ts';
 import { CallError } from './call-error.ts';
+import { discard } from './garbage.ts';
 
 /** As large as Anthropic's own API takes. */
 const LARGEST_REQUEST = 32 * MIB;
@@ -29,8 +31,16 @@ function valueCounter(): (chunk: Uint8Array) => number {
   };
 }
 
-/** The JSON of a guest's request. It is refused at the first chunk that passes a limit. */
-export async function readBody(incoming: IncomingMessage, share: Share): Promise<unknown> {
+function checkSize(size: number): void {
+  if (size > LARGEST_REQUEST) throw new CallError(413, `the request is larger than ${LARGEST_REQUEST / MIB} MiB.`);
+}
+
+/** A request is refused at the first chunk that passes a limit. */
+async function readText(incoming: IncomingMessage, share: Share): Promise<string> {
+  // Room is taken ahead where the length is known, or calls that come together would all run out of it half way.
+  const declared = Number(incoming.headers['content-length'] ?? 0);
+  checkSize(declared);
+  share.take(declared);
   const chunks: Buffer[] = [];
   const track = nestingTracker();
   const countValues = valueCounter();
@@ -40,13 +50,22 @@ export async function readBody(incoming: IncomingMessage, share: Share): Promise
     const added = countValues(chunk);
     size += chunk.length;
     values += added;
-    if (size > LARGEST_REQUEST) throw new CallError(413, `the request is larger than ${LARGEST_REQUEST / MIB} MiB.`);
+    checkSize(size);
     if (values > MOST_VALUES) throw new CallError(413, `the request has more than ${MOST_VALUES} JSON values.`);
     if (track(chunk) === 'too deep') {
       throw new CallError(400, `the request is nested deeper than ${DEEPEST_JSON} levels.`);
     }
-    share.take(chunk.length + added * BYTES_PER_VALUE);
+    share.take(added * BYTES_PER_VALUE + (declared > 0 ? 0 : chunk.length));
     chunks.push(chunk);
   }
-  return parseJson(Buffer.concat(chunks).toString());
+  const bytes = Buffer.concat(chunks.splice(0));
+  if (!isUtf8(bytes)) throw new CallError(400, 'the request is not UTF-8.');
+  return bytes.toString();
+}
+
+/** The JSON of a guest's request. */
+export async function readBody(incoming: IncomingMessage, share: Share): Promise<unknown> {
+  const text = await readText(incoming, share);
+  discard(text.length);
+  return parseJson(text);
 }

@@ -1,5 +1,6 @@
 import { MIB } from '../../base/files.ts';
 import { CallError } from './call-error.ts';
+import { discard } from './garbage.ts';
 
 const BUDGET = 48 * MIB;
 
@@ -20,6 +21,7 @@ export class Budget {
       },
       release: () => {
         this.#free += taken;
+        discard(taken);
         taken = 0;
       },
     };

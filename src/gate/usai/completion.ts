@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type Agent, request as httpRequest, type IncomingMessage } from 'node:http';
+import { Readable } from 'node:stream';
 import { errorText } from '../../base/failure.ts';
 import { KIB } from '../../base/files.ts';
 import { parseJson } from '../../base/json.ts';
@@ -10,6 +11,7 @@ import { type Completion, type Listener, readAnswer } from './answer.ts';
 import type { Share } from './budget.ts';
 import { CallError, errorFromUsai } from './call-error.ts';
 import type { ChatRequest, Drop } from './chat.ts';
+import { encode } from './encode.ts';
 import { chatModels, isSameModel, isSmallModel, limitsOf, nearestModel } from './model-names.ts';
 import { usaiModels } from './models.ts';
 
@@ -58,15 +60,19 @@ async function chooseModel(upstream: Upstream, caller: Caller, key: string, requ
 
 async function post({ url, agent }: Upstream, key: string, body: object, signal: AbortSignal) {
   const { host, pathname } = new URL(`${url}/chat/completions`);
+  let length = 0;
+  for (const piece of encode(body)) length += Buffer.byteLength(piece);
   const headers = {
     host,
     authorization: `Bearer ${key}`,
     'content-type': 'application/json',
+    'content-length': length,
     accept: 'text/event-stream',
   };
   const outgoing = httpRequest({ method: 'POST', path: pathname, headers, agent, signal });
   // Before the answer an error rejects the wait below, and after that it shows in the answer.
-  outgoing.on('error', () => {}).end(JSON.stringify(body));
+  outgoing.on('error', () => {});
+  Readable.from(encode(body), { objectMode: false }).pipe(outgoing);
   const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
   return answer.setEncoding('utf8');
 }

@@ -99,6 +99,7 @@ export async function translate(
     share.take(BYTES_PER_CALL);
     await route.answer({ ...exchange, body: await readBody(incoming, share) });
   } catch (error) {
+    if (!exchange.hasBegun()) share.release();
     api.fail(exchange, asCallError(error));
     incoming.resume();
   }
