@@ -107,6 +107,7 @@ const ERRORS = {
   'a bare error between events': [`${HI}${JSON.stringify(LIMITED)}\n${STOP}`, 429, /Slow down/],
   'a detail in the stream': [HI + data({ detail: `No luck for ${KEY}` }) + STOP, 502, /No luck for \*+$/],
   'a full context in the stream': [data({ detail: 'Input is too long' }), 400, /too long/],
+  'a detail beside an error': [data({ error: 'Bad Request', detail: 'No such tool' }), 400, /Request: No such tool$/],
   'an error event': [`${HI}event: error\ndata: Overloaded\n\n${STOP}`, 503, /Overloaded/],
   'the reason "error"': [HI + chunk({}, 'error') + DONE, 502, /ended with "error"/],
   'a piece that is not whole': [`${HI}data: {"choices":[{"del\n\n${STOP}`, 502, /cannot be read/],

@@ -29,14 +29,14 @@ const STATUS_BY_WORDS: [RegExp, number][] = [
   [/invalid.request|bad.?request/i, 400],
 ];
 
-function causeOf(error: Record<string, unknown>): unknown {
-  return error.error || error.detail || error.message;
+function causesOf({ error, detail, message }: Record<string, unknown>): unknown[] {
+  return [error, detail, message].filter(Boolean);
 }
 
 function wordsOf(error: unknown): string {
   if (typeof error === 'string') return error;
-  if (!isMapping(error) || !causeOf(error)) return JSON.stringify(error);
-  const words = wordsOf(causeOf(error));
+  if (!isMapping(error) || causesOf(error).length === 0) return JSON.stringify(error);
+  const words = causesOf(error).map(wordsOf).join(': ');
   const kind = error.code ?? error.type;
   return typeof kind === 'string' && kind !== 'error' ? `${words} (${kind})` : words;
 }
@@ -44,7 +44,7 @@ function wordsOf(error: unknown): string {
 function statusNamedIn(error: unknown): number | undefined {
   if (!isMapping(error)) return undefined;
   const named = [error.status_code, error.status, error.code].map(Number);
-  return named.find((status) => status >= 400 && status < 600) ?? statusNamedIn(causeOf(error));
+  return named.find((status) => status >= 400 && status < 600) ?? causesOf(error).map(statusNamedIn).find(Boolean);
 }
 
 function statusOf(error: unknown): number | undefined {
