@@ -4,7 +4,7 @@ import { MIB } from '../../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, parseJson } from '../../base/json.ts';
 import type { Share } from './budget.ts';
 import { CallError } from './call-error.ts';
-import { discard } from './garbage.ts';
+import { freeSpentCopies } from './garbage.ts';
 
 /** As large as Anthropic's own API takes. */
 const LARGEST_REQUEST = 32 * MIB;
@@ -66,6 +66,6 @@ async function readText(incoming: IncomingMessage, share: Share): Promise<string
 /** The JSON of a guest's request. */
 export async function readBody(incoming: IncomingMessage, share: Share): Promise<unknown> {
   const text = await readText(incoming, share);
-  discard(text.length);
+  freeSpentCopies();
   return parseJson(text);
 }

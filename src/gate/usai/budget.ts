@@ -1,6 +1,5 @@
 import { MIB } from '../../base/files.ts';
 import { CallError } from './call-error.ts';
-import { discard } from './garbage.ts';
 
 const BUDGET = 48 * MIB;
 
@@ -21,7 +20,6 @@ export class Budget {
       },
       release: () => {
         this.#free += taken;
-        discard(taken);
         taken = 0;
       },
     };

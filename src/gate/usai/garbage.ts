@@ -1,15 +1,15 @@
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { MIB } from '../../base/files.ts';
 
 /*
- * A request is copied several times on its way through, and V8 lets hundreds of megabytes of spent copies pile up. They
+ * A call is copied several times on its way through, and V8 lets hundreds of megabytes of spent copies pile up. They
  * outlive the minor collections that base/spent-chunks.ts asks for.
  */
 
-const BYTES_BETWEEN = 8 * MIB;
+const MOST_GROWTH = 32 * MIB;
 
-let spent = 0;
+let leastUsed = 0;
 let collect: NodeJS.GCFunction | undefined;
 
 function loadCollector(): NodeJS.GCFunction {
@@ -19,11 +19,17 @@ function loadCollector(): NodeJS.GCFunction {
   return collector;
 }
 
-/** Notes that the copies of so many bytes are no longer needed. */
-export function discard(bytes: number): void {
-  spent += bytes;
-  if (spent < BYTES_BETWEEN) return;
-  spent = 0;
+function bytesUsed(): number {
+  const { used_heap_size: heap, external_memory: buffers } = getHeapStatistics();
+  return heap + buffers;
+}
+
+/** Collects only if memory has grown much, so that an ordinary call does not wait for it. */
+export function freeSpentCopies(): void {
+  const used = bytesUsed();
+  leastUsed = Math.min(leastUsed, used);
+  if (used - leastUsed < MOST_GROWTH) return;
   collect ??= loadCollector();
   collect();
+  leastUsed = bytesUsed();
 }
