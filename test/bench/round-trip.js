@@ -5,15 +5,17 @@ import { Server } from 'socket.io';
 import { PROJECT } from '../support/world.js';
 import { median, withWorlds } from './support.js';
 
-/** An executor that prints the time of each of 2,000 acknowledged messages. */
+/** An executor that prints the time of each of 2,000 acknowledged calls, of the kind that streams an answer. */
 const PINGER = `
-  const { daemonUrl } = JSON.parse(require('node:fs').readFileSync(0));
+  const { daemonUrl, params } = JSON.parse(require('node:fs').readFileSync(0));
+  const chunk = { event: 'streaming:chunk', data: { session_id: params.sessionId, chunk: 'word '.repeat(40) } };
   const socket = require('socket.io-client').io(daemonUrl, { transports: ['websocket'] });
   socket.on('connect', async () => {
     const times = [];
     while (times.length < 2000) {
       const start = performance.now();
-      await socket.emitWithAck('ping', 'x');
+      const error = await socket.emitWithAck('create', 'messages/streaming', chunk, {});
+      if (error) throw new Error(error.message);
       times.push(performance.now() - start);
     }
     console.log(JSON.stringify(times));
@@ -31,20 +33,25 @@ export function measure() {
       outfile: executor,
       logLevel: 'error',
     });
-    new Server(world.daemon.server).on('connection', (socket) => socket.on('ping', (text, done) => done(text)));
+    new Server(world.daemon.server).on('connection', (socket) =>
+      socket.on('create', (...args) => args.at(-1)(null, {})),
+    );
     const payload = world.payload();
-    const [direct, fromGuest] = [
+    const launch = (access) => world.launch(payload, ['--executor', executor, '--daemon-access', access]);
+    const [direct, open, filtered] = [
       await execa(process.execPath, [executor], { input: JSON.stringify(payload) }),
-      await world.launch(payload, ['--executor', executor]),
+      await launch('open'),
+      await launch('branch'),
     ].map(({ stdout }) => median(JSON.parse(stdout)));
-    const result = `${(fromGuest - direct).toFixed(2)} ms more (${fromGuest.toFixed(2)} ms against ${direct.toFixed(2)} ms)`;
+    const row = (measure, time, base, most) => ({
+      measure,
+      target: `under ${most} ms more`,
+      result: `${(time - base).toFixed(2)} ms more (${time.toFixed(2)} ms against ${base.toFixed(2)} ms)`,
+      ok: time - base < most,
+    });
     return [
-      {
-        measure: 'Socket.IO round trip from the guest, against direct',
-        target: 'under 0.5 ms more',
-        result,
-        ok: fromGuest - direct < 0.5,
-      },
+      row('A call from the guest to an open daemon, against direct', open, direct, 0.5),
+      row('A call through the daemon filter, against an open daemon', filtered, open, 1.5),
     ];
   });
 }
