@@ -4,7 +4,7 @@ schemaVersion: "hybrid/v1"
 kind: mixin
 name: agor-daemon-egress
 displayName: Agor daemon egress
-description: Lets one Agor task reach its daemon and the hosts that its agent needs.
+description: Lets one Agor task reach its gate, which filters the daemon, and the hosts that its agent needs.
 
 caps:
   network:
