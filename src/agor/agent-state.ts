@@ -7,7 +7,7 @@ import { withLock } from '../base/lock.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
 import * as z from '../base/zod.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
 import { GEMINI_HOME } from './tools/gemini.ts';
 import { TOOLS } from './tools/tools.ts';
 
@@ -41,6 +41,21 @@ export const TOOL_STATES = [...TOOLS.values()].flatMap(({ state }) => state ?? [
 export function stateFolder(stateDir: string, user: string, worktree: string, index = 0): string {
   const name = index === 0 ? digest(user, worktree) : digest(user, worktree, String(index));
   return join(realPath(stateDir), 'agents', name);
+}
+
+/**
+ * The copies of the user's settings for the sandbox that has this folder. Claude Code sends a rule to its model again
+ * whenever the rule's real path has changed, so they are at the same place in each turn.
+ */
+export function settingsFolder(folder: string): string {
+  return `${folder}.agent-settings`;
+}
+
+export function stateMounts(folder: string): Mount[] {
+  return [
+    { path: folder, readOnly: false },
+    { path: settingsFolder(folder), readOnly: true },
+  ];
 }
 
 /** Held while a branch's folders are chosen or changed, and while its ledger is. */
@@ -77,6 +92,7 @@ export function removeSnapshots(folder: string): void {
 /** Lays a folder out for a task. No sandbox may be at work in it. */
 export function prepareState(stateDir: string, folder: string, user: string, worktree: string): void {
   makePrivateDir(folder);
+  makePrivateDir(settingsFolder(folder));
   for (const part of [...Object.values(STATE_PARTS), GEMINI_HOME]) makeRealFolder(folder, part);
   removeSnapshots(folder);
   const gemini = join(folder, GEMINI_HOME, '.gemini');
@@ -120,5 +136,6 @@ export function markDeleted(stateDir: string, paths: string[]): void {
 
 export function dropState({ folder }: AgentState): void {
   removeTree(folder);
+  removeTree(settingsFolder(folder));
   rmSync(`${folder}.json`, { force: true });
 }

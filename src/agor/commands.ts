@@ -3,6 +3,8 @@ import { someText } from '../base/json.ts';
 import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Task } from './task.ts';
+import { CLAUDE_TOKEN_ADVICE } from './tools/claude-code.ts';
+import { upkeepParams } from './upkeep.ts';
 
 /** Agor's own code, which often names no path and runs on every keystroke of autocomplete. Exact names only. */
 const UPKEEP = new Set([
@@ -44,8 +46,14 @@ export function placeOf(task: Task, { onHost }: Settings): 'sandbox' | 'upkeep' 
   const { command } = task;
   const shell = shellOf(task);
   if (shell && !onHost.includes(shell)) {
-    const fix = `To run it on the host, outside any sandbox, add --on-host ${shell} to the template.`;
+    const fix = UPKEEP.has(command)
+      ? `Set the repository's clean-up command to "${BUILT_IN_CLEANUP}", the only one that Agor runs.`
+      : `To run it on the host, outside any sandbox, add --on-host ${shell} to the template.`;
     throw new Failure(Exit.refused, `${command} is refused, because it ${SHELL_RISKS[shell]}.`, fix);
+  }
+  if (UPKEEP.has(command) && command.endsWith('.auth-file') && upkeepParams(task).operation !== 'delete') {
+    const what = 'this login would be a file on the host, which no sandbox sees.';
+    throw new Failure(Exit.refused, what, `Save an API key in Agor's settings. ${CLAUDE_TOKEN_ADVICE}`);
   }
   if (UPKEEP.has(command)) return 'upkeep';
   if (shell) return 'shell';

@@ -63,13 +63,11 @@ export function templateCosts(
 ): { what: string; fix: string } | undefined {
   if (!isNew) return undefined;
   const always = 'under any template this Agor refuses to delete a branch for good, and has no web terminals.';
-  const archiving = 'It also cannot clean or remove a worktree branch when archiving it.';
-  return document.getIn(['execution', 'branch_storage', 'default_mode']) === 'clone'
-    ? { what: always, fix: 'Archive branches instead; new ones are clones, which can be cleaned and removed.' }
-    : {
-        what: `${always} ${archiving}`,
-        fix: 'Clone branches keep that: run "agor-sandbox init --write --clone-branches".',
-      };
+  const usesClones = document.getIn(['execution', 'branch_storage', 'default_mode']) === 'clone';
+  return {
+    what: `${always} It cleans or removes a branch when archiving it only if that is a clone, and worktrees/ and repos/ share a file system that the rest of its data home is not on.`,
+    fix: `Archive branches with their files kept.${usesClones ? '' : ' If your disks are so, "agor-sandbox init --write --clone-branches" makes new branches clones.'}`,
+  };
 }
 
 /** The Agor on PATH, if the settings name another that is older or gone. */

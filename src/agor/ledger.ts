@@ -16,6 +16,8 @@ const ledgerSchema = z.object({
   databases: textMap,
   /** The ids of the branches that each session has made, which the daemon filter lets it work in. */
   branchesMade: z.optional(z.record(z.string(), textList)),
+  /** What each session's user has yet to be told. */
+  untold: z.optional(textMap),
 });
 
 /** Where each conversation of one branch is. State folders go by their names here. No guest sees it. */

@@ -19,6 +19,11 @@ const paramsSchema = z.object({
   url: someText,
   filePath: someText,
   subpath: someText,
+  operation: someText,
+  provisioningAttemptId: someText,
+  operationId: someText,
+  executionId: someText,
+  generation: z.optional(z.unknown()),
 });
 
 export function upkeepParams({ payload }: Task) {

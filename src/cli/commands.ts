@@ -33,7 +33,7 @@ export const COMMANDS: Record<string, Command> = {
       write: { help: 'apply them, keeping comments and a backup' },
       import: { help: "copy branches' existing conversations into the state folder" },
       undo: { help: "put Agor's config back as it was, and give the conversations back to the host" },
-      'clone-branches': { help: 'have Agor make new branches as clones, which it can still archive' },
+      'clone-branches': { help: 'have Agor make new branches as clones, and not as worktrees' },
     },
     previews: true,
     load: () => import('../commands/init/init.ts'),

@@ -38,6 +38,7 @@ const statusSchema: z.ZodMiniType<Status> = z.union([
   z.object({ event: z.literal(['started', 'unsent']) }),
   z.object({ event: z.literal('exited'), code: z.int().check(z.gte(0), z.lte(255)) }),
   z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
+  z.object({ event: z.literal('listening'), port: z.number() }),
   z.object({ event: z.literal('exposed'), message: z.string() }),
   z.object({ event: z.literal('failed'), message: z.string(), fix: optionalText, exitCode: z.optional(z.number()) }),
 ]);

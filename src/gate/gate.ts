@@ -23,12 +23,14 @@ export interface GateOptions extends GatePlan {
   handlers: Handler[];
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
   hidden: (string | undefined)[];
+  /** Hosts whose denial is only logged, since no user would want them open. */
+  quiet?: string[];
   say(message: string): void;
   onEvent?(event: GateEvent): void;
 }
 
 /** What a user may need to put right. `entry` is the rule that would allow it. */
-export type GateEvent = { denied: Target; entry: string } | { refusedKey: string; host: string } | { advice: string };
+export type GateEvent = { entry: string } | { refusedKey: string; host: string } | { advice: string };
 
 /** Why a connection was not made, as the guest is told. */
 export interface Refusal {
@@ -216,13 +218,15 @@ export class Gate {
   #deny(target: Target, { toGuest, toUser, entry, needs }: Denial): Refusal {
     const denied = { host: this.#shown(target.host), port: target.port };
     this.#log.add({ ...denied, verdict: 'denied', rule: null, needs: needs && this.#shown(needs) });
+    const refusal = { status: 403, message: `agor-sandbox: ${this.#shown(toGuest)}` };
+    if (findRule(this.#options.quiet ?? [], target)) return refusal;
     if (entry) {
-      this.report({ denied, entry: this.#shown(entry) });
+      this.report({ entry: this.#shown(entry) });
       this.sayOnce(this.#shown(toUser));
     } else {
       this.advise(this.#shown(toUser));
     }
-    return { status: 403, message: `agor-sandbox: ${this.#shown(toGuest)}` };
+    return refusal;
   }
 
   sayOnce(message: string): void {

@@ -5,7 +5,7 @@ import { BAD_TARGET, type Gate } from './gate.ts';
 import type { Asked } from './handler.ts';
 import { RefusalError, refuseByHand } from './relay.ts';
 import { parseTarget } from './rules.ts';
-import { createRequestServer } from './serve.ts';
+import { createRequestServer, refuseInside } from './serve.ts';
 
 /** A request that names a whole URL. Some programs, as many versions of axios, leave even TLS to their proxy. */
 function readRequest(gate: Gate, incoming: IncomingMessage): Asked {
@@ -19,12 +19,16 @@ function readRequest(gate: Gate, incoming: IncomingMessage): Asked {
 async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
   guest.on('error', () => {});
   if (head.length > 0) guest.unshift(head);
-  const refusal = await gate.tunnel(url, () => {
+  const accept = () => {
     if (guest.destroyed) return undefined;
     guest.write('HTTP/1.1 200 Connection established\r\n\r\n');
     return guest;
-  });
-  if (refusal) refuseByHand(guest, refusal);
+  };
+  const refusal = await gate.tunnel(url, accept);
+  const target = parseTarget(url);
+  if (!refusal) return;
+  if (refusal.status !== 403 || !target) refuseByHand(guest, refusal);
+  else if (accept()) await refuseInside(gate, target, guest, refusal);
 }
 
 /** The gate as an HTTP proxy. */

@@ -19,8 +19,8 @@ export function refuse(response: ServerResponse, refusal: Refusal): void {
 /** For a connection that Node no longer reads as HTTP. */
 export function refuseByHand(guest: Duplex, refusal: Refusal): void {
   const text = statusText(refusal);
-  const head = `HTTP/1.1 ${refusal.status} ${text}\r\nContent-Length: ${text.length + 1}\r\nConnection: close`;
-  guest.resume().end(`${head}\r\n\r\n${text}\n`);
+  const headers = `Content-Type: text/plain\r\nContent-Length: ${text.length + 1}\r\nConnection: close`;
+  guest.resume().end(`HTTP/1.1 ${refusal.status} ${text}\r\n${headers}\r\n\r\n${text}\n`);
 }
 
 export class RefusalError extends Error {

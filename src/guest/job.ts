@@ -20,6 +20,8 @@ export interface Job {
   /** The job is refused if the backend's own way leads to one of these. */
   closed?: ClosedPort[];
   sidecars: Sidecar[];
+  /** The host is told when a server first listens at one of these ports. */
+  watchedPorts?: number[];
   /** Authorities to add to the guest's, as PEM: the gate's if it opens TLS, and the host's if the guest lacks them. */
   trust?: string;
   /** Set where the channel is dialled. */
@@ -124,6 +126,7 @@ export type Status =
   | { event: 'started' | 'unsent' }
   | { event: 'exited'; code: number }
   | { event: 'unreachable'; host: string; port: number; message: string }
+  | { event: 'listening'; port: number }
   | { event: 'exposed'; message: string }
   | { event: 'failed'; message: string; fix?: string; exitCode?: number };
 
@@ -191,3 +194,11 @@ export const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'REQUESTS_CA_BUN
 
 /** Marks an answer as the daemon filter's, and not the daemon's own. */
 export const FILTER_HEADER = 'agor-sandbox-filter';
+
+/** The guest launcher writes it in its home. The places are those of Chromium, Chrome and Chrome for Testing. */
+export const CHROMIUM_POLICY = {
+  inHome: '.agor-sandbox/trust/chromium.json',
+  places: ['chromium', 'opt/chrome', 'opt/chrome_for_testing'].map(
+    (folder) => `/etc/${folder}/policies/managed/agor-sandbox.json`,
+  ),
+};

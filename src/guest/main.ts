@@ -13,6 +13,7 @@ import {
   STDIO_CHANNEL,
   type Status,
 } from './job.ts';
+import { watchPorts } from './listening.ts';
 import { openNetwork } from './network.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { placePnpmStore } from './pnpm.ts';
@@ -105,6 +106,7 @@ async function runJob(args: string[]): Promise<void> {
     env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
   }
 
+  if (job.watchedPorts?.length) watchPorts(job.watchedPorts, (port) => report({ event: 'listening', port }));
   const children = new Children(jobFile);
   for (const sidecar of job.sidecars) {
     env[sidecar.urlVariable] = await (await import('./sidecar.ts')).startSidecar(sidecar, children, env, fail);

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { CA_VARIABLES, NODE_CA_VARIABLE, SYSTEM_STORES } from './job.ts';
-import { expandHome } from './paths.ts';
+import { CA_VARIABLES, CHROMIUM_POLICY, NODE_CA_VARIABLE, SYSTEM_STORES } from './job.ts';
+import { expandHome, makeLink } from './paths.ts';
 
 /** Of the first that is a file which can be read. */
 function textOf(...files: (string | undefined)[]): string {
@@ -16,17 +16,22 @@ function textOf(...files: (string | undefined)[]): string {
   return '';
 }
 
+function certificatesIn(bundle: string): Buffer[] {
+  const found = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)];
+  return found.map(([, text = '']) => Buffer.from(text, 'base64'));
+}
+
 /** Java reads no PEM. Its own format is a list of named certificates, and a digest keyed by a password. */
 function javaStore(bundle: string): Buffer {
   const number = (value: number, bytes: number) => Buffer.from(value.toString(16).padStart(bytes * 2, '0'), 'hex');
   const counted = (data: Buffer, bytes: number) => [number(data.length, bytes), data];
   const kind = [number(0, 8), ...counted(Buffer.from('X.509'), 2)];
-  const certificates = [...bundle.matchAll(/-----BEGIN CERTIFICATE-----([^-]+)-----END/g)];
-  const entries = certificates.flatMap(([, text = ''], index) => [
+  const certificates = certificatesIn(bundle);
+  const entries = certificates.flatMap((certificate, index) => [
     number(2, 4),
     ...counted(Buffer.from(`${index}`), 2),
     ...kind,
-    ...counted(Buffer.from(text, 'base64'), 4),
+    ...counted(certificate, 4),
   ]);
   const store = Buffer.concat([number(0xfeedfeed, 4), number(2, 4), number(certificates.length, 4), ...entries]);
   const digest = createHash('sha1')
@@ -61,6 +66,13 @@ function trustedByNpm(env: NodeJS.ProcessEnv): string {
   return textOf(env.npm_config_cafile, env.NPM_CONFIG_CAFILE, ...named);
 }
 
+/** Chromium reads neither the system's store nor a variable, but takes certificates from a policy. */
+function tellChromium(bundle: string): void {
+  const CACertificates = certificatesIn(bundle).map((certificate) => certificate.toString('base64'));
+  const policy = saveAs(expandHome(`~/${CHROMIUM_POLICY.inHome}`), () => JSON.stringify({ CACertificates }));
+  for (const path of CHROMIUM_POLICY.places) makeLink({ path, target: policy, isOptional: true });
+}
+
 /** For the launcher's own connections. */
 export function allTrusted(authorities = ''): string[] {
   const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
@@ -77,6 +89,7 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
     return own ? save(own + bundle, 'pem') : common;
   };
   const ofNpm = trustedByNpm(env);
+  tellChromium(bundle);
   return {
     ...(ofNpm && { npm_config_cafile: save(ofNpm + bundle, 'pem') }),
     ...Object.fromEntries([...CA_VARIABLES, ...MORE_VARIABLES].map((name) => [name, fileFor(name)])),

@@ -64,9 +64,9 @@ export async function createSandbox(
       await sleep(pauseMs);
       result = await attempt();
     }
-    said = lastWords(result);
+    said = /^error: (.{1,300})/m.exec(result.stderr)?.[1] ?? lastWords(result);
     if (!handle.isOpen()) throw handle.removed();
-    if (result.code !== 0) {
+    if (result.code !== 0 && !step.mayFail) {
       const what = `"${step.what}" failed with exit code ${result.code}: ${said}.`;
       throw new Failure(
         Exit.sandbox,

@@ -1,4 +1,5 @@
 import type { Driver } from '../backends/driver.ts';
+import { authorityOf } from '../gate/certificate.ts';
 import type { Handler } from '../gate/handler.ts';
 import { secretsHandler, usaiHandler } from '../gate/handlers.ts';
 import type { GatePlan } from '../gate/rules.ts';
@@ -31,12 +32,9 @@ export async function gateFor(
   const ofUsai = address ? [{ name: 'USAI_API_KEY', hosts: [address], file: keyFile, value: key }] : [];
   const secrets = [...(gate.secrets ?? []), ...ofUsai, ...fromPayload];
   const usai = gate.usai && { ...gate.usai, key: { ...gate.usai.key, value: key ?? process.env.USAI_API_KEY?.trim() } };
-  const authority =
-    secrets.length > 0 || usai || handlers.length > 0
-      ? await (await import('../gate/certificate.ts')).authorityOf(stateDir)
-      : undefined;
+  const authority = await authorityOf(stateDir);
   const ofTools = gate.authorities ? notOfHost(gate.authorities.map(({ file }) => file)) : [];
-  const trusted = [...(driver.missingAuthorities?.() ?? []), ...ofTools, ...(authority ? [authority.cert] : [])];
+  const trusted = [...(driver.missingAuthorities?.() ?? []), ...ofTools, authority.cert];
   const own = [...(usai ? [usaiHandler(usai, stateDir)] : []), secretsHandler(() => [...secrets, ...held])];
   return {
     options: { ...gate, usaiAddress: address, handlers: [...handlers, ...own] },

@@ -41,6 +41,8 @@ export interface JobIo extends JobSecrets {
   stderr: Sink;
   say: Say;
   onEvent?: (event: GateEvent) => void;
+  quiet?: string[];
+  onListening?(port: number): void;
 }
 
 export interface JobEnd {
@@ -92,6 +94,7 @@ export async function startJob(
   const onStatus = (status: Status) => {
     if (status.event === 'exited') carriedCode = status.code;
     else if (status.event === 'unsent') hasDropped = true;
+    else if (status.event === 'listening') io.onListening?.(status.port);
     // A guest could send them without end, so only the first ten and the latest are kept.
     else statuses.splice(10, 1, status);
     if (status.event === 'started') onStarted();
@@ -116,6 +119,7 @@ export async function startJob(
       hidden,
       say: io.say,
       onEvent: io.onEvent,
+      quiet: io.quiet,
     };
     channel = serveChannel(socket, options, onStatus, carried?.streams);
   };

@@ -51,6 +51,8 @@ export interface Step {
   timeoutMs: number;
   /** While it fails with these words it is tried again, up to its time limit. */
   waitsOut?: string;
+  /** Its exit code says nothing, and a later step fails if its work was not done. */
+  mayFail?: boolean;
 }
 
 export interface Removal {

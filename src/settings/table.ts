@@ -49,7 +49,7 @@ export const OPTIONS = {
   backend: {
     default: 'auto',
     value: 'NAME',
-    env: ['AGOR_SANDBOX_BACKEND', 'ACQ_BACKEND'],
+    env: ['AGOR_SANDBOX_BACKEND', 'AGOR_ACQ_BACKEND', 'ACQ_BACKEND'],
     help: 'auto (what acq reports), msb, sbx, local, kubernetes or openshell',
     read: oneOf(...BACKEND_NAMES),
   },

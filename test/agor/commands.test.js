@@ -9,7 +9,7 @@ const UPKEEP = `git.clone git.branch.add git.branch.remove git.branch.clean bran
   git.repo.inspect git.repo.realign-origin git.repo.delete git.managed-credentials.reconcile branch.files.list
   branch.inspect branch.files.browse branch.files.read branch.filesystem.status branch.artifact.publish
   branch.artifact.validate branch.knowledge.read branch.artifact.land branch.knowledge.write branch.upload.materialize
-  branch.gateway.slack-file-upload branch.agor-yml.import branch.agor-yml.export codex.auth-file claude.auth-file
+  branch.gateway.slack-file-upload branch.agor-yml.import branch.agor-yml.export
   unix.sync-branch unix.sync-repo unix.sync-user`.split(/\s+/);
 const AGENT = ['prompt', 'agentic-tool.invoke', 'git.something-new', 'branch.files.delete', 'constructor', 'Git.Clone'];
 const SHELLS = {
@@ -37,6 +37,10 @@ t.test('where each command runs', async (t) => {
       ['refused', 'refused', 'host'],
       command,
     );
+  }
+  for (const command of ['codex.auth-file', 'claude.auth-file']) {
+    const places = ['write', 'inspect', 'delete'].map((operation) => place(command, [], { operation }));
+    t.strictSame(await Promise.all(places), ['refused', 'refused', 'host'], command);
   }
   const unknownUtility = world.payload({}, { command: 'branch.pack.collect', admissionClass: 'utility' });
   t.match(await world.launch(unknownUtility), { exitCode: 5, stderr: /upgrade agor-sandbox/ });

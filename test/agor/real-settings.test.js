@@ -4,8 +4,10 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { chunk, DONE, send } from '../stand-ins/strict-chat.js';
+import { startUsai } from '../stand-ins/usai.js';
 import { installAgents } from '../support/agents.js';
-import { makeQuickWorld, write } from '../support/world.js';
+import { KEY, makeQuickWorld, makeWorld, write } from '../support/world.js';
 
 /* Which of the user's settings reach the model, by the real agents. The model refuses, which ends each prompt. */
 
@@ -43,6 +45,23 @@ t.test('Claude Code has its instructions with their imports, and its hooks', asy
     tool: 'claude-code',
   });
   t.same(marks(), ['hook', 'import', 'main']);
+});
+
+t.test("the briefing and the user's rules enter a conversation of Claude Code once", async (t) => {
+  const world = await makeWorld(t, { settings: { 'usai-for': 'claude-code' } });
+  const usai = await startUsai(t, world, KEY, (_, response) =>
+    send(response, chunk({ content: 'Done.' }, 'stop'), DONE),
+  );
+  usai.models.push('claude_4_8_opus', 'claude_4_5_haiku');
+  installAgents(world);
+  write(join(world.home, '.claude/rules/mine.md'), 'MARK_rule');
+  for (const again of ['', '--continue', '--continue']) {
+    const script = `ANTHROPIC_API_KEY=agor-sandbox claude -p --model claude-opus-4-8 ${again} Hello </dev/null`;
+    t.match(await world.inGuest(script, { tool: 'claude-code', sessionId: 'one' }), { stdout: 'Done.' });
+  }
+  const { body } = usai.requests.findLast((request) => request.body.includes('MARK_rule'));
+  const count = (text) => body.split(text).length - 1;
+  t.strictSame([count('"Done."'), count('MARK_rule'), count('## Your sandbox')], [2, 1, 1]);
 });
 
 t.test(

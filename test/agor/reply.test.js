@@ -123,3 +123,25 @@ t.test("a tool's own complaint gets the sandbox's side of it", async (t) => {
     t.match(world.daemon.sent('POST', '/messages').at(-1).body, advice);
   }
 });
+
+t.test('new Agor: a refused clean-up is claimed and failed, which frees its branch', async (t) => {
+  const world = await makeWorld(t);
+  const ids = { branchId: 'b', operationId: 'o', generation: 2, executionId: 'e' };
+  const params = { ...ids, cleanup: { command: 'make clean' } };
+  const result = await world.launch(world.payload(params, { command: 'branch.clean', executorMode: 'autonomous' }));
+  t.match(result, { exitCode: 5, stderr: /git clean -fdX/ });
+  const step = (action) => ({ branch_id: 'b', operation_id: 'o', generation: 2, execution_id: 'e', action });
+  t.strictSame(
+    world.daemon.sent('POST', '/branch-cleanup-steps').map(({ body }) => JSON.parse(body)),
+    [step('claim'), step('failed')],
+  );
+});
+
+t.test('new Agor: a branch that cannot be added is failed under its attempt', async (t) => {
+  const world = await makeWorld(t);
+  const params = { branchId: 'b', provisioningAttemptId: 'attempt' };
+  const payload = world.payload(params, { command: 'git.branch.add', executorMode: 'autonomous' });
+  await world.launch(payload, ['--executor', '/no/cli.js']);
+  const [{ body }] = world.daemon.sent('PATCH', '/branches/b');
+  t.match(JSON.parse(body), { filesystem_status: 'failed', provisioning_attempt_id: 'attempt' });
+});

@@ -33,6 +33,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
       tasks.push(
         await world.liveTask(serving(text).replaceAll('PORT', '3000'), { args: ['--publish', `${port}:3000`] }),
       );
+      await until('the user is told', () => world.daemon.told().length === tasks.length);
     }
     const urls = world.daemon.told().map((text) => /port 3000 of the sandbox is at (\S+)/.exec(text)[1]);
     t.equal(urls[0], `http://127.0.0.1:${port}`);
@@ -78,14 +79,6 @@ t.test('one message names what was denied and undone, whatever the exit code, an
   t.notMatch(world.daemon.told().join(), /what was taken out/);
 });
 
-t.test("Gemini's one try for ripgrep is not told, and the agent's own call to that host is", async (t) => {
-  const world = await worldWithNoWayOut(t);
-  await world.inGuest('curl -s https://github.com', { tool: 'gemini' });
-  t.same(world.daemon.told(), []);
-  await world.inGuest('curl -s https://github.com https://github.com', { tool: 'gemini' });
-  t.match(world.daemon.told(), [/allow github.com:443/]);
-});
-
 t.test('a key that USAi refuses is named', async (t) => {
   const world = await makeWorld(t);
   const usai = await startUsai(t, world, 'another-key');
@@ -96,7 +89,7 @@ t.test('a key that USAi refuses is named', async (t) => {
 
 t.test('a closed model address is named while the task runs, and stays closed', async (t) => {
   const world = await makeWorld(t);
-  const retrying = (host) => `until test -e go; do curl -s https://${host} && echo open; sleep 0.5; done; rm go`;
+  const retrying = (host) => `until test -e go; do curl -fs https://${host} && echo open; sleep 0.5; done; rm go`;
   const saved = { env: { ANTHROPIC_BASE_URL: 'https://saved.example.test/v1' } };
   for (const [index, [host, fields]] of [
     ['saved.example.test', saved],

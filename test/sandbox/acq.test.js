@@ -62,6 +62,19 @@ t.test("msb: an image that cannot be pulled is exit 6, with acq's reason", async
   t.same(world.leftovers(), []);
 });
 
+t.test('msb: a second backend that is logged out stops no launch, and acq is kept on this host', async (t) => {
+  const world = await makeWorld(t, {
+    backend: 'msb',
+    acq: { otherIsLoggedOut: true },
+    settings: { backend: undefined },
+  });
+  const env = { AGOR_ACQ_BACKEND: 'msb', MSB_BACKEND: 'cloud', ACQ_IMPL: 'python' };
+  t.match(await world.launch(world.payload({ script: 'echo ran' }), [], { env }), { exitCode: 0, stdout: 'ran' });
+  t.strictSame(world.acq.created()[0].secrets, { USAI_API_KEY: KEY });
+  const pinned = world.acq.calls().map(({ env }) => `${env.ACQ_BACKEND} ${env.MSB_BACKEND} ${env.ACQ_IMPL}`);
+  t.strictSame([...new Set(pinned)], ['msb local bash']);
+});
+
 for (const msbVersion of ['0.6.18', '0.7.7']) {
   t.test(`msb ${msbVersion}: a request that holds the placeholder arrives`, async (t) => {
     const world = await makeWorld(t, { backend: 'msb', acq: { msbVersion }, settings: { 'daemon-access': 'open' } });

@@ -1,5 +1,7 @@
 import type { Tool } from './tool.ts';
 
+export const CLAUDE_TOKEN_ADVICE = 'For a Claude subscription, paste the token of "claude setup-token" there.';
+
 export const claudeCode: Tool = {
   hosts: ['api.anthropic.com'],
   program: 'claude',
@@ -7,12 +9,10 @@ export const claudeCode: Tool = {
   env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', IS_SANDBOX: '1' },
   keys: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'CLAUDE_CODE_OAUTH_TOKEN'],
   baseUrl: 'ANTHROPIC_BASE_URL',
-  ownCalls: {
-    '*.anthropic.com': Infinity,
-    '*.datadoghq.com': Infinity,
-    '*.sentry.io': Infinity,
-    'downloads.claude.ai': Infinity,
-  },
+  ownCalls: [
+    ...['*.anthropic.com', '*.datadoghq.com', '*.sentry.io', 'downloads.claude.ai', 'storage.googleapis.com'],
+    ...['github.com', 'raw.githubusercontent.com'],
+  ],
   translated: {
     key: 'ANTHROPIC_AUTH_TOKEN',
     // Tool search is a feature of Anthropic's own API, so it is told to list all its tools.

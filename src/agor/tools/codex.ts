@@ -25,7 +25,7 @@ export const codex: Tool = {
   program: 'codex',
   keys: ['OPENAI_API_KEY', 'CODEX_API_KEY'],
   baseUrl: 'OPENAI_BASE_URL',
-  ownCalls: { 'chatgpt.com': Infinity, '*.chatgpt.com': Infinity, 'github.com': 2, 'api.github.com': 2 },
+  ownCalls: ['chatgpt.com', '*.chatgpt.com', 'github.com', 'api.github.com', 'codeload.github.com'],
   translated: { key: 'CODEX_API_KEY' },
   firstRun: { path: '~/.codex/auth.json', text: JSON.stringify({ OPENAI_API_KEY: KEY_WORD }) },
   direct: { variables: [], loginHosts: ['auth.openai.com', 'chatgpt.com'] },

@@ -5,12 +5,10 @@ export const GEMINI_HOME = 'gemini-home';
 
 export const gemini: Tool = {
   hosts: ['generativelanguage.googleapis.com'],
-  // It runs inside the executor, on Node's own fetch, which uses a proxy only when told to (22.21 and later).
-  env: { NODE_USE_ENV_PROXY: '1' },
   keys: ['GEMINI_API_KEY'],
   baseUrl: 'GOOGLE_GEMINI_BASE_URL',
   // At each start it tries to download ripgrep, and searches without it if that fails.
-  ownCalls: { 'play.googleapis.com': Infinity, 'github.com': 1 },
+  ownCalls: ['play.googleapis.com', 'github.com'],
   state: {
     variables: { GEMINI_CLI_HOME: GEMINI_HOME },
     own: ['gemini/oauth_creds.json', 'gemini/settings.json', 'gemini/GEMINI.md'],

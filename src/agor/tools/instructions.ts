@@ -11,19 +11,17 @@ import {
 } from '../../base/guest-files.ts';
 import { expandPath, tryLstat } from '../../base/paths.ts';
 import type { GuestLink } from '../../guest/job.ts';
-import { guestDir } from '../../sandbox/layout.ts';
 import type { Bind, SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
+import { settingsFolder } from '../agent-state.ts';
 import type { UserSettings } from './tool.ts';
 import { TOOLS } from './tools.ts';
 
 /*
- * The user's settings and our briefing are written to the guest's read-only folder, and linked to from where the tool
+ * The user's settings and our briefing are written to a read-only mount, and linked to from where the tool
  * looks. In a state folder, a file that is in a link's way steps aside until the link has gone.
  */
-
-const STAGE = 'agent-settings';
 
 export interface InstructionRequest {
   tool: string | undefined;
@@ -61,7 +59,7 @@ export function findUserSettings(tool: string | undefined, { home, agentSettings
 function unlink(folder: string, isNamed: (name: string) => boolean): void {
   for (const name of namesUnderLinks(folder).filter(isNamed)) {
     const path = join(folder, name);
-    if (tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes(`/${STAGE}/`)) removeTree(path);
+    if (tryLstat(path)?.isSymbolicLink() && readlinkSync(path).includes('agent-settings/')) removeTree(path);
     removeLinkOver(path);
   }
 }
@@ -93,14 +91,16 @@ function addBriefing(stage: string, own: string | undefined, name: string, brief
 
 /** Returns what the job needs in order to see them. A backend that can mount a folder elsewhere gets `binds`. */
 export async function giveInstructions(
-  { tool, state, plan: { runDir, mounts }, workspace, briefing }: InstructionRequest,
+  { tool, state, plan: { mounts }, workspace, briefing }: InstructionRequest,
   settings: Settings,
   canBind: boolean,
 ): Promise<Showing> {
   const nothing = { links: [], binds: [] };
   const known = TOOLS.get(tool)?.settings;
-  if (!known || !state) return nothing;
-  const [stage, own] = [join(guestDir(runDir), STAGE, 'user'), known.part && join(state, known.part)];
+  if (!state) return nothing;
+  for (const name of listDir(settingsFolder(state))) removeTree(join(settingsFolder(state), name));
+  if (!known) return nothing;
+  const [stage, own] = [join(settingsFolder(state), 'user'), known.part && join(state, known.part)];
   const inHome = `~/${known.folder}`;
   mkdirSync(stage, { recursive: true });
   if (own) unlink(own, (name) => isAmong(name, [...known.entries, ...known.config]));

@@ -14,7 +14,7 @@ export const openCode: Tool = {
   hosts: [],
   program: 'opencode',
   usesUsai: true,
-  ownCalls: { 'models.dev': Infinity, 'opencode.ai': Infinity, '*.opencode.ai': Infinity },
+  ownCalls: ['models.dev', 'opencode.ai', '*.opencode.ai'],
   direct: { variables: [], loginHosts: [] },
   state: { variables: { XDG_DATA_HOME: 'data' }, own: ['data/opencode/auth.json', 'data/opencode/mcp-auth.json'] },
   settings: {

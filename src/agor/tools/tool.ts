@@ -12,8 +12,8 @@ export interface Tool {
   keyHosts?: string[];
   /** The variable in which a user can save another address for its API. */
   baseUrl?: string;
-  /** Hosts that it calls for its own ends, each with how often in a run. No prompt needs them. */
-  ownCalls?: Record<string, number>;
+  /** Hosts that it calls for its own ends. No prompt needs them, so their denial draws no advice. */
+  ownCalls?: string[];
   /** Set if USAi can stand in for its API: the variable that takes the key word in a box, and others that it needs. */
   translated?: { key: string; env?: Record<string, string> };
   /** The file that spares a user with a key the first-run wizard. In a state folder it lies in the tool's part. */

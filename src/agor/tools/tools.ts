@@ -22,6 +22,15 @@ export const TOOLS = new Map<string | undefined, Tool>([
   ['cursor', { hosts: [], keys: ['CURSOR_API_KEY'], keyHosts: ['*.cursor.sh', '*.cursor.com'] }],
 ]);
 
+/** A headless Chromium that an agent starts asks these for the time and for updates. */
+const BROWSER_CALLS = ['clients2.google.com', '*.gvt1.com', 'update.googleapis.com'];
+
+/** The hosts that a tool, or a program by its name, dials unasked. */
+export function ownCallsOf(name: string | undefined): string[] {
+  const tool = TOOLS.get(name) ?? [...TOOLS.values()].find(({ program }) => program !== undefined && program === name);
+  return [...BROWSER_CALLS, ...(tool?.ownCalls ?? [])];
+}
+
 export interface ToolNeeds {
   hosts: string[];
   /** To mount read-only. */

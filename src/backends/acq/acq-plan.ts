@@ -9,6 +9,7 @@ import { quickStep } from '../../sandbox/step.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
 import { orderMounts } from '../../workspace/mounts.ts';
 import { recordMounts, separateFiles } from '../fixed-mounts.ts';
+import { acqEnv } from './env.ts';
 import type { Flavour } from './flavour.ts';
 import { renderKit } from './kit.ts';
 import { rulesIn } from './tier.ts';
@@ -101,7 +102,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
     },
     copies,
     env: {
-      ACQ_BACKEND: host.name,
+      ...acqEnv(host.name),
       ...withoutPreferences(),
       // "acq rm" never deletes these records.
       ACQ_PROVENANCE_DIR: join(runDir, 'provenance'),
@@ -111,7 +112,8 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
       ...own.env,
     },
     create: [
-      ...(ownKey ? [{ ...secret('set'), stdin: 'usai-key' as const }] : []),
+      // It stores the key, and then fails if another backend is installed but logged out. With no key the create fails.
+      ...(ownKey ? [{ ...secret('set'), stdin: 'usai-key' as const, mayFail: true }] : []),
       { what: 'acq create', argv: createArgv, timeoutMs: settings.createTimeout },
     ],
     enter: [acq, ...flavour.enter(name)],

@@ -11,6 +11,7 @@ import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { hideProblems } from '../fixed-mounts.ts';
 import { planAcq } from './acq-plan.ts';
+import { acqEnv } from './env.ts';
 import { namedVariables, refusalOfUnnamed } from './global-secrets.ts';
 import { msb } from './msb.ts';
 import { sbx } from './sbx.ts';
@@ -26,7 +27,7 @@ interface Version {
 }
 
 export async function askVersion(program: string, settings: Settings): Promise<Version> {
-  const env = { ...inheritedEnv(), ...(settings.backend !== 'auto' && { ACQ_BACKEND: settings.backend }) };
+  const env = { ...inheritedEnv(), ...acqEnv(settings.backend) };
   const { stdout } = await runStep(quickStep('acq version', [program, 'version'], settings), { env });
   return {
     backend: /^\s*backend:\s+(msb|sbx)\b/m.exec(stdout)?.[1] as Version['backend'],
@@ -49,7 +50,7 @@ function ownKey(settings: Settings, takesKeyFile: boolean): string | Failure | u
 async function checkGlobalKey(backend: Backend, settings: Settings): Promise<Failure | undefined> {
   if (backend.program === undefined) return undefined;
   const step = quickStep('acq secret has', [backend.program, 'secret', 'has', '-g', 'usai'], settings);
-  if ((await runStep(step, { env: { ...inheritedEnv(), ACQ_BACKEND: backend.name } })).code === 0) return undefined;
+  if ((await runStep(step, { env: { ...inheritedEnv(), ...acqEnv(backend.name) } })).code === 0) return undefined;
   const other = backend.name === 'msb' && settings.usaiSecret ? ', or name a key file with --usai-key-file' : '';
   const fix = `Run "${quoteWord(settings.acqBin)} --backend ${backend.name} secret set -g usai" at a terminal${other}.`;
   return new Failure(Exit.setup, 'acq has no USAi key, and creates no sandbox without one.', fix);

@@ -11,13 +11,19 @@ import { quickStep, runStep } from '../../sandbox/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend } from '../driver.ts';
 import { askVersion } from './acq.ts';
+import { acqEnv } from './env.ts';
 
-/** Earlier ones do not start with a read-only mount that root owns, such as a global npm package. */
+/** The one that we have run. Earlier ones do not start with a read-only mount that root owns, such as a global npm package. */
 const OLDEST_MSB = '0.6.18';
 
 /** What msb drops from a DNS answer: private, shared, loopback, link-local and documentation ranges. */
 const RESERVED = `0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.2.0/24
   192.168.0.0/16 198.51.100.0/24 203.0.113.0/24`;
+
+function untried(backend: string, version = 'of an unknown version'): Check {
+  const fix = `Run "agor-sandbox verify --backend ${backend}" to see that it works.`;
+  return caution(backend, `${backend} ${version} is untried with agor-sandbox.`, fix);
+}
 
 function checkMsb(version: string | undefined): Check {
   const fix = `Install msb ${OLDEST_MSB}, or 0.7.3 or later.`;
@@ -25,18 +31,18 @@ function checkMsb(version: string | undefined): Check {
   if (version.localeCompare(OLDEST_MSB, 'en', { numeric: true }) < 0)
     return fault('msb', `msb ${version} does not start with our mounts.`, fix);
   if (/^0\.7\.[012]$/.test(version)) return fault('msb', `msb ${version} is one that today's acq refuses.`, fix);
-  return ok('msb', `msb ${version} is installed.`);
+  return version === OLDEST_MSB ? ok('msb', `msb ${version} is installed.`) : untried('msb', version);
 }
 
 /** acq has no version number, so it is known by how it answers. */
 async function checkVersions(program: string, backend: string, settings: Settings): Promise<Check[]> {
   const { cloneDir, backend: reported, backendVersion } = await askVersion(program, settings);
   const list = quickStep('acq ls', [program, 'ls', '-q'], settings);
-  const lists = (await runStep(list, { env: { ...inheritedEnv(), ACQ_BACKEND: backend } })).code === 0;
-  const own = backend === 'msb' && reported ? [checkMsb(backendVersion)] : [];
+  const lists = (await runStep(list, { env: { ...inheritedEnv(), ...acqEnv(backend) } })).code === 0;
+  const own = reported ? [backend === 'msb' ? checkMsb(backendVersion) : untried(backend, backendVersion)] : [];
   if (cloneDir && reported && lists) return [ok('acq', `it is the shell script in ${cloneDir}.`), ...own];
   const sign = cloneDir && reported ? '"acq ls -q" fails' : '"acq version" names no clone dir and backend';
-  const fix = `Check that ${backend} runs. Then use acq's shell script (ACQ_IMPL=bash, if it has two), or upgrade agor-sandbox.`;
+  const fix = `Check that ${backend} runs. Then use acq's shell script, or upgrade agor-sandbox.`;
   return [fault('acq', `this is not an acq that this version knows: ${sign}.`, fix), ...own];
 }
 

@@ -4,6 +4,7 @@ import { lastWords } from '../../base/spawn.ts';
 import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { quickStep, runStep } from '../../sandbox/step.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { acqEnv } from './env.ts';
 
 /* acq binds every secret that it holds globally to every sandbox. A task gets only USAi's, and those that are named. */
 
@@ -27,7 +28,7 @@ function readRow(line: string): GlobalSecret[] {
 /** All but USAi's. */
 async function listGlobalSecrets(program: string, backend: string, settings: Settings) {
   const step = quickStep('acq secret ls', [program, 'secret', 'ls', '-g'], settings);
-  const result = await runStep(step, { env: { ...inheritedEnv(), ACQ_BACKEND: backend } });
+  const result = await runStep(step, { env: { ...inheritedEnv(), ...acqEnv(backend) } });
   if (result.code !== 0) {
     const what = `acq cannot say which secrets it would give to the sandbox: ${lastWords(result)}.`;
     return new Failure(

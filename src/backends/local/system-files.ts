@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { writeAtomic } from '../../base/files.ts';
 import { digest, randomHex } from '../../base/ids.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
-import { SYSTEM_STORES } from '../../guest/job.ts';
+import { CHROMIUM_POLICY, SYSTEM_STORES } from '../../guest/job.ts';
 import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
 import { ownFolders } from './jail-plan.ts';
@@ -66,6 +66,11 @@ export function systemFileOptions(plan: SandboxPlan, user: GuestUser, trust: str
     ...['--ro-bind', folder, IN_GUEST, '--symlink', '/proc/self/mounts', '/etc/mtab'],
     ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
+    ...CHROMIUM_POLICY.places.flatMap((path) => [
+      '--symlink',
+      `${plan.guest.env.HOME}/${CHROMIUM_POLICY.inHome}`,
+      path,
+    ]),
     ...storeOptions(folder, trust),
   ];
 }

@@ -8,7 +8,7 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 /** What installed programs need of /etc. The rest stays out, since it holds the host's own settings and secrets. */
 const ETC_NAMES = `alternatives ld.so.* localtime timezone *-release debian_version protocols services mime.types magic*
   fonts terminfo inputrc shells locale.* gai.conf crypto-policies gnutls ca-certificates xml sgml papersize
-  java* .java gradle groovy python[0-9]* perl php R mono chromium* ImageMagick* ghostscript texmf postgresql-common
+  java* .java gradle groovy python[0-9]* perl php R mono chromium.d ImageMagick* ghostscript texmf postgresql-common
   manpath.config man_db.conf groff libreoffice dictionaries-common emacs ocamlfind.conf* odbcinst.ini
   matplotlibrc asciidoc highlight a2ps*.cfg enscript.cfg chktexrc latex2html.conf povray octaverc gprc openmpi OpenCL
   dotnet fpc*.cfg lazarus* ldc2.conf gnucobol nim racket sbclrc jython lcovrc nsisconf.nsh avrdude.conf quilt.quiltrc`;

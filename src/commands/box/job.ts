@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { ownCallsOf } from '../../agor/tools/tools.ts';
 import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
 import { listDir, writeAtomic } from '../../base/files.ts';
@@ -129,7 +130,12 @@ async function runJob({ handle, plan, cwd, setup }: Entrance, id: string, option
     terminal,
   };
   const job = planJob(plan, id, command, own);
-  const running = await startJob(handle, plan, job, { ...io, secrets, keyFile: setup.keyFile });
+  const running = await startJob(handle, plan, job, {
+    ...io,
+    secrets,
+    keyFile: setup.keyFile,
+    quiet: ownCallsOf(command[0]),
+  });
   onStart?.(running);
   const killInside = () => killJob(handle, plan, job.file);
   const first = Promise.race([running.ended, interrupted.then(() => 'interrupted' as const)]);

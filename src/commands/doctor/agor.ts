@@ -2,6 +2,7 @@ import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/
 import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import { sharedKeys } from '../../agor/shared-keys.ts';
+import { CLAUDE_TOKEN_ADVICE } from '../../agor/tools/claude-code.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
@@ -121,7 +122,8 @@ export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { 
     },
   ];
   return ways.map(({ name, isClosed, risk, setting }) => {
-    if (onHost.includes(name))
+    // New Agor starts no terminal under a template, whatever that allows.
+    if (onHost.includes(name) && !(traits.isNew && name === 'terminals'))
       return caution(name, `they run on the host, so ${risk}.`, `Drop "${name}" from --on-host to close this.`);
     return isClosed
       ? ok(name, 'they do not run on the host.')
@@ -158,9 +160,7 @@ export function checkCosts(config: AgorConfig, traits: AgorTraits): Check[] {
 export function checkTools(traits: AgorTraits, settings: Settings): Check[] {
   const logins = ok(
     'logins',
-    traits.isNew
-      ? "this Agor hands a Claude subscription to the sandbox as a short-lived token. Other tools need an API key in Agor's settings."
-      : "logins that are kept on the host do not reach a sandbox; each user needs a key in Agor's settings.",
+    `logins that are kept on the host do not reach a sandbox; each user needs a key in Agor's settings. ${CLAUDE_TOKEN_ADVICE}`,
   );
   if (traits.isNew)
     return [

@@ -74,6 +74,7 @@ export async function executorJob(
   const job: Job = {
     ...plan.job,
     env,
+    watchedPorts: ports.map(({ port }) => port),
     forwards: withoutNeedlessProbe(plan.job.forwards, task, findings),
     links: [...plan.job.links, ...links],
     homeFiles: [...(plan.job.homeFiles ?? []), ...homeFiles],

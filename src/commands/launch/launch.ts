@@ -2,6 +2,7 @@ import { watchForMissedStop } from '../../agor/daemon.ts';
 import { daemonFilter } from '../../agor/filter/filter.ts';
 import { secretsOf, type Task } from '../../agor/task.ts';
 import { adviceOnTurn } from '../../agor/tools/advice.ts';
+import { ownCallsOf } from '../../agor/tools/tools.ts';
 import { requireSecrets } from '../../backends/backends.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
@@ -88,12 +89,11 @@ export async function launch(
   const { plan: sandbox, secrets: tokens } = await open();
 
   let running: RunningJob | undefined;
-  const notices = new Notices(task, log);
+  const notices = new Notices(task, log, settings.stateDir, workspace?.worktree);
   const publisher =
     settings.publish.length > 0 && task.command === 'prompt' ? await import('../../gate/publish.ts') : undefined;
   const ports = (await publisher?.publishPorts(settings.publish, () => running)) ?? [];
   if (publisher) addToSummary({ ports });
-  for (const port of ports) notices.add(`while this prompt runs, ${publisher?.describePort(port)}`);
   // They hold for every turn, so a conversation is told only at its first.
   if (!findings.session?.hasEarlierTasks) notices.addSaid(findings.gitGaps);
   noticeLoneWord(task, sandbox, notices);
@@ -111,7 +111,7 @@ export async function launch(
     { sandbox, tokens, ports, filter },
     log,
   );
-  await notices.send();
+  await notices.begin();
   refuseIfStopped(task, settings);
 
   const output = keepStart();
@@ -136,6 +136,13 @@ export async function launch(
     stderr: relay('stderr'),
     say,
     onEvent: (event) => notices.onEvent(event),
+    quiet: ownCallsOf(task.tool),
+    onListening(port) {
+      for (const each of ports.filter((published) => published.port === port)) {
+        notices.add(`while this prompt runs, ${publisher?.describePort(each)}`);
+      }
+      void notices.send();
+    },
   });
   stop.onSignal(running.stop);
   const { code, failure } = await running.ended;

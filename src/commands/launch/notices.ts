@@ -1,45 +1,73 @@
+import { tellUser } from '../../agor/reply.ts';
 import type { Task } from '../../agor/task.ts';
-import { toolOf } from '../../agor/tools/tools.ts';
+import { keepUntold, takeUntold } from '../../agor/untold.ts';
 import type { Log } from '../../base/log.ts';
+import { printable } from '../../base/output.ts';
 import type { GateEvent } from '../../gate/gate.ts';
-import { findRule } from '../../gate/rules.ts';
-import type { Target } from '../../gate/upstream.ts';
 import { SAVED_IN } from '../../git-guard/repair.ts';
-import type { Untold } from './tell.ts';
 
-/** A headless Chromium that an agent starts asks these for the time and for updates. */
-const BROWSER_CALLS = { 'clients2.google.com': Infinity, '*.gvt1.com': Infinity, 'update.googleapis.com': Infinity };
-const MOST_COUNTED = 100;
-/** A host that is refused this often, for this long, is one that the tool cannot do without. */
-const RETRIED = { times: 3, forMs: 3000 };
-/** New Agor revokes the token as soon as the executor reports, so there the message cannot wait for the end. */
-const EARLY_MS = 3000;
+/** New Agor revokes a task's token before its executor exits, so a message does not wait for the end of the turn. */
+const GATHER_MS = 3000;
+/** Past this many in one turn, the rest come together at its end. */
+const MOST_EARLY = 5;
+const MOST_NAMED = 5;
+const MOST_TOLD = 100;
 
-/** Gathers what the user must hear of, into one message for the conversation. */
+interface Waiting {
+  /** The rules that would allow what was denied. */
+  hosts: string[];
+  /** What the git guard undid. */
+  undone: string[];
+  others: string[];
+}
+
+/** Indented lines are shown as they are, whatever a task has put into a name. `command` lists them all. */
+function block(heading: string, lines: string[], command: string): string[] {
+  const rest = lines.length > MOST_NAMED ? [`agor-sandbox ${command}  # ${lines.length - MOST_NAMED} more`] : [];
+  const shown = [...lines.slice(0, MOST_NAMED), ...rest].map(
+    (line) => `    ${line.replaceAll('\n', ' ').slice(0, 600)}`,
+  );
+  return lines.length > 0 ? [`${heading}\n\n${shown.join('\n')}`] : [];
+}
+
+function messageOf({ hosts, undone, others }: Waiting, taskId = ''): string {
+  const parts = [
+    ...others,
+    ...block(
+      'the sandbox was denied a connection. To allow it, run this on the host:',
+      hosts.map((entry) => `agor-sandbox allow ${entry}`),
+      `net --denied ${taskId}`,
+    ),
+    ...block("a change that the host's git would have obeyed was undone:", undone, `logs ${taskId}`),
+  ];
+  return parts.map((part) => `agor-sandbox: ${part}`).join('\n\n');
+}
+
+/** Gathers what the user must hear of, into few messages for the conversation. */
 export class Notices {
   readonly #task: Task;
   readonly #log: Log;
-  readonly #denials = new Map<string, { times: number; since: number }>();
+  readonly #branch: { stateDir: string; worktree: string } | undefined;
   readonly #told = new Set<string>();
-  #waiting: Untold = { hosts: [], undone: [], others: [] };
+  #waiting: Waiting = { hosts: [], undone: [], others: [] };
   #sending = Promise.resolve();
-  #wasEarly = false;
+  #timer: NodeJS.Timeout | undefined;
+  #sentEarly = 0;
 
-  constructor(task: Task, log: Log) {
+  constructor(task: Task, log: Log, stateDir: string, worktree: string | undefined) {
     this.#task = task;
     this.#log = log;
+    this.#branch = worktree === undefined ? undefined : { stateDir, worktree };
   }
 
   /** A message for the log and the conversation. */
   add(message: string): void {
-    if (!this.#isNew(message)) return;
-    this.#log.say(message);
-    this.#waiting.others.push(message);
+    if (this.#addOnce('others', message)) this.#log.say(message);
   }
 
   /** For what the log has already. */
   addSaid(messages: string[]): void {
-    this.#waiting.others.push(...messages);
+    for (const message of messages) this.#addOnce('others', message);
   }
 
   addUndone(message: string): void {
@@ -49,7 +77,7 @@ export class Notices {
 
   /** Names a model address that is closed before the tool has spent its retries on it. */
   addClosedModel(variable: string, entry: string): void {
-    this.#isNew(entry);
+    this.#told.add(entry);
     this.add(
       `${variable} names ${entry}, which the sandbox cannot reach. To open it, run this on the host: \`agor-sandbox allow ${entry}\``,
     );
@@ -65,47 +93,47 @@ export class Notices {
     } else if ('advice' in event) {
       this.add(event.advice);
     } else {
-      this.#onDenied(event.denied, event.entry);
+      this.#addOnce('hosts', event.entry);
     }
-    if (this.#task.isNewAgor && this.#hasAny()) setTimeout(() => this.#sendEarly(), EARLY_MS).unref();
+  }
+
+  /** Tells what the daemon would not take in this session's last turn, and then what is waiting. */
+  async begin(): Promise<void> {
+    const { sessionId } = this.#task;
+    const untold = this.#branch && sessionId && (await takeUntold(this.#branch, sessionId));
+    if (untold) this.#tell(untold);
+    await this.send();
   }
 
   /** Sends what has not been told yet. */
   send(): Promise<void> {
-    if (!this.#hasAny() || this.#task.command !== 'prompt') return this.#sending;
-    const untold = this.#waiting;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const message = messageOf(this.#waiting, this.#task.id);
     this.#waiting = { hosts: [], undone: [], others: [] };
-    this.#sending = this.#sending.then(async () =>
-      (await import('./tell.ts')).tell(this.#task, untold, this.#log.secrets),
-    );
+    if (message !== '') this.#tell(printable(this.#log.secrets.redact(message)));
     return this.#sending;
   }
 
-  #onDenied(target: Target, entry: string): void {
-    if (!this.#denials.has(entry) && this.#denials.size >= MOST_COUNTED) return;
-    const denial = this.#denials.get(entry) ?? { times: 0, since: Date.now() };
-    this.#denials.set(entry, denial);
-    const ownCalls: Record<string, number> = { ...BROWSER_CALLS, ...toolOf(this.#task)?.ownCalls };
-    if (++denial.times <= (ownCalls[findRule(Object.keys(ownCalls), target) ?? ''] ?? 0)) return;
-    if (this.#isNew(entry)) this.#waiting.hosts.push(entry);
-    if (
-      denial.times >= RETRIED.times &&
-      Date.now() - denial.since >= RETRIED.forMs &&
-      this.#waiting.hosts.includes(entry)
-    )
-      this.#sendEarly();
+  #tell(text: string): void {
+    const { command, sessionId } = this.#task;
+    if (command !== 'prompt' || sessionId === undefined) return;
+    this.#sending = this.#sending.then(async () => {
+      const wasTaken = await tellUser(this.#task, text);
+      if (!wasTaken && this.#branch) await keepUntold(this.#branch, sessionId, text).catch(() => {});
+    });
+  }
+
+  #addOnce(list: keyof Waiting, text: string): boolean {
+    if (this.#told.has(text) || this.#told.size >= MOST_TOLD) return false;
+    this.#told.add(text);
+    this.#waiting[list].push(text);
+    if (this.#sentEarly < MOST_EARLY) this.#timer ??= setTimeout(() => this.#sendEarly(), GATHER_MS).unref();
+    return true;
   }
 
   #sendEarly(): void {
-    if (!this.#wasEarly) void this.send();
-    this.#wasEarly = true;
-  }
-
-  #isNew(text: string): boolean {
-    return this.#told.size < this.#told.add(text).size;
-  }
-
-  #hasAny(): boolean {
-    return Object.values(this.#waiting).some((list) => list.length > 0);
+    this.#sentEarly++;
+    void this.send();
   }
 }

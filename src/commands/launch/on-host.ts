@@ -55,8 +55,5 @@ export async function runOnHost(task: Task, settings: Settings, log: Log, stop: 
   await Promise.all([stop.unlessStopping(), flushOutput()]);
   await trace?.join();
   if (code === 0) await afterwards?.();
-  if (task.command.endsWith('.auth-file')) {
-    log.say("this login stays on the host and does not reach the sandbox. Save an API key in Agor's settings instead.");
-  }
   return code;
 }

@@ -1,5 +1,5 @@
 import { isAbsolute, join } from 'node:path';
-import { compileCache, PACKAGES, STATE_PARTS, stateVariables } from '../../agor/agent-state.ts';
+import { compileCache, PACKAGES, STATE_PARTS, stateMounts, stateVariables } from '../../agor/agent-state.ts';
 import { daemonUrlsOf } from '../../agor/filter/filter.ts';
 import { type Executor, executorCommand } from '../../agor/programs.ts';
 import type { Session } from '../../agor/session.ts';
@@ -109,7 +109,7 @@ export function taskSpec(task: Task, findings: HostFindings): SandboxSpec {
     workspace,
     readOnly: findings.readOnly,
     mounts: [
-      ...(state ? [{ path: state, readOnly: false }] : []),
+      ...(state ? stateMounts(state) : []),
       ...readOnly.map((path) => ({ path: realPath(path), readOnly: true })),
       ...environment.mounts,
     ],

@@ -65,6 +65,7 @@ async function destroy(state) {
  * - `msbVersion`, `nodeVersion`: what msb and the image's Node say that they are.
  * - `hasHostIds`: the image's agent already has the ids of the host's user.
  * - `ignoresPath`: acq finds msb in some other way than by PATH.
+ * - `otherIsLoggedOut`: `secret set` stores the secret, and then fails to pass it on to the other backend.
  * - `cannotPull`: the backend's create fails, and acq exits 0 all the same.
  * - `oldAwk`: the host's awk has no interval expressions, so kit files with a mode are skipped.
  */

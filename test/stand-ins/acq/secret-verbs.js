@@ -36,6 +36,7 @@ export async function secretSet({ state, backend, args }) {
   const store = openStore(state);
   const usual = backend === 'sbx' && service === 'usai' ? { host: 'api.gsa.usai.gov', env: 'USAI_API_KEY' } : undefined;
   store.set(scope, service, value, binding ?? usual);
+  if (state.options.otherIsLoggedOut) throw new Failure('could not pass the secret on to the other backend');
   if (backend === 'msb') return;
   if (store.row(scope, service)) throw new Failure(`sbx already has a ${service} secret for this scope`);
   if (atTerminal || service === 'github') store.setRow(scope, service, value);

@@ -1,5 +1,12 @@
 import { writeFileSync } from 'node:fs';
-import { prepareState, showHomePaths, stateFolder, stateVariables, withBranchLock } from '../../../agor/agent-state.ts';
+import {
+  prepareState,
+  showHomePaths,
+  stateFolder,
+  stateMounts,
+  stateVariables,
+  withBranchLock,
+} from '../../../agor/agent-state.ts';
 import { findProgram } from '../../../agor/programs.ts';
 import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
 import { giveInstructions } from '../../../agor/tools/instructions.ts';
@@ -53,7 +60,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
       ...spec,
       mounts: [
         ...(spec.mounts ?? []),
-        { path: state, readOnly: false },
+        ...stateMounts(state),
         ...(program?.paths ?? []).map((path) => ({ path, readOnly: true })),
       ],
       allow: [

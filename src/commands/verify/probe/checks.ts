@@ -47,9 +47,9 @@ delete process.env[TUNNEL_VARIABLE];
 async function attempt(route: Route, get: Get): Promise<Attempt> {
   const name = `${route.host}:${get.port} ${route.proxied ? 'by proxy' : 'directly'}`;
   try {
-    const { statusCode = 0, headers } = await getBy(route, get);
+    const { statusCode = 0, statusMessage, headers } = await getBy(route, get);
     const isFiltered = FILTER_HEADER in headers;
-    const outcome = `HTTP ${statusCode}${isFiltered ? ' from the filter' : ''}`;
+    const outcome = `HTTP ${statusCode} ${isFiltered ? 'from the filter' : statusMessage}`;
     return { route: name, reached: statusCode < 400, isFiltered, outcome };
   } catch (error) {
     return { route: name, reached: false, outcome: errorText(error) };
