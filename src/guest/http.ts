@@ -32,7 +32,7 @@ function keepBody(incoming: IncomingMessage, response: ServerResponse): void {
 }
 
 /** What the requests that were sent ahead may hold together. Each counts for its headers and for its objects. */
-const AHEAD = { mostBytes: 64 * 1024 * 1024, bytesEach: 4096 };
+const AHEAD = { mostBytes: 24 * 1024 * 1024, bytesEach: 4096 };
 let bytesAhead = 0;
 
 /** Node hands over at once every request that a program sends ahead, and each would get a connection of its own. */

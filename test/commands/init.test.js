@@ -71,7 +71,7 @@ t.test('new Agor: a retired key goes, the costs are told, and clone branches are
   t.match(await costs(), { status: 'warn', fix: /--clone-branches/ });
   await world.cli(['init', '--write', '--clone-branches']);
   t.same(parse(read(file)).execution.branch_storage, { default_mode: 'clone' });
-  t.notMatch((await costs()).observed, /archiving/);
+  t.notMatch((await costs()).fix, /--clone-branches/);
 });
 
 t.test('--write keeps comments, other keys, earlier flags and a backup', async (t) => {

@@ -15,7 +15,7 @@ for (const backend of ['msb', 'sbx']) {
     await world.cli(['allow', gone]);
     const near = `localhost:${await serve(t, '127.0.0.1')}`;
     const rest = `curl -s ${far}; curl -sp ${far}; curl -s --retry 9 --retry-connrefused ${near}; curl -s ${gone}`;
-    const task = await world.liveTask(`curl -s ${far}; curl -sip ${far} || true`, { rest });
+    const task = await world.liveTask(`curl -s ${far}; curl -sip --suppress-connect-headers ${far} || true`, { rest });
     for (const args of [[far], [near], [gone, '--remove']]) t.equal((await world.cli(['allow', ...args])).stderr, '');
     const line = `no rule allows it.*agor-sandbox allow ${far}`;
     const expected = `^agor-sandbox: .*${line}\\nHTTP/1.1 403 .*${line}.*running\\n(served\\n){3}.*denied ${gone}`;

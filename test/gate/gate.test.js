@@ -18,7 +18,7 @@ t.test(
     const world = await makeWorld(t);
     const [far, near] = [`${FAR}:${await serve(t)}`, `localhost:${await serve(t, '127.0.0.1')}`];
     const rest = `curl -s ${far}; curl -s --retry 9 --retry-connrefused ${near}`;
-    const task = await world.liveTask(`curl -s ${far}; curl -sip ${far} || true`, { rest });
+    const task = await world.liveTask(`curl -s ${far}; curl -sip --suppress-connect-headers ${far} || true`, { rest });
     for (const host of [far, near])
       t.equal((await world.cli(['allow', host])).stdout, `allowed ${host}  every repository`);
     const line = `no rule allows it.*agor-sandbox allow ${far}`;
@@ -37,7 +37,7 @@ t.test(
     );
     t.equal((await world.inGuest(`curl -s ${far}`)).stdout, 'served', 'a later task has it too');
     await world.cli(['allow', '--remove', far]);
-    t.match((await world.inGuest(`curl -sp ${far} || echo closed`)).stdout, 'closed');
+    t.match((await world.inGuest(`curl -fsp ${far} || echo closed`)).stdout, 'closed');
     t.match(await connections(world, '--all', '--denied'), { length: 1, 0: { port, count: 3 } });
     t.same(JSON.parse((await world.cli(['allow', '--json'])).stdout), { rules: [{ host: near, repo: null }] });
   },

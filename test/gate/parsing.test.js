@@ -86,7 +86,12 @@ t.test('no frame, and no request, brings the host down', async (t) => {
   const isRefused = async ([method, target]) => {
     const stream = session.request({ ':method': 'POST', ':path': '/proxy' }).on('error', () => {});
     stream.write(`${method}${target} HTTP/1.1\r\nHost: x\r\n\r\n`);
-    const [answer] = await once(stream, 'data');
+    let [answer] = await once(stream, 'data');
+    // A tunnel to a closed host is refused inside.
+    if (String(answer).startsWith('HTTP/1.1 200 Connection established')) {
+      stream.write('GET / HTTP/1.1\r\n\r\n');
+      [answer] = await once(stream, 'data');
+    }
     stream.close();
     return /^HTTP\/1.1 40[03] [ -~]*\r\n/.test(answer.toString('latin1'));
   };

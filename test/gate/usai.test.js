@@ -32,7 +32,9 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
     const world = await worldWith(t, () => ({ text: 'Hi there', finish: 'length' }), { backend });
     const { stdout } = await world.inGuest(`${post(MESSAGES, hello)}; ${post(RESPONSES, {})}`, { tool: 'claude-code' });
     const usage = { input_tokens: 60, cache_read_input_tokens: 40, output_tokens: 7 };
-    t.has(JSON.parse(stdout), { content: [{ type: 'text', text: 'Hi there' }], stop_reason: 'max_tokens', usage });
+    const [answer, refusal] = stdout.split('agor-sandbox: ');
+    t.match(refusal, /^the sandbox was denied api.openai.com/);
+    t.has(JSON.parse(answer), { content: [{ type: 'text', text: 'Hi there' }], stop_reason: 'max_tokens', usage });
     t.match(world.seen, { length: 1, 0: { model: 'chosen', max_completion_tokens: 9 } });
   });
 }
