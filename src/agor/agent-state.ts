@@ -1,13 +1,14 @@
 import { rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
 import { withLock } from '../base/lock.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
+import { linkHomePaths } from './state-home.ts';
 import { GEMINI_HOME } from './tools/gemini.ts';
 import { TOOLS } from './tools/tools.ts';
 
@@ -109,7 +110,7 @@ export function prepareState(stateDir: string, folder: string, user: string, wor
 export async function showHomePaths(folder: string, settings: Settings): Promise<void> {
   const record = readState(folder);
   if (!record || (settings.homePath.length === 0 && !record.shown?.length)) return;
-  (await import('./state-home.ts')).linkHomePaths({ ...record, folder }, settings);
+  linkHomePaths({ ...record, folder }, settings);
 }
 
 /** A damaged record is passed over, and so its folder is never dropped. */

@@ -1,6 +1,6 @@
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
 import { someText } from '../base/json.ts';
-import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Task } from './task.ts';
 import { CLAUDE_TOKEN_ADVICE } from './tools/claude-code.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
 import { someText } from '../base/json.ts';
-import * as z from '../base/zod.ts';
 import { type Reply, type RequestOptions, request } from '../gate/request.ts';
 import type { Task } from './task.ts';
 

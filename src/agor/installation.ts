@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { Failure } from '../base/failure.ts';
 import { readText } from '../base/files.ts';
 import { someText } from '../base/json.ts';
 import { isDirectory, tryLstat } from '../base/paths.ts';
 import { signal } from '../base/processes.ts';
-import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { AgorConfig } from './config.ts';
 import { type Executor, findExecutor } from './programs.ts';

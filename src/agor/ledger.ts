@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { optionalText, readRecord, textList, textMap } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import { listStates } from './agent-state.ts';
 
 const ledgerSchema = z.object({

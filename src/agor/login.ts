@@ -1,8 +1,8 @@
+import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { KIB, readOperatorFile } from '../base/files.ts';
 import { someText } from '../base/json.ts';
 import { parseYamlText } from '../base/yaml.ts';
-import * as z from '../base/zod.ts';
 import { request } from '../gate/request.ts';
 import { rowsOf } from './daemon.ts';
 

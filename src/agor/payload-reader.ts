@@ -1,11 +1,10 @@
 import { readSync } from 'node:fs';
 import { finished } from 'node:stream/promises';
-import { decodeText } from '../base/decode.ts';
+import * as z from 'zod/mini';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
-import { MIB } from '../base/files.ts';
+import { decodeText, MIB } from '../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, someText } from '../base/json.ts';
 import { sleepSync, within } from '../base/time.ts';
-import * as z from '../base/zod.ts';
 
 const LARGEST_PAYLOAD = 32 * MIB;
 const DRAIN_MS = 300;

@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
 import { someText } from '../base/json.ts';
 import { ancestors, isDirectory, realPath, tryLstat, which } from '../base/paths.ts';
 import { tryReadJson } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /** A program on the host, with what it needs in order to run. Paths are real. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import * as z from 'zod/mini';
 import type { Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
-import * as z from '../base/zod.ts';
 import { request } from '../gate/request.ts';
 import { askDaemon, lookUp } from './daemon.ts';
 import type { Task } from './task.ts';

@@ -1,6 +1,6 @@
+import * as z from 'zod/mini';
 import { someText } from '../base/json.ts';
 import { realPath } from '../base/paths.ts';
-import * as z from '../base/zod.ts';
 import { askDaemon, lookUp, rowsOf } from './daemon.ts';
 import type { Task } from './task.ts';
 

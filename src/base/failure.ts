@@ -8,11 +8,6 @@ export class Failure extends Error {
   readonly fix: string;
   override readonly name = 'Failure';
 
-  /** Each bundle has its own copy of this class, so the name decides. */
-  static override [Symbol.hasInstance](value: unknown): value is Failure {
-    return value instanceof Error && value.name === 'Failure';
-  }
-
   constructor(exitCode: number, what: string, fix: string) {
     super(`${what} ${fix}`);
     this.exitCode = exitCode;

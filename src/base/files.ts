@@ -14,7 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { decodeText } from './decode.ts';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { Exit, errorCode, Failure } from './failure.ts';
 
 export function makePrivateDir(path: string): void {
@@ -125,4 +125,9 @@ export function removeTree(path: string | Buffer): void {
     unlockTree(Buffer.from(path));
     rmSync(path, { recursive: true, force: true });
   }
+}
+
+/** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark. */
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes);
 }

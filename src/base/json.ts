@@ -1,4 +1,4 @@
-import * as z from './zod.ts';
+import * as z from 'zod/mini';
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

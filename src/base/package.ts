@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 
 declare const PACKAGE_VERSION: string;
 
-/** Every host bundle lies directly in dist/. */
+/** Each of the host's programs lies directly in dist/. */
 export const distDir = import.meta.dirname;
 
 export function packageFile(...segments: string[]): string {

@@ -1,7 +1,7 @@
+import * as z from 'zod/mini';
 import { Exit, Failure } from './failure.ts';
 import { readText } from './files.ts';
 import { parseJson } from './json.ts';
-import * as z from './zod.ts';
 
 const DAMAGE_FIX = 'Check that what it describes is gone, then delete it.';
 const versioned = z.object({ version: z.number() });

@@ -1,5 +1,4 @@
 import type { Readable, Writable } from 'node:stream';
-import { freeSpentChunks } from './spent-chunks.ts';
 
 /**
  * Passes a child's output on as it comes, at the reader's pace. Once nobody reads, as after a restart of the daemon, or
@@ -9,7 +8,6 @@ export function relayTo(target: Writable, watch?: (chunk: Buffer) => void, impat
   return (stream: Readable): void => {
     const discard = () => stream.unpipe(target).resume();
     stream.pipe(target.on('error', discard), { end: false });
-    stream.on('data', freeSpentChunks);
     if (watch) stream.on('data', watch);
     const discardIfBehind = () => target.writableNeedDrain && discard();
     void impatient?.then(() => {

@@ -55,7 +55,7 @@ const QUIET_MS = 250;
 
 /** Starts a program in a session of its own. Many commands spawn nothing, so execa is loaded only here. */
 async function spawn([file = '', ...args]: readonly string[], options: object) {
-  const { execa } = await import('./execa.ts');
+  const { execa } = await import('execa');
   const child = execa(file, args, {
     cwd: '/',
     extendEnv: false,

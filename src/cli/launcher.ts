@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { placeOf } from '../agor/commands.ts';
 import { readStdinJson } from '../agor/payload-reader.ts';
+import { reportFailure } from '../agor/reply.ts';
 import { readTask, secretsOf, type Task } from '../agor/task.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
@@ -78,7 +79,6 @@ export async function runLauncher(argv: string[]): Promise<number> {
     return outcome;
   }
   log.say(outcome.message);
-  if (isReal)
-    await (await import('../agor/reply.ts')).reportFailure(task, outcome.exitCode, log.secrets.redact(outcome.message));
+  if (isReal) await reportFailure(task, outcome.exitCode, log.secrets.redact(outcome.message));
   return outcome.exitCode;
 }

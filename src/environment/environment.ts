@@ -11,6 +11,8 @@ import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import { allEntries, type HostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { fromHome } from './from-home.ts';
+import { gitAuthorities } from './git-authorities.ts';
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
 export type Environment = Pick<
@@ -63,14 +65,10 @@ export async function readEnvironment(
   say: Say,
 ): Promise<Environment> {
   const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
-  const own = wantsHome
-    ? (await import('./from-home.ts')).fromHome(settings, workspace?.worktree)
-    : { mounts: [], links: [], env: {}, bins: [] };
+  const own = wantsHome ? fromHome(settings, workspace?.worktree) : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
   const namesAuthority = git && allEntries(git).some(([key]) => key.endsWith('.sslcainfo'));
-  const ofGit = namesAuthority
-    ? (await import('./git-authorities.ts')).gitAuthorities(git, workspace, settings.home)
-    : [];
+  const ofGit = namesAuthority ? gitAuthorities(git, workspace, settings.home) : [];
   // uv's cache is on another mount than the workspace, and it would warn of that at every install.
   const defaults = Object.assign({ UV_LINK_MODE: 'copy' }, ...mirrors.map(({ env }) => env));
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));

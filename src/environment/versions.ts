@@ -1,11 +1,10 @@
 import { basename, dirname, join } from 'node:path';
 import * as toml from 'smol-toml';
-import { decodeText } from '../base/decode.ts';
-import { listDir, MIB, readText } from '../base/files.ts';
+import * as z from 'zod/mini';
+import { decodeText, listDir, MIB, readText } from '../base/files.ts';
 import { readGuestFile } from '../base/guest-files.ts';
 import { parseJson, someText } from '../base/json.ts';
 import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
-import * as z from '../base/zod.ts';
 
 /* The version that each manager would choose on the host. A worktree can only choose among those that are mounted. */
 

@@ -4,6 +4,7 @@ import { BlockList, isIP, isIPv6, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { bareHost, isThisHost, urlHostPort } from '../base/hosts.ts';
 import { connectTo, familyOf } from '../guest/connect.ts';
+import { secure } from './tls.ts';
 
 const NEAR_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
 
@@ -40,5 +41,5 @@ export async function addressesOf(host: string): Promise<string[]> {
 export async function connectDirectly(url: string): Promise<Socket> {
   const { host, port } = urlHostPort(url);
   const socket = await connectTo(await addressesOf(host), port);
-  return /^https:/i.test(url) ? (await import('./tls.ts')).secure(socket, host) : socket;
+  return /^https:/i.test(url) ? secure(socket, host) : socket;
 }

@@ -3,11 +3,11 @@ import type { Server } from 'node:http';
 import { createServer, type Http2Session, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
 import { isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import { asConnection } from '../guest/channel-stream.ts';
 import {
   CHANNEL_PATHS,
@@ -19,6 +19,7 @@ import {
   WIDE_WINDOWS,
 } from '../guest/job.ts';
 import { Gate, type GateOptions } from './gate.ts';
+import { createProxy } from './proxy.ts';
 
 /*
  * The host's end of the channel: HTTP/2 over one private byte stream, with the guest launcher as the client. A stream
@@ -93,7 +94,7 @@ export function serveChannel(
   let resets: ServerHttp2Stream | undefined;
   const streams = new Map<number, Duplex>();
   const inbound = new Map<string, Duplex>();
-  let proxy: Promise<Server> | undefined;
+  let proxy: Server | undefined;
 
   async function serve(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
     const accept = () => {
@@ -122,9 +123,8 @@ export function serveChannel(
     } else if (headers[':path'] === CHANNEL_PATHS.route) {
       answer(gate.leavesToBackend(detail) ? 200 : 409);
     } else if (headers[':path'] === CHANNEL_PATHS.proxy) {
-      proxy ??= import('./proxy.ts').then(({ createProxy }) => createProxy(gate));
-      const server = await proxy;
-      if (accept()) server.emit('connection', stream);
+      proxy ??= createProxy(gate);
+      if (accept()) proxy.emit('connection', stream);
     } else if (headers[':path'] === CHANNEL_PATHS.resets && !resets) {
       resets = accept()?.on('readable', () => {
         for (let id = stream.read(4); id?.length === 4; id = stream.read(4)) streams.get(id.readUInt32BE())?.destroy();

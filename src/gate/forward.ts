@@ -7,7 +7,6 @@ import {
 } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { formatHostPort } from '../base/hosts.ts';
-import { freeSpentChunks } from '../base/spent-chunks.ts';
 import { proxyLogin } from '../guest/dial.ts';
 import { exchange } from '../guest/exchange.ts';
 import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
@@ -58,7 +57,7 @@ export async function forwardRequest(asked: Asked, response: ServerResponse, cha
   const { answer: filter } = changes;
   const headers = answerHeaders(answer);
   passHead(answer, response, filter?.headers(headers) ?? headers, filter?.text(answer.statusMessage ?? ''));
-  pipeline([answer.on('data', freeSpentChunks), ...(filter?.streams(answer) ?? []), response], () => {});
+  pipeline([answer, ...(filter?.streams(answer) ?? []), response], () => {});
 }
 
 export async function forwardUpgrade(asked: Asked, guest: Duplex, changes: Changes = {}): Promise<void> {

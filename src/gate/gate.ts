@@ -10,7 +10,9 @@ import { authorityOf, type Certificate, certificateFor } from './certificate.ts'
 import { type Denial, explainClosed, explainDenial } from './denial.ts';
 import type { Handler, Scheme } from './handler.ts';
 import { NetLog } from './net-log.ts';
+import { tunnelThrough } from './proxy-tunnel.ts';
 import { findRule, type GatePlan, parseTarget } from './rules.ts';
+import { serveTunnel } from './serve.ts';
 import { storedHosts } from './stored-rules.ts';
 import { proxyFor, type Target } from './upstream.ts';
 
@@ -135,7 +137,7 @@ export class Gate {
       // These very addresses, so that a second answer from DNS cannot differ from the one judged.
       if (!proxy) socket = await connectTo(usable, port);
       else if (scheme === 'http') socket = await connectDirectly(proxy.href);
-      else socket = await (await import('./proxy-tunnel.ts')).tunnelThrough(proxy, target);
+      else socket = await tunnelThrough(proxy, target);
       return socket.once('close', end);
     } catch (error) {
       (end ?? logAllowed())();
@@ -156,7 +158,6 @@ export class Gate {
     const target = parseTarget(asked);
     if (!target) return BAD_TARGET;
     if (this.#hasHandler(target)) {
-      const { serveTunnel } = await import('./serve.ts');
       const guest = accept();
       return guest && void (await serveTunnel(this, target, guest));
     }

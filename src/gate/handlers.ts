@@ -1,5 +1,8 @@
 import { urlHostPort } from '../base/hosts.ts';
 import type { Handler } from './handler.ts';
+import { withSecrets } from './opened/with-secrets.ts';
+import { agentFor } from './pool.ts';
+import { NO_WEBSOCKET, RefusalError } from './relay.ts';
 import type { UsaiPlan } from './rules.ts';
 import { isBound, type Secret } from './secrets.ts';
 
@@ -11,7 +14,7 @@ export function secretsHandler(secrets: () => Secret[]): Handler {
       const names = secrets().flatMap((secret) => (isBound(secret, target) ? secret.name : []));
       return `put in ${[...new Set(names)].join(' and ')}`;
     },
-    responder: async () => (await import('./opened/with-secrets.ts')).withSecrets(secrets()),
+    responder: async () => withSecrets(secrets()),
   };
 }
 
@@ -21,11 +24,7 @@ export function usaiHandler(usai: UsaiPlan, stateDir: string): Handler {
     matches: (target) => isBound(usai, target),
     purpose: () => `put in ${usai.key.name}`,
     async responder() {
-      const [{ translate }, { agentFor }, { NO_WEBSOCKET, RefusalError }] = await Promise.all([
-        import('./usai/translate.ts'),
-        import('./pool.ts'),
-        import('./relay.ts'),
-      ]);
+      const { translate } = await import('./usai/translate.ts');
       return {
         request({ gate, incoming }, response) {
           const agent = agentFor(incoming.socket, {

@@ -1,6 +1,6 @@
+import * as z from 'zod/mini';
 import { readText } from '../base/files.ts';
 import { parseJson } from '../base/json.ts';
-import * as z from '../base/zod.ts';
 import { netLogFile, OTHER_WAYS } from './net-log.ts';
 
 const lineSchema = z.object({

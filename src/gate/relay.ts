@@ -33,8 +33,7 @@ export class RefusalError extends Error {
 }
 
 export function refusalOf(error: unknown): Refusal {
-  // Each bundle has its own copy of the class.
-  if (error instanceof Error && 'refusal' in error) return error.refusal as Refusal;
+  if (error instanceof RefusalError) return error.refusal;
   const cause = error instanceof Failure ? error.message : `the server gave no usable answer (${errorText(error)}).`;
   return { status: 502, message: `agor-sandbox: ${cause}` };
 }

@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import { type IncomingHttpHeaders, request as send } from 'node:http';
 import type { Socket } from 'node:net';
 import { parseJson } from '../base/json.ts';
 import { connectDirectly } from './addresses.ts';
@@ -28,8 +28,6 @@ const LARGEST_REPLY = 16 * 1024 * 1024;
 export async function request(url: string, options: RequestOptions = {}): Promise<Reply> {
   const { method = 'GET', token, body, timeoutMs = 5000 } = options;
   const isTls = /^https:/i.test(url);
-  // Upkeep seldom makes a request.
-  const { request: send } = await import('node:http');
   const headers = {
     ...(token === undefined ? {} : { authorization: `Bearer ${token}` }),
     ...(body === undefined ? {} : { 'content-type': 'application/json' }),

@@ -1,8 +1,8 @@
 import { dirname, join, relative } from 'node:path';
+import * as z from 'zod/mini';
 import { writeAtomic } from '../base/files.ts';
 import { contains, realPath } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /* The rules of `agor-sandbox allow`. They are kept in the state folder, where every sandbox's gate reads them. */

@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, stagedFor, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { optionalText, readRecord } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import type { Watched } from './scan.ts';
 import type { WritableFolders } from './writable.ts';
 

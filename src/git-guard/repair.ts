@@ -3,7 +3,7 @@ import type { Say } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import { raw, shown } from './bytes.ts';
 import { type Change, changesIn } from './changes.ts';
-import type { startMending } from './mend.ts';
+import { startMending } from './mend.ts';
 import { type Scope, scan } from './scan.ts';
 import type { Context } from './verdict.ts';
 
@@ -24,7 +24,7 @@ export async function repair(
   let mending: Mending | undefined;
   const attempt = async (path: string, step: (mending: Mending) => unknown) => {
     try {
-      mending ??= (await import('./mend.ts')).startMending(stateDir, context, say);
+      mending ??= startMending(stateDir, context, say);
       await step(mending);
     } catch (error) {
       failed.push(`could not restore ${shown(path)}: ${errorText(error)}`);

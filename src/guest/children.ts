@@ -1,5 +1,6 @@
 import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { treeKiller } from './kill.ts';
 
 /** Set for every child, so that one that left its process group can still be found. */
 const JOB_VARIABLE = 'AGOR_SANDBOX_JOB';
@@ -55,7 +56,7 @@ export class Children {
 
   /** What is in the job now goes with it, also if a signal ends the parent by which alone it can be traced. */
   async rememberTree(): Promise<void> {
-    this.#treeKillers.push((await import('./kill.ts')).treeKiller(this.#jobFile));
+    this.#treeKillers.push(treeKiller(this.#jobFile));
   }
 
   killAll(): void {

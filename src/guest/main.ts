@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
+import { carriedStdio } from './carried.ts';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, titleFor } from './children.ts';
 import { sendTheRest } from './connections.ts';
@@ -13,13 +14,17 @@ import {
   STDIO_CHANNEL,
   type Status,
 } from './job.ts';
+import { killJob } from './kill.ts';
 import { watchPorts } from './listening.ts';
 import { openNetwork } from './network.ts';
+import { fixFor } from './not-started.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { placePnpmStore } from './pnpm.ts';
+import { startSidecar } from './sidecar.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
 import { patiently } from './streams.ts';
+import { missingForTerminal, startOnTerminal } from './terminal.ts';
 import { addTrust } from './trust.ts';
 
 /*
@@ -55,7 +60,7 @@ function fail(message: string, exitCode?: number, fix?: string): Promise<never> 
 
 /** Opens the channel and the command's stdio, and reads the job. A box from before the gate has no channel. */
 async function meetHost(args: string[]) {
-  const carry = async (open: GuestChannel) => (await import('./carried.ts')).carriedStdio(open);
+  const carry = async (open: GuestChannel) => carriedStdio(open);
   const way = process.env[CHANNEL_VARIABLE];
   delete process.env[CHANNEL_VARIABLE];
   channel = way === undefined ? undefined : await inheritedChannel(way);
@@ -109,15 +114,14 @@ async function runJob(args: string[]): Promise<void> {
   if (job.watchedPorts?.length) watchPorts(job.watchedPorts, (port) => report({ event: 'listening', port }));
   const children = new Children(jobFile);
   for (const sidecar of job.sidecars) {
-    env[sidecar.urlVariable] = await (await import('./sidecar.ts')).startSidecar(sidecar, children, env, fail);
+    env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);
   }
   if (argv.length > 0) return runCommand(job, argv, env, children);
   await report({ event: 'started' });
 }
 
 async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, children: Children): Promise<void> {
-  const terminal = job.terminal && (await import('./terminal.ts'));
-  const missing = terminal?.missingForTerminal(env.PATH);
+  const missing = job.terminal && missingForTerminal(env.PATH);
   if (missing) {
     const fix = 'Install util-linux and coreutils in the image, or drop -t.';
     await fail(`a terminal needs "${missing}", which the sandbox does not have.`, 126, fix);
@@ -126,12 +130,11 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
   const fds = [stdin, stdout, job.mergeOutput ? stdout : stderr];
   await report({ event: 'started' });
   const words = job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv;
-  const command =
-    terminal && job.terminal
-      ? terminal.startOnTerminal(children, words, env, fds, job.terminal)
-      : children.start(words, env, fds);
+  const command = job.terminal
+    ? startOnTerminal(children, words, env, fds, job.terminal)
+    : children.start(words, env, fds);
   command.on('error', async ({ code }: NodeJS.ErrnoException) => {
-    const fix = (await import('./not-started.ts')).fixFor(argv, code);
+    const fix = fixFor(argv, code);
     await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);
   });
   command.on('exit', async (code, signal) => {
@@ -147,7 +150,7 @@ async function main(args: string[]): Promise<void> {
   const [first, jobFile = ''] = args;
   closeInherited();
   if (first !== '--kill') return runJob(args);
-  process.exit((await (await import('./kill.ts')).killJob(jobFile, STOP_GRACE_MS)) ? 0 : 1);
+  process.exit((await killJob(jobFile, STOP_GRACE_MS)) ? 0 : 1);
 }
 
 main(process.argv.slice(2)).catch((error: Error) => fail(`${error.message}.`));

@@ -2,7 +2,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../base/hosts.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
-import { carry, waitFor } from './connections.ts';
+import { carry } from './connections.ts';
 import { dial } from './dial.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import {
@@ -61,7 +61,7 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
 async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<string, string>> {
   const hasOwn = hasOwnWays(job.channel);
   const proxy = hasOwn
-    ? (await import('./own-ways.ts')).listenAsProxy(channel, job, { carry, waitFor })
+    ? (await import('./own-ways.ts')).listenAsProxy(channel, job)
     : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
   const lender = lendPorts(async (target) =>
     hasOwn || mayBeOwn(target)

@@ -5,7 +5,7 @@ import { type Duplex, pipeline, type Readable } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../base/hosts.ts';
 import type { GuestChannel } from './channel.ts';
-import type { carry, waitFor } from './connections.ts';
+import { carry, waitFor } from './connections.ts';
 import { dial, expectAnswer } from './dial.ts';
 import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
@@ -50,13 +50,7 @@ async function openTunnel(channel: GuestChannel, target: string, near: Duplex, h
   return far;
 }
 
-/** The launcher's own, since this bundle's copies would keep a list of their own. */
-interface Connections {
-  carry: typeof carry;
-  waitFor: typeof waitFor;
-}
-
-interface Ways extends Connections {
+interface Ways {
   channel: GuestChannel;
   /** For a program that makes no tunnel, and leaves TLS to its proxy. */
   secure(socket: Socket, url: string): Socket;
@@ -64,7 +58,7 @@ interface Ways extends Connections {
 
 /** The same request, by the backend's way or to the gate. Nothing is sent yet, and the rest comes from `source`. */
 async function openRequest(
-  { channel, secure, waitFor }: Ways,
+  { channel, secure }: Ways,
   incoming: IncomingMessage,
   source: Readable,
 ): Promise<ClientRequest> {
@@ -111,21 +105,21 @@ async function passWebSocket(ways: Ways, incoming: IncomingMessage, near: Duplex
 }
 
 /** Returns the port. */
-export async function listenAsProxy(channel: GuestChannel, { trust }: Job, connections: Connections): Promise<number> {
+export async function listenAsProxy(channel: GuestChannel, { trust }: Job): Promise<number> {
   let secureContext: SecureContext | undefined;
   const secure = (socket: Socket, url: string) => {
     const host = bareHost(urlHostPort(url).host);
     secureContext ??= createSecureContext({ ca: [...rootCertificates, ...allTrusted(trust)] });
     return connect({ socket, host, servername: isIP(host) ? undefined : host, secureContext });
   };
-  const ways = { ...connections, channel, secure };
+  const ways = { channel, secure };
   const server = createProxyServer(
     (incoming, response) => passRequest(ways, incoming, response).catch(() => response.destroy()),
     (incoming, near) => passWebSocket(ways, incoming, near),
   );
   server.on('connect', ({ url = '' }, near: Socket, head) => {
     near.on('error', () => {});
-    void ways.carry(near, openTunnel(channel, url, near, head));
+    void carry(near, openTunnel(channel, url, near, head));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return (server.address() as AddressInfo).port;

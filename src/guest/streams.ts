@@ -1,6 +1,5 @@
 import type { Socket } from 'node:net';
 import type { Duplex, Writable } from 'node:stream';
-import { freeSpentChunks } from '../base/spent-chunks.ts';
 
 /** What a socket may gather for one write. */
 export const GATHERED = { highWaterMark: 256 * 1024 };
@@ -27,7 +26,6 @@ export function joinStreams(one: Duplex, other: Duplex): void {
       .on('error', () => setTimeout(() => to.destroy(), LAST_WORDS_MS).unref())
       .once('close', finish)
       .on('data', (piece) => gather(piece, to))
-      .on('data', freeSpentChunks)
       .pipe(to);
   }
 }

@@ -6,7 +6,9 @@ import { type Say, warn } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import { isAlive } from '../base/processes.ts';
 import { listBaselines, sandboxOf } from '../git-guard/baseline.ts';
+import { releaseGuard } from '../git-guard/guard.ts';
 import { dropLease, hasLease, type Lease, listLeases } from './lease.ts';
+import { teardown } from './teardown.ts';
 
 /** A teardown that failed would fail each keystroke of autocomplete again, and slowly. */
 const RETRY_AFTER_MS = 60_000;
@@ -22,7 +24,6 @@ export async function releaseOrphans(stateDir: string, say: Say): Promise<Failur
     if (baseline instanceof Failure) troubles.push(baseline);
     const names = new Set(Object.keys(baseline instanceof Failure ? {} : baseline.holders).map(sandboxOf));
     for (const holder of [...names].filter((name) => !hasLease(stateDir, name))) {
-      const { releaseGuard } = await import('../git-guard/guard.ts');
       try {
         await releaseGuard(stateDir, { id, holder }, say);
         dropLease(stateDir, holder);
@@ -39,7 +40,7 @@ export async function finishAbandoned(stateDir: string, say: Say = warn): Promis
   if (!tryLstat(join(stateDir, 'leases')) && !tryLstat(join(stateDir, 'guard'))) return;
   const { leases, damaged } = listLeases(stateDir);
   const finish = async ({ name, owner, logFile }: Lease) => {
-    const { messages } = await (await import('./teardown.ts')).teardown(stateDir, name, owner);
+    const { messages } = await teardown(stateDir, name, owner);
     for (const message of messages) {
       say(message);
       new Log(logFile).note(message);

@@ -6,11 +6,13 @@ import type { Say } from '../base/output.ts';
 import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
 import { type Environment, readEnvironment, settingsIn } from '../environment/environment.ts';
 import { hasWriters } from '../git-guard/baseline.ts';
+import { clearForLaunch } from '../git-guard/disarm.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
 import { allEntries, type HostGit, holdsLogin, type Planted, readHostGit } from '../workspace/host-git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { HostServices, LoadServices } from './attachment.ts';
+import { gitGaps } from './git-gaps.ts';
 
 /** Who wants a sandbox, and where. */
 export interface Place<W> {
@@ -45,7 +47,7 @@ const LOGIN_IN_GIT =
 /** Undoes, or marks as not to be believed, what live tasks have planted. It comes before the workspace is read. */
 export async function plantedIn(directory: string | undefined, { stateDir, dryRun }: Settings, say: Say) {
   if (directory === undefined || dryRun || !hasWriters(stateDir)) return [];
-  return (await import('../git-guard/disarm.ts')).clearForLaunch(stateDir, realPath(directory), say);
+  return clearForLaunch(stateDir, realPath(directory), say);
 }
 
 async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: Settings): Promise<string[]> {
@@ -57,7 +59,7 @@ async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: 
   const links = read.filter((path) => tryLstat(path)?.isSymbolicLink());
   const namesFolder = allEntries(git).some(([key]) => /^(core\.hookspath|lfs\.storage)$/.test(key));
   if (links.length === 0 && !namesFolder) return [];
-  return (await import('./git-gaps.ts')).gitGaps(git, links, workspace, settings);
+  return gitGaps(git, links, workspace, settings);
 }
 
 /** The first step of the way up. It changes nothing. */

@@ -10,10 +10,14 @@ import { signalExitCode } from '../base/signals.ts';
 import type { Sink } from '../base/spawn.ts';
 import { formatDuration, within } from '../base/time.ts';
 import type { Channel } from '../gate/channel.ts';
+import { serveChannel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
+import { expectChannel } from '../gate/port.ts';
 import { LINGER_MS, type Order, type Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
+import { coverHidden } from './covers.ts';
+import { diagnose } from './diagnose.ts';
 import { inheritedEnv } from './host-env.ts';
 import { gateFor, type JobSecrets } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
@@ -110,7 +114,6 @@ export async function startJob(
     // The gate is loaded while the guest starts.
     await new Promise(setImmediate);
     if (socket.destroyed) return;
-    const { serveChannel } = await import('../gate/channel.ts');
     const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
     const options = {
       ...gate.options,
@@ -134,11 +137,11 @@ export async function startJob(
     secretsOnStdin: stdin !== undefined,
   };
   if (!startsEarly) await io.writer?.begin();
-  const covers = sandbox.hide ? await (await import('./covers.ts')).coverHidden(sandbox, io.say) : [];
+  const covers = sandbox.hide ? await coverHidden(sandbox, io.say) : [];
   const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
     // A box from before the gate has a guest launcher that cannot speak to it.
     if (!sandbox.gate) for (const [from, to] of Object.entries(guestFiles(runDir))) copyFileSync(from, to);
-    const dialled = guest.channel && (await (await import('../gate/port.ts')).expectChannel(runDir, openChannel));
+    const dialled = guest.channel && (await expectChannel(runDir, openChannel));
     writeFileSync(plan.file, JSON.stringify({ ...job, channel: dialled && { ...guest.channel, ...dialled.key } }));
     const call = await driver.callFor(sandbox, {
       stateDir,
@@ -205,7 +208,7 @@ export async function startJob(
       if (failure) return { code, failure };
     }
     if (code === 0 || (hasStarted() && statuses.length <= 1)) return { code };
-    return { code, failure: await (await import('./diagnose.ts')).diagnose(sandbox, { code, statuses, said }) };
+    return { code, failure: await diagnose(sandbox, { code, statuses, said }) };
   });
   const send = (order: Order) => hasStarted() && channel?.send(order) === true;
   const stop = async () => {

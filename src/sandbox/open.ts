@@ -1,6 +1,7 @@
 import type { Backend } from '../backends/driver.ts';
 import type { Log } from '../base/log.ts';
 import type { GatePort } from '../gate/port.ts';
+import { openPort } from '../gate/port.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Attachment, AttachmentRequest, HostServices } from './attachment.ts';
@@ -49,9 +50,7 @@ export function planOf(spec: SandboxSpec, name: string, port?: number): SandboxP
 
 export async function prepareSandbox(spec: SandboxSpec, name: string): Promise<Prepared> {
   const needsPort = spec.backend.driver.channel === 'port' || spec.services !== undefined;
-  const port = needsPort
-    ? await (await import('../gate/port.ts')).openPort(runDirOf(spec.settings.stateDir, name))
-    : undefined;
+  const port = needsPort ? await openPort(runDirOf(spec.settings.stateDir, name)) : undefined;
   return { plan: planOf(spec, name, port?.number), port };
 }
 

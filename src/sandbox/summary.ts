@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir } from '../base/files.ts';
 import { tryLstat } from '../base/paths.ts';
 import { optionalText, tryReadJson } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import { repoNames } from '../gate/stored-rules.ts';
 import type { Settings } from '../settings/settings.ts';
 import { readPointer, type Workspace } from '../workspace/workspace.ts';

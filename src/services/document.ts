@@ -1,10 +1,10 @@
 import { type Document, isNode, LineCounter } from 'yaml';
+import type * as z from 'zod/mini';
 // By name: reaching it as z.core would put all of zod into the chunk that every launch loads.
 import { toDotPath } from 'zod/v4/core';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
 import { parseYaml, toData } from '../base/yaml.ts';
-import type * as z from '../base/zod.ts';
 
 const SHAPES: Record<string, string> = { array: 'a list', string: 'text', boolean: 'true or false' };
 

@@ -1,10 +1,8 @@
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { LOOPBACK } from '../base/listen.ts';
-import { distDir } from '../base/package.ts';
 import { expandPath, isDirectory, realPath } from '../base/paths.ts';
 import type { Invocation } from '../settings/settings.ts';
+import { serve } from './servers/main.ts';
 
 const SHORTEST_TOKEN = 16;
 
@@ -28,9 +26,8 @@ export async function run({ settings, flags, words: [name] }: Invocation): Promi
     const what = `"serve" needs a token of at least ${SHORTEST_TOKEN} ASCII characters, without spaces.`;
     throw new Failure(Exit.usage, what, 'Set one with: export API_TOKEN=$(openssl rand -hex 24)');
   }
-  const { serve }: typeof import('./servers/main.ts') = createRequire(import.meta.url)(join(distDir, 'servers.cjs'));
   const address = text('bind-address') ?? LOOPBACK;
-  return serve({
+  await serve({
     name,
     port,
     address,
@@ -39,4 +36,5 @@ export async function run({ settings, flags, words: [name] }: Invocation): Promi
     workspace: folder('workspace'),
     deliverTo: folder('deliver-to'),
   });
+  return 0;
 }

@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
+import * as z from 'zod/mini';
 import { expandPath } from '../base/paths.ts';
 import { splitWords } from '../base/shell.ts';
-import * as z from '../base/zod.ts';
 import { portSchema } from '../gate/policy/schema.ts';
 import { readDocument } from './document.ts';
 

@@ -1,9 +1,9 @@
+import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
 import { isMapping } from '../base/json.ts';
 import { nearest } from '../base/nearest.ts';
 import { textMap } from '../base/record.ts';
-import * as z from '../base/zod.ts';
 import { onOff } from './option.ts';
 import { negatedFlags, optionList } from './table.ts';
 

@@ -6,6 +6,7 @@ import { Redactor } from '../base/redact.ts';
 import { configuredDataHome } from './agor-config.ts';
 import { readSettingsFile, type Written } from './file.ts';
 import type { Option, ToPath } from './option.ts';
+import { repoPattern } from './repo-pattern.ts';
 import type { SettingSource, Settings } from './settings.ts';
 import { OPTIONS, optionList } from './table.ts';
 
@@ -115,8 +116,8 @@ export async function loadSettings(
   const chosen = resolve([]);
   // A slip in one repository's section is reported at once, and not at that repository's next prompt.
   for (const section of repos) resolve([section]);
-  const headings = repos.length > 0 ? await import('./repo-pattern.ts') : undefined;
-  const patterns = repos.map(({ pattern, place }) => headings?.repoPattern(pattern, place, fromFile));
+
+  const patterns = repos.map(({ pattern, place }) => repoPattern(pattern, place, fromFile));
   const fixed = { dataHome: chosen.dataHome ?? (await configuredDataHome(agorHome, home)), home, agorHome };
   const forRepo = (names: string[]): Settings => ({
     ...resolve(repos.filter((_, index) => names.some((name) => patterns[index]?.test(name)))),

@@ -1,4 +1,4 @@
-import * as z from '../base/zod.ts';
+import * as z from 'zod/mini';
 
 /** Makes a path absolute, against the folder that the setting's source implies. */
 export type ToPath = (path: string) => string;

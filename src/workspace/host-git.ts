@@ -2,6 +2,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { contains, expandPath, linksAlong, realPath, tryLstat } from '../base/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 import { git, parseRemote, type Remote } from './git.ts';
+import { resolveSshOrigin } from './ssh-origin.ts';
 import type { Workspace } from './workspace.ts';
 
 export type Entry = [key: string, value: string];
@@ -71,7 +72,7 @@ async function readEntries(workspace: Workspace | undefined, planted: Planted[])
 async function originOf(config: Entry[], home: string): Promise<Remote | undefined> {
   const written = parseRemote(lastValue(config, 'remote.origin.url') ?? '');
   if (written?.protocol !== 'ssh') return written;
-  return (await import('./ssh-origin.ts')).resolveSshOrigin(written, config, home);
+  return resolveSshOrigin(written, config, home);
 }
 
 export async function readHostGit(

@@ -1,5 +1,5 @@
+import * as z from 'zod/mini';
 import { isMapping, parseJson, someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { withoutFields, withoutTokenFields } from './replies.ts';
 import { isWithin, type Ownership, type Reach, type ToolCall } from './tool-calls.ts';
 import { TOOL_RULES } from './tool-table.ts';

@@ -1,5 +1,5 @@
+import * as z from 'zod/mini';
 import { someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { askDaemon, rowsOf } from '../daemon.ts';
 import type { Task } from '../task.ts';
 

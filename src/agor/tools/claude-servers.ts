@@ -1,9 +1,9 @@
 import { constants } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { MIB, readText } from '../../base/files.ts';
 import { parseJson } from '../../base/json.ts';
 import { canUse } from '../../base/paths.ts';
-import * as z from '../../base/zod.ts';
 
 const schema = z.object({ mcpServers: z.record(z.string(), z.unknown()) });
 

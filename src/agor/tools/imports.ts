@@ -1,6 +1,5 @@
 import { dirname } from 'node:path';
-import { decodeText } from '../../base/decode.ts';
-import { MIB } from '../../base/files.ts';
+import { decodeText, MIB } from '../../base/files.ts';
 import { readGuestFile } from '../../base/guest-files.ts';
 import { contains, expandPath, realPath, tryLstat } from '../../base/paths.ts';
 

@@ -15,6 +15,7 @@ import type { Bind, SandboxPlan } from '../../sandbox/plan.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { settingsFolder } from '../agent-state.ts';
+import { checkoutBinds } from './checkout-settings.ts';
 import type { UserSettings } from './tool.ts';
 import { TOOLS } from './tools.ts';
 
@@ -117,7 +118,6 @@ export async function giveInstructions(
     ? [{ path: inHome, target: own }]
     : listDir(stage).map((name) => ({ path: `${inHome}/${name}`, target: join(stage, name) }));
   if (canBind && own && known.inCheckout && workspace?.record) {
-    const { checkoutBinds } = await import('./checkout-settings.ts');
     binds.push(...(await checkoutBinds({ known, workspace, own, stage, mounts }, settings)));
   }
   return { binds, links: [...links, ...inFolder.map((link) => ({ ...link, overrides: true, isOptional: true }))] };

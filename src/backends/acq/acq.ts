@@ -11,6 +11,7 @@ import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { hideProblems } from '../fixed-mounts.ts';
 import { planAcq } from './acq-plan.ts';
+import { checkAcq } from './checks.ts';
 import { acqEnv } from './env.ts';
 import { namedVariables, refusalOfUnnamed } from './global-secrets.ts';
 import { msb } from './msb.ts';
@@ -123,7 +124,7 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
       flavour.bindsEverySecret && program ? refusalOfUnnamed(program, name, settings) : undefined,
     takesKeyFile: flavour.takesKeyFile,
     hostRoutes: flavour.everyRoute,
-    checkHost: async () => (await import('./checks.ts')).checkAcq(backend, settings),
+    checkHost: async () => checkAcq(backend, settings),
     program,
     hidesFolders: false,
     configuresOpenCode: true,

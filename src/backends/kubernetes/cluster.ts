@@ -1,9 +1,9 @@
+import * as z from 'zod/mini';
 import { digest } from '../../base/ids.ts';
 import { parseJson } from '../../base/json.ts';
 import { realPath, which } from '../../base/paths.ts';
 import { optionalText } from '../../base/record.ts';
 import { type Result, run } from '../../base/spawn.ts';
-import * as z from '../../base/zod.ts';
 import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
 import type { Removal } from '../../sandbox/plan.ts';
 import { quickStep } from '../../sandbox/step.ts';

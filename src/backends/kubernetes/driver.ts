@@ -10,6 +10,7 @@ import { containerProblems } from '../container.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { gateOnly } from '../gate-only.ts';
 import { writeTrusted } from '../trusted.ts';
+import { checkCluster } from './checks.ts';
 import { findCanary, readVerdict, requireClosed, requireReachable } from './closed.ts';
 import { ask, findCluster, LOGIN_VARIABLES, listArguments, removalOf } from './cluster.ts';
 import { startBeating } from './heartbeat.ts';
@@ -60,7 +61,7 @@ async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
     program: which('kubectl'),
     logins: kubeconfig.split(delimiter).filter(Boolean),
     hidesFolders: false,
-    checkHost: async () => (which('kubectl') ? (await import('./checks.ts')).checkCluster(site) : []),
+    checkHost: async () => (which('kubectl') ? checkCluster(site) : []),
     plan: (request) => planPod(request, site),
   };
 }

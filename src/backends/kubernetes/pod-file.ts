@@ -1,7 +1,7 @@
+import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../../base/failure.ts';
 import { readOperatorFile } from '../../base/files.ts';
 import { parseYaml, toData } from '../../base/yaml.ts';
-import * as z from '../../base/zod.ts';
 
 const scalar = z.pipe(z.union([z.string(), z.number(), z.boolean()]), z.transform(String));
 const mapping = z.record(z.string(), z.unknown());

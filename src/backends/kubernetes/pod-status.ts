@@ -1,7 +1,7 @@
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../../base/failure.ts';
 import { parseJson } from '../../base/json.ts';
 import { optionalText } from '../../base/record.ts';
-import * as z from '../../base/zod.ts';
 import { NAME_LABEL } from './cluster.ts';
 
 const cause = { reason: optionalText, message: optionalText };

@@ -1,4 +1,5 @@
 import type { Driver } from '../driver.ts';
+import { explainFailedStart } from './failed-start.ts';
 import { jailCall } from './jail.ts';
 import { jailOf } from './jail-plan.ts';
 import { openLocal } from './local.ts';
@@ -14,5 +15,5 @@ export const driver: Driver = {
     const { usaiHost, usaiPort = 443 } = jailOf(plan);
     return usaiHost && `${usaiHost}:${usaiPort}`;
   },
-  explainFailedStart: async (plan, what) => (await import('./failed-start.ts')).explainFailedStart(plan, what),
+  explainFailedStart: async (plan, what) => explainFailedStart(plan, what),
 };

@@ -7,6 +7,7 @@ import type { Settings } from '../../settings/settings.ts';
 import { orderMounts, privatePaths } from '../../workspace/mounts.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { directForwards, gateOnly, planNetwork, type UsaiAddress } from '../gate-only.ts';
+import { checkLocal } from './checks.ts';
 import { type JailPlan, ownFolders } from './jail-plan.ts';
 import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, GUEST_SHELL, nodePaths, systemPaths } from './system.ts';
@@ -83,7 +84,7 @@ export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean)
     driver,
     problems: [...hostProblems(), ...common.problems],
     notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
-    checkHost: async () => (await import('./checks.ts')).checkLocal(backend, settings),
+    checkHost: async () => checkLocal(backend, settings),
     hidesFolders: true,
     plan: (request) => planLocal(request, settings, usai),
   };

@@ -1,30 +1,37 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { shown } from '../../base/table.ts';
+import { runKeeper } from './background/keeper.ts';
+import { runQueue } from './background/queue.ts';
+import { runSupervisor } from './background/supervisor.ts';
 import type { Call } from './call.ts';
+import * as boxes from './commands/boxes.ts';
+import { create } from './commands/create.ts';
+import { exec } from './commands/exec.ts';
+import { fanout } from './commands/fanout.ts';
+import { output } from './commands/output.ts';
+import { planClean } from './commands/plan-clean.ts';
+import { planOutput } from './commands/plan-output.ts';
+import * as plans from './commands/plans.ts';
+import * as runs from './commands/runs.ts';
 
 type Action = (call: Call) => Promise<number>;
 
-const boxes = () => import('./commands/boxes.ts');
-const runs = () => import('./commands/runs.ts');
-const plans = () => import('./commands/plans.ts');
-
-/** Scripts call these in loops, so each loads only its own code. */
 const ACTIONS = {
-  create: async (call) => (await import('./commands/create.ts')).create(call),
-  list: async (call) => (await boxes()).list(call),
-  view: async (call) => (await boxes()).view(call),
-  stop: async (call) => (await boxes()).stop(call),
-  exec: async (call) => (await import('./commands/exec.ts')).exec(call),
-  run: async (call) => (await runs()).start(call),
-  'runs list': async (call) => (await runs()).list(call),
-  'runs view': async (call) => (await runs()).view(call),
-  'runs cancel': async (call) => (await runs()).cancel(call),
-  'runs output': async (call) => (await import('./commands/output.ts')).output(call),
-  fanout: async (call) => (await import('./commands/fanout.ts')).fanout(call),
-  'plans list': async (call) => (await plans()).list(call),
-  'plans output': async (call) => (await import('./commands/plan-output.ts')).planOutput(call),
-  'plans cancel': async (call) => (await plans()).cancel(call),
-  'plans clean': async (call) => (await import('./commands/plan-clean.ts')).planClean(call),
+  create: create,
+  list: boxes.list,
+  view: boxes.view,
+  stop: boxes.stop,
+  exec: exec,
+  run: runs.start,
+  'runs list': runs.list,
+  'runs view': runs.view,
+  'runs cancel': runs.cancel,
+  'runs output': output,
+  fanout: fanout,
+  'plans list': plans.list,
+  'plans output': planOutput,
+  'plans cancel': plans.cancel,
+  'plans clean': planClean,
 } satisfies Record<string, Action>;
 
 type Name = keyof typeof ACTIONS;
@@ -37,9 +44,9 @@ export interface Subcommand {
 }
 
 const BACKGROUND = new Map<string | undefined, Action>([
-  ['_keep', async (call) => (await import('./background/keeper.ts')).runKeeper(call)],
-  ['_queue', async (call) => (await import('./background/queue.ts')).runQueue(call)],
-  ['_run', async (call) => (await import('./background/supervisor.ts')).runSupervisor(call)],
+  ['_keep', runKeeper],
+  ['_queue', runQueue],
+  ['_run', runSupervisor],
 ]);
 
 /** The others either print a plan or only read. */

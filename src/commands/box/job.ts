@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import * as z from 'zod/mini';
 import { ownCallsOf } from '../../agor/tools/tools.ts';
 import { driverOf } from '../../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../../base/failure.ts';
@@ -9,7 +10,6 @@ import type { Say } from '../../base/output.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { optionalText, readRecord, textList, textMap } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
-import * as z from '../../base/zod.ts';
 import { readKeyFile } from '../../gate/key-file.ts';
 import { baselineId, readBaseline } from '../../git-guard/baseline.ts';
 import type { Job, TerminalSize } from '../../guest/job.ts';

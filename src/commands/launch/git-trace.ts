@@ -1,14 +1,15 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { onExit } from 'signal-exit';
+import * as z from 'zod/mini';
 import type { Task } from '../../agor/task.ts';
 import { concernedPaths } from '../../agor/upkeep.ts';
 import { makePrivateDir, readText } from '../../base/files.ts';
 import { parseJson } from '../../base/json.ts';
 import { textList } from '../../base/record.ts';
 import type { Env } from '../../base/spawn.ts';
-import * as z from '../../base/zod.ts';
 import { hasWriters } from '../../git-guard/baseline.ts';
+import { joinBaselines } from '../../git-guard/join.ts';
 
 /** The setting that one git call writes, if it is `git config KEY VALUE` or sets a remote's URL. */
 function settingOf(argv: string[]): [key: string, value: string][] {
@@ -44,8 +45,7 @@ export function traceSettings(task: Task, stateDir: string): { env: Env; join():
       const written = starts.flatMap((line) =>
         settingOf(z.object({ argv: textList }).safeParse(parseJson(line)).data?.argv ?? []),
       );
-      if (written.length > 0)
-        await (await import('../../git-guard/join.ts')).joinBaselines(stateDir, await concernedPaths(task), written);
+      if (written.length > 0) await joinBaselines(stateDir, await concernedPaths(task), written);
     },
   };
 }

@@ -9,16 +9,16 @@ import { signal } from '../../base/processes.ts';
 import { flushOutput, relayTo } from '../../base/relay.ts';
 import { type Env, start } from '../../base/spawn.ts';
 import { hasWriters } from '../../git-guard/baseline.ts';
+import { disarm } from '../../git-guard/disarm.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { NO_HOOKS, withDisarming, withGitSettings } from '../../workspace/git.ts';
+import { traceSettings } from './git-trace.ts';
+import { confine, removeSandboxesIn } from './host-checks.ts';
 import type { Stop } from './stop.ts';
-
-const checks = () => import('./host-checks.ts');
 
 /** The environment in which host git runs nothing that a live task has planted. It throws if there is none. */
 async function disarmedEnv(task: Task, stateDir: string, log: Log): Promise<Env> {
   if (!hasWriters(stateDir)) return process.env;
-  const { disarm } = await import('../../git-guard/disarm.ts');
   return withDisarming(process.env, await disarm(stateDir, await concernedPaths(task), (message) => log.say(message)));
 }
 
@@ -36,11 +36,10 @@ export async function runOnHost(task: Task, settings: Settings, log: Log, stop: 
   const executor = findExecutor(settings);
   if (executor instanceof Failure) throw executor;
   const [removed, file] = [await pathsRemovedBy(task), fileNamedBy(task)];
-  const afterwards = removed && (await (await checks()).removeSandboxesIn(task, settings, log, removed));
+  const afterwards = removed && (await removeSandboxesIn(task, settings, log, removed));
   const disarmed = await disarmedEnv(task, settings.stateDir, log);
-  const tracer = task.command.startsWith('git.') ? await import('./git-trace.ts') : undefined;
-  const trace = tracer?.traceSettings(task, settings.stateDir);
-  if (file !== undefined) await (await checks()).confine(task, file);
+  const trace = task.command.startsWith('git.') ? traceSettings(task, settings.stateDir) : undefined;
+  if (file !== undefined) await confine(task, file);
 
   const child = await start(executorCommand(findNode().path, executor.file), {
     // A person at a terminal expects their own hooks to run.

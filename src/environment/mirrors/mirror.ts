@@ -1,5 +1,5 @@
+import * as z from 'zod/mini';
 import { type HostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
-import * as z from '../../base/zod.ts';
 import type { HomeFile } from '../../guest/job.ts';
 
 /*

@@ -1,7 +1,7 @@
 import * as ini from 'ini';
 import * as toml from 'smol-toml';
+import * as z from 'zod/mini';
 import { someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { address, hostsOf, inConfigHome, type Mirror, type Read, together, withoutLogin } from './mirror.ts';
 
 const UV_VARIABLES = ['UV_DEFAULT_INDEX', 'UV_INDEX_URL', 'UV_INDEX', 'UV_EXTRA_INDEX_URL'];

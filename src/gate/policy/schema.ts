@@ -1,5 +1,5 @@
+import * as z from 'zod/mini';
 import { isMapping } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { pathGlob } from './glob.ts';
 
 function isPort(value: unknown): boolean {

@@ -1,6 +1,6 @@
+import * as z from 'zod/mini';
 import { KIB, MIB } from '../../base/files.ts';
 import { isMapping, parseJson, someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { maskText } from '../opened/mask.ts';
 import type { Share } from './budget.ts';
 import { CallError, errorFromUsai, isError } from './call-error.ts';

@@ -1,6 +1,6 @@
+import * as z from 'zod/mini';
 import { randomHex } from '../../base/ids.ts';
 import { someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import type { Completion } from './answer.ts';
 import { type Api, anyObject, contentOf, type Exchange, listOf, modelSchema, readRequest } from './api.ts';
 import type { CallError } from './call-error.ts';

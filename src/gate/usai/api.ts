@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import * as z from 'zod/mini';
 import { isMapping } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import type { Completion, Listener } from './answer.ts';
 import { CallError } from './call-error.ts';
 import type { ChatRequest, Drop } from './chat.ts';

@@ -4,7 +4,6 @@ import { MIB } from '../../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, parseJson } from '../../base/json.ts';
 import type { Share } from './budget.ts';
 import { CallError } from './call-error.ts';
-import { freeSpentCopies } from './garbage.ts';
 
 /** As large as Anthropic's own API takes. */
 const LARGEST_REQUEST = 32 * MIB;
@@ -66,6 +65,5 @@ async function readText(incoming: IncomingMessage, share: Share): Promise<string
 /** The JSON of a guest's request. */
 export async function readBody(incoming: IncomingMessage, share: Share): Promise<unknown> {
   const text = await readText(incoming, share);
-  freeSpentCopies();
   return parseJson(text);
 }

@@ -12,7 +12,6 @@ import type { Share } from './budget.ts';
 import { CallError, errorFromUsai } from './call-error.ts';
 import type { ChatRequest, Drop } from './chat.ts';
 import { encode } from './encode.ts';
-import { freeSpentCopies } from './garbage.ts';
 import { chatModels, isSameModel, isSmallModel, limitsOf, nearestModel } from './model-names.ts';
 import { usaiModels } from './models.ts';
 
@@ -93,7 +92,6 @@ async function* paced(answer: IncomingMessage, caller: Caller): AsyncGenerator<s
   try {
     for await (const text of answer.iterator({ destroyOnReturn: false })) {
       yield text;
-      freeSpentCopies();
       await caller.ready();
     }
   } catch (error) {

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { errorText } from '../../base/failure.ts';
 import { writeAtomic } from '../../base/files.ts';
 import { urlHostPort } from '../../base/hosts.ts';
@@ -7,7 +8,6 @@ import { someText } from '../../base/json.ts';
 import type { Say } from '../../base/output.ts';
 import { textList, tryReadJson } from '../../base/record.ts';
 import { within } from '../../base/time.ts';
-import * as z from '../../base/zod.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { connectDirectly } from '../addresses.ts';
 import { tunnelThrough } from '../proxy-tunnel.ts';

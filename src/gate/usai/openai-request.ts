@@ -1,5 +1,5 @@
+import * as z from 'zod/mini';
 import { someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { anyObject, contentOf, type Exchange, listOf, modelSchema, readRequest } from './api.ts';
 import { CallError } from './call-error.ts';
 import { type ChatRequest, Conversation, type Drop, imagePart, LEFT_OUT, type Part, Tools, textPart } from './chat.ts';

@@ -1,7 +1,7 @@
+import * as z from 'zod/mini';
 import { KIB } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
 import { isMapping, parseJson, someText } from '../../base/json.ts';
-import * as z from '../../base/zod.ts';
 import { CallError } from './call-error.ts';
 import type { ChatTool } from './chat.ts';
 

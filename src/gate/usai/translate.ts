@@ -9,7 +9,6 @@ import { readBody } from './body.ts';
 import { Budget } from './budget.ts';
 import { CallError } from './call-error.ts';
 import { type Caller, complete, type Upstream } from './completion.ts';
-import { freeSpentCopies } from './garbage.ts';
 import { OPENAI } from './openai.ts';
 
 /** What the calls of one job have in common. */
@@ -105,7 +104,6 @@ export async function translate(
     incoming.resume();
   }
   response.end();
-  freeSpentCopies();
   // An answer is held until the guest has read it.
   if (signal.aborted) share.release();
   else signal.addEventListener('abort', share.release);

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
+import * as z from 'zod/mini';
 import { isThisHost } from '../../base/hosts.ts';
-import * as z from '../../base/zod.ts';
 import { compileGrant, type Grant } from '../../gate/policy/grant.ts';
 import { policySchema, type WrittenEndpoint } from '../../gate/policy/schema.ts';
 import { policyPort, urlVariable } from '../definitions.ts';

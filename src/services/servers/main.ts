@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
-import { asFailure, Exit, errorCode, Failure } from '../../base/failure.ts';
+import { Exit, errorCode, Failure } from '../../base/failure.ts';
 import { listen } from '../../base/listen.ts';
 import { warn } from '../../base/output.ts';
 import { onStopSignal } from '../../base/signals.ts';
@@ -39,16 +39,6 @@ async function serveUntilSignal(order: Order): Promise<void> {
   await jobs.cancelAll();
 }
 
-/** The entry of a bundle of its own. That has its own Failure class too, so failures are reported here. */
-export async function serve(order: Order): Promise<number> {
-  try {
-    await serveUntilSignal(order);
-    return 0;
-  } catch (error) {
-    const { message, exitCode } = asFailure(error);
-    warn(message);
-    return exitCode;
-  } finally {
-    await cleanUp();
-  }
+export function serve(order: Order): Promise<void> {
+  return serveUntilSignal(order).finally(cleanUp);
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
+import * as z from 'zod/mini';
 import { driverOf } from '../../../backends/backends.ts';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { parseJson } from '../../../base/json.ts';
@@ -7,7 +8,6 @@ import { launcherCommand } from '../../../base/package.ts';
 import { identify, type ProcessId } from '../../../base/processes.ts';
 import { optionalText, textList, textMap } from '../../../base/record.ts';
 import { startDetached } from '../../../base/spawn.ts';
-import * as z from '../../../base/zod.ts';
 import { closeInherited } from '../../../guest/descriptors.ts';
 import { driverEnv, inheritedEnv, toolEnv } from '../../../sandbox/host-env.ts';
 import type { Settings } from '../../../settings/settings.ts';

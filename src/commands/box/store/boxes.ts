@@ -1,10 +1,10 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { Exit, Failure } from '../../../base/failure.ts';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { withLock } from '../../../base/lock.ts';
 import { optionalText, processSchema, readRecord, textList } from '../../../base/record.ts';
-import * as z from '../../../base/zod.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 /** Each reason for which a box ends, and the state that it ends in. */

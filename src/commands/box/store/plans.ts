@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { readRecord, textList } from '../../../base/record.ts';
-import * as z from '../../../base/zod.ts';
 import { idsIn, type Listing, readEach, storeFolder } from './folders.ts';
 
 const planSchema = z.object({

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
+import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../../base/files.ts';
 import { tryLstat } from '../../../base/paths.ts';
 import { optionalText, processSchema, readRecord, textList } from '../../../base/record.ts';
-import * as z from '../../../base/zod.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 const runSchema = z.object({

@@ -3,8 +3,8 @@ import { chmod, mkdir, readdir, readlink, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import ignoreModule from '@balena/dockerignore';
-import { decodeText } from '../../../base/decode.ts';
 import { errorCode } from '../../../base/failure.ts';
+import { decodeText } from '../../../base/files.ts';
 import { failed, invalid, Refusal } from '../refusal.ts';
 import { type Pinned, pin, withPinned } from './pinned.ts';
 

@@ -1,6 +1,6 @@
 import { open, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { decodeText } from '../../../base/decode.ts';
+import { decodeText } from '../../../base/files.ts';
 import { contains, tryLstat } from '../../../base/paths.ts';
 import type { Finding } from './finding.ts';
 import { hookFindings, mayBeHook } from './hooks.ts';
