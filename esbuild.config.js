@@ -9,8 +9,8 @@ const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 /** By the name of its file in dist/. Those under guest/ and probe/ run inside a sandbox. */
 const PROGRAMS = {
   main: 'src/cli/main.ts',
-  watchdog: 'src/lease/watchdog-main.ts',
-  spare: 'src/sandbox/prewarm-main.ts',
+  watchdog: 'src/sandbox/watchdog-main.ts',
+  spare: 'src/sandbox/spare-keeper.ts',
   'guest/launcher': 'src/guest/main.ts',
   'guest/redirect': 'src/guest/redirect.ts',
   'probe/executor': 'src/commands/verify/probe/main.ts',

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
+import { CLAUDE_TOKEN_ADVICE } from '../agents/claude-code.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { someText } from '../base/json.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Task } from './task.ts';
-import { CLAUDE_TOKEN_ADVICE } from './tools/claude-code.ts';
-import { upkeepParams } from './upkeep.ts';
+import { upkeepParams } from './upkeep/params.ts';
 
 /** Agor's own code, which often names no path and runs on every keystroke of autocomplete. Exact names only. */
 const UPKEEP = new Set([

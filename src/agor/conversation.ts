@@ -1,10 +1,10 @@
 import { basename, dirname, join } from 'node:path';
+import { prepareState, stateFolder } from '../agents/folder.ts';
+import { HANDOVER } from '../agents/opencode.ts';
 import { removeTree } from '../base/files.ts';
-import { prepareState, stateFolder } from './agent-state.ts';
 import { type Ledger, readLedger, writeLedger } from './ledger.ts';
 import type { Session } from './session.ts';
 import { copyImports } from './state-import.ts';
-import { HANDOVER } from './tools/opencode.ts';
 import { bookDatabase, bookTranscripts, bringTranscripts } from './transcripts.ts';
 
 /*

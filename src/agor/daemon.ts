@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
 import { someText } from '../base/json.ts';
-import { type Reply, type RequestOptions, request } from '../gate/request.ts';
+import { type Reply, type RequestOptions, request } from '../net/request.ts';
 import type { Task } from './task.ts';
 
 /** Calls the daemon's REST API with the task's own token. Undefined if that cannot be done. */

@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
 import * as z from 'zod/mini';
+import { listStates } from '../agents/folder.ts';
 import { makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { optionalText, readRecord, textList, textMap } from '../base/record.ts';
-import { listStates } from './agent-state.ts';
 
 const ledgerSchema = z.object({
   version: z.literal(1),

@@ -3,7 +3,7 @@ import { Exit, errorText, Failure } from '../base/failure.ts';
 import { KIB, readOperatorFile } from '../base/files.ts';
 import { someText } from '../base/json.ts';
 import { parseYamlText } from '../base/yaml.ts';
-import { request } from '../gate/request.ts';
+import { request } from '../net/request.ts';
 import { rowsOf } from './daemon.ts';
 
 /** The fields that are read of any row. */

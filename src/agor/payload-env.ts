@@ -1,4 +1,4 @@
-import { OPTION_LISTS } from '../guest/job.ts';
+import { OPTION_LISTS } from '../protocol/job.ts';
 import type { Task } from './task.ts';
 
 /** The guest has a proxy and authorities of its own. */

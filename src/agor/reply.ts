@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
 import type { Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
-import { request } from '../gate/request.ts';
+import { request } from '../net/request.ts';
 import { askDaemon, lookUp } from './daemon.ts';
 import type { Task } from './task.ts';
-import { upkeepParams } from './upkeep.ts';
+import { upkeepParams } from './upkeep/params.ts';
 
 const CODES: Record<number, string> = { 2: 'SETTINGS', 3: 'SETUP', 4: 'BAD_INPUT', 5: 'REFUSED' };
 const ENDED = ['completed', 'failed', 'stopped', 'stopping', 'timed_out'];

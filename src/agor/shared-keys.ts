@@ -1,8 +1,8 @@
+import { TOOLS } from '../agents/tools.ts';
 import { environmentOf } from '../base/processes.ts';
 import { KEY_WORD } from '../base/redact.ts';
 import type { AgorConfig } from './config.ts';
 import { startedDaemon } from './installation.ts';
-import { TOOLS } from './tools/tools.ts';
 
 export interface SharedKey {
   name: string;

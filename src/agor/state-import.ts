@@ -1,9 +1,9 @@
 import { constants, copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { readState, writeState } from '../agents/folder.ts';
 import { readText } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
 import { tryLstat } from '../base/paths.ts';
-import { readState, writeState } from './agent-state.ts';
 
 /**
  * Where `init` puts a branch's earlier conversations, laid out like a state folder, with a stamp in `FOLDER.stamp`.

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { Exit, Failure } from '../base/failure.ts';
-import { isWebUrl } from '../base/hosts.ts';
 import { parseJson, someText } from '../base/json.ts';
 import { secretValues } from '../base/redact.ts';
+import { isWebUrl } from '../net/hosts.ts';
 
 const text = z.string('must be a string');
 const url = text.check(z.refine(isWebUrl, 'must be an http or https URL'));

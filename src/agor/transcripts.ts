@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
+import { TOOL_STATES } from '../agents/folder.ts';
+import { databaseOf, HANDOVER } from '../agents/opencode.ts';
 import { copyGuestFile, guestFilesUnder } from '../base/guest-files.ts';
 import { tryLstat } from '../base/paths.ts';
-import { TOOL_STATES } from './agent-state.ts';
 import type { Ledger } from './ledger.ts';
-import { databaseOf, HANDOVER } from './tools/opencode.ts';
 
 function transcriptsIn(state: string): string[] {
   return TOOL_STATES.flatMap(({ transcripts }) => transcripts ?? []).flatMap(({ folder, file }) =>

@@ -1,4 +1,4 @@
-import { withBranchLock } from './agent-state.ts';
+import { withBranchLock } from '../agents/folder.ts';
 import { readLedger, writeLedger } from './ledger.ts';
 
 /* Notices that the daemon would not take, kept in the branch's ledger for the session's next turn. */

@@ -1,5 +1,5 @@
 import { Exit, Failure } from '../base/failure.ts';
-import { guestDir } from '../sandbox/layout.ts';
+import { guestDir } from '../model/layout.ts';
 import type { Settings } from '../settings/settings.ts';
 import { hideProblems } from './fixed-mounts.ts';
 import { trustVariables } from './trusted.ts';

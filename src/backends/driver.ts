@@ -1,8 +1,8 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import type { Job, Route } from '../guest/job.ts';
-import type { BackendPlan, Bind, Removal, SandboxPlan, SandboxRequest } from '../sandbox/plan.ts';
+import type { BackendPlan, Bind, Removal, SandboxPlan, SandboxRequest } from '../model/plan.ts';
+import type { Job, Route } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /** One command for a sandbox that exists. */

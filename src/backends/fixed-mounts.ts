@@ -1,10 +1,10 @@
 import { basename, join } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { contains, tryLstat } from '../base/paths.ts';
-import { guestDir } from '../sandbox/layout.ts';
-import type { SandboxRequest } from '../sandbox/plan.ts';
+import { guestDir } from '../model/layout.ts';
+import type { SandboxRequest } from '../model/plan.ts';
+import { nestedRecords } from '../repo/records.ts';
 import type { Mount, Settings } from '../settings/settings.ts';
-import { nestedRecords } from '../workspace/records.ts';
 
 /* What the backends share whose mounts are fixed when the sandbox is made, each at its own path. */
 

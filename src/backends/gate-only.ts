@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isLowPort, isThisHost, urlHostPort } from '../base/hosts.ts';
-import { readKeyFile } from '../gate/key-file.ts';
-import { bothWays, type Forward } from '../guest/job.ts';
-import type { Endpoint, SandboxRequest } from '../sandbox/plan.ts';
+import { readKeyFile } from '../model/key-file.ts';
+import type { Endpoint, SandboxRequest } from '../model/plan.ts';
+import { formatHostPort, type HostPort, isLowPort, isThisHost, urlHostPort } from '../net/hosts.ts';
+import { bothWays, type Forward } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Backend } from './driver.ts';
 

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { hostCertificates, notBuiltIn } from '../gate/trust.ts';
-import { CA_VARIABLES, NODE_CA_VARIABLE } from '../guest/job.ts';
+import { hostCertificates, notBuiltIn } from '../net/host-trust.ts';
+import { CA_VARIABLES, NODE_CA_VARIABLE } from '../protocol/job.ts';
 
 /* How a guest that has no store of its own comes to trust what the host does. */
 

@@ -108,7 +108,7 @@ export const BOX_COMMANDS: Record<string, Command> = {
     flags: FOREGROUND_FLAGS,
     mostWords: 1,
     previews: true,
-    load: () => import('../commands/box/one-shot/run.ts'),
+    load: () => import('../commands/run.ts'),
   },
   box,
 };

@@ -1,4 +1,4 @@
-import type { LoadServices } from '../sandbox/attachment.ts';
+import type { LoadServices } from '../sandbox/services.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** A flag with a `value` takes an argument. */

@@ -1,8 +1,8 @@
 import { BACKEND_NAMES } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
-import { isOver, liveBoxes } from '../commands/box/store/boxes.ts';
-import { listPlans } from '../commands/box/store/plans.ts';
+import { isOver, liveBoxes } from '../boxes/store/boxes.ts';
+import { listPlans } from '../boxes/store/plans.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { negatedFlags, optionList } from '../settings/table.ts';
 import { looseWords } from './args.ts';

@@ -6,12 +6,12 @@ import { packageVersion } from '../base/package.ts';
 import { isDirectory } from '../base/paths.ts';
 import { quoteWords } from '../base/shell.ts';
 import { shown } from '../base/table.ts';
-import { finishAbandoned } from '../lease/abandoned.ts';
+import { finishAbandoned } from '../sandbox/abandoned.ts';
+import { loadServices } from '../services/load.ts';
 import { loadSettings } from '../settings/load.ts';
 import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
 import { type Command, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { loadServices } from './services.ts';
 
 const help = () => import('./help.ts');
 

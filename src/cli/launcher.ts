@@ -2,18 +2,18 @@ import { homedir } from 'node:os';
 import { placeOf } from '../agor/commands.ts';
 import { readStdinJson } from '../agor/payload-reader.ts';
 import { reportFailure } from '../agor/reply.ts';
+import { handleStop } from '../agor/stop.ts';
 import { readTask, secretsOf, type Task } from '../agor/task.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
-import { newLogPath } from '../base/log-files.ts';
 import { expandPath } from '../base/paths.ts';
-import { handleStop } from '../commands/launch/stop.ts';
-import { finishAbandoned } from '../lease/abandoned.ts';
+import { newLogPath } from '../model/log-files.ts';
+import { finishAbandoned } from '../sandbox/abandoned.ts';
+import { loadServices } from '../services/load.ts';
 import { loadSettings } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
 import { OPTIONS } from '../settings/table.ts';
 import { parseArgs } from './args.ts';
-import { loadServices } from './services.ts';
 
 async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   try {
@@ -45,13 +45,12 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
 
 async function carryOut(task: Task, settings: Settings, log: Log): Promise<number> {
   const inSandbox = placeOf(task, settings) === 'sandbox';
-  if (settings.dryRun) return (await import('../commands/launch/dry-run.ts')).dryRun(task, settings, loadServices);
+  if (settings.dryRun) return (await import('../commands/launch-preview.ts')).dryRun(task, settings, loadServices);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
-    if (inSandbox)
-      return await (await import('../commands/launch/launch.ts')).launch(task, settings, log, stop, loadServices);
-    return await (await import('../commands/launch/on-host.ts')).runOnHost(task, settings, log, stop);
+    if (inSandbox) return await (await import('../commands/launch.ts')).launch(task, settings, log, stop, loadServices);
+    return await (await import('../agor/upkeep/on-host.ts')).runOnHost(task, settings, log, stop);
   } finally {
     await stop.unlessStopping();
   }

@@ -5,7 +5,7 @@ import { Log } from '../base/log.ts';
 import { printJson } from '../base/output.ts';
 import { listLeases } from '../lease/lease.ts';
 import { markStopped } from '../lease/stop-marks.ts';
-import { teardown } from '../lease/teardown.ts';
+import { teardown } from '../sandbox/teardown.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** Exit 0 promises Agor that the task's work is gone and cannot start later. */

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { isShortFor } from '../base/ids.ts';
-import { type LogFile, listLogs } from '../base/log-files.ts';
 import { isAlive, signal } from '../base/processes.ts';
 import { listLeases } from '../lease/lease.ts';
+import { type LogFile, listLogs } from '../model/log-files.ts';
 import { readSummary } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';
 

@@ -1,22 +1,22 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type AgentState, dropState, listStates, removeSnapshots, withBranchLock } from '../agor/agent-state.ts';
+import { type AgentState, dropState, listStates, removeSnapshots, withBranchLock } from '../agents/folder.ts';
 import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
 import { driverOf } from '../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
-import { sweepLocks } from '../base/lock.ts';
-import { listLogs } from '../base/log-files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { realPath, tryLstat } from '../base/paths.ts';
 import { isAlive, signal } from '../base/processes.ts';
 import { netLogFile } from '../gate/net-log.ts';
-import { releaseOrphans } from '../lease/abandoned.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
-import { removeSandbox, teardown } from '../lease/teardown.ts';
+import { sweepLocks } from '../model/lock.ts';
+import { listLogs } from '../model/log-files.ts';
+import { releaseOrphans } from '../sandbox/abandoned.ts';
 import { summaryFile } from '../sandbox/summary.ts';
+import { removeSandbox, teardown } from '../sandbox/teardown.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
 const KEEP_MS = 14 * 86_400_000;

@@ -2,17 +2,17 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
-import { findRule } from '../gate/rules.ts';
-import { repoNames, storedHosts } from '../gate/stored-rules.ts';
-import { type GuestLink, type HomeFile, PNPM_STORE } from '../guest/job.ts';
-import { allowedHosts } from '../sandbox/allow.ts';
+import { findRule } from '../model/rules.ts';
+import { repoNames, storedHosts } from '../model/stored-rules.ts';
+import { type GuestLink, type HomeFile, PNPM_STORE } from '../protocol/job.ts';
+import { gitAuthorities } from '../repo/git-authorities.ts';
+import { allEntries, type HostGit } from '../repo/host-git.ts';
+import type { Workspace } from '../repo/workspace.ts';
 import type { Needs } from '../sandbox/compose.ts';
 import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Settings } from '../settings/settings.ts';
-import { allEntries, type HostGit } from '../workspace/host-git.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { allowedHosts } from './allow.ts';
 import { fromHome } from './from-home.ts';
-import { gitAuthorities } from './git-authorities.ts';
 
 /** What the operator's settings give a task's or a box's guest, besides its workspace. */
 export type Environment = Pick<

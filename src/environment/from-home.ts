@@ -2,7 +2,7 @@ import { join, relative } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { contains, linksAlong, realPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
-import type { GuestLink } from '../guest/job.ts';
+import type { GuestLink } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import { credentialIn } from './credentials.ts';
 import { requireToolchain } from './toolchains.ts';

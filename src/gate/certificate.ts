@@ -2,8 +2,8 @@ import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../base/files.ts';
 import { digest } from '../base/ids.ts';
-import { withLock } from '../base/lock.ts';
 import { optionalText, tryReadJson } from '../base/record.ts';
+import { withLock } from '../model/lock.ts';
 
 const schema = z.object({ cert: z.string(), key: z.string(), madeFor: optionalText });
 

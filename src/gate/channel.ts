@@ -4,11 +4,11 @@ import { createServer, type Http2Session, type IncomingHttpHeaders, type ServerH
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
-import { asConnection } from '../guest/channel-stream.ts';
+import { isThisHost, parseHostPorts } from '../net/hosts.ts';
+import { asConnection } from '../net/http2-patches.ts';
 import {
   CHANNEL_PATHS,
   CHANNEL_SETTINGS,
@@ -17,7 +17,7 @@ import {
   type Order,
   type Status,
   WIDE_WINDOWS,
-} from '../guest/job.ts';
+} from '../protocol/job.ts';
 import { Gate, type GateOptions } from './gate.ts';
 import { createProxy } from './proxy.ts';
 

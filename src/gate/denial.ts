@@ -1,5 +1,5 @@
-import { bareHost, formatHostPort, parseHostPort } from '../base/hosts.ts';
-import type { Target } from './upstream.ts';
+import type { Target } from '../net/host-proxy.ts';
+import { bareHost, formatHostPort, parseHostPort } from '../net/hosts.ts';
 
 /** The address that most clouds use, and then those of AWS, Google and Alibaba alone. Each is spelled as when parsed. */
 const CLOUD_METADATA = [

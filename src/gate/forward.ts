@@ -6,15 +6,15 @@ import {
   type ServerResponse,
 } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
-import { formatHostPort } from '../base/hosts.ts';
-import { proxyLogin } from '../guest/dial.ts';
-import { exchange } from '../guest/exchange.ts';
-import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs } from '../guest/http.ts';
-import { type AnswerFilter, relayUpgrade } from '../guest/upgrade.ts';
+import { proxyLogin } from '../net/dial.ts';
+import { exchange } from '../net/exchange.ts';
+import { proxyFor } from '../net/host-proxy.ts';
+import { formatHostPort } from '../net/hosts.ts';
+import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs } from '../net/http.ts';
+import { type AnswerFilter, relayUpgrade } from '../net/upgrade.ts';
 import type { Asked, Responder } from './handler.ts';
 import { agentFor } from './pool.ts';
 import { RefusalError } from './relay.ts';
-import { proxyFor } from './upstream.ts';
 
 /* Passes a request that the gate has read on to its server, and the answer back. */
 

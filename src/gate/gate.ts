@@ -1,20 +1,20 @@
 import { isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
-import { bareHost, formatHostPort, isThisHost, withBrackets } from '../base/hosts.ts';
 import { Redactor } from '../base/redact.ts';
-import { connectTo } from '../guest/connect.ts';
-import { joinStreams } from '../guest/streams.ts';
-import { addressesOf, connectDirectly, isNear } from './addresses.ts';
+import { findRule, type GatePlan, parseTarget } from '../model/rules.ts';
+import { storedHosts } from '../model/stored-rules.ts';
+import { addressesOf, connectDirectly, isNear } from '../net/addresses.ts';
+import { connectTo } from '../net/connect.ts';
+import { proxyFor, type Target } from '../net/host-proxy.ts';
+import { bareHost, formatHostPort, isThisHost, withBrackets } from '../net/hosts.ts';
+import { tunnelThrough } from '../net/proxy-tunnel.ts';
+import { joinStreams } from '../net/streams.ts';
 import { authorityOf, type Certificate, certificateFor } from './certificate.ts';
 import { type Denial, explainClosed, explainDenial } from './denial.ts';
 import type { Handler, Scheme } from './handler.ts';
 import { NetLog } from './net-log.ts';
-import { tunnelThrough } from './proxy-tunnel.ts';
-import { findRule, type GatePlan, parseTarget } from './rules.ts';
 import { serveTunnel } from './serve.ts';
-import { storedHosts } from './stored-rules.ts';
-import { proxyFor, type Target } from './upstream.ts';
 
 export interface GateOptions extends GatePlan {
   stateDir: string;

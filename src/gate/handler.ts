@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
+import type { Target } from '../net/host-proxy.ts';
 import type { Gate } from './gate.ts';
-import type { Target } from './upstream.ts';
 
 export type Scheme = 'http' | 'https';
 

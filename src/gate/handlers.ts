@@ -1,10 +1,10 @@
-import { urlHostPort } from '../base/hosts.ts';
+import type { UsaiPlan } from '../model/rules.ts';
+import { isBound, type Secret } from '../model/secrets.ts';
+import { urlHostPort } from '../net/hosts.ts';
 import type { Handler } from './handler.ts';
 import { withSecrets } from './opened/with-secrets.ts';
 import { agentFor } from './pool.ts';
 import { NO_WEBSOCKET, RefusalError } from './relay.ts';
-import type { UsaiPlan } from './rules.ts';
-import { isBound, type Secret } from './secrets.ts';
 
 /** `secrets` may grow while the job runs. */
 export function secretsHandler(secrets: () => Secret[]): Handler {
@@ -24,7 +24,7 @@ export function usaiHandler(usai: UsaiPlan, stateDir: string): Handler {
     matches: (target) => isBound(usai, target),
     purpose: () => `put in ${usai.key.name}`,
     async responder() {
-      const { translate } = await import('./usai/translate.ts');
+      const { translate } = await import('../agents/usai/translate.ts');
       return {
         request({ gate, incoming }, response) {
           const agent = agentFor(incoming.socket, {

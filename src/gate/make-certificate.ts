@@ -1,8 +1,8 @@
 import { KeyObject, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-import { bareHost } from '../base/hosts.ts';
 import { randomHex } from '../base/ids.ts';
+import { bareHost } from '../net/hosts.ts';
 import type { Certificate } from './certificate.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };

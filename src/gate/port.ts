@@ -7,12 +7,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createServer as createTlsServer } from 'node:tls';
 import * as z from 'zod/mini';
 import { digest, randomHex } from '../base/ids.ts';
-import { LOOPBACK, listen } from '../base/listen.ts';
 import { identify, isAlive } from '../base/processes.ts';
 import { processSchema, tryReadJson } from '../base/record.ts';
-import { requestTunnel } from '../guest/dial.ts';
-import { CHANNEL_TLS } from '../guest/job.ts';
-import { joinStreams } from '../guest/streams.ts';
+import { requestTunnel } from '../net/dial.ts';
+import { LOOPBACK, listen } from '../net/listen.ts';
+import { joinStreams } from '../net/streams.ts';
+import { CHANNEL_TLS } from '../protocol/job.ts';
 
 /*
  * The one port of the host that a sandbox's owner holds open. It serves the host services by HTTP, and the channel of a

@@ -1,10 +1,10 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { splitUrl } from '../guest/http.ts';
+import { parseTarget } from '../model/rules.ts';
+import { splitUrl } from '../net/http.ts';
 import { BAD_TARGET, type Gate } from './gate.ts';
 import type { Asked } from './handler.ts';
 import { RefusalError, refuseByHand } from './relay.ts';
-import { parseTarget } from './rules.ts';
 import { createRequestServer, refuseInside } from './serve.ts';
 
 /** A request that names a whole URL. Some programs, as many versions of axios, leave even TLS to their proxy. */

@@ -1,5 +1,5 @@
 import { createServer, type Socket } from 'node:net';
-import { LOOPBACK, listen } from '../base/listen.ts';
+import { LOOPBACK, listen } from '../net/listen.ts';
 import type { Published } from '../settings/development-options.ts';
 
 /** As `ps` shows it. */

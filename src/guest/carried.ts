@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { CHANNEL_PATHS, type Status } from '../protocol/job.ts';
 import type { GuestChannel } from './channel.ts';
 import type { Children } from './children.ts';
-import { CHANNEL_PATHS, type Status } from './job.ts';
 import { borrowPipes, restOf } from './pipes.ts';
 import type { Stdio } from './stdio.ts';
 

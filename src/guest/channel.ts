@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, type Http2Stream } from 'node:http2';
 import { createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { asConnection } from './channel-stream.ts';
+import { asConnection } from '../net/http2-patches.ts';
 import {
   CHANNEL_PATHS,
   CHANNEL_SETTINGS,
@@ -11,7 +11,7 @@ import {
   type Job,
   STDIO_CHANNEL,
   WIDE_WINDOWS,
-} from './job.ts';
+} from '../protocol/job.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];

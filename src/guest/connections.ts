@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex, Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { LINGER_MS } from './job.ts';
-import { GATHERED, joinStreams } from './streams.ts';
+import { GATHERED, joinStreams } from '../net/streams.ts';
+import { LINGER_MS } from '../protocol/job.ts';
 
 /* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
 

@@ -1,9 +1,9 @@
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { isLocalhost } from '../base/hosts.ts';
+import { expectAnswer } from '../net/dial.ts';
+import { isLocalhost } from '../net/hosts.ts';
+import type { Forward, Route } from '../protocol/job.ts';
 import { carry, listenInGuest } from './connections.ts';
-import { expectAnswer } from './dial.ts';
-import type { Forward, Route } from './job.ts';
 
 export type Dial = (route: Route, port: number) => Promise<Duplex>;
 

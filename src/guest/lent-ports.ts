@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { type HostPort, urlHostPort } from '../base/hosts.ts';
+import { proxyAnswered } from '../net/dial.ts';
+import { type HostPort, urlHostPort } from '../net/hosts.ts';
 import { carry, listenInGuest } from './connections.ts';
-import { proxyAnswered } from './dial.ts';
 
 /* The launcher's side of redirect.ts. The connection is carried here, so that it outlasts the program that made it. */
 

@@ -1,10 +1,7 @@
 import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { carriedStdio } from './carried.ts';
-import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
-import { Children, titleFor } from './children.ts';
-import { sendTheRest } from './connections.ts';
-import { closeInherited } from './descriptors.ts';
+import { patiently } from '../net/streams.ts';
+import { closeInherited } from '../protocol/descriptors.ts';
 import {
   CHANNEL_PATHS,
   CHANNEL_VARIABLE,
@@ -13,7 +10,11 @@ import {
   OPTION_LISTS,
   STDIO_CHANNEL,
   type Status,
-} from './job.ts';
+} from '../protocol/job.ts';
+import { carriedStdio } from './carried.ts';
+import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
+import { Children, titleFor } from './children.ts';
+import { sendTheRest } from './connections.ts';
 import { killJob } from './kill.ts';
 import { watchPorts } from './listening.ts';
 import { openNetwork } from './network.ts';
@@ -23,7 +24,6 @@ import { placePnpmStore } from './pnpm.ts';
 import { startSidecar } from './sidecar.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
-import { patiently } from './streams.ts';
 import { missingForTerminal, startOnTerminal } from './terminal.ts';
 import { addTrust } from './trust.ts';
 

@@ -1,10 +1,7 @@
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../base/hosts.ts';
-import { type GuestChannel, proxyVariables } from './channel.ts';
-import { carry } from './connections.ts';
-import { dial } from './dial.ts';
-import { type Dial, openForward, relay } from './forward.ts';
+import { dial } from '../net/dial.ts';
+import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../net/hosts.ts';
 import {
   CHANNEL_PATHS,
   hasOwnWays,
@@ -14,7 +11,10 @@ import {
   type Status,
   type TerminalSize,
   TUNNEL_VARIABLE,
-} from './job.ts';
+} from '../protocol/job.ts';
+import { type GuestChannel, proxyVariables } from './channel.ts';
+import { carry } from './connections.ts';
+import { type Dial, openForward, relay } from './forward.ts';
 import { lendPorts } from './lent-ports.ts';
 
 /** There a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */

@@ -3,16 +3,16 @@ import { type ClientRequest, type IncomingMessage, request, type ServerResponse 
 import { type AddressInfo, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline, type Readable } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../base/hosts.ts';
+import { dial, expectAnswer } from '../net/dial.ts';
+import { exchange } from '../net/exchange.ts';
+import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../net/hosts.ts';
+import { answerHeaders, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../net/http.ts';
+import { createProxyServer, relayUpgrade } from '../net/upgrade.ts';
+import { CHANNEL_PATHS, CHANNEL_TLS, type Job, type Route } from '../protocol/job.ts';
 import type { GuestChannel } from './channel.ts';
 import { carry, waitFor } from './connections.ts';
-import { dial, expectAnswer } from './dial.ts';
-import { exchange } from './exchange.ts';
 import { overRoutes } from './forward.ts';
-import { answerHeaders, HEADER_LIMIT, passHead, spelledAs, splitUrl } from './http.ts';
-import { CHANNEL_PATHS, CHANNEL_TLS, type Job, type Route } from './job.ts';
 import { allTrusted } from './trust.ts';
-import { createProxyServer, relayUpgrade } from './upgrade.ts';
 
 /*
  * The proxy port of a guest whose backend has rules of its own. What the gate has a rule for goes to the gate. The rest

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { GuestLink, HomeFile } from './job.ts';
+import type { GuestLink, HomeFile } from '../protocol/job.ts';
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=\/)/, () => process.env.HOME ?? '/');

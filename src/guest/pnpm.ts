@@ -1,5 +1,5 @@
 import { accessSync, constants, existsSync } from 'node:fs';
-import { PNPM_STORE } from './job.ts';
+import { PNPM_STORE } from '../protocol/job.ts';
 import { expandHome, makeFile, makeLink } from './paths.ts';
 
 function isWritable(path: string): boolean {

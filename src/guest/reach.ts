@@ -1,9 +1,9 @@
 import { type IncomingMessage, request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { connect, createSecureContext } from 'node:tls';
-import { bareHost } from '../base/hosts.ts';
-import { dial } from './dial.ts';
-import type { ClosedPort, Route } from './job.ts';
+import { dial } from '../net/dial.ts';
+import { bareHost } from '../net/hosts.ts';
+import type { ClosedPort, Route } from '../protocol/job.ts';
 
 /** A backend may drop a connection in silence, and every launch then waits this long. */
 const CLOSED_MS = 3000;

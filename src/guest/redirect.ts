@@ -1,8 +1,8 @@
 import dns from 'node:dns';
 import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
-import { withBrackets } from '../base/hosts.ts';
-import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from './job.ts';
+import { withBrackets } from '../net/hosts.ts';
+import { REDIRECT_VARIABLE, TUNNEL_VARIABLE } from '../protocol/job.ts';
 
 /*
  * Preloaded into Node programs, whose `fetch`, WebSockets and database clients ignore proxy variables. A connection is

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { dial } from '../net/dial.ts';
+import type { Sidecar } from '../protocol/job.ts';
 import type { Children } from './children.ts';
-import { dial } from './dial.ts';
 import { relay } from './forward.ts';
-import type { Sidecar } from './job.ts';
 
 const READY_MS = 120_000;
 const HERE = { host: '127.0.0.1', proxied: false };

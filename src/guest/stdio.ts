@@ -1,9 +1,9 @@
 import { closeSync, readSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
+import { patiently } from '../net/streams.ts';
+import type { Job } from '../protocol/job.ts';
 import type { Children } from './children.ts';
-import type { Job } from './job.ts';
 import { borrowPipes, restOf } from './pipes.ts';
-import { patiently } from './streams.ts';
 
 /** How the command's stdio and status reach the host. */
 export interface Stdio {

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawnSync } from 'node:child_process';
+import type { TerminalSize } from '../protocol/job.ts';
 import type { Children } from './children.ts';
-import type { TerminalSize } from './job.ts';
 
 /* Node cannot make a pseudo-terminal, so util-linux's `script` does, and `stty` sizes it. */
 

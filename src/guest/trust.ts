@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { CA_VARIABLES, CHROMIUM_POLICY, NODE_CA_VARIABLE, SYSTEM_STORES } from './job.ts';
+import { CA_VARIABLES, CHROMIUM_POLICY, NODE_CA_VARIABLE, SYSTEM_STORES } from '../protocol/job.ts';
 import { expandHome, makeLink } from './paths.ts';
 
 /** Of the first that is a file which can be read. */

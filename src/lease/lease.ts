@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod/mini';
-import { COPY_KINDS, copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../base/copies.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { discardStaged, listDir, makePrivateDir, writeAtomic } from '../base/files.ts';
-import { withLock } from '../base/lock.ts';
 import { tryLstat } from '../base/paths.ts';
 import { optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
-import type { SandboxPlan } from '../sandbox/plan.ts';
+import { COPY_KINDS, copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../model/copies.ts';
+import { withLock } from '../model/lock.ts';
+import type { SandboxPlan } from '../model/plan.ts';
 
 const groupSchema = z.object({
   ...processSchema.shape,

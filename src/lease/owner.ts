@@ -2,22 +2,22 @@ import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { join } from 'node:path';
 import { onExit } from 'signal-exit';
-import { COPY_KINDS, copyFile } from '../base/copies.ts';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
-import { abandonLocks } from '../base/lock.ts';
+import { basicEnv } from '../base/host-env.ts';
 import { type Say, warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
 import { ancestors, tryLstat } from '../base/paths.ts';
 import { identify, isAlive, signal } from '../base/processes.ts';
 import { startDetached } from '../base/spawn.ts';
 import { sleepSync } from '../base/time.ts';
-import { basicEnv } from '../sandbox/host-env.ts';
-import { runDirOf } from '../sandbox/layout.ts';
+import { COPY_KINDS, copyFile } from '../model/copies.ts';
+import { runDirOf } from '../model/layout.ts';
+import { abandonLocks } from '../model/lock.ts';
+import { teardown } from '../sandbox/teardown.ts';
 import { killGroupNow } from './groups.ts';
 import { LeaseHandle } from './handle.ts';
 import { type Lease, readLease, writeLease } from './lease.ts';
-import { teardown } from './teardown.ts';
 
 /** Old Agor gives a request 60 s in all. */
 const WAIT_MS = 45_000;

@@ -1,13 +1,14 @@
 import { basename, isAbsolute } from 'node:path';
 import type { Backend } from '../backends/driver.ts';
 import { Exit, Failure } from '../base/failure.ts';
-import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../base/hosts.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
-import { opensLoopback, refuseIfOpensLoopback, type ToolAuthority } from '../gate/rules.ts';
-import { repoNames, storedHosts } from '../gate/stored-rules.ts';
-import type { GuestLink, HomeFile } from '../guest/job.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
+import { contextFile, guestDir, guestFiles, runDirOf } from '../model/layout.ts';
+import type { Endpoint, SandboxPlan } from '../model/plan.ts';
+import { opensLoopback, refuseIfOpensLoopback, type ToolAuthority } from '../model/rules.ts';
+import { repoNames, storedHosts } from '../model/stored-rules.ts';
+import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../net/hosts.ts';
+import type { GuestLink, HomeFile } from '../protocol/job.ts';
 import {
   checkMounts,
   extraMounts,
@@ -15,11 +16,10 @@ import {
   orderMounts,
   privatePaths,
   workspaceMounts,
-} from '../workspace/mounts.ts';
-import type { Workspace } from '../workspace/workspace.ts';
-import type { Attachment } from './attachment.ts';
-import { contextFile, guestDir, guestFiles, runDirOf } from './layout.ts';
-import type { Endpoint, SandboxPlan } from './plan.ts';
+} from '../repo/mounts.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import type { Mount, Settings } from '../settings/settings.ts';
+import type { Attachment } from './services.ts';
 
 /** What a task or a box wants of its sandbox, besides what the settings give every one. */
 export interface Needs {

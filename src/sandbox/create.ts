@@ -4,14 +4,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
+import { backendEnv, inheritedEnv } from '../base/host-env.ts';
 import type { Log } from '../base/log.ts';
 import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { backendEnv, inheritedEnv } from './host-env.ts';
-import { guestDir } from './layout.ts';
-import type { SandboxPlan } from './plan.ts';
-import { runStep } from './step.ts';
+import { guestDir } from '../model/layout.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import { runStep } from '../model/step.ts';
 
 function writeFolders(plan: SandboxPlan): void {
   makePrivateDir(plan.runDir);

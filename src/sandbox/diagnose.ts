@@ -1,12 +1,12 @@
 import { driverOf } from '../backends/backends.ts';
 import { Exit, errorCode, errorText, Failure } from '../base/failure.ts';
-import type { HostPort } from '../base/hosts.ts';
 import { lastWords } from '../base/spawn.ts';
 import { within } from '../base/time.ts';
-import { addressesOf } from '../gate/addresses.ts';
-import { connectTo } from '../guest/connect.ts';
-import type { Status } from '../guest/job.ts';
-import type { SandboxPlan } from './plan.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import { addressesOf } from '../net/addresses.ts';
+import { connectTo } from '../net/connect.ts';
+import type { HostPort } from '../net/hosts.ts';
+import type { Status } from '../protocol/job.ts';
 
 const ANSWER_MS = 3000;
 

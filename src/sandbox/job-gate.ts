@@ -2,10 +2,10 @@ import type { Driver } from '../backends/driver.ts';
 import { authorityOf } from '../gate/certificate.ts';
 import type { Handler } from '../gate/handler.ts';
 import { secretsHandler, usaiHandler } from '../gate/handlers.ts';
-import type { GatePlan } from '../gate/rules.ts';
-import { placeholderOf, type Secret } from '../gate/secrets.ts';
-import { notOfHost } from '../gate/trust.ts';
-import type { SandboxPlan } from './plan.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import type { GatePlan } from '../model/rules.ts';
+import { placeholderOf, type Secret } from '../model/secrets.ts';
+import { notOfHost } from '../net/host-trust.ts';
 
 /** What one job has of secrets, besides the files that its plan names. */
 export interface JobSecrets {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { Job } from '../guest/job.ts';
-import { guestDir, guestLauncher } from './layout.ts';
-import type { SandboxPlan } from './plan.ts';
+import { guestDir, guestLauncher } from '../model/layout.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import type { Job } from '../protocol/job.ts';
 
 /** One command in a sandbox, as plain data without secrets. */
 export interface JobPlan {

@@ -3,6 +3,7 @@ import { type Duplex, PassThrough, type Readable, type Writable } from 'node:str
 import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { Exit, type Failure } from '../base/failure.ts';
+import { inheritedEnv } from '../base/host-env.ts';
 import type { Say } from '../base/output.ts';
 import { identify } from '../base/processes.ts';
 import { secretValues } from '../base/redact.ts';
@@ -13,17 +14,16 @@ import type { Channel } from '../gate/channel.ts';
 import { serveChannel } from '../gate/channel.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import { expectChannel } from '../gate/port.ts';
-import { LINGER_MS, type Order, type Status } from '../guest/job.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { coverHidden } from './covers.ts';
+import { guestFiles } from '../model/layout.ts';
+import type { Bind, SandboxPlan } from '../model/plan.ts';
+import { cutOff, timedOut } from '../model/step.ts';
+import { LINGER_MS, type Order, type Status } from '../protocol/job.ts';
+import { coverHidden } from '../repo/covers.ts';
 import { diagnose } from './diagnose.ts';
-import { inheritedEnv } from './host-env.ts';
 import { gateFor, type JobSecrets } from './job-gate.ts';
 import type { JobPlan } from './job-plan.ts';
-import { guestFiles } from './layout.ts';
-import type { Bind, SandboxPlan } from './plan.ts';
-import { cutOff, timedOut } from './step.ts';
 import type { Writer } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */

@@ -3,12 +3,12 @@ import type { Log } from '../base/log.ts';
 import type { GatePort } from '../gate/port.ts';
 import { openPort } from '../gate/port.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
+import { runDirOf } from '../model/layout.ts';
+import type { SandboxPlan } from '../model/plan.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Attachment, AttachmentRequest, HostServices } from './attachment.ts';
 import { type Needs, planSandbox } from './compose.ts';
 import { createSandbox } from './create.ts';
-import { runDirOf } from './layout.ts';
-import type { SandboxPlan } from './plan.ts';
+import type { Attachment, AttachmentRequest, HostServices } from './services.ts';
 
 /* The one way up, for tasks, boxes and `doctor`: prepare, take a lease, open. */
 

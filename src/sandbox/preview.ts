@@ -1,9 +1,9 @@
 import { printable } from '../base/output.ts';
 import { quoteWord, quoteWords } from '../base/shell.ts';
-import { storedHosts } from '../gate/stored-rules.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import { storedHosts } from '../model/stored-rules.ts';
 import type { Mount, SettingSource, Settings } from '../settings/settings.ts';
 import type { JobPlan } from './job-plan.ts';
-import type { SandboxPlan } from './plan.ts';
 
 /** What a dry run prints of one sandbox, as JSON. */
 export interface Preview {

@@ -4,11 +4,11 @@ import { errorText } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
-import { baselineId } from '../git-guard/baseline.ts';
-import { holdGuard, releaseGuard } from '../git-guard/guard.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { adoptRecords, makePrivateRecords, nestedRecords } from '../workspace/records.ts';
-import type { Bind, SandboxPlan } from './plan.ts';
+import type { Bind, SandboxPlan } from '../model/plan.ts';
+import { baselineId } from '../repo/guard/baseline.ts';
+import { holdGuard, releaseGuard } from '../repo/guard/guard.ts';
+import { adoptRecords, makePrivateRecords, nestedRecords } from '../repo/records.ts';
 
 /* A writer is a task, or one command of a box. The git guard watches a repository for as long as it has one. */
 

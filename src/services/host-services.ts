@@ -1,12 +1,11 @@
 import { Exit, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { randomHex } from '../base/ids.ts';
-import { LOOPBACK } from '../base/listen.ts';
 import { warn } from '../base/output.ts';
 import { which } from '../base/paths.ts';
 import { secretValues } from '../base/redact.ts';
-import { gatewayFor, serviceUrl } from '../gate/gateway/gateway.ts';
-import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/attachment.ts';
+import { LOOPBACK } from '../net/listen.ts';
+import type { Attachment, AttachmentRequest, HostServices } from '../sandbox/services.ts';
 import type { Settings } from '../settings/settings.ts';
 import { fetchDescriptions, makeCatalog } from './catalog/catalog.ts';
 import { instructions, type Offer } from './catalog/instructions.ts';
@@ -19,6 +18,7 @@ import {
   type Service,
   urlVariables,
 } from './definitions.ts';
+import { gatewayFor, serviceUrl } from './gateway/gateway.ts';
 import { hidesJobs } from './policy/jobs.ts';
 import { policyFor } from './policy/policy.ts';
 import { type Launch, supervise } from './supervise.ts';

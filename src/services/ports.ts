@@ -1,6 +1,6 @@
 import { createServer } from 'node:net';
 import { readText } from '../base/files.ts';
-import { listen } from '../base/listen.ts';
+import { listen } from '../net/listen.ts';
 
 /** Finds a free port, or proves that `wanted` is free. Otherwise whatever held it would pass the health check. */
 export async function freePort(wanted?: number): Promise<number> {

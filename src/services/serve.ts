@@ -1,6 +1,6 @@
 import { Exit, Failure } from '../base/failure.ts';
-import { LOOPBACK } from '../base/listen.ts';
 import { expandPath, isDirectory, realPath } from '../base/paths.ts';
+import { LOOPBACK } from '../net/listen.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { serve } from './servers/main.ts';
 

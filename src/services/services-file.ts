@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { expandPath } from '../base/paths.ts';
 import { splitWords } from '../base/shell.ts';
-import { portSchema } from '../gate/policy/schema.ts';
 import { readDocument } from './document.ts';
+import { portSchema } from './policy/schema.ts';
 
 export interface ListedService {
   name: string;

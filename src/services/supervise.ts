@@ -1,15 +1,15 @@
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
+import { inheritedEnv } from '../base/host-env.ts';
 import { randomHex } from '../base/ids.ts';
-import { LOOPBACK } from '../base/listen.ts';
 import type { Log } from '../base/log.ts';
 import { lastWords } from '../base/spawn.ts';
 import { formatDuration } from '../base/time.ts';
-import type { Upstream } from '../gate/gateway/forward.ts';
-import { request } from '../gate/request.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { inheritedEnv } from '../sandbox/host-env.ts';
+import { LOOPBACK } from '../net/listen.ts';
+import { request } from '../net/request.ts';
+import type { Upstream } from './gateway/forward.ts';
 import { freePort, listensEverywhere } from './ports.ts';
 import type { ListedService } from './services-file.ts';
 

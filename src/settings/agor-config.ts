@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { Exit, errorText, Failure } from '../base/failure.ts';
 import { readOperatorFile } from '../base/files.ts';
-import { formatHostPort, isWebUrl, urlHostPort } from '../base/hosts.ts';
 import { someText } from '../base/json.ts';
 import { expandPath, isDirectory } from '../base/paths.ts';
+import { formatHostPort, isWebUrl, urlHostPort } from '../net/hosts.ts';
 
 export function agorConfigFile(agorHome: string): string {
   return join(agorHome, 'config.yaml');

@@ -1,4 +1,4 @@
-import { formatHostPort, parseHostPort } from '../base/hosts.ts';
+import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { converted, matching, type Option, path, type ToPath } from './option.ts';
 
 const onlyOn = ['kubernetes'];

@@ -1,6 +1,6 @@
 import { Exit, errorText, Failure } from '../base/failure.ts';
+import { type Glob, pathGlob } from '../base/glob.ts';
 import { realPath } from '../base/paths.ts';
-import { type Glob, pathGlob } from '../gate/policy/glob.ts';
 import type { ToPath } from './option.ts';
 
 /** Reads the heading of a section under `repos:`: a slug, a path, or a glob of either. */

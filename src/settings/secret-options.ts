@@ -1,4 +1,4 @@
-import { formatHostPort, parseHostPort } from '../base/hosts.ts';
+import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { converted, matching, type Option, oneOf, type ToPath } from './option.ts';
 
 export interface SecretSetting {

@@ -1,5 +1,5 @@
-import { isThisHost, isWebUrl } from '../base/hosts.ts';
 import { packageFile } from '../base/package.ts';
+import { isThisHost, isWebUrl } from '../net/hosts.ts';
 import { converted, matching, type Option, oneOf, path, type ToPath } from './option.ts';
 
 const LIST = /[\s,]+/;

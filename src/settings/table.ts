@@ -1,8 +1,8 @@
 import { BACKEND_NAMES } from '../backends/backends.ts';
-import { isWebUrl, parseHostPort } from '../base/hosts.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
-import { PRESETS } from '../sandbox/allow.ts';
+import { PRESETS } from '../environment/allow.ts';
+import { isWebUrl, parseHostPort } from '../net/hosts.ts';
 import { DEVELOPMENT_OPTIONS } from './development-options.ts';
 import { KUBE_OPTIONS } from './kube-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';

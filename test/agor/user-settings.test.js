@@ -144,7 +144,7 @@ t.test('a link in a skill works if it stays among the skills or is a dotfile of 
 });
 
 t.test('settings of any shape that hold no key arrive with the same values', async (t) => {
-  const { cleanConfig } = await importSource('agor/tools/settings-copy.ts');
+  const { cleanConfig } = await importSource('agents/settings-copy.ts');
   const folder = t.testdir();
   const tableOf = (value) =>
     fc.dictionary(fc.constantFrom('a', 'b c', 'd.e', '1', 'ü'), value, { noNullPrototype: true });

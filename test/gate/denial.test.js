@@ -7,7 +7,7 @@ import { makeWorld, write } from '../support/world.js';
 
 const { explainDenial } = await importSource('gate/denial.ts');
 const { NetLog } = await importSource('gate/net-log.ts');
-const { parseTarget } = await importSource('gate/rules.ts');
+const { parseTarget } = await importSource('model/rules.ts');
 
 const METADATA = '169.254.169.254';
 const explain = (asked, needed = asked) => explainDenial(parseTarget(asked), parseTarget(needed));

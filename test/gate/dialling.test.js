@@ -15,9 +15,9 @@ import { until } from '../support/wait.js';
 import { makeQuickWorld } from '../support/world.js';
 import { FAR, serve } from './support.js';
 
-const { connectTo } = await importSource('guest/connect.ts');
-const { addressesOf } = await importSource('gate/addresses.ts');
-const { request } = await importSource('gate/request.ts');
+const { connectTo } = await importSource('net/connect.ts');
+const { addressesOf } = await importSource('net/addresses.ts');
+const { request } = await importSource('net/request.ts');
 const { sleepSync } = await importSource('base/time.ts');
 
 const NEAR = '127.0.0.1';

@@ -13,7 +13,7 @@ import { makeWorld } from '../support/world.js';
 const { serveChannel } = await importSource('gate/channel.ts');
 const { NetLog, netLogFile } = await importSource('gate/net-log.ts');
 const { readNetLog } = await importSource('gate/net-log-reader.ts');
-const { findRule, parseTarget } = await importSource('gate/rules.ts');
+const { findRule, parseTarget } = await importSource('model/rules.ts');
 
 const pieces = fc.constantFrom('example', '.test', '.', ':', '443', '0x7f', '1', '[', '::', ']', '@', '*', 'A', '/');
 const nearlyTarget = fc.oneof(

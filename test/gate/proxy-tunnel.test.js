@@ -5,7 +5,7 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { importSource } from '../support/source.js';
 
-const { tunnelThrough } = await importSource('gate/proxy-tunnel.ts');
+const { tunnelThrough } = await importSource('net/proxy-tunnel.ts');
 
 t.test("a host's proxy that never answers CONNECT is given up, and its connection closed", async (t) => {
   const server = createServer();

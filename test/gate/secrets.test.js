@@ -19,7 +19,7 @@ import { BACKENDS, DRIVERS, makeWorld, read, tokenFor, write } from '../support/
 import { FAR } from './support.js';
 
 const { maskStream } = await importSource('gate/opened/mask.ts');
-const { SYSTEM_STORES } = await importSource('guest/job.ts');
+const { SYSTEM_STORES } = await importSource('protocol/job.ts');
 
 const VALUE = 'the-real-value-91c2';
 

@@ -6,8 +6,8 @@ import { importSource } from '../support/source.js';
 import { KEY } from '../support/world.js';
 import { startTranslator } from './usai-support.js';
 
-const { readAnswer } = await importSource('gate/usai/answer.ts');
-const { Budget } = await importSource('gate/usai/budget.ts');
+const { readAnswer } = await importSource('agents/usai/answer.ts');
+const { Budget } = await importSource('agents/usai/budget.ts');
 
 const data = (value) => `data: ${JSON.stringify(value)}\n\n`;
 const HI = chunk({ content: 'Hi' });

@@ -3,7 +3,7 @@ import { refuse } from '../stand-ins/strict-chat.js';
 import { importSource } from '../support/source.js';
 import { MODELS, startTranslator } from './usai-support.js';
 
-const { chatModels, isSameModel, nearestModel } = await importSource('gate/usai/model-names.ts');
+const { chatModels, isSameModel, nearestModel } = await importSource('agents/usai/model-names.ts');
 
 const hi = () => ({ text: 'Hi' });
 const user = (content) => ({ role: 'user', content });

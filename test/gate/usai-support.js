@@ -9,7 +9,7 @@ import { strictChat } from '../stand-ins/strict-chat.js';
 import { importSource } from '../support/source.js';
 import { KEY } from '../support/world.js';
 
-const { translate } = await importSource('gate/usai/translate.ts');
+const { translate } = await importSource('agents/usai/translate.ts');
 
 export const MODELS = [
   'text-embedding-005',

@@ -8,7 +8,7 @@ import { holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
 import { DRIVERS, KEY, makeWorld } from '../support/world.js';
 
-const { Conversation, textPart } = await importSource('gate/usai/chat.ts');
+const { Conversation, textPart } = await importSource('agents/usai/chat.ts');
 
 const MESSAGES = 'https://api.anthropic.com/v1/messages';
 const RESPONSES = 'https://api.openai.com/v1/responses';

@@ -8,7 +8,7 @@ import { list, read, write } from '../support/world.js';
 
 /* A local jail starts while the guard takes its baseline. */
 
-const { baselineId } = await importSource('git-guard/baseline.ts');
+const { baselineId } = await importSource('repo/guard/baseline.ts');
 
 async function boxIn(t) {
   const world = await makeBoxWorld(t);

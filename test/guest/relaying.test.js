@@ -8,8 +8,8 @@ import { listen } from '../stand-ins/daemon.js';
 import { importSource } from '../support/source.js';
 import { until } from '../support/wait.js';
 
-const { asConnection } = await importSource('guest/channel-stream.ts');
-const { createRelayServer } = await importSource('guest/http.ts');
+const { asConnection } = await importSource('net/http2-patches.ts');
+const { createRelayServer } = await importSource('net/http.ts');
 
 t.test('a stream whose last bytes the other end hung up on closes, once its answer is read', async (t) => {
   const server = createServer().on('stream', (stream) => {

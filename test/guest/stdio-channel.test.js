@@ -12,7 +12,7 @@ import { until } from '../support/wait.js';
 import { PROJECT, write } from '../support/world.js';
 
 const { serveChannel } = await importSource('gate/channel.ts');
-const { CHANNEL_VARIABLE, STDIO_CHANNEL } = await importSource('guest/job.ts');
+const { CHANNEL_VARIABLE, STDIO_CHANNEL } = await importSource('protocol/job.ts');
 const { carryStdio } = await importSource('sandbox/carried.ts');
 
 t.test('over stdio, much is on its way before any answer, and both ways at once lose nothing', async (t) => {

@@ -6,8 +6,8 @@ import { awkwardText, holds } from '../support/seeded.js';
 import { importSource } from '../support/source.js';
 
 const { renderKit } = await importSource('backends/acq/kit.ts');
-const { parseHostPort } = await importSource('base/hosts.ts');
-const { sandboxName } = await importSource('sandbox/layout.ts');
+const { parseHostPort } = await importSource('net/hosts.ts');
+const { sandboxName } = await importSource('model/layout.ts');
 
 const template = readFileSync(new URL('../../kits/agor-daemon-egress/spec.yaml', import.meta.url), 'utf8');
 const host = fc

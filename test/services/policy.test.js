@@ -5,7 +5,7 @@ import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
 import { listEcho, writePolicy } from './support.js';
 
-const { decide } = await importSource('gate/policy/decide.ts');
+const { decide } = await importSource('services/policy/decide.ts');
 const { policyFor } = await importSource('services/policy/policy.ts');
 
 const POLICY = `

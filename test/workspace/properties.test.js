@@ -7,8 +7,8 @@ import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
 
 const { Failure } = await importSource('base/failure.ts');
-const { orderMounts, workspaceMounts } = await importSource('workspace/mounts.ts');
-const { findWorkspace } = await importSource('workspace/workspace.ts');
+const { orderMounts, workspaceMounts } = await importSource('repo/mounts.ts');
+const { findWorkspace } = await importSource('repo/workspace.ts');
 
 const world = await makeWorld(t);
 const { dataHome, gitDir } = world;

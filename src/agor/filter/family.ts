@@ -1,5 +1,5 @@
+import { withBranchLock } from '../../agents/folder.ts';
 import { isMapping } from '../../base/json.ts';
-import { withBranchLock } from '../agent-state.ts';
 import { askDaemon } from '../daemon.ts';
 import { readLedger, writeLedger } from '../ledger.ts';
 import type { FilterContext } from './filter.ts';

@@ -1,7 +1,7 @@
-import { formatHostPort, urlHostPort } from '../../base/hosts.ts';
 import type { Log } from '../../base/log.ts';
 import type { Handler, Responder } from '../../gate/handler.ts';
-import { findRule } from '../../gate/rules.ts';
+import { findRule } from '../../model/rules.ts';
+import { formatHostPort, urlHostPort } from '../../net/hosts.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Task } from '../task.ts';
 import { type Refused, refusalText, type Scope, scopeOf } from './scope.ts';

@@ -1,6 +1,6 @@
-import { isWebUrl } from '../../base/hosts.ts';
 import { isMapping } from '../../base/json.ts';
-import { boundTo } from '../../gate/secrets.ts';
+import { boundTo } from '../../model/secrets.ts';
+import { isWebUrl } from '../../net/hosts.ts';
 import type { FilterContext } from './filter.ts';
 import { shownName } from './scope.ts';
 

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { createParser } from 'eventsource-parser';
 import { isMapping, parseJson } from '../../base/json.ts';
-import type { Reply } from '../../gate/request.ts';
+import type { Reply } from '../../net/request.ts';
 import { reachFor, recordBranch } from './family.ts';
 import type { FilterContext } from './filter.ts';
 import type { Answer, Send } from './requests.ts';

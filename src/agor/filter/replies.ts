@@ -1,5 +1,5 @@
+import { bindingsOf } from '../../agents/keys.ts';
 import { isMapping } from '../../base/json.ts';
-import { bindingsOf } from '../payload-secrets.ts';
 import type { Passed, ReplyKind } from './calls.ts';
 import type { FilterContext } from './filter.ts';
 import { withHeldHeaders, withHeldServers } from './mcp-servers.ts';

@@ -2,13 +2,13 @@ import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { MIB } from '../../base/files.ts';
-import { urlHostPort } from '../../base/hosts.ts';
 import { isMapping, parseJson } from '../../base/json.ts';
 import type { Asked, Responder } from '../../gate/handler.ts';
 import { dial, whileOpen } from '../../gate/pool.ts';
 import { RefusalError } from '../../gate/relay.ts';
-import { type Reply, type RequestOptions, request } from '../../gate/request.ts';
-import { FILTER_HEADER } from '../../guest/job.ts';
+import { urlHostPort } from '../../net/hosts.ts';
+import { type Reply, type RequestOptions, request } from '../../net/request.ts';
+import { FILTER_HEADER } from '../../protocol/job.ts';
 import { judgeCall, refusalOfCall } from './calls.ts';
 import type { FilterContext } from './filter.ts';
 import { answerMcp } from './mcp.ts';

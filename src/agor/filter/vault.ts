@@ -1,7 +1,7 @@
 import { digest, randomHex } from '../../base/ids.ts';
 import type { Log } from '../../base/log.ts';
 import { KEY_WORD } from '../../base/redact.ts';
-import type { Secret } from '../../gate/secrets.ts';
+import type { Secret } from '../../model/secrets.ts';
 import type { Task } from '../task.ts';
 
 /** A credential for the daemon, and what the guest has in its place. */

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import { packageFile } from '../../base/package.ts';
 import { realPath, which } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
-import { readKeyFile } from '../../gate/key-file.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import { quickStep, runStep } from '../../sandbox/step.ts';
+import { readKeyFile } from '../../model/key-file.ts';
+import { quickStep, runStep } from '../../model/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { hideProblems } from '../fixed-mounts.ts';

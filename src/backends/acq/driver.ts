@@ -1,10 +1,10 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import type { Say } from '../../base/output.ts';
 import { which } from '../../base/paths.ts';
-import { hostCertificates, notBuiltIn } from '../../gate/trust.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
-import { runStep } from '../../sandbox/step.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
+import { runStep } from '../../model/step.ts';
+import { hostCertificates, notBuiltIn } from '../../net/host-trust.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
 import type { AcqPlan } from './acq-plan.ts';

@@ -1,5 +1,5 @@
-import type { HostPort } from '../../base/hosts.ts';
-import type { Route } from '../../guest/job.ts';
+import type { HostPort } from '../../net/hosts.ts';
+import type { Route } from '../../protocol/job.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { KitCommand } from './kit.ts';
 

@@ -1,8 +1,8 @@
 import { Exit, Failure } from '../../base/failure.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { lastWords } from '../../base/spawn.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import { quickStep, runStep } from '../../sandbox/step.ts';
+import { quickStep, runStep } from '../../model/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { acqEnv } from './env.ts';
 

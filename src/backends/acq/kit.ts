@@ -1,4 +1,4 @@
-import { parseHostPort } from '../../base/hosts.ts';
+import { parseHostPort } from '../../net/hosts.ts';
 
 const CAPS = /^caps:\n(?: .*\n)*/m;
 

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, type HostPort } from '../../base/hosts.ts';
 import { packageFile } from '../../base/package.ts';
+import { formatHostPort, type HostPort } from '../../net/hosts.ts';
 import type { Flavour, FlavourContext } from './flavour.ts';
 import { sameFilesCommands } from './same-files.ts';
 

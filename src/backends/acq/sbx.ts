@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { formatHostPort } from '../../base/hosts.ts';
-import { bothWays } from '../../guest/job.ts';
+import { formatHostPort } from '../../net/hosts.ts';
+import { bothWays } from '../../protocol/job.ts';
 import type { Flavour, FlavourContext } from './flavour.ts';
 
 const HOST_ALIAS = 'host.docker.internal';

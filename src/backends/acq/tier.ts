@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
-import { parseHostPort } from '../../base/hosts.ts';
+import { parseHostPort } from '../../net/hosts.ts';
 
 export const BALANCED_HOSTS = 'acq.backends/msb-balanced-hosts.txt';
 

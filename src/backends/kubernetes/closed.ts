@@ -2,7 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { join } from 'node:path';
 import { Exit, errorCode, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
-import { bareHost, parseHostPort } from '../../base/hosts.ts';
+import { bareHost, parseHostPort } from '../../net/hosts.ts';
 import { refusalOnHost } from '../../sandbox/diagnose.ts';
 
 /*

@@ -1,12 +1,12 @@
 import * as z from 'zod/mini';
+import { driverEnv, inheritedEnv } from '../../base/host-env.ts';
 import { digest } from '../../base/ids.ts';
 import { parseJson } from '../../base/json.ts';
 import { realPath, which } from '../../base/paths.ts';
 import { optionalText } from '../../base/record.ts';
 import { type Result, run } from '../../base/spawn.ts';
-import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
-import type { Removal } from '../../sandbox/plan.ts';
-import { quickStep } from '../../sandbox/step.ts';
+import type { Removal } from '../../model/plan.ts';
+import { quickStep } from '../../model/step.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 /** How to reach one namespace. It is plain data, and is kept in the plan. */

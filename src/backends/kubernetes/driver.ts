@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import { isDirectory, realPath, which } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import { guestDir } from '../../sandbox/layout.ts';
+import { guestDir } from '../../model/layout.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerProblems } from '../container.ts';
 import type { Backend, Driver } from '../driver.ts';

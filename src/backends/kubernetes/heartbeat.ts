@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quoteWords } from '../../base/shell.ts';
-import { guestDir } from '../../sandbox/layout.ts';
+import { guestDir } from '../../model/layout.ts';
 import { type Canary, PROBE } from './closed.ts';
 import { heldLauncher } from './standby.ts';
 

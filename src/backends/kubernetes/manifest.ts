@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
-import type { Forward } from '../../guest/job.ts';
-import type { Bind } from '../../sandbox/plan.ts';
+import type { Bind } from '../../model/plan.ts';
+import type { Forward } from '../../protocol/job.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerUser, memoryQuantity } from '../container.ts';

@@ -1,12 +1,12 @@
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort } from '../../base/hosts.ts';
 import { contains, realPath } from '../../base/paths.ts';
-import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../guest/job.ts';
-import type { BackendPlan, Bind, SandboxRequest } from '../../sandbox/plan.ts';
+import type { BackendPlan, Bind, SandboxRequest } from '../../model/plan.ts';
+import { formatHostPort } from '../../net/hosts.ts';
+import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../protocol/job.ts';
+import { orderMounts } from '../../repo/mounts.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { orderMounts } from '../../workspace/mounts.ts';
 import { containerEnv, containerUser } from '../container.ts';
 import { recordMounts, separateFiles } from '../fixed-mounts.ts';
 import { directForwards, planNetwork, type UsaiAddress } from '../gate-only.ts';

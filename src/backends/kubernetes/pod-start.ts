@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Exit, Failure } from '../../base/failure.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import { signal } from '../../base/processes.ts';
 import { start } from '../../base/spawn.ts';
 import { formatDuration } from '../../base/time.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
 import { ask, type Cluster, kubectl } from './cluster.ts';
 import { type Delay, delayOf, isRunning, POD_LINE, type Pod, readPod, selectorOf, troubleOf } from './pod-status.ts';
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { guestDir, guestLauncher } from '../../sandbox/layout.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import { guestDir, guestLauncher } from '../../model/layout.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
 
 /*
  * Once a pod runs, most of the wait is `kubectl exec` and the start of the guest launcher's Node. So the pod starts its

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains } from '../../base/paths.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
 import { jailOf } from './jail-plan.ts';
 import { checkNamespaces } from './namespaces.ts';
 import { SYSTEM_FOLDERS } from './system.ts';

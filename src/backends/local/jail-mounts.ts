@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { ancestors, contains, tryLstat } from '../../base/paths.ts';
-import type { Bind } from '../../sandbox/plan.ts';
+import type { Bind } from '../../model/plan.ts';
 import { ownFolders } from './jail-plan.ts';
 
 interface Layer {

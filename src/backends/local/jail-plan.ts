@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { BackendPlan } from '../../sandbox/plan.ts';
+import type { BackendPlan } from '../../model/plan.ts';
 
 export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
 /** With no capability and no way to a new user namespace, a guest can shed no mount. */

@@ -1,7 +1,7 @@
 import { mkdirSync, openSync, unlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CHANNEL_VARIABLE } from '../../guest/job.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
+import { CHANNEL_VARIABLE } from '../../protocol/job.ts';
 import type { JobCall, JobRequest } from '../driver.ts';
 import { callFilter } from './closed-calls.ts';
 import { mountOptions } from './jail-mounts.ts';

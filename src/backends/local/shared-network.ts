@@ -1,11 +1,11 @@
 import { fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/files.ts';
-import { isLowPort } from '../../base/hosts.ts';
 import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { processSchema, tryReadJson } from '../../base/record.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
+import { isLowPort } from '../../net/hosts.ts';
 import { jailOf } from './jail-plan.ts';
 
 /*

@@ -1,7 +1,7 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath, tryLstat } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import type { Bind, SandboxPlan } from '../../sandbox/plan.ts';
+import type { Bind, SandboxPlan } from '../../model/plan.ts';
 import { ownFolders } from './jail-plan.ts';
 
 export interface GuestUser {

@@ -1,9 +1,9 @@
 import { connect, createServer, isIPv4 } from 'node:net';
-import { LOOPBACK, listen } from '../../base/listen.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 import { run } from '../../base/spawn.ts';
-import { joinStreams } from '../../guest/streams.ts';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
+import { LOOPBACK, listen } from '../../net/listen.ts';
+import { joinStreams } from '../../net/streams.ts';
 import { HOST_ALIAS } from './plan.ts';
 
 const LOOK_UP = 'dns.lookup(process.argv[1], 4, (_, address) => console.log(address))';

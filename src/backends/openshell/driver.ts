@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { type Check, caution, fault, ok } from '../../base/check.ts';
 import { Exit, Failure } from '../../base/failure.ts';
+import { driverEnv, inheritedEnv } from '../../base/host-env.ts';
 import { which } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import { driverEnv, inheritedEnv } from '../../sandbox/host-env.ts';
-import { guestDir } from '../../sandbox/layout.ts';
+import { guestDir } from '../../model/layout.ts';
 import { containerProblems } from '../container.ts';
 import type { Driver } from '../driver.ts';
 import { gateOnly } from '../gate-only.ts';

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { formatHostPort } from '../../base/hosts.ts';
+import { driverEnv } from '../../base/host-env.ts';
 import { digest } from '../../base/ids.ts';
-import { bothWays } from '../../guest/job.ts';
-import { driverEnv } from '../../sandbox/host-env.ts';
-import type { BackendPlan, SandboxRequest } from '../../sandbox/plan.ts';
-import { quickStep } from '../../sandbox/step.ts';
+import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
+import { quickStep } from '../../model/step.ts';
+import { formatHostPort } from '../../net/hosts.ts';
+import { bothWays } from '../../protocol/job.ts';
+import { orderMounts } from '../../repo/mounts.ts';
 import type { Mount, Settings } from '../../settings/settings.ts';
-import { orderMounts } from '../../workspace/mounts.ts';
 import { containerEnv, containerUser, memoryQuantity } from '../container.ts';
 import { recordMounts } from '../fixed-mounts.ts';
 import { planNetwork, type UsaiAddress } from '../gate-only.ts';

@@ -1,18 +1,18 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { shown } from '../../base/table.ts';
-import { runKeeper } from './background/keeper.ts';
-import { runQueue } from './background/queue.ts';
-import { runSupervisor } from './background/supervisor.ts';
-import type { Call } from './call.ts';
-import * as boxes from './commands/boxes.ts';
-import { create } from './commands/create.ts';
-import { exec } from './commands/exec.ts';
-import { fanout } from './commands/fanout.ts';
-import { output } from './commands/output.ts';
-import { planClean } from './commands/plan-clean.ts';
-import { planOutput } from './commands/plan-output.ts';
-import * as plans from './commands/plans.ts';
-import * as runs from './commands/runs.ts';
+import { runKeeper } from '../../boxes/keeper.ts';
+import { runQueue } from '../../boxes/queue.ts';
+import { runSupervisor } from '../../boxes/supervisor.ts';
+import type { Call } from '../flags.ts';
+import * as boxes from './boxes.ts';
+import { create } from './create.ts';
+import { exec } from './exec.ts';
+import { fanout } from './fanout.ts';
+import { output } from './output.ts';
+import { planClean } from './plan-clean.ts';
+import { planOutput } from './plan-output.ts';
+import * as plans from './plans.ts';
+import * as runs from './runs.ts';
 
 type Action = (call: Call) => Promise<number>;
 

@@ -1,9 +1,9 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { table } from '../../base/table.ts';
-import { type Box, readBox } from './store/boxes.ts';
-import { type Listing, readEach } from './store/folders.ts';
-import type { Plan } from './store/plans.ts';
-import { type Run, readRun } from './store/runs.ts';
+import { type Box, readBox } from '../../boxes/store/boxes.ts';
+import { type Listing, readEach } from '../../boxes/store/folders.ts';
+import type { Plan } from '../../boxes/store/plans.ts';
+import { type Run, readRun } from '../../boxes/store/runs.ts';
 import { boxView, runView, updatedAt } from './views.ts';
 
 export interface Item {

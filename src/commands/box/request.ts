@@ -1,15 +1,15 @@
 import { resolve } from 'node:path';
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
+import type { Caller, Draft } from '../../boxes/admission.ts';
+import { type BoxFindings, examineHost, warningsOf } from '../../boxes/site.ts';
+import { newId } from '../../boxes/store/ids.ts';
 import { variablesOf } from '../../environment/environment.ts';
+import { sandboxName } from '../../model/layout.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
-import { sandboxName } from '../../sandbox/layout.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
 import { previewOf, previewText } from '../../sandbox/preview.ts';
-import type { Caller, Draft } from './admission.ts';
-import { type Call, durationFlag, numberFlag, textFlag } from './call.ts';
-import { type BoxFindings, examineHost, warningsOf } from './prepare.ts';
-import { newId } from './store/ids.ts';
+import { type Call, durationFlag, numberFlag, textFlag } from '../flags.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
 const DEFAULT_MAX_ACTIVE = 4;

@@ -1,16 +1,16 @@
 import { basename, relative } from 'node:path';
-import { claudeServers } from '../../agor/tools/claude-servers.ts';
-import { findUserSettings } from '../../agor/tools/instructions.ts';
-import { cleanConfig } from '../../agor/tools/settings-copy.ts';
-import { TOOLS } from '../../agor/tools/tools.ts';
+import { claudeServers } from '../../agents/claude-servers.ts';
+import { findUserSettings } from '../../agents/instructions.ts';
+import { cleanConfig } from '../../agents/settings-copy.ts';
+import { TOOLS } from '../../agents/tools.ts';
 import { type Check, caution } from '../../base/check.ts';
 import { asFailure } from '../../base/failure.ts';
 import { printable } from '../../base/output.ts';
 import { contains, expandPath, realPath, tryLstat } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { findToolchain } from '../../environment/toolchains.ts';
+import { isShown } from '../../repo/mounts.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { isShown } from '../../workspace/mounts.ts';
 
 const NAME = 'agent settings';
 

@@ -1,13 +1,13 @@
+import { CLAUDE_TOKEN_ADVICE } from '../../agents/claude-code.ts';
 import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
 import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import { sharedKeys } from '../../agor/shared-keys.ts';
-import { CLAUDE_TOKEN_ADVICE } from '../../agor/tools/claude-code.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
 import { KEY_WORD } from '../../base/redact.ts';
-import { request } from '../../gate/request.ts';
+import { request } from '../../net/request.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';

@@ -5,7 +5,7 @@ import { openBackend } from '../../backends/backends.ts';
 import { type Check, guarded } from '../../base/check.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson } from '../../base/output.ts';
-import { readKeyFile } from '../../gate/key-file.ts';
+import { readKeyFile } from '../../model/key-file.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import { checkAgentSettings, checkClaudeServers } from './agent-settings.ts';

@@ -7,11 +7,11 @@ import { isAlive } from '../../base/processes.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { readEnvironment, variablesOf } from '../../environment/environment.ts';
 import { isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../../gate/denial.ts';
-import { readRules } from '../../gate/stored-rules.ts';
 import { listLeases } from '../../lease/lease.ts';
-import { userHooks } from '../../sandbox/guest-git.ts';
+import { readRules } from '../../model/stored-rules.ts';
+import { userHooks } from '../../repo/guest-git.ts';
+import { readHostGit } from '../../repo/host-git.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { readHostGit } from '../../workspace/host-git.ts';
 
 const LEAST_FREE_BYTES = 100 * 1024 * 1024;
 

@@ -4,9 +4,9 @@ import { type Check, failed, fault, ok } from '../../base/check.ts';
 import { Log } from '../../base/log.ts';
 import { runsAgor } from '../../base/node.ts';
 import { takeLease } from '../../lease/owner.ts';
+import { sandboxName } from '../../model/layout.ts';
 import { startJob } from '../../sandbox/job.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
-import { sandboxName } from '../../sandbox/layout.ts';
 import { openSandbox, prepareSandbox } from '../../sandbox/open.ts';
 import type { Settings } from '../../settings/settings.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, copyFileSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { listStates, STATE_PARTS } from '../../agor/agent-state.ts';
+import { listStates, STATE_PARTS } from '../../agents/folder.ts';
 import { readLedger } from '../../agor/ledger.ts';
 import { importFolder } from '../../agor/state-import.ts';
 import { bookTranscripts } from '../../agor/transcripts.ts';

@@ -1,22 +1,22 @@
 import { isAbsolute, join } from 'node:path';
-import { compileCache, PACKAGES, STATE_PARTS, stateMounts, stateVariables } from '../../agor/agent-state.ts';
+import { compileCache, PACKAGES, STATE_PARTS, stateMounts, stateVariables } from '../../agents/folder.ts';
+import { type ToolNeeds, toolOf, usesUsai, vendorsOf } from '../../agents/tools.ts';
 import { daemonUrlsOf } from '../../agor/filter/filter.ts';
+import type { OpenCodeServer } from '../../agor/opencode-server.ts';
 import { type Executor, executorCommand } from '../../agor/programs.ts';
 import type { Session } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';
-import type { OpenCodeServer } from '../../agor/tools/opencode-server.ts';
-import { type ToolNeeds, toolOf, usesUsai, vendorsOf } from '../../agor/tools/tools.ts';
 import { Exit, Failure } from '../../base/failure.ts';
-import { formatHostPort, urlHostPort } from '../../base/hosts.ts';
 import { linksAlong, realPath } from '../../base/paths.ts';
 import { packageCaches } from '../../environment/environment.ts';
-import type { Findings } from '../../sandbox/examine.ts';
+import type { Endpoint, SandboxPlan } from '../../model/plan.ts';
+import { formatHostPort, urlHostPort } from '../../net/hosts.ts';
+import type { LabelledPaths } from '../../repo/mounts.ts';
+import type { Workspace } from '../../repo/workspace.ts';
 import { type JobPlan, planJob } from '../../sandbox/job-plan.ts';
 import type { SandboxSpec } from '../../sandbox/open.ts';
-import type { Endpoint, SandboxPlan } from '../../sandbox/plan.ts';
+import type { Findings } from '../../sandbox/site.ts';
 import type { Settings } from '../../settings/settings.ts';
-import type { LabelledPaths } from '../../workspace/mounts.ts';
-import type { Workspace } from '../../workspace/workspace.ts';
 
 /** What was found out about the host for one task. */
 export interface HostFindings extends Findings<Workspace | undefined> {

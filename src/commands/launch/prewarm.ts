@@ -1,8 +1,8 @@
 import type { Task } from '../../agor/task.ts';
-import { sandboxName } from '../../sandbox/layout.ts';
+import { sandboxName } from '../../model/layout.ts';
+import type { SandboxPlan } from '../../model/plan.ts';
 import { prepareSandbox } from '../../sandbox/open.ts';
-import type { SandboxPlan } from '../../sandbox/plan.ts';
-import { claimSpare, fingerprint, orderSpare } from '../../sandbox/prewarm.ts';
+import { claimSpare, fingerprint, orderSpare } from '../../sandbox/spares.ts';
 import { type HostFindings, taskSpec } from './plan.ts';
 
 export async function claimPrewarmed(

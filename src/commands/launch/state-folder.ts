@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { withBranchLock } from '../../agor/agent-state.ts';
+import { withBranchLock } from '../../agents/folder.ts';
 import { beginTurn, freeFolder, lastFolderOf, type Turn } from '../../agor/conversation.ts';
 import { lookUpSession } from '../../agor/session.ts';
 import type { Task } from '../../agor/task.ts';

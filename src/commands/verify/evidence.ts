@@ -1,5 +1,5 @@
 import type { Failure } from '../../base/failure.ts';
-import type { HostPort } from '../../base/hosts.ts';
+import type { HostPort } from '../../net/hosts.ts';
 import type { ProbeReport } from './probe/order.ts';
 
 /** What both kinds of run are given. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { realPath } from '../../base/paths.ts';
 import { lastWords } from '../../base/spawn.ts';
-import { git } from '../../workspace/git.ts';
+import { git } from '../../repo/git.ts';
 import { COMMITTED } from './probe/order.ts';
 
 export function makeScratch(parent = tmpdir()): string {

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { type HostPort, isWebUrl, urlHostPort } from '../../base/hosts.ts';
-import type { HomeFile } from '../../guest/job.ts';
+import { type HostPort, isWebUrl, urlHostPort } from '../../net/hosts.ts';
+import type { HomeFile } from '../../protocol/job.ts';
 
 /*
  * The package registries that the host's own tools are set to use. Their addresses are passed on, and the preferences

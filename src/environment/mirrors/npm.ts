@@ -1,8 +1,8 @@
 import * as ini from 'ini';
 import * as z from 'zod/mini';
-import { isWebUrl } from '../../base/hosts.ts';
 import { someText } from '../../base/json.ts';
 import { parseYamlText } from '../../base/yaml.ts';
+import { isWebUrl } from '../../net/hosts.ts';
 import { address, hostsOf, type Mirror, type Read, together, withoutLogin } from './mirror.ts';
 
 /** npm's, and then those of pnpm 10. */

@@ -1,5 +1,5 @@
 import { Transform } from 'node:stream';
-import type { AnswerFilter } from '../../guest/upgrade.ts';
+import type { AnswerFilter } from '../../net/upgrade.ts';
 
 /* A server may say a key back, as in an error. Stars of the same length take its place, so that no length changes. */
 

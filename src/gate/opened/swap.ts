@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { KEY_WORD } from '../../base/redact.ts';
-import { placeholderFor, readValue, type Secret } from '../secrets.ts';
+import { placeholderFor, readValue, type Secret } from '../../model/secrets.ts';
 
 /** A server may show any other header to the guest, as in a log that it keeps. */
 const CREDENTIAL_HEADER = /^authorization$|(^|-)(apikey|key|token|auth)$/;

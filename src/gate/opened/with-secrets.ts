@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { formatHostPort } from '../../base/hosts.ts';
-import { endToEnd } from '../../guest/http.ts';
+import { parseTarget } from '../../model/rules.ts';
+import { isBound, placeholderFor, readValue, type Secret } from '../../model/secrets.ts';
+import { formatHostPort } from '../../net/hosts.ts';
+import { endToEnd } from '../../net/http.ts';
 import { type Changes, forwardRequest, forwardUpgrade } from '../forward.ts';
 import type { Asked, Responder } from '../handler.ts';
 import { RefusalError } from '../relay.ts';
-import { parseTarget } from '../rules.ts';
-import { isBound, placeholderFor, readValue, type Secret } from '../secrets.ts';
 import { maskAnswers } from './mask.ts';
 import { swapCredentials } from './swap.ts';
 

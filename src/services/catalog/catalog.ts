@@ -1,9 +1,9 @@
-import { LOOPBACK } from '../../base/listen.ts';
-import type { Upstream } from '../../gate/gateway/forward.ts';
-import { DISCOVERY, isOpenRoute, mayAllow } from '../../gate/policy/decide.ts';
-import { exampleOf } from '../../gate/policy/glob.ts';
-import type { Grant } from '../../gate/policy/grant.ts';
-import { request } from '../../gate/request.ts';
+import { exampleOf } from '../../base/glob.ts';
+import { LOOPBACK } from '../../net/listen.ts';
+import { request } from '../../net/request.ts';
+import type { Upstream } from '../gateway/forward.ts';
+import { DISCOVERY, isOpenRoute, mayAllow } from '../policy/decide.ts';
+import type { Grant } from '../policy/grant.ts';
 import {
   bareTool,
   entriesOf,

@@ -1,8 +1,8 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
-import { decide } from '../../gate/policy/decide.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import { configuredServices } from '../definitions.ts';
+import { decide } from './decide.ts';
 import { exportPolicy } from './export.ts';
 import { policyFor } from './policy.ts';
 

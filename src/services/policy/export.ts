@@ -1,11 +1,11 @@
 import { stringify } from 'yaml';
 import { Exit, Failure } from '../../base/failure.ts';
-import { OPEN_ROUTES } from '../../gate/policy/decide.ts';
-import { acrossDots } from '../../gate/policy/glob.ts';
-import type { Grant } from '../../gate/policy/grant.ts';
-import type { WrittenRule } from '../../gate/policy/schema.ts';
+import { acrossDots } from '../../base/glob.ts';
 import { policyPort, type Service } from '../definitions.ts';
+import { OPEN_ROUTES } from './decide.ts';
+import type { Grant } from './grant.ts';
 import type { LoadedPolicy } from './policy.ts';
+import type { WrittenRule } from './schema.ts';
 
 /** A glob would let in any file of that name, one in /tmp too. */
 const DEFAULT_BINARIES = [{ path: '/usr/bin/curl' }];

@@ -1,5 +1,5 @@
-import { mayAllow } from '../../gate/policy/decide.ts';
-import { compileGrant, type Grant } from '../../gate/policy/grant.ts';
+import { mayAllow } from './decide.ts';
+import { compileGrant, type Grant } from './grant.ts';
 
 /** For each of our own servers, the routes that start a job and those that read one. */
 const JOB_ROUTES = new Map([

@@ -1,11 +1,11 @@
 import { isIP } from 'node:net';
 import * as z from 'zod/mini';
-import { isThisHost } from '../../base/hosts.ts';
-import { compileGrant, type Grant } from '../../gate/policy/grant.ts';
-import { policySchema, type WrittenEndpoint } from '../../gate/policy/schema.ts';
+import { isThisHost } from '../../net/hosts.ts';
 import { policyPort, urlVariable } from '../definitions.ts';
 import { readDocument } from '../document.ts';
+import { compileGrant, type Grant } from './grant.ts';
 import { withJobReading } from './jobs.ts';
+import { policySchema, type WrittenEndpoint } from './schema.ts';
 
 type Named = Parameters<typeof policyPort>[0];
 

@@ -6,8 +6,8 @@ import { errorText } from '../../base/failure.ts';
 import { DEEPEST_JSON, nestingTracker } from '../../base/json.ts';
 import { warn } from '../../base/output.ts';
 import { packageVersion } from '../../base/package.ts';
-import { bearerCheck, LARGEST_BODY } from '../../gate/gateway/requests.ts';
 import { toolsFromOpenApi } from '../catalog/tools.ts';
+import { bearerCheck, LARGEST_BODY } from '../gateway/requests.ts';
 import { INTERNAL, invalid, Refusal } from './refusal.ts';
 
 /** The routes that need no token share a limit of this many calls a second. */

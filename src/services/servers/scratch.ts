@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { mkdtempSync, realpathSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { inheritedEnv } from '../../sandbox/host-env.ts';
+import { inheritedEnv } from '../../base/host-env.ts';
 
 /** The shell exits at once, so that the part which waits is nobody's descendant and outlives a teardown's SIGKILL. */
 const JANITOR = '{ trap "" TERM INT HUP; read _ <&3; "$@" || { sleep 1; "$@"; }; } &';

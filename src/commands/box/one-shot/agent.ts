@@ -1,26 +1,20 @@
 import { writeFileSync } from 'node:fs';
-import {
-  prepareState,
-  showHomePaths,
-  stateFolder,
-  stateMounts,
-  stateVariables,
-  withBranchLock,
-} from '../../../agor/agent-state.ts';
+import { briefingOf } from '../../../agents/briefing.ts';
+import { prepareState, stateFolder, stateMounts, stateVariables, withBranchLock } from '../../../agents/folder.ts';
+import { showHomePaths } from '../../../agents/folder-home.ts';
+import { giveInstructions } from '../../../agents/instructions.ts';
+import { openCodeEnv } from '../../../agents/opencode-provider.ts';
+import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agents/shell.ts';
 import { findProgram } from '../../../agor/programs.ts';
-import { directTool, firstRunFiles, shellLogin, withoutOwnSandbox } from '../../../agor/tools/direct.ts';
-import { giveInstructions } from '../../../agor/tools/instructions.ts';
-import { openCodeEnv } from '../../../agor/tools/opencode-provider.ts';
 import { warn } from '../../../base/output.ts';
+import type { Entrance } from '../../../boxes/command.ts';
+import { hostUser } from '../../../boxes/host-user.ts';
+import type { BoxFindings } from '../../../boxes/site.ts';
 import type { PublishedPort } from '../../../gate/publish.ts';
 import { listLeases } from '../../../lease/lease.ts';
-import { briefingOf } from '../../../sandbox/briefing.ts';
-import { contextFile } from '../../../sandbox/layout.ts';
+import { contextFile } from '../../../model/layout.ts';
 import type { SandboxSpec } from '../../../sandbox/open.ts';
-import type { Foreground } from '../foreground/foreground.ts';
-import { hostUser } from '../host-user.ts';
-import type { Entrance } from '../job.ts';
-import type { BoxFindings } from '../prepare.ts';
+import type { Foreground } from '../../foreground/foreground.ts';
 
 const GUEST_BIN = '~/.agor-sandbox/bin';
 
@@ -76,7 +70,7 @@ export function agentIn(findings: BoxFindings, command: string[]) {
       const { runDir } = plan;
       const briefing = briefingOf(plan, settings, ports);
       writeFileSync(contextFile(runDir), briefing);
-      await showHomePaths(state, settings);
+      showHomePaths(state, settings);
       const request = { tool: direct.name, state, plan, workspace, briefing };
       const { links, binds } = await giveInstructions(request, settings, backend.hidesFolders);
       if (program) links.push({ path: `${GUEST_BIN}/${name}`, target: plan.copies[program.file] ?? program.file });

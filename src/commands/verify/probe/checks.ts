@@ -3,9 +3,9 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, errorText } from '../../../base/failure.ts';
-import { isThisHost, urlHostPort } from '../../../base/hosts.ts';
-import { FILTER_HEADER, type Route, TUNNEL_VARIABLE } from '../../../guest/job.ts';
 import { type Get, getBy } from '../../../guest/reach.ts';
+import { isThisHost, urlHostPort } from '../../../net/hosts.ts';
+import { FILTER_HEADER, type Route, TUNNEL_VARIABLE } from '../../../protocol/job.ts';
 import { type Attempt, COMMITTED, type KeyPrint, type ProbeOrder, type ProbeReport, type Target } from './order.ts';
 
 function git(...args: string[]): string {

@@ -1,4 +1,4 @@
-import type { Route } from '../../../guest/job.ts';
+import type { Route } from '../../../protocol/job.ts';
 
 export interface Target {
   port: number;

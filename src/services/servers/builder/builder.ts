@@ -1,13 +1,13 @@
 import type { Stats } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
+import { inheritedEnv } from '../../../base/host-env.ts';
 import { warn } from '../../../base/output.ts';
 import { contains, tryLstat } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
 import { lastWords } from '../../../base/spawn.ts';
-import { inheritedEnv } from '../../../sandbox/host-env.ts';
+import { findHidden } from '../../../repo/hidden.ts';
 import type { Settings } from '../../../settings/settings.ts';
-import { findHidden } from '../../../workspace/hidden.ts';
 import type { Job } from '../jobs.ts';
 import { runProgram } from '../program.ts';
 import { failed, forbidden, Refusal } from '../refusal.ts';

@@ -1,7 +1,7 @@
 import { Exit, Failure } from '../../../base/failure.ts';
+import { inheritedEnv } from '../../../base/host-env.ts';
 import { which } from '../../../base/paths.ts';
 import { lastWords, run } from '../../../base/spawn.ts';
-import { inheritedEnv } from '../../../sandbox/host-env.ts';
 import type { ServiceSettings } from '../../../settings/settings.ts';
 import type { Engine, Probe } from './engine.ts';
 import { openPrivateStore } from './private-store.ts';

@@ -1,5 +1,5 @@
-import { isThisHost, parseHostPort } from '../../../base/hosts.ts';
 import { contains } from '../../../base/paths.ts';
+import { isThisHost, parseHostPort } from '../../../net/hosts.ts';
 import { forbidden } from '../refusal.ts';
 
 const REGISTRY = '(?:localhost|[a-z0-9][a-z0-9-]*(?:\\.[a-z0-9-]+)+|[a-z0-9][a-z0-9-]*(?=:))(?::\\d{1,5})?';

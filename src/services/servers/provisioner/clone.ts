@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { listDir } from '../../../base/files.ts';
+import { inheritedEnv } from '../../../base/host-env.ts';
 import { warn } from '../../../base/output.ts';
 import { tryLstat } from '../../../base/paths.ts';
 import { Redactor } from '../../../base/redact.ts';
 import { lastWords, type Result } from '../../../base/spawn.ts';
-import { inheritedEnv } from '../../../sandbox/host-env.ts';
 import type { ServiceSettings } from '../../../settings/settings.ts';
 import { readGitToken } from '../../token.ts';
 import { type ProgramOptions, runProgram } from '../program.ts';

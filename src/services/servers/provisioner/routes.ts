@@ -2,8 +2,8 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { createRoute, type OpenAPIHono, z } from '@hono/zod-openapi';
 import { Exit, Failure } from '../../../base/failure.ts';
+import { pathGlob } from '../../../base/glob.ts';
 import { which } from '../../../base/paths.ts';
-import { pathGlob } from '../../../gate/policy/glob.ts';
 import type { Settings } from '../../../settings/settings.ts';
 import { readGitToken } from '../../token.ts';
 import {

@@ -1,0 +1,32 @@
+import type { PublishedPort } from '../gate/publish.ts';
+import { contextFile } from '../model/layout.ts';
+import type { SandboxPlan } from '../model/plan.ts';
+import { storedHosts } from '../model/stored-rules.ts';
+import { hasOwnWays } from '../protocol/job.ts';
+import type { Settings } from '../settings/settings.ts';
+
+function listed(items: string[]): string {
+  return items.map((item) => `\`${item.replace(/[\p{Cc}`]/gu, '?')}\``).join(', ');
+}
+
+/** What the agent is told of its sandbox, as Markdown. */
+export function briefingOf(plan: SandboxPlan, { stateDir }: Settings, ports: PublishedPort[]): string {
+  const hosts = [...new Set([...(plan.gate?.rules ?? []), ...storedHosts(stateDir, plan.gate?.repos ?? [])])];
+  const others = hasOwnWays(plan.guest.channel)
+    ? 'Some common public hosts may be open too.'
+    : 'All others are closed.';
+  const lines = [
+    `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's, and are emptied when the sandbox ends, as are the servers that you start.`,
+    `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,
+    'You can install a tool in your home folder, as with `npm install -g --prefix ~/.local`. If a program, a file of /etc or a variable of the host is missing, ask the user to add it to the settings of agor-sandbox, as `toolchain`, `mount`, `home` or `env`.',
+    ports.length > 0
+      ? `While this sandbox lives, the user can open ${ports.map(({ port, url }) => `your port ${port} at ${url}`).join(', and ')}.`
+      : 'The user cannot open a server that you start, unless they set `publish` to its port.',
+    ...(plan.hide
+      ? [`Files that match ${listed(plan.hide.globs)} are hidden: they look empty, and cannot be changed.`]
+      : []),
+    "The repository's git hooks are read-only, and git settings that name a program are undone afterwards. Run a checker yourself, as in `pre-commit run`, and do not install it as a hook.",
+  ];
+  const services = plan.files[contextFile(plan.runDir)];
+  return `## Your sandbox\n\n${lines.map((line) => `- ${line}\n`).join('')}${services ? `\n${services}` : ''}`;
+}

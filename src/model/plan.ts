@@ -1,0 +1,123 @@
+import type { HostPort } from '../net/hosts.ts';
+import type { ClosedPort, Forward, GateAddress, GuestLink, HomeFile } from '../protocol/job.ts';
+import type { WritableFolders } from '../repo/guard/writable.ts';
+import type { Mount } from '../settings/settings.ts';
+import type { GatePlan } from './rules.ts';
+
+/** A mount that may come from another path of the host. */
+export interface Bind extends Mount {
+  source?: string;
+}
+
+/** A server that the guest must be able to dial at this very address, such as the daemon. */
+export interface Endpoint {
+  host: string;
+  port: number;
+  /** The gate decides it and logs it, on every backend. */
+  viaGate?: boolean;
+  /** If set, the job fails unless it answers. */
+  probe?: 'http' | 'https';
+}
+
+/** What a sandbox must hold and reach, in no backend's terms. */
+export interface SandboxRequest {
+  name: string;
+  /** This sandbox's private folder on the host. */
+  runDir: string;
+  /** Checked, at real paths. A mount may be a single file. */
+  mounts: Mount[];
+  /** The folder of the repository's worktree records, and the git directory and worktree that it is shielded from. */
+  records?: { folder: string; gitDir: string; worktree: string };
+  /** The symbolic links that the guest launcher will make, so that other spellings of the mounts work. */
+  links: GuestLink[];
+  endpoints: Endpoint[];
+  allow: HostPort[];
+  /** The rules of `agor-sandbox allow`. They can be taken back, so a backend must open no way of its own for them. */
+  stored: HostPort[];
+  /** The daemon's addresses. A backend must open no way of its own to them, whatever the endpoints and rules say. */
+  closed: string[];
+  /** The gate's port on the host's loopback, for a backend whose channel is dialled. */
+  gatePort: number;
+  /** Instructions for the agent, added to the kit's own. */
+  context: string;
+}
+
+export interface Step {
+  /** The step's name in messages. */
+  what: string;
+  argv: string[];
+  /** Stdin is /dev/null otherwise: acq's create would eat a payload, and hangs on an open pipe. */
+  stdin?: 'usai-key';
+  timeoutMs: number;
+  /** While it fails with these words it is tried again, up to its time limit. */
+  waitsOut?: string;
+  /** Its exit code says nothing, and a later step fails if its work was not done. */
+  mayFail?: boolean;
+}
+
+export interface Removal {
+  steps: Step[];
+  /** Prints the names of the sandboxes that exist, one to a line. */
+  list: Step;
+  /** This one's line there, if that is not its name. */
+  listedAs?: string;
+  /** The pauses before each further try. */
+  retryMs?: number[];
+  /** Files and folders that the backend keeps of it. They go once the sandbox has. */
+  leftovers?: string[];
+}
+
+/** A backend's answer to a request. */
+export interface BackendPlan {
+  mounts: Mount[];
+  allow: string[];
+  /** The guest's scratch folders, which are made first, and freed as soon as it has gone. */
+  folders: string[];
+  /** Text by path, written before `create`. */
+  files: Record<string, string>;
+  /** Where each file that cannot be mounted is copied to, by its own path. */
+  copies: Record<string, string>;
+  /** Variables of every step, on top of the few that are inherited. */
+  env: Record<string, string>;
+  create: Step[];
+  /** Put before a command to run it in the sandbox. */
+  enter: string[];
+  remove?: Removal;
+  /** The folder in which the backend keeps this sandbox's own key. */
+  secretStore?: string;
+  /** These two are as in the gate's plan. */
+  direct?: string[];
+  alsoOpen?: string[];
+  /** The backend's own data, which only its driver reads. */
+  jail?: unknown;
+  /** What every job in this sandbox starts from. */
+  guest: {
+    node: string;
+    env: Record<string, string>;
+    links: GuestLink[];
+    forwards: Forward[];
+    path?: string[];
+    homeFiles?: HomeFile[];
+    pnpmStore?: string;
+    channel?: GateAddress;
+    closed?: ClosedPort[];
+  };
+}
+
+/** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */
+export interface SandboxPlan extends BackendPlan {
+  name: string;
+  backend: string;
+  runDir: string;
+  /** Folders that must exist for the mounts, and stay afterwards. */
+  keptFolders: string[];
+  /** Variables of every job. */
+  jobEnv: Record<string, string>;
+  guard?: WritableFolders;
+  /** What `--hide` keeps from every job. */
+  hide?: { worktree: string; globs: string[] };
+  /** Missing in a plan from before the gate, whose rules are `allow`. */
+  gate?: GatePlan;
+  /** How long a job may take to start. */
+  startTimeoutMs?: number;
+}
