@@ -10,7 +10,6 @@ const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 const PROGRAMS = {
   main: 'src/cli/main.ts',
   watchdog: 'src/sandbox/watchdog-main.ts',
-  spare: 'src/sandbox/spare-keeper.ts',
   'guest/launcher': 'src/guest/main.ts',
   'guest/redirect': 'src/guest/redirect.ts',
   'probe/executor': 'src/commands/verify/probe/main.ts',

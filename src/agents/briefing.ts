@@ -1,6 +1,6 @@
 import type { PublishedPort } from '../gate/publish.ts';
 import { contextFile } from '../model/layout.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
 import { storedHosts } from '../model/stored-rules.ts';
 import { hasOwnWays } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -10,8 +10,8 @@ function listed(items: string[]): string {
 }
 
 /** What the agent is told of its sandbox, as Markdown. */
-export function briefingOf(plan: SandboxPlan, { stateDir }: Settings, ports: PublishedPort[]): string {
-  const hosts = [...new Set([...(plan.gate?.rules ?? []), ...storedHosts(stateDir, plan.gate?.repos ?? [])])];
+export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedPort[]): string {
+  const hosts = [...new Set([...plan.gate.rules, ...storedHosts(stateDir, plan.gate.repos)])];
   const others = hasOwnWays(plan.guest.channel)
     ? 'Some common public hosts may be open too.'
     : 'All others are closed.';

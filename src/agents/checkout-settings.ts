@@ -3,8 +3,9 @@ import { basename, dirname, join } from 'node:path';
 import { makeRealFolder } from '../base/guest-files.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import type { Bind } from '../model/plan.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
+import type { Mount } from '../model/spec.ts';
+import type { Workspace } from '../model/workspace.ts';
+import type { Settings } from '../settings/settings.ts';
 import type { UserSettings } from './tool.ts';
 
 /*

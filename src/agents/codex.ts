@@ -1,5 +1,3 @@
-import type { Session } from '../agor/session.ts';
-import type { Task } from '../agor/task.ts';
 import { contains } from '../base/paths.ts';
 import { KEY_WORD } from '../base/redact.ts';
 import type { Place, Tool } from './tool.ts';
@@ -49,17 +47,3 @@ export const codex: Tool = {
     briefing: 'AGENTS.md',
   },
 };
-
-const MODE_VARIABLE = 'AGOR_CODEX_SANDBOX_MODE';
-
-/**
- * Codex would start a bubblewrap of its own, which cannot work inside ours. So ours takes its place, and has to be as
- * strict about files. `session` is undefined if the daemon did not answer.
- */
-export function replaceCodexSandbox(task: Task, session: Session | undefined) {
-  const mode = task.env[MODE_VARIABLE] ?? session?.codexSandboxMode;
-  if (mode === undefined && session === undefined) {
-    return { warning: "the daemon did not say whether this session is read-only, so Codex's own sandbox stays on." };
-  }
-  return { readOnly: mode === 'read-only', env: { [MODE_VARIABLE]: 'danger-full-access' } };
-}

@@ -6,8 +6,9 @@ import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import { optionalText, readRecord } from '../base/record.ts';
+import type { Lease } from '../lease/lease.ts';
 import { withLock } from '../model/lock.ts';
-import type { Mount } from '../settings/settings.ts';
+import type { Mount } from '../model/spec.ts';
 import { GEMINI_HOME } from './gemini.ts';
 import { TOOLS } from './tools.ts';
 
@@ -59,8 +60,12 @@ export function stateMounts(folder: string): Mount[] {
 }
 
 /** Held while a branch's folders are chosen or changed, and while its ledger is. */
+export function branchLock(worktree: string): string {
+  return `state-${digest(worktree)}`;
+}
+
 export function withBranchLock<T>(stateDir: string, worktree: string, work: () => T | Promise<T>): Promise<T> {
-  return withLock(stateDir, `state-${digest(worktree)}`, work);
+  return withLock(stateDir, branchLock(worktree), work);
 }
 
 export function stateVariables(folder: string): Record<string, string> {
@@ -132,4 +137,14 @@ export function dropState({ folder }: AgentState): void {
   removeTree(folder);
   removeTree(settingsFolder(folder));
   rmSync(`${folder}.json`, { force: true });
+}
+
+/** A spare has a folder mounted, but nothing runs in it until a task has claimed it. */
+export function leaseHolding(leases: Lease[], folder: string | undefined): Lease | undefined {
+  return leases.find(
+    ({ kind, stateFolder, plan }) =>
+      kind !== 'spare' &&
+      folder !== undefined &&
+      (stateFolder === folder || plan?.mounts.some(({ path }) => path === folder)),
+  );
 }

@@ -10,9 +10,9 @@ import {
   removeLinkOver,
 } from '../base/guest-files.ts';
 import { expandPath, tryLstat } from '../base/paths.ts';
-import type { Bind, SandboxPlan } from '../model/plan.ts';
+import type { Bind, Plan } from '../model/plan.ts';
+import type { Workspace } from '../model/workspace.ts';
 import type { GuestLink } from '../protocol/job.ts';
-import type { Workspace } from '../repo/workspace.ts';
 import type { Settings } from '../settings/settings.ts';
 import { checkoutBinds } from './checkout-settings.ts';
 import { settingsFolder } from './folder.ts';
@@ -27,7 +27,7 @@ import { TOOLS } from './tools.ts';
 export interface InstructionRequest {
   tool: string | undefined;
   state: string | undefined;
-  plan: SandboxPlan;
+  plan: Plan;
   workspace: Workspace | undefined;
   briefing: string;
 }
@@ -92,9 +92,8 @@ function addBriefing(stage: string, own: string | undefined, name: string, brief
 
 /** Returns what the job needs in order to see them. A backend that can mount a folder elsewhere gets `binds`. */
 export async function giveInstructions(
-  { tool, state, plan: { mounts }, workspace, briefing }: InstructionRequest,
+  { tool, state, plan: { mounts, takesBinds: canBind = false }, workspace, briefing }: InstructionRequest,
   settings: Settings,
-  canBind: boolean,
 ): Promise<Showing> {
   const nothing = { links: [], binds: [] };
   const known = TOOLS.get(tool)?.settings;

@@ -1,4 +1,3 @@
-import type { Session } from '../agor/session.ts';
 import type { Backend } from '../backends/driver.ts';
 import type { Say } from '../base/output.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -6,9 +5,8 @@ import { chatModels, limitsOf } from './usai/model-names.ts';
 import { usaiModels } from './usai/models.ts';
 
 /** OpenCode's `usai` provider, for a backend that has no kit to set it up. */
-async function usaiProvider(settings: Settings, key: string, session: Session | undefined, say: Say): Promise<object> {
+async function usaiProvider(settings: Settings, key: string, chosen: string | undefined, say: Say): Promise<object> {
   const listed = chatModels(await usaiModels(settings, key, say));
-  const chosen = session?.usaiModel;
   const models = [...new Set([...(chosen ? [chosen] : []), ...listed])];
   const usai = {
     npm: '@ai-sdk/openai-compatible',
@@ -20,9 +18,9 @@ async function usaiProvider(settings: Settings, key: string, session: Session | 
   return { model, enabled_providers: ['usai'], share: 'disabled', provider: { usai } };
 }
 
-/** Undefined where there is no key, or where the backend sets the provider up itself. */
-export function providerKey({ configuresOpenCode, key }: Backend): string | undefined {
-  return configuresOpenCode ? undefined : key;
+/** Undefined where there is no key, or where the backend keeps it, whose kits then set the provider up. */
+export function providerKey({ secretStore, key }: Backend): string | undefined {
+  return secretStore ? undefined : key;
 }
 
 /** Settings that OpenCode merges over its own files. `instructions` is a file that it adds to the agent's prompt. */
@@ -31,9 +29,9 @@ export async function openCodeEnv(
   backend: Backend,
   instructions: string,
   say: Say,
-  session?: Session,
+  chosenModel?: string,
 ): Promise<Record<string, string>> {
   const key = providerKey(backend);
-  const provider = key === undefined ? {} : await usaiProvider(settings, key, session, say);
+  const provider = key === undefined ? {} : await usaiProvider(settings, key, chosenModel, say);
   return { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...provider, instructions: [instructions] }) };
 }

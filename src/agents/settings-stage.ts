@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { contains, expandPath } from '../base/paths.ts';
-import { isShown } from '../repo/mounts.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import type { Workspace } from '../model/workspace.ts';
+import { isShown } from '../settings/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Showing } from './instructions.ts';
 import { cleanConfig, settingsCopier } from './settings-copy.ts';

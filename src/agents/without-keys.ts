@@ -1,4 +1,4 @@
-import { OF_THE_NETWORK } from '../agor/payload-env.ts';
+import { OF_THE_NETWORK } from '../base/host-env.ts';
 import { hideShapes } from '../base/redact.ts';
 
 /* Takes keys out of the user's agent settings. What only says where a key comes from stays, so that it still works. */

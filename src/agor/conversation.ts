@@ -13,7 +13,7 @@ import { bookDatabase, bookTranscripts, bringTranscripts } from './transcripts.t
  * The caller holds the branch's lock.
  */
 
-export interface Turn {
+export interface Conversation {
   user: string;
   worktree: string;
   sessionId?: string;
@@ -25,17 +25,9 @@ export interface Turn {
 }
 
 /** The state folder of this session's latest turn, whoever sent it. */
-export function lastFolderOf(stateDir: string, { worktree, user, sessionId }: Turn): string | undefined {
+export function lastFolderOf(stateDir: string, { worktree, user, sessionId }: Conversation): string | undefined {
   const [name] = Object.entries(readLedger(stateDir, worktree).folders).find(([, last]) => last === sessionId) ?? [];
   return name && join(dirname(stateFolder(stateDir, user, worktree)), name);
-}
-
-/** The user's first folder that no sandbox has. It is their only one until they run two sessions at once. */
-export function freeFolder(stateDir: string, { user, worktree }: Turn, isTaken: (folder: string) => boolean): string {
-  for (let index = 0; ; index++) {
-    const folder = stateFolder(stateDir, user, worktree, index);
-    if (!isTaken(folder)) return folder;
-  }
 }
 
 function release(ledger: Ledger, session: string | undefined): void {
@@ -43,7 +35,7 @@ function release(ledger: Ledger, session: string | undefined): void {
 }
 
 /** Readies `folder` for a turn. */
-export function beginTurn(stateDir: string, folder: string, turn: Turn): void {
+export function beginTurn(stateDir: string, folder: string, turn: Conversation): void {
   const { user, worktree, sessionId, session, parent } = turn;
   const ledger = readLedger(stateDir, worktree);
   for (const name of Object.keys(ledger.folders)) {

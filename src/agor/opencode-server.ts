@@ -53,7 +53,7 @@ export class OpenCodeServer {
   problems(lacksProgram: boolean): Failure[] {
     const { usaiSecret, usaiKeyFile, acqAgent, image } = this.#settings;
     const problems: Failure[] = [];
-    if (!this.#backend.configuresOpenCode && !this.#backend.key && usaiSecret && usaiKeyFile === undefined) {
+    if (!this.#backend.secretStore && !this.#backend.key && usaiSecret && usaiKeyFile === undefined) {
       const fix = 'Name a file that holds it with --usai-key-file.';
       problems.push(new Failure(Exit.setup, 'OpenCode needs a USAi key.', fix));
     }
@@ -93,7 +93,7 @@ export class OpenCodeServer {
 
   /** The settings that only a real run has, since USAi is asked for its models. */
   settingsEnv(instructions: string, say: Say): Promise<Record<string, string>> {
-    return openCodeEnv(this.#settings, this.#backend, instructions, say, this.#session);
+    return openCodeEnv(this.#settings, this.#backend, instructions, say, this.#session?.usaiModel);
   }
 
   /** The agent's shell is a child of the server, which never sees the payload, so these go ahead of it. */

@@ -1,11 +1,6 @@
+import { OF_THE_NETWORK } from '../base/host-env.ts';
 import { OPTION_LISTS } from '../protocol/job.ts';
 import type { Task } from './task.ts';
-
-/** The guest has a proxy and authorities of its own. */
-export const OF_THE_NETWORK = [
-  /^(HTTPS?|ALL|NO|FTP|GRPC)_PROXY$/i,
-  /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|PIP_CERT)$/,
-];
 
 /** Variables that describe the host. The executor would apply them over the guest's own. */
 const OF_THE_HOST = [

@@ -1,16 +1,12 @@
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import * as z from 'zod/mini';
+import type { Program } from '../agents/program.ts';
+import { installedPaths } from '../agents/program.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { someText } from '../base/json.ts';
 import { ancestors, isDirectory, realPath, tryLstat, which } from '../base/paths.ts';
 import { tryReadJson } from '../base/record.ts';
 import type { Settings } from '../settings/settings.ts';
-
-/** A program on the host, with what it needs in order to run. Paths are real. */
-export interface Program {
-  file: string;
-  paths: string[];
-}
 
 export interface Executor extends Program {
   /** The installed Agor package or checkout, if it is one. */
@@ -23,20 +19,6 @@ const EXECUTOR_IN = { package: 'dist/executor/cli.js', checkout: 'packages/execu
 function manifest(folder: string, key: 'name' | 'version'): string | undefined {
   const schema = z.object({ name: someText, version: someText });
   return tryReadJson(join(folder, 'package.json'), schema)?.[key];
-}
-
-/** A global npm package holds its own dependencies. Any other shares the outermost `node_modules` with them. */
-function installedPaths(file: string): string[] {
-  const [, store, name] =
-    /^(.*?\/\.pnpm)(\/)/.exec(file) ?? /^(.*?\/node_modules)(\/(?:@[^/]+\/)?[^/]+)/.exec(file) ?? [];
-  if (store === undefined) return [file];
-  if (store.endsWith('/node_modules/.pnpm')) return [dirname(store)];
-  return [store.endsWith('/lib/node_modules') && name !== '/.bin' ? store + name : store];
-}
-
-export function findProgram(name: string): Program | undefined {
-  const found = which(name);
-  return found === undefined ? undefined : { file: realPath(found), paths: installedPaths(realPath(found)) };
 }
 
 /** The Agor installation that `path` is in, or is. */

@@ -1,5 +1,9 @@
+import { Exit, Failure } from '../base/failure.ts';
 import type { Log } from '../base/log.ts';
 import { onStopSignal, signalExitCode } from '../base/signals.ts';
+import { isMarkedStopped } from '../lease/stop-marks.ts';
+import type { Settings } from '../settings/settings.ts';
+import type { Task } from './task.ts';
 
 export interface Stop {
   /** Acts as if this signal had come. */
@@ -34,4 +38,13 @@ export function handleStop(log: Log): Stop {
     },
     unlessStopping: () => new Promise((resolve) => stopping || resolve()),
   };
+}
+
+export function refuseIfStopped({ id }: Task, { stateDir }: Settings): void {
+  if (id === undefined || !isMarkedStopped(stateDir, id)) return;
+  throw new Failure(
+    Exit.refused,
+    `task ${id} was stopped by "agor-sandbox cleanup" before it started.`,
+    'Send a new prompt.',
+  );
 }

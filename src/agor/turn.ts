@@ -1,18 +1,52 @@
-import { replaceCodexSandbox } from '../agents/codex.ts';
-import { toolNeeds, toolWarning, usesUsai, vendorsOf } from '../agents/tools.ts';
+import { isAbsolute } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import { type HostFindings, workingDirectory } from '../commands/launch/plan.ts';
 import { variablesOf } from '../environment/environment.ts';
-import { keyProblems } from '../model/secrets.ts';
-import { findWorkspace, managedRoots, type Workspace } from '../repo/workspace.ts';
-import type { LoadServices } from '../sandbox/services.ts';
-import { examine, type Place, plantedIn } from '../sandbox/site.ts';
+import type { Workspace } from '../model/workspace.ts';
+import { findWorkspace, managedRoots } from '../repo/workspace.ts';
+import type { Site } from '../sandbox/site.ts';
+import { examineSite, type Place, plantedIn } from '../sandbox/site.ts';
+import { loadServices } from '../services/load.ts';
+import { keyProblems } from '../settings/keys.ts';
 import type { Settings } from '../settings/settings.ts';
+import type { OpenCodeServer } from './opencode-server.ts';
+import type { Executor } from './programs.ts';
 import { findExecutor } from './programs.ts';
+import type { Session } from './session.ts';
 import { lookUpSession } from './session.ts';
 import type { Task } from './task.ts';
+import type { ToolNeeds } from './tool-needs.ts';
+import { replaceCodexSandbox, toolNeeds, toolWarning, usesUsai, vendorsOf } from './tool-needs.ts';
 import { namedUploads } from './uploads.ts';
+
+/** One task of Agor's, with what was found out about the host for it. */
+export interface Turn extends Site {
+  task: Task;
+  /** Undefined if the image has its own, or if none was found. */
+  executor?: Executor;
+  tool: ToolNeeds;
+  openCode?: OpenCodeServer;
+  /** Undefined if the daemon did not answer. */
+  session: Session | undefined;
+  /** The user, or the session, may not change the branch. */
+  readOnly: boolean;
+  uploads: string[];
+  /** Those of `--env`. */
+  variables: Record<string, string>;
+  /** What is missing. The first stops a real run, and a dry run prints them all. */
+  problems: Failure[];
+}
+
+/** The directory that a sandboxed command works in, as Agor spells it. */
+export function workingDirectory(task: Task): string | undefined {
+  const { cwd } = task;
+  if (!cwd && task.command !== 'prompt') return undefined;
+  if (cwd && isAbsolute(cwd) && !cwd.includes('\0')) return cwd;
+  const what = cwd
+    ? `the payload's params.cwd (${JSON.stringify(cwd)}) is not an absolute path.`
+    : 'the prompt has no params.cwd.';
+  throw new Failure(Exit.input, what, "Set it to the absolute path of the branch's worktree.");
+}
 
 function workspaceOf(task: Task, settings: Settings): Workspace | undefined {
   const cwd = workingDirectory(task);
@@ -41,12 +75,7 @@ function startsOpenCode(task: Task): boolean {
 }
 
 /** Looks at the host. A dry run changes nothing here, and does not ask the daemon. */
-export async function examineHost(
-  task: Task,
-  general: Settings,
-  loadServices: LoadServices,
-  say: Say,
-): Promise<HostFindings> {
+export async function examineTurn(task: Task, general: Settings, say: Say): Promise<Turn> {
   const planted = await plantedIn(workingDirectory(task), general, say);
   const place: Place<Workspace | undefined> = {
     user: task.user,
@@ -54,12 +83,13 @@ export async function examineHost(
     planted,
     usesUsai: usesUsai(task),
     readsGit: ({ dryRun, allow }) => !dryRun || allow.includes('origin'),
+    loadServices,
   };
-  const [findings, session] = await Promise.all([
-    examine(place, general, loadServices),
+  const [site, session] = await Promise.all([
+    examineSite(place, general),
     general.dryRun ? {} : lookUpSession(task, task.sessionId),
   ]);
-  const { settings, backend, warnings } = findings;
+  const { settings, backend, warnings } = site;
   const variables = await variablesOf(settings, (message) => warnings.push(message));
   const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;
   const found = hostExecutor(settings);
@@ -74,7 +104,8 @@ export async function examineHost(
     ...keyProblems(settings, vendorsOf(task, settings).length > 0),
   ];
   return {
-    ...findings,
+    ...site,
+    task,
     variables,
     executor,
     tool: { ...tool, env: { ...tool.env, ...codex?.env } },

@@ -4,7 +4,7 @@ import type { Backend, Driver } from './driver.ts';
 const acq = () => import('./acq/driver.ts');
 
 /** `auto` is whichever acq reports. It is never the local backend, which shares the host's kernel. */
-const DRIVERS = {
+const DRIVERS: Record<Settings['backend'], () => Promise<{ driver: Driver }>> = {
   auto: acq,
   msb: acq,
   sbx: acq,
@@ -13,13 +13,11 @@ const DRIVERS = {
   openshell: () => import('./openshell/driver.ts'),
 };
 
-export const BACKEND_NAMES = Object.keys(DRIVERS);
-
 /** The one that needs nothing installed but a small package, and so the one that `verify` tries by default. */
 export const BUILT_IN_BACKEND = 'local';
 
 export async function driverOf(name: string): Promise<Driver> {
-  return (await DRIVERS[name as keyof typeof DRIVERS]()).driver;
+  return (await DRIVERS[name as Settings['backend']]()).driver;
 }
 
 export async function openBackend(settings: Settings, { usesUsai = true } = {}): Promise<Backend> {
@@ -31,8 +29,8 @@ export function requireReady(backend: Backend): void {
 }
 
 /** Asks the backend about its own store of secrets, which a dry run does not. */
-export async function requireSecrets(backend: Backend): Promise<void> {
-  const problems = await Promise.all([backend.findMissingKey(), backend.findUnnamedSecrets?.()]);
+export async function requireSecrets({ secretStore }: Backend): Promise<void> {
+  const problems = await Promise.all([secretStore?.findMissingKey(), secretStore?.findUnnamed()]);
   const problem = problems.find(Boolean);
   if (problem) throw problem;
 }

@@ -3,8 +3,8 @@ import { Exit, Failure } from '../base/failure.ts';
 import { contains, tryLstat } from '../base/paths.ts';
 import { guestDir } from '../model/layout.ts';
 import type { SandboxRequest } from '../model/plan.ts';
-import { nestedRecords } from '../repo/records.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
+import type { Mount } from '../model/spec.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /* What the backends share whose mounts are fixed when the sandbox is made, each at its own path. */
 
@@ -31,8 +31,7 @@ export function separateFiles({ mounts, runDir }: SandboxRequest, backend: strin
 /** There is no private folder of records, so the guest can add no worktree. */
 export function recordMounts({ records }: SandboxRequest): Mount[] {
   if (!records) return [];
-  const nested = nestedRecords(records.gitDir, records.worktree);
-  return [{ path: records.folder, readOnly: true }, ...nested.map((path) => ({ path, readOnly: false }))];
+  return [{ path: records.folder, readOnly: true }, ...records.nested.map((path) => ({ path, readOnly: false }))];
 }
 
 export function hideProblems(name: string, { hide }: Settings, why: string): Failure[] {

@@ -1,7 +1,9 @@
 import { isIP } from 'node:net';
 import { Exit, Failure } from '../base/failure.ts';
 import { readKeyFile } from '../model/key-file.ts';
-import type { Endpoint, SandboxRequest } from '../model/plan.ts';
+import type { SandboxRequest } from '../model/plan.ts';
+import { usaiKey } from '../model/secrets.ts';
+import type { Endpoint } from '../model/spec.ts';
 import { formatHostPort, type HostPort, isLowPort, isThisHost, urlHostPort } from '../net/hosts.ts';
 import { bothWays, type Forward } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -61,10 +63,8 @@ export function gateOnly(name: string, settings: Settings, usesUsai: boolean) {
     ],
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
-    findMissingKey: async () => undefined,
-    takesKeyFile: true,
     hostRoutes: bothWays('127.0.0.1', 'localhost'),
-    configuresOpenCode: false,
   } satisfies Partial<Backend>;
-  return { common, usai: key === undefined ? undefined : urlHostPort(settings.usaiUrl) };
+  const usai = key === undefined ? undefined : urlHostPort(settings.usaiUrl);
+  return { common, usai, secrets: usai ? [usaiKey(settings.usaiKeyFile, [formatHostPort(usai)])] : [] };
 }

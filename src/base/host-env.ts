@@ -37,3 +37,9 @@ export function toolEnv(): Record<string, string> {
 export function driverEnv({ variables }: { variables?: RegExp }): Record<string, string> {
   return variables ? pick(variables) : {};
 }
+
+/** The guest has a proxy and authorities of its own. */
+export const OF_THE_NETWORK = [
+  /^(HTTPS?|ALL|NO|FTP|GRPC)_PROXY$/i,
+  /^(SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|PIP_CERT)$/,
+];

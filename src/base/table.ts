@@ -18,3 +18,10 @@ export function table(rows: (string | number | null | undefined)[][]): string {
   const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
   return cells.map((row) => line(row).trimEnd()).join('\n');
 }
+
+const MOST_NAMED = 10;
+
+export function someOf(names: string[]): string {
+  const more = names.length > MOST_NAMED ? `, and ${names.length - MOST_NAMED} more` : '';
+  return names.slice(0, MOST_NAMED).map(shown).join(', ') + more || 'none';
+}

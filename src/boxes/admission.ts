@@ -3,7 +3,7 @@ import { warn } from '../base/output.ts';
 import { shown } from '../base/table.ts';
 import { listLeases } from '../lease/lease.ts';
 import type { Settings } from '../settings/settings.ts';
-import { detach } from './detach.ts';
+import { detachFor } from './detach.ts';
 import { endBox } from './end.ts';
 import { type Box, isOver, KILLED, liveBoxes, withBoxes, writeBox } from './store/boxes.ts';
 import { now } from './store/ids.ts';
@@ -12,8 +12,6 @@ import { now } from './store/ids.ts';
 export interface Caller {
   settings: Settings;
   settingsArgv: string[];
-  /** USAI_API_KEY, on the local backend. */
-  key?: string;
   variables?: Record<string, string>;
 }
 
@@ -65,12 +63,12 @@ export function labelled(stateDir: string, drafts: Draft[]): (Draft & { label: s
 }
 
 async function startKeeper(
-  { settings, settingsArgv, key, variables }: Caller,
+  { settings, settingsArgv, variables }: Caller,
   box: Omit<Box, 'state' | 'owner'>,
 ): Promise<void> {
-  const keeper = await detach('_keep', settings, [...settingsArgv, '--backend', box.backend]);
+  const keeper = await detachFor('_keep', settings, [...settingsArgv, '--backend', box.backend]);
   writeBox(settings.stateDir, { ...box, state: 'starting', owner: keeper.id, admittedAt: now() });
-  await keeper.begin({ boxIds: [box.id], key, variables });
+  await keeper.begin({ boxIds: [box.id], variables });
 }
 
 export function limitReached(maxActive: number): Failure {
@@ -81,7 +79,7 @@ export function limitReached(maxActive: number): Failure {
 
 /** Starts as many boxes as the limit allows and queues the rest. `accept` may still refuse, by throwing. */
 export async function admit(caller: Caller, drafts: Draft[], accept: (free: number) => void): Promise<void> {
-  const { settings, settingsArgv, key, variables } = caller;
+  const { settings, settingsArgv, variables } = caller;
   const { stateDir } = settings;
   await reap(stateDir);
   await withBoxes(stateDir, async () => {
@@ -91,9 +89,9 @@ export async function admit(caller: Caller, drafts: Draft[], accept: (free: numb
     for (const box of boxes.slice(0, free)) await startKeeper(caller, box);
     const waiting = boxes.slice(free);
     if (waiting.length === 0) return;
-    const queue = await detach('_queue', settings, settingsArgv);
+    const queue = await detachFor('_queue', settings, settingsArgv);
     for (const box of waiting) writeBox(stateDir, { ...box, state: 'queued', owner: queue.id });
-    await queue.begin({ boxIds: waiting.map(({ id }) => id), key, variables });
+    await queue.begin({ boxIds: waiting.map(({ id }) => id), variables });
   });
 }
 

@@ -2,15 +2,14 @@ import { Exit, Failure } from '../base/failure.ts';
 import { listDir } from '../base/files.ts';
 import { isShortFor } from '../base/ids.ts';
 import { isAlive } from '../base/processes.ts';
-import { shown } from '../base/table.ts';
+import { shown, someOf } from '../base/table.ts';
 import { waitFor } from '../base/wait.ts';
-import { someOf } from '../commands/box/text.ts';
 import { type Lease, listLeases } from '../lease/lease.ts';
 import { guestDir } from '../model/layout.ts';
 import { type Box, boxIds, isOver, readBox, readBoxes } from './store/boxes.ts';
 import { idsIn, type Listing, storeFolder } from './store/folders.ts';
 import { isId } from './store/ids.ts';
-import { listPlans, type Plan, readPlan } from './store/plans.ts';
+import { type FanoutPlan, listPlans, readPlan } from './store/plans.ts';
 import { listRuns, type Run, readRun, runsFolder } from './store/runs.ts';
 
 /** A box, or the sandbox of an Agor task shown as one. */
@@ -73,7 +72,7 @@ export function findRun(stateDir: string, boxName: string, given: string | undef
   throw new Failure(Exit.input, `${boxId} has no run "${shown(id)}".`, `Its runs: ${known}.`);
 }
 
-export function findPlan(stateDir: string, id: string): Plan {
+export function findPlan(stateDir: string, id: string): FanoutPlan {
   const plan = isId('plan', id) ? readPlan(stateDir, id) : undefined;
   if (plan) return plan;
   const known = someOf(listPlans(stateDir).found.map((other) => other.id));

@@ -1,15 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { onStopSignal } from '../base/signals.ts';
 import { lastWords } from '../base/spawn.ts';
 import { waitFor } from '../base/wait.ts';
-import type { Call } from '../commands/flags.ts';
 import { newLogPath } from '../model/log-files.ts';
-import type { Settings } from '../settings/settings.ts';
+import { keep } from '../sandbox/keeper.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { Invocation, Settings } from '../settings/settings.ts';
 import { bringUp, proveUsable } from './bring-up.ts';
-import { type Entrance, keyFor, killAbandoned } from './command.ts';
-import { readOrder } from './detach.ts';
+import { readBoxOrder } from './detach.ts';
 import { endBox, markEnding } from './end.ts';
 import { type Box, type Ending, readBox, updateBox } from './store/boxes.ts';
 import { expireOld } from './store/expire.ts';
@@ -19,9 +18,8 @@ import { outputTail } from './store/output.ts';
 import { isLive, readRun, runFolder } from './store/runs.ts';
 import { startRun } from './supervisor.ts';
 
-/* The keeper of one box. It owns the lease, so however this process ends, the sandbox goes with it. */
+/* What the keeper of a box does besides keeping it: its set-up, its work, and its record. */
 
-const SWEEP_MS = 500;
 const MOST_NOTICES = 20;
 
 const REMOVED: Ending = {
@@ -33,17 +31,10 @@ const REMOVED: Ending = {
   },
 };
 
-async function sweep({ handle, plan }: Entrance, log: Log): Promise<void> {
-  for (; ; await sleep(SWEEP_MS))
-    await killAbandoned(handle, plan, (message) => log.note(message)).catch((error) =>
-      log.note(asFailure(error).message),
-    );
-}
-
-async function runSetup(settings: Settings, { id: boxId, setup }: Box, key: string | undefined): Promise<void> {
+async function runSetup(settings: Settings, { id: boxId, setup }: Box): Promise<void> {
   if (!setup) return;
   const { stateDir } = settings;
-  const started = await startRun(settings, { ...setup, boxId, key });
+  const started = await startRun(settings, { ...setup, boxId });
   const run = await waitFor(runFolder(stateDir, started), () => {
     const latest = readRun(stateDir, started) ?? { ...started, state: 'lost' as const };
     return isLive(latest) ? undefined : latest;
@@ -58,33 +49,29 @@ async function runSetup(settings: Settings, { id: boxId, setup }: Box, key: stri
   );
 }
 
-async function keep(settings: Settings, box: Box, entrance: Entrance, log: Log): Promise<Ending> {
+async function keepBox(settings: Settings, box: Box, sandbox: Sandbox, log: Log): Promise<Ending> {
   const { stateDir } = settings;
   const { id, work } = box;
-  const key = await keyFor(entrance, (message) => log.note(message));
-  await runSetup(settings, box, key);
-  if (work) await startRun(settings, { ...work, boxId: id, key });
-  else if (!box.setup) await proveUsable(settings, entrance, key);
+  await runSetup(settings, box);
+  if (work) await startRun(settings, { ...work, boxId: id });
+  else if (!box.setup) await proveUsable(settings, sandbox);
   const expiry = Date.now() + box.ttlMs;
   const times = { startedAt: now(), expiresAt: new Date(expiry).toISOString() };
   await updateBox(stateDir, id, ({ ending }) => (ending ? undefined : { state: 'running', ...times }));
-  void sweep(entrance, log);
-  return waitFor(storeFolder(stateDir, 'live'), (): Ending | undefined => {
-    const isOpen = entrance.handle.isOpen();
+  const look = (isOpen: boolean): Ending | undefined => {
     const ending = readBox(stateDir, id)?.ending;
-    if (ending || !isOpen) return ending ?? REMOVED;
-    const run = work && readRun(stateDir, { boxId: id, id: work.runId });
-    if (work && !(run && isLive(run))) return { reason: 'finished' };
-    return Date.now() >= expiry ? { reason: 'ttl' } : undefined;
-  });
+    if (ending || !isOpen || !work) return ending;
+    const run = readRun(stateDir, { boxId: id, id: work.runId });
+    return run && isLive(run) ? undefined : { reason: 'finished' };
+  };
+  const reason = await keep(sandbox, log, { expiresAt: expiry, watched: storeFolder(stateDir, 'live'), look });
+  return typeof reason === 'object' ? reason : { removed: REMOVED, ttl: { reason: 'ttl' as const } }[reason];
 }
 
-export async function runKeeper({ settings, services }: Call): Promise<number> {
+export async function runKeeper({ settings }: Invocation): Promise<number> {
   const { stateDir } = settings;
-  const { boxIds, key, variables = {} } = readOrder();
+  const { boxIds, variables = {} } = readBoxOrder();
   const [id = ''] = boxIds;
-  // The local backend looks for it there. No child inherits it.
-  if (key !== undefined) process.env.USAI_API_KEY = key;
   // Without a dot in its label, `logs` would take it for the last prompt's.
   const log = new Log(newLogPath(stateDir, `keeper.${id}`));
   const signalled = new Promise<Ending>((resolve) => onStopSignal(() => resolve({ reason: 'requested' })));
@@ -93,9 +80,9 @@ export async function runKeeper({ settings, services }: Call): Promise<number> {
     expireOld(stateDir);
     const notices: string[] = [];
     log.onSay = (message) => notices.length < MOST_NOTICES && notices.push(message);
-    const { entrance, ports } = await bringUp(settings, box, log, services, variables);
+    const { sandbox, ports } = await bringUp(settings, box, log, variables);
     if (notices.length + ports.length > 0) await updateBox(stateDir, id, () => ({ notices, ports }));
-    return keep(settings, box, entrance, log);
+    return keepBox(settings, box, sandbox, log);
   };
   const ending = await Promise.race([signalled, live()]).catch((error): Ending => {
     const { exitCode, what, fix } = asFailure(error);

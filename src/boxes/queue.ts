@@ -1,8 +1,8 @@
 import { asFailure } from '../base/failure.ts';
 import { waitFor } from '../base/wait.ts';
-import type { Call } from '../commands/flags.ts';
+import type { Invocation } from '../settings/settings.ts';
 import { promote } from './admission.ts';
-import { readOrder } from './detach.ts';
+import { readBoxOrder } from './detach.ts';
 import { markEnding } from './end.ts';
 import { readBoxes } from './store/boxes.ts';
 import { storeFolder } from './store/folders.ts';
@@ -11,10 +11,10 @@ import { storeFolder } from './store/folders.ts';
  * Starts one fanout's queued boxes as slots come free. It is not left to the keeper that ends, which may have been
  * killed, and which has neither this caller's settings nor its key.
  */
-export async function runQueue({ settings, settingsArgv }: Call): Promise<number> {
+export async function runQueue({ settings, settingsArgv }: Invocation): Promise<number> {
   const { stateDir } = settings;
-  const { boxIds, key, variables } = readOrder();
-  const step = async () => ((await promote({ settings, settingsArgv, key, variables }, boxIds)) ? undefined : 0);
+  const { boxIds, variables } = readBoxOrder();
+  const step = async () => ((await promote({ settings, settingsArgv, variables }, boxIds)) ? undefined : 0);
   return waitFor(storeFolder(stateDir, 'live'), step).catch(async (error) => {
     const { exitCode, what, fix } = asFailure(error);
     for (const { id, state } of readBoxes(stateDir, boxIds).found) {

@@ -1,13 +1,16 @@
 import type { Readable } from 'node:stream';
+import { gatePartOf } from '../agents/agent.ts';
 import { asFailure, Exit, errorText, Failure } from '../base/failure.ts';
 import { onStopSignal } from '../base/signals.ts';
 import { formatDuration } from '../base/time.ts';
 import { waitFor } from '../base/wait.ts';
-import type { Call } from '../commands/flags.ts';
 import { LeaseHandle } from '../lease/handle.ts';
-import type { Settings } from '../settings/settings.ts';
-import { enter, type Outcome, runCommand } from './command.ts';
-import { detach, type Order, readOrder } from './detach.ts';
+import type { Outcome } from '../sandbox/command.ts';
+import { runCommand } from '../sandbox/command.ts';
+import type { Invocation, Settings } from '../settings/settings.ts';
+import type { BoxOrder } from './detach.ts';
+import { detachFor, readBoxOrder } from './detach.ts';
+import { enter } from './enter.ts';
 import { type Box, readBox } from './store/boxes.ts';
 import { now } from './store/ids.ts';
 import { OutputWriter } from './store/output.ts';
@@ -18,14 +21,14 @@ import { cancelRequestedAt, type Run, readRun, requestCancel, runFolder, writeRu
 type Verdict = Pick<Run, 'state' | 'exitStatus' | 'reason'>;
 
 /** What a run gets from its caller, and no record holds. */
-type Given = Pick<Order, 'key' | 'variables' | 'workdir'>;
+type Given = Pick<BoxOrder, 'variables' | 'workdir'>;
 
 export async function startRun(
   settings: Settings,
   { boxId, runId, command, timeoutMs, ...given }: NonNullable<Box['work']> & { boxId: string } & Given,
 ): Promise<Run> {
   // All that it needs is in the lease, so a settings file that changes cannot fail it.
-  const supervisor = await detach('_run', settings, ['--config', '/dev/null']);
+  const supervisor = await detachFor('_run', settings, ['--config', '/dev/null']);
   const owner = supervisor.id;
   const run: Run = { version: 1, id: runId, boxId, command, timeoutMs, state: 'admitted', owner, admittedAt: now() };
   writeRun(settings.stateDir, run);
@@ -59,11 +62,14 @@ async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Pro
     }
   };
   const sink = (stream: Readable) => void stream.on('data', save);
-  const outcome = await runCommand(enter(stateDir, box.sandbox), {
+  const { sandbox } = enter(stateDir, box.sandbox);
+  const outcome = await runCommand(sandbox, {
     ...given,
+    ...gatePartOf(sandbox, run.command[0]),
+    role: 'command',
     command: run.command,
     timeoutMs: run.timeoutMs,
-    mergeOutput: true,
+    guest: { mergeOutput: true },
     stdout: sink,
     stderr: sink,
     say: (message) => save(Buffer.from(`agor-sandbox: ${message}\n`)),
@@ -74,8 +80,8 @@ async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Pro
   return outcome;
 }
 
-export async function runSupervisor({ settings: { stateDir } }: Call): Promise<number> {
-  const { boxIds, runId = '', ...given } = readOrder();
+export async function runSupervisor({ settings: { stateDir } }: Invocation): Promise<number> {
+  const { boxIds, runId = '', ...given } = readBoxOrder();
   const [boxId = ''] = boxIds;
   const [run, box] = [readRun(stateDir, { boxId, id: runId }), readBox(stateDir, boxId)];
   if (!run || !box) return Exit.input;

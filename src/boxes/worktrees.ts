@@ -7,9 +7,9 @@ import { realPath } from '../base/paths.ts';
 import { lastWords } from '../base/spawn.ts';
 import { shown } from '../base/table.ts';
 import { withLock } from '../model/lock.ts';
+import type { Workspace } from '../model/workspace.ts';
 import { git } from '../repo/git.ts';
 import { disarm } from '../repo/guard/disarm.ts';
-import type { Workspace } from '../repo/workspace.ts';
 
 const CHECKOUT_MS = 600_000;
 

@@ -88,11 +88,11 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
   async load() {
     const { runBox } = await import('../commands/box/box.ts');
     return {
-      run(invocation, services) {
+      run(invocation) {
         const found = subcommandIn(box, invocation.words);
         const flags = found ? flagsIn(found.topic, box).map(([flag]) => flag) : [];
         const subcommand = found && { name: found.name, usage: found.topic.usage, flags };
-        return runBox(subcommand, { ...invocation, words: found?.words ?? invocation.words, services });
+        return runBox(subcommand, { ...invocation, words: found?.words ?? invocation.words });
       },
     };
   },

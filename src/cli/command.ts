@@ -1,4 +1,3 @@
-import type { LoadServices } from '../sandbox/services.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** A flag with a `value` takes an argument. */
@@ -26,7 +25,7 @@ export interface Command extends Topic {
   previews?: boolean;
   /** More lines for its help. */
   details?: string;
-  load(): Promise<{ run(invocation: Invocation, services: LoadServices): Promise<number> }>;
+  load(): Promise<{ run(invocation: Invocation): Promise<number> }>;
 }
 
 /** The subcommand that these words start with, and the words after it. */

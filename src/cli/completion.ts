@@ -1,10 +1,9 @@
-import { BACKEND_NAMES } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
 import { isOver, liveBoxes } from '../boxes/store/boxes.ts';
 import { listPlans } from '../boxes/store/plans.ts';
 import type { Invocation } from '../settings/settings.ts';
-import { negatedFlags, optionList } from '../settings/table.ts';
+import { BACKEND_NAMES, negatedFlags, optionList } from '../settings/table.ts';
 import { looseWords } from './args.ts';
 import { type Command, flagsIn, subcommandIn } from './command.ts';
 
@@ -52,7 +51,7 @@ function candidates(commands: Record<string, Command>, typed: string[], stateDir
   const flags = [...own, ...optionList().map(([, flag, option]) => [flag, option] as const)];
   if (current.startsWith('-'))
     return [...flags.map(([flag]) => flag), ...negatedFlags(), 'help'].map((flag) => `--${flag}`);
-  if (before.at(-1) === '--backend') return BACKEND_NAMES;
+  if (before.at(-1) === '--backend') return [...BACKEND_NAMES];
   if (flags.some(([flag, { value }]) => value && before.at(-1) === `--${flag}`)) return [];
   if (!command) return Object.keys(commands);
   if (command === commands.completion) return [...SCRIPTS.keys()];

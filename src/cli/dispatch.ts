@@ -7,7 +7,6 @@ import { isDirectory } from '../base/paths.ts';
 import { quoteWords } from '../base/shell.ts';
 import { shown } from '../base/table.ts';
 import { finishAbandoned } from '../sandbox/abandoned.ts';
-import { loadServices } from '../services/load.ts';
 import { loadSettings } from '../settings/load.ts';
 import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
 import { type Command, subcommandIn } from './command.ts';
@@ -31,10 +30,7 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   // gc does the same, and reports it. A press of Tab must not wait for it.
   if (!settings.dryRun && name !== 'gc' && name !== 'completion') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();
-  return run(
-    { settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor },
-    loadServices,
-  );
+  return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor });
 }
 
 function commandIn(argv: string[], names: string[]): string | undefined {

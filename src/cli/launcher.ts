@@ -9,7 +9,6 @@ import { Log } from '../base/log.ts';
 import { expandPath } from '../base/paths.ts';
 import { newLogPath } from '../model/log-files.ts';
 import { finishAbandoned } from '../sandbox/abandoned.ts';
-import { loadServices } from '../services/load.ts';
 import { loadSettings } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
 import { OPTIONS } from '../settings/table.ts';
@@ -45,11 +44,11 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
 
 async function carryOut(task: Task, settings: Settings, log: Log): Promise<number> {
   const inSandbox = placeOf(task, settings) === 'sandbox';
-  if (settings.dryRun) return (await import('../commands/launch-preview.ts')).dryRun(task, settings, loadServices);
+  if (settings.dryRun) return (await import('../commands/launch-preview.ts')).dryRun(task, settings);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
-    if (inSandbox) return await (await import('../commands/launch.ts')).launch(task, settings, log, stop, loadServices);
+    if (inSandbox) return await (await import('../commands/launch.ts')).launch(task, settings, log, stop);
     return await (await import('../agor/upkeep/on-host.ts')).runOnHost(task, settings, log, stop);
   } finally {
     await stop.unlessStopping();

@@ -14,6 +14,7 @@ function isFromAgor(argv: string[]): boolean {
 }
 
 async function main(argv: string[]): Promise<number> {
+  if (argv[0] === '_spare') return (await import('../sandbox/spare-keeper.ts')).runSpareKeeper();
   const code = isFromAgor(argv) ? undefined : await (await import('./dispatch.ts')).dispatch(argv);
   return code ?? runLauncher(argv);
 }

@@ -4,7 +4,6 @@ import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
-import { PRESETS } from '../environment/allow.ts';
 import { findMirrors } from '../environment/mirrors/mirrors.ts';
 import { DAEMON_FIX, DAEMON_RISK, isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
 import { listLeases } from '../lease/lease.ts';
@@ -15,6 +14,7 @@ import { readRules, type StoredRule, writeRules } from '../model/stored-rules.ts
 import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { hasOwnWays } from '../protocol/job.ts';
 import { configuredDaemon } from '../settings/agor-config.ts';
+import { PRESETS } from '../settings/presets.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
 function readHosts(word: string, { settings: { home }, flags }: Invocation): string[] {

@@ -2,17 +2,11 @@ import { Exit, Failure } from '../base/failure.ts';
 import { shown } from '../base/table.ts';
 import { parseDuration } from '../base/time.ts';
 import { isId } from '../boxes/store/ids.ts';
-import type { LoadServices } from '../sandbox/services.ts';
 import type { Invocation } from '../settings/settings.ts';
-
-/** What a subcommand is given. `words` are those after its own name. */
-export interface Call extends Invocation {
-  services: LoadServices;
-}
 
 const LONGEST_LABEL = 256;
 
-export function textFlag({ flags }: Call, name: string): string | undefined {
+export function textFlag({ flags }: Invocation, name: string): string | undefined {
   const value = flags[name];
   return typeof value === 'string' ? value : undefined;
 }
@@ -21,7 +15,7 @@ function badValue(name: string, text: string, rule: string): Failure {
   return new Failure(Exit.usage, `--${name} must be ${rule}, but is "${shown(text)}".`, 'Correct it.');
 }
 
-export function numberFlag(call: Call, name: string, least: number, most?: number): number | undefined {
+export function numberFlag(call: Invocation, name: string, least: number, most?: number): number | undefined {
   const text = textFlag(call, name);
   if (text === undefined) return undefined;
   const value = /^\d{1,15}$/.test(text.trim()) ? Number(text) : Number.NaN;
@@ -29,7 +23,7 @@ export function numberFlag(call: Call, name: string, least: number, most?: numbe
   throw badValue(name, text, `a whole number from ${least} ${most === undefined ? 'up' : `to ${most}`}`);
 }
 
-export function durationFlag(call: Call, name: string): number | undefined {
+export function durationFlag(call: Invocation, name: string): number | undefined {
   const text = textFlag(call, name);
   if (text === undefined) return undefined;
   const ms = parseDuration(text);

@@ -1,30 +1,32 @@
-import { stateFolder } from '../agents/folder.ts';
 import { findUserSettings } from '../agents/instructions.ts';
 import { placeOf } from '../agor/commands.ts';
+import { planExecutor } from '../agor/executor-plan.ts';
 import { executorCommand, findExecutor } from '../agor/programs.ts';
 import type { Task } from '../agor/task.ts';
-import { examineHost } from '../agor/turn.ts';
+import { examineTurn } from '../agor/turn.ts';
+import { agentOf } from '../agor/turn-agent.ts';
 import { Failure } from '../base/failure.ts';
 import { findNode } from '../base/node.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { sandboxName } from '../model/layout.ts';
-import { planOf } from '../sandbox/open.ts';
+import { planJob } from '../sandbox/job-plan.ts';
+import { planSandbox } from '../sandbox/plan.ts';
 import { type Preview, previewOf, previewText } from '../sandbox/preview.ts';
-import type { LoadServices } from '../sandbox/services.ts';
 import type { Settings } from '../settings/settings.ts';
-import { planExecutor, taskSpec } from './launch/plan.ts';
+import { specOf } from './launch.ts';
 
 type Warned = Preview & { warnings: string[]; agent_settings?: string[] };
 
-async function previewTask(task: Task, general: Settings, services: LoadServices): Promise<Warned> {
-  const findings = await examineHost(task, general, services, warn);
-  const { settings, workspace } = findings;
-  const found = { ...findings, state: workspace && stateFolder(settings.stateDir, task.user, workspace.worktree) };
-  const sandbox = planOf(taskSpec(task, found), sandboxName(settings.prefix, task.id));
+async function previewTask(task: Task, general: Settings): Promise<Warned> {
+  const turn = await examineTurn(task, general, warn);
+  const { settings } = turn;
+  const agent = await agentOf(turn);
+  const plan = planSandbox(turn, specOf(turn, agent), sandboxName(settings.prefix, task.id));
+  const { command, guest } = planExecutor(turn, plan, agent.folder);
   return {
-    ...previewOf(sandbox, settings, planExecutor(task, found, sandbox)),
+    ...previewOf(plan, settings, planJob(plan, 'task', command, guest)),
     agent_settings: findUserSettings(task.tool, settings),
-    warnings: [...findings.problems.map(({ message }) => message), ...findings.warnings, ...findings.backend.notes],
+    warnings: [...turn.problems.map(({ message }) => message), ...turn.warnings, ...turn.backend.notes],
   };
 }
 
@@ -47,9 +49,8 @@ function previewHost(settings: Settings): Warned {
 }
 
 /** Prints the plan. It creates nothing, and writes nothing to disk. */
-export async function dryRun(task: Task, settings: Settings, services: LoadServices): Promise<number> {
-  const preview =
-    placeOf(task, settings) === 'sandbox' ? await previewTask(task, settings, services) : previewHost(settings);
+export async function dryRun(task: Task, settings: Settings): Promise<number> {
+  const preview = placeOf(task, settings) === 'sandbox' ? await previewTask(task, settings) : previewHost(settings);
   for (const warning of preview.warnings) warn(`warning: ${warning.replace(/^warning: /, '')}`);
   const heading =
     preview.where === 'host' ? 'on the host, after the git guard' : `sandbox ${preview.name} on ${preview.backend}`;

@@ -1,27 +1,27 @@
 import { resolve } from 'node:path';
 import { isatty } from 'node:tty';
+import { shellAgent } from '../agents/shell.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
 import { secretValues } from '../base/redact.ts';
-import { boxSpec, examineHost, requireKey, setUp, warningsOf } from '../boxes/site.ts';
+import { letOthersEnter } from '../boxes/enter.ts';
+import { examineFolder, requireKey, warningsOf } from '../boxes/site.ts';
 import { variablesOf } from '../environment/environment.ts';
-import { describePort, publishPorts } from '../gate/publish.ts';
-import { takeLease, tearDownEarly } from '../lease/owner.ts';
+import { describePort } from '../gate/publish.ts';
 import { sandboxName } from '../model/layout.ts';
 import { newLogPath } from '../model/log-files.ts';
-import type { RunningJob } from '../sandbox/job.ts';
-import { openSandbox, planOf, prepareSandbox } from '../sandbox/open.ts';
-import type { LoadServices } from '../sandbox/services.ts';
-import { keepSummary, placeOfWork } from '../sandbox/summary.ts';
+import { combine } from '../model/spec.ts';
+import { openSandbox } from '../sandbox/open.ts';
+import { planSandbox } from '../sandbox/plan.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { printPreview } from './box/request.ts';
-import { type Call, durationFlag } from './flags.ts';
+import { durationFlag } from './flags.ts';
 import { runInForeground } from './foreground/foreground.ts';
 
 const SHELL = ['/bin/sh', '-c', 'command -v bash >/dev/null && exec bash; exec sh'];
 
-function withShell(call: Call): Call {
+function withShell(call: Invocation): Invocation {
   if (call.rest[0]) return call;
   if (call.rest.length === 0 && isatty(0))
     return { ...call, rest: SHELL, flags: { interactive: true, tty: true, ...call.flags } };
@@ -33,66 +33,41 @@ function withShell(call: Call): Call {
 }
 
 /** `agor-sandbox run`: this process owns the sandbox, as a launcher does, so it goes when we do. */
-export async function run(invocation: Invocation, services: LoadServices): Promise<number> {
-  const call = withShell({ ...invocation, services });
-  const { rest: command } = call;
+export async function run(invocation: Invocation): Promise<number> {
+  const call = withShell(invocation);
   durationFlag(call, 'timeout');
-  const findings = await examineHost(call.settings, resolve(call.words[0] ?? '.'), warn, services);
-  const { settings, backend, workspace } = findings;
+  const site = await examineFolder(call.settings, resolve(call.words[0] ?? '.'), warn);
+  const { settings } = site;
   const name = sandboxName(settings.prefix, undefined);
-  const isAgent = ['claude', 'codex', 'opencode'].includes(command[0] ?? '');
-  const agent = isAgent ? (await import('./box/one-shot/agent.ts')).agentIn(findings, command) : undefined;
-  const specWith = (state: string | undefined) =>
-    agent && state ? agent.spec(boxSpec(findings), state) : boxSpec(findings);
   const variables = await variablesOf(settings, warn);
-  if (settings.dryRun) {
-    return printPreview(
-      findings,
-      [{ label: 'run', admission: 'start', plan: planOf(specWith(agent?.firstFolder), name) }],
-      command,
-    );
-  }
-  await requireKey(findings);
-  for (const warning of warningsOf(findings)) warn(`warning: ${warning}`);
+  if (!settings.dryRun) await requireKey(site);
+  const agent = await shellAgent(site, call.rest);
+  const spec = combine(site.spec, agent.spec);
+  if (settings.dryRun)
+    return printPreview(site, [{ label: 'run', admission: 'start', plan: planSandbox(site, spec, name) }], call.rest);
+  for (const warning of warningsOf(site)) warn(`warning: ${warning}`);
+  if (agent.isSecond)
+    warn('an agent is already at work here, so this one keeps its conversations apart from that one.');
 
   const log = new Log(newLogPath(settings.stateDir, name));
-  log.secrets.hide(backend.key, ...secretValues(variables));
-  const lease = async (state?: string) => {
-    const spec = specWith(state);
-    const prepared = await prepareSandbox(spec, name);
-    const details = {
-      name,
-      kind: 'task' as const,
-      worktree: workspace.worktree,
-      stateFolder: state,
-      logFile: log.file,
-    };
-    return { state, spec, prepared, handle: await takeLease(settings.stateDir, details) };
-  };
-  const { state, spec, prepared, handle } = await (agent ? agent.withState(lease) : lease());
-  log.note(`a command runs in sandbox ${name} on ${backend.name}.`);
-  const about = { name, kind: 'run' as const, task: name, tool: agent?.tool, backend: backend.name };
-  const addToSummary = keepSummary(log.file, { ...about, ...placeOfWork(workspace, settings) });
-  const { plan, secrets } = await openSandbox(spec, prepared, handle, log);
-  const entrance = await setUp(findings, handle, plan, { secrets });
-
-  let running: RunningJob | undefined;
-  const ports = await publishPorts(settings.publish, () => running);
-  if (ports.length > 0) addToSummary({ ports });
+  log.secrets.hide(...secretValues(variables));
+  const about = { kind: 'run' as const, task: name, tool: agent.tool };
+  const sandbox = await openSandbox(
+    site,
+    spec,
+    { name, about, agentFolder: agent.folder, onLeased: agent.onLeased },
+    log,
+  );
+  await letOthersEnter(sandbox, settings);
+  const ports = await sandbox.publish(settings.publish);
   for (const port of ports) warn(describePort(port));
-  const own = agent && state ? await agent.job(entrance, state, ports) : {};
-  const code = await runInForeground(call, entrance, {
+  const code = await runInForeground(call, sandbox, {
+    ...combine(await agent.job(sandbox, ports), { variables }),
     id: name,
-    command,
-    ...own,
-    variables: { ...own.variables, ...variables },
-    key: backend.key,
-    isMain: true,
-    onStart(job) {
-      running = job;
-    },
-    onEnd: (exitCode) => addToSummary({ exitCode }),
+    role: 'run',
+    command: agent.command,
+    onEnd: (exitCode) => sandbox.addToSummary({ exitCode }),
   });
-  await tearDownEarly(handle, (message) => log.say(message));
+  sandbox.close();
   return code;
 }

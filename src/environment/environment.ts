@@ -3,26 +3,22 @@ import { join, resolve } from 'node:path';
 import type { Say } from '../base/output.ts';
 import { contains } from '../base/paths.ts';
 import { findRule } from '../model/rules.ts';
+import type { Spec } from '../model/spec.ts';
 import { repoNames, storedHosts } from '../model/stored-rules.ts';
+import type { Workspace } from '../model/workspace.ts';
+import type { HostPort } from '../net/hosts.ts';
 import { type GuestLink, type HomeFile, PNPM_STORE } from '../protocol/job.ts';
-import { gitAuthorities } from '../repo/git-authorities.ts';
-import { allEntries, type HostGit } from '../repo/host-git.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Needs } from '../sandbox/compose.ts';
 import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import { allowedHosts } from './allow.ts';
 import { fromHome } from './from-home.ts';
 
-/** What the operator's settings give a task's or a box's guest, besides its workspace. */
-export type Environment = Pick<
-  Required<Needs>,
-  'mounts' | 'links' | 'allow' | 'closed' | 'authorities' | 'env' | 'bins' | 'homeFiles'
-> &
-  Pick<Needs, 'pnpmStore'> & {
-    /** The names in `env` that a user may set anew. A toolchain's are not among them: their paths are what is mounted. */
-    defaults: string[];
-  };
+/** What the operator's settings give a guest, besides its workspace. */
+export interface Environment {
+  spec: Spec;
+  /** The variables that a user may set anew. A toolchain's are not among them: their paths are what is mounted. */
+  defaults: string[];
+}
 
 /** The settings of this workspace's repository. */
 export function settingsIn(settings: Settings, workspace: Workspace | undefined): Settings {
@@ -61,27 +57,25 @@ function findPnpmStore(home: string): string | undefined {
 export async function readEnvironment(
   settings: Settings,
   workspace: Workspace | undefined,
-  git: HostGit | undefined,
+  origin: HostPort | undefined,
   say: Say,
 ): Promise<Environment> {
   const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
   const own = wantsHome ? fromHome(settings, workspace?.worktree) : { mounts: [], links: [], env: {}, bins: [] };
   const mirrors = await usableMirrors(settings, workspace, say);
-  const namesAuthority = git && allEntries(git).some(([key]) => key.endsWith('.sslcainfo'));
-  const ofGit = namesAuthority ? gitAuthorities(git, workspace, settings.home) : [];
   // uv's cache is on another mount than the workspace, and it would warn of that at every install.
   const defaults = Object.assign({ UV_LINK_MODE: 'copy' }, ...mirrors.map(({ env }) => env));
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
-  return {
+  const spec = {
     ...own,
-    allow: [...allowedHosts(settings.allow, git?.origin), ...mirrors.flatMap(({ hosts }) => hosts)],
+    allow: [...allowedHosts(settings.allow, origin), ...mirrors.flatMap(({ hosts }) => hosts)],
     closed: settings.daemonAccess === 'open' ? [] : await configuredDaemon(settings.agorHome),
-    authorities: [...ofGit, ...mirrors.flatMap(({ authority }) => authority ?? [])],
+    authorities: mirrors.flatMap(({ authority }) => authority ?? []),
     env: { ...own.env, ...defaults },
-    defaults: Object.keys(defaults),
     homeFiles: mirrors.flatMap(({ files = [] }) => files).filter((file) => !isShown(file)),
     pnpmStore: findPnpmStore(settings.home),
   };
+  return { spec, defaults: Object.keys(defaults) };
 }
 
 /** Sends what package managers download to a folder that lasts. pip, uv and Bun follow the XDG variables. */

@@ -6,21 +6,20 @@ import { findRule, type GatePlan, parseTarget } from '../model/rules.ts';
 import { storedHosts } from '../model/stored-rules.ts';
 import { addressesOf, connectDirectly, isNear } from '../net/addresses.ts';
 import { connectTo } from '../net/connect.ts';
+import type { Scheme } from '../net/host-proxy.ts';
 import { proxyFor, type Target } from '../net/host-proxy.ts';
 import { bareHost, formatHostPort, isThisHost, withBrackets } from '../net/hosts.ts';
 import { tunnelThrough } from '../net/proxy-tunnel.ts';
 import { joinStreams } from '../net/streams.ts';
 import { authorityOf, type Certificate, certificateFor } from './certificate.ts';
 import { type Denial, explainClosed, explainDenial } from './denial.ts';
-import type { Handler, Scheme } from './handler.ts';
+import type { Handler } from './handler.ts';
 import { NetLog } from './net-log.ts';
 import { serveTunnel } from './serve.ts';
 
 export interface GateOptions extends GatePlan {
   stateDir: string;
   logFile?: string;
-  /** Set if the gate puts in the USAi key. It is open as `servers` are, but may lie beyond the host's proxy. */
-  usaiAddress?: string;
   /** The first that matches a request gets it. */
   handlers: Handler[];
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
@@ -199,8 +198,7 @@ export class Gate {
   }
 
   #serverAt(target: Target): string | undefined {
-    const { servers, usaiAddress } = this.#options;
-    return findRule(usaiAddress ? [...servers, usaiAddress] : servers, target);
+    return findRule(this.#options.servers, target);
   }
 
   #hasHandler(target: Target): boolean {

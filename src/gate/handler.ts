@@ -1,9 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import type { Target } from '../net/host-proxy.ts';
+import type { Scheme, Target } from '../net/host-proxy.ts';
 import type { Gate } from './gate.ts';
-
-export type Scheme = 'http' | 'https';
 
 /** A request of the guest that the gate has read, whether it came through a tunnel or named a whole URL. */
 export interface Asked {

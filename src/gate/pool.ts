@@ -2,11 +2,10 @@ import { Agent } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { PROBE_MS } from '../net/connect.ts';
-import type { Target } from '../net/host-proxy.ts';
+import type { Scheme, Target } from '../net/host-proxy.ts';
 import { formatHostPort } from '../net/hosts.ts';
 import { secure } from '../net/tls.ts';
 import type { Gate } from './gate.ts';
-import type { Scheme } from './handler.ts';
 import { RefusalError } from './relay.ts';
 
 /* The gate's connections for requests that it has read. Each connection of the guest has one to a server at a time. */

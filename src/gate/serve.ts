@@ -5,12 +5,12 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { errorCode } from '../base/failure.ts';
 import { within } from '../base/time.ts';
-import type { Target } from '../net/host-proxy.ts';
+import type { Scheme, Target } from '../net/host-proxy.ts';
 import { splitUrl } from '../net/http.ts';
 import { createProxyServer } from '../net/upgrade.ts';
 import { UNCHANGED } from './forward.ts';
 import type { Gate, Refusal } from './gate.ts';
-import type { Asked, Scheme } from './handler.ts';
+import type { Asked } from './handler.ts';
 import { RefusalError, refusalOf, refuse, refuseByHand } from './relay.ts';
 
 /* Reads a guest's connection as HTTP, and gives each request to its handler. */

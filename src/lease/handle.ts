@@ -9,10 +9,6 @@ import { type Group, type Lease, readLease, withLease, writeLease } from './leas
 export class LeaseHandle {
   readonly stateDir: string;
   readonly name: string;
-  /** The marks of the groups that this handle has seen to their end. */
-  readonly ended: string[] = [];
-  /** Its owner has done the teardown itself, or has handed the lease on. */
-  needsNoTeardown = false;
 
   constructor(stateDir: string, name: string) {
     this.stateDir = stateDir;
@@ -57,7 +53,7 @@ export class LeaseHandle {
       return start(argv, { ...options, env, beforeRun, isSupervised: how.graceMs !== undefined });
     });
     const exited = child.exited.then(async (code) => {
-      if (group?.tree && (await stopGroup({ ...group, graceMs: undefined }))) this.ended.push(mark);
+      if (group?.tree) await stopGroup({ ...group, graceMs: undefined });
       return code;
     });
     return { ...child, exited };

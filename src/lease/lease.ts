@@ -7,7 +7,7 @@ import { tryLstat } from '../base/paths.ts';
 import { optionalText, processSchema, readRecord, textList, textMap } from '../base/record.ts';
 import { COPY_KINDS, copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../model/copies.ts';
 import { withLock } from '../model/lock.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
 
 const groupSchema = z.object({
   ...processSchema.shape,
@@ -36,7 +36,7 @@ const leaseSchema = z.object({
   logFile: optionalText,
   groups: z.array(groupSchema),
   folders: textList,
-  plan: z.optional(z.custom<SandboxPlan>((plan) => removablePlan.safeParse(plan).success)),
+  plan: z.optional(z.custom<Plan>((plan) => removablePlan.safeParse(plan).success)),
   /** The backend's variables when the sandbox was made. */
   env: z.optional(textMap),
   /** The backend has been asked to create something. */
@@ -52,8 +52,12 @@ export type Group = z.infer<typeof groupSchema>;
 /** All that has to be undone for one sandbox. Each thing is written here before it is made. */
 export type Lease = z.infer<typeof leaseSchema>;
 
+export function leasesDir(stateDir: string): string {
+  return join(stateDir, 'leases');
+}
+
 export function leaseFile(stateDir: string, name: string): string {
-  return join(stateDir, 'leases', `${name}.json`);
+  return join(leasesDir(stateDir), `${name}.json`);
 }
 
 function readFrom(file: string, name: string): Lease | undefined {
@@ -108,7 +112,7 @@ export function withLease<T>(
 export function listLeases(stateDir: string): { leases: Lease[]; damaged: Failure[] } {
   const leases: Lease[] = [];
   const damaged: Failure[] = [];
-  const names = listDir(join(stateDir, 'leases')).flatMap((file) => /^(.*)\.json$/.exec(file)?.[1] ?? []);
+  const names = listDir(leasesDir(stateDir)).flatMap((file) => /^(.*)\.json$/.exec(file)?.[1] ?? []);
   for (const name of new Set([...names, ...copiesOf(stateDir, 'lease')])) {
     try {
       const lease = readLease(stateDir, name);

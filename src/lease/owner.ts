@@ -5,16 +5,15 @@ import { onExit } from 'signal-exit';
 import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { makePrivateDir } from '../base/files.ts';
 import { basicEnv } from '../base/host-env.ts';
-import { type Say, warn } from '../base/output.ts';
+import { warn } from '../base/output.ts';
 import { ownProgram } from '../base/package.ts';
 import { ancestors, tryLstat } from '../base/paths.ts';
-import { identify, isAlive, signal } from '../base/processes.ts';
+import { identify, isAlive } from '../base/processes.ts';
 import { startDetached } from '../base/spawn.ts';
 import { sleepSync } from '../base/time.ts';
 import { COPY_KINDS, copyFile } from '../model/copies.ts';
 import { runDirOf } from '../model/layout.ts';
 import { abandonLocks } from '../model/lock.ts';
-import { teardown } from '../sandbox/teardown.ts';
 import { killGroupNow } from './groups.ts';
 import { LeaseHandle } from './handle.ts';
 import { type Lease, readLease, writeLease } from './lease.ts';
@@ -50,8 +49,9 @@ function makeWay(stateDir: string, name: string): void {
 /**
  * Ties the teardown of a lease to the end of this process. A detached watchdog runs it when its stdin gets a line or
  * closes, which covers SIGKILL. On every other exit the hook sets it off and waits, so the caller finds nothing left.
+ * Returns the way to run that hook early. A lease that has passed to another owner is left alone.
  */
-export async function guaranteeTeardown(stateDir: string, name: string, isDone = () => false): Promise<void> {
+export async function guaranteeTeardown(stateDir: string, name: string): Promise<() => void> {
   const { pid, started } = identify(process.pid);
   const [node = '', ...args] = [...ownProgram('watchdog'), stateDir, name, String(pid), started];
   const env = basicEnv();
@@ -62,8 +62,7 @@ export async function guaranteeTeardown(stateDir: string, name: string, isDone =
     stderr: 'inherit',
   });
   const id = identify(watchdog.pid);
-  onExit(() => {
-    if (isDone()) return void (isAlive(id) && signal(id.pid, 'SIGKILL'));
+  const tearDown = () => {
     makeWay(stateDir, name);
     if (!isAlive(id)) {
       spawnSync(node, args, { env, stdio: ['ignore', 'ignore', 'inherit'], timeout: WAIT_MS });
@@ -73,7 +72,18 @@ export async function guaranteeTeardown(stateDir: string, name: string, isDone =
     const deadline = Date.now() + WAIT_MS;
     while (isAlive(id) && Date.now() < deadline) sleepSync(3);
     if (isAlive(id)) warn(`sandbox ${name} is still being removed, in the background.`);
-  });
+  };
+  const removeHook = onExit(tearDown);
+  return () => {
+    tearDown();
+    removeHook();
+  };
+}
+
+/** A lease of this process's own. `close` returns once its sandbox has been removed. */
+export interface Owned {
+  lease: LeaseHandle;
+  close(): void;
 }
 
 export type LeaseDetails = Pick<Lease, 'name' | 'kind' | 'worktree' | 'taskId' | 'stateFolder' | 'logFile' | 'spare'>;
@@ -92,7 +102,7 @@ export async function inStateDir<T>(stateDir: string, work: () => T | Promise<T>
 }
 
 /** Makes this process the owner of a new, still empty lease. The process must end with `process.exit`. */
-export async function takeLease(stateDir: string, details: LeaseDetails): Promise<LeaseHandle> {
+export async function takeLease(stateDir: string, details: LeaseDetails): Promise<Owned> {
   const owner = identify(process.pid);
   const lease: Lease = {
     version: 1,
@@ -102,28 +112,9 @@ export async function takeLease(stateDir: string, details: LeaseDetails): Promis
     groups: [],
     folders: [runDirOf(stateDir, details.name)],
   };
-  const handle = new LeaseHandle(stateDir, details.name);
-  await inStateDir(stateDir, async () => {
-    await guaranteeTeardown(stateDir, details.name, () => handle.needsNoTeardown);
+  return inStateDir(stateDir, async () => {
+    const close = await guaranteeTeardown(stateDir, details.name);
     writeLease(stateDir, lease);
+    return { lease: new LeaseHandle(stateDir, details.name), close };
   });
-  return handle;
-}
-
-/**
- * At an ordinary end, removes a sandbox that is only processes and folders, which spares starting the watchdog's Node.
- * If this is cut short, or the backend has something to remove, the watchdog does it as ever.
- */
-export async function tearDownEarly(handle: LeaseHandle, say: Say): Promise<void> {
-  const { stateDir, name, ended } = handle;
-  try {
-    const lease = readLease(stateDir, name);
-    const hasCopies = COPY_KINDS.every((kind) => tryLstat(copyFile(stateDir, name, kind)));
-    if (!lease || !hasCopies || lease.plan?.remove) return;
-    const { result, messages } = await teardown(stateDir, name, lease.owner, ended);
-    handle.needsNoTeardown = result === 'removed';
-    for (const message of result === 'kept' ? messages.slice(0, -1) : messages) say(message);
-  } catch {
-    // The watchdog meets the same fault, and reports it.
-  }
 }

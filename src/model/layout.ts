@@ -26,6 +26,10 @@ export function guestLauncher(runDir: string): string {
   return join(guestDir(runDir), 'launcher.cjs');
 }
 
+export function jobFile(runDir: string, id: string): string {
+  return join(guestDir(runDir), `${id}.json`);
+}
+
 export function contextFile(runDir: string): string {
   return join(guestDir(runDir), 'context.md');
 }

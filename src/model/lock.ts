@@ -65,14 +65,17 @@ async function acquire(lock: string, patienceMs: number): Promise<(() => void) |
   };
 }
 
-/** Runs `work` while no other process holds the lock `name` of this state folder. It is not re-entrant. */
-export async function withLock<T>(stateDir: string, name: string, work: () => T | Promise<T>): Promise<T> {
+/** Waits until no other process holds the lock `name`, and returns the way to let go. It is not re-entrant. */
+export async function takeLock(stateDir: string, name: string): Promise<() => void> {
   const lock = join(stateDir, 'locks', name);
   const release = await acquire(lock, PATIENCE_MS);
-  if (!release) {
-    const what = `process ${listDir(lock)[0]?.split('_')[0]} has held ${lock} for over ${formatDuration(PATIENCE_MS)}.`;
-    throw new Failure(Exit.sandbox, what, 'Wait for it, or end it.');
-  }
+  if (release) return release;
+  const what = `process ${listDir(lock)[0]?.split('_')[0]} has held ${lock} for over ${formatDuration(PATIENCE_MS)}.`;
+  throw new Failure(Exit.sandbox, what, 'Wait for it, or end it.');
+}
+
+export async function withLock<T>(stateDir: string, name: string, work: () => T | Promise<T>): Promise<T> {
+  const release = await takeLock(stateDir, name);
   try {
     return await work();
   } finally {

@@ -1,22 +1,13 @@
 import type { HostPort } from '../net/hosts.ts';
 import type { ClosedPort, Forward, GateAddress, GuestLink, HomeFile } from '../protocol/job.ts';
-import type { WritableFolders } from '../repo/guard/writable.ts';
-import type { Mount } from '../settings/settings.ts';
 import type { GatePlan } from './rules.ts';
+import type { Secret } from './secrets.ts';
+import type { Endpoint, Mount } from './spec.ts';
+import type { WritableFolders } from './workspace.ts';
 
 /** A mount that may come from another path of the host. */
 export interface Bind extends Mount {
   source?: string;
-}
-
-/** A server that the guest must be able to dial at this very address, such as the daemon. */
-export interface Endpoint {
-  host: string;
-  port: number;
-  /** The gate decides it and logs it, on every backend. */
-  viaGate?: boolean;
-  /** If set, the job fails unless it answers. */
-  probe?: 'http' | 'https';
 }
 
 /** What a sandbox must hold and reach, in no backend's terms. */
@@ -26,8 +17,8 @@ export interface SandboxRequest {
   runDir: string;
   /** Checked, at real paths. A mount may be a single file. */
   mounts: Mount[];
-  /** The folder of the repository's worktree records, and the git directory and worktree that it is shielded from. */
-  records?: { folder: string; gitDir: string; worktree: string };
+  /** The folder of the repository's worktree records, and those of the worktrees that lie inside this one. */
+  records?: { folder: string; nested: string[] };
   /** The symbolic links that the guest launcher will make, so that other spellings of the mounts work. */
   links: GuestLink[];
   endpoints: Endpoint[];
@@ -46,8 +37,8 @@ export interface Step {
   /** The step's name in messages. */
   what: string;
   argv: string[];
-  /** Stdin is /dev/null otherwise: acq's create would eat a payload, and hangs on an open pipe. */
-  stdin?: 'usai-key';
+  /** A secret for its stdin, which is /dev/null otherwise: acq's create would eat a payload, and hangs on an open pipe. */
+  stdin?: Secret;
   timeoutMs: number;
   /** While it fails with these words it is tried again, up to its time limit. */
   waitsOut?: string;
@@ -89,7 +80,11 @@ export interface BackendPlan {
   direct?: string[];
   alsoOpen?: string[];
   /** The backend's own data, which only its driver reads. */
-  jail?: unknown;
+  own?: unknown;
+  /** Mounts are as fast as the host's own disk. */
+  hasFastMounts?: boolean;
+  /** Each job can mount more, at any path. Other worktrees' records are then beyond the guest, even one with root. */
+  takesBinds?: boolean;
   /** What every job in this sandbox starts from. */
   guest: {
     node: string;
@@ -105,7 +100,9 @@ export interface BackendPlan {
 }
 
 /** Everything needed to create, use and remove one sandbox. It is plain data without secrets, and is kept in the lease. */
-export interface SandboxPlan extends BackendPlan {
+export interface Plan extends BackendPlan {
+  /** A sandbox whose plan has another can be listed and removed, but not entered. */
+  format: typeof PLAN_FORMAT;
   name: string;
   backend: string;
   runDir: string;
@@ -116,8 +113,23 @@ export interface SandboxPlan extends BackendPlan {
   guard?: WritableFolders;
   /** What `--hide` keeps from every job. */
   hide?: { worktree: string; globs: string[] };
-  /** Missing in a plan from before the gate, whose rules are `allow`. */
-  gate?: GatePlan;
+  gate: GatePlan;
   /** How long a job may take to start. */
-  startTimeoutMs?: number;
+  startTimeoutMs: number;
+}
+
+export const PLAN_FORMAT = 2;
+
+/** Where nothing is created, a sandbox is only folders, and exists only while a job runs in it. */
+export function isCreatedAhead({ create }: BackendPlan): boolean {
+  return create.length > 0;
+}
+
+/** The secrets that a plan names, whether for the gate or for the backend. */
+export function secretsIn({ gate, create }: Plan): Secret[] {
+  return [
+    ...(gate.secrets ?? []),
+    ...(gate.usai ? [gate.usai.key] : []),
+    ...create.flatMap(({ stdin }) => stdin ?? []),
+  ];
 }

@@ -1,9 +1,7 @@
-import { Exit, Failure } from '../base/failure.ts';
+import { Failure } from '../base/failure.ts';
 import { digest } from '../base/ids.ts';
-import type { Scheme } from '../gate/handler.ts';
-import type { Target } from '../net/host-proxy.ts';
+import type { Scheme, Target } from '../net/host-proxy.ts';
 import { formatHostPort, urlHostPort } from '../net/hosts.ts';
-import type { Settings } from '../settings/settings.ts';
 import { readKeyFile } from './key-file.ts';
 import { findRule } from './rules.ts';
 
@@ -12,8 +10,9 @@ export interface Secret {
   name: string;
   /** Rules, as for `--allow`. One without a port means 443. */
   hosts: string[];
-  /** It is read for each request. A secret that is not in a file has a `value`, and is in no plan. */
+  /** It is read for each request. With no file and no `value`, it is the host's variable of that name. */
   file?: string;
+  /** A secret that has this is in no plan. */
   value?: string;
   /** Its user saved an `http://` address for it, so it goes to `hosts` without TLS, and only so. */
   isCleartext?: boolean;
@@ -21,6 +20,11 @@ export interface Secret {
   header?: string;
   /** One that only this job knows, in place of the one for its name. */
   placeholder?: string;
+}
+
+/** With no file, the key is in the variable USAI_API_KEY. */
+export function usaiKey(file: string | undefined, hosts: string[] = []): Secret {
+  return { name: 'USAI_API_KEY', hosts, file };
 }
 
 /** The same in every sandbox, so that a tool can keep it between turns. */
@@ -42,27 +46,21 @@ export function isBound(
   return findRule(rules, target) !== undefined;
 }
 
+/** The values that can be read now, for keeping them out of logs. */
+export function valuesOf(secrets: Secret[]): string[] {
+  return secrets.flatMap(({ name, file, value = process.env[name]?.trim() }) => {
+    const found = file === undefined ? value : readKeyFile(file, name);
+    return typeof found === 'string' ? found : [];
+  });
+}
+
 /** Where a secret for this URL may go. */
 export function boundTo(url: string): Pick<Secret, 'hosts' | 'isCleartext'> {
   return { hosts: [formatHostPort(urlHostPort(url))], isCleartext: /^http:/i.test(url) };
 }
 
-export function readValue({ name, file, value = '' }: Secret): string {
+export function readValue({ name, file, value = process.env[name]?.trim() ?? '' }: Secret): string {
   const key = file === undefined ? value : readKeyFile(file, name === 'USAI_API_KEY' ? undefined : name);
   if (key instanceof Failure) throw key;
   return key;
-}
-
-/** Why a secret of the settings, or the key that `--usai-for` needs, cannot be read. */
-export function keyProblems({ secret, usaiKeyFile }: Settings, needsUsai: boolean): Failure[] {
-  const missing = new Failure(
-    Exit.setup,
-    '--usai-for needs a USAi key.',
-    'Name a file that holds it with --usai-key-file, or set USAI_API_KEY.',
-  );
-  const usai =
-    usaiKeyFile === undefined ? process.env.USAI_API_KEY?.trim() || missing : needsUsai && readKeyFile(usaiKeyFile);
-  return [...secret.map(({ name, file }) => readKeyFile(file, name)), needsUsai && usai].filter(
-    (value) => value instanceof Failure,
-  );
 }

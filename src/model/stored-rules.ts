@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { writeAtomic } from '../base/files.ts';
 import { contains, realPath } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import type { Workspace } from './workspace.ts';
 
 /* The rules of `agor-sandbox allow`. They are kept in the state folder, where every sandbox's gate reads them. */
 

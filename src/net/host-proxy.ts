@@ -25,3 +25,5 @@ export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL 
   const variable = `${scheme.toUpperCase()}_PROXY`;
   throw new Error(`its proxy is not an HTTP one: set ${variable} to http://HOST:PORT, with a login's # or / as %XX`);
 }
+
+export type Scheme = 'http' | 'https';

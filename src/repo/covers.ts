@@ -4,7 +4,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
 import { ancestors, isDirectory, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
-import type { Bind, SandboxPlan } from '../model/plan.ts';
+import type { Bind, Plan } from '../model/plan.ts';
 import { git } from './git.ts';
 import { findHidden, isNamedBy } from './hidden.ts';
 
@@ -14,7 +14,7 @@ const MOST_HIDDEN = 1000;
  * The read-only mounts that cover what `--hide` names. An untracked file looks empty. A tracked one shows what git
  * has of it, which the guest can read anyway, so that no commit takes it for changed.
  */
-export async function coverHidden({ hide, runDir }: SandboxPlan, say: Say): Promise<Bind[]> {
+export async function coverHidden({ hide, runDir }: Plan, say: Say): Promise<Bind[]> {
   if (!hide) return [];
   const { worktree, globs } = hide;
   const listed = await git(['-c', 'safe.directory=*', 'ls-files', '--stage', '-z'], worktree);

@@ -1,9 +1,9 @@
 import { expandPath } from '../base/paths.ts';
 import type { ToolAuthority } from '../model/rules.ts';
+import type { Workspace } from '../model/workspace.ts';
 import { formatHostPort, isWebUrl, urlHostPort } from '../net/hosts.ts';
 import { originAddress } from './git.ts';
 import { allEntries, type HostGit, isInWorkspace } from './host-git.ts';
-import type { Workspace } from './workspace.ts';
 
 /** `http.URL.sslCAInfo` is for that URL's host, and `http.sslCAInfo` for the origin's. */
 export function gitAuthorities(git: HostGit, workspace: Workspace | undefined, home: string): ToolAuthority[] {

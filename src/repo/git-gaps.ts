@@ -2,11 +2,11 @@ import { existsSync, readlinkSync } from 'node:fs';
 import { basename, dirname, relative, resolve } from 'node:path';
 import { contains, expandPath, isDirectory, realPath } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
+import type { Workspace } from '../model/workspace.ts';
+import { isShown } from '../settings/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 import { missingLfsStorage, usesLfs } from './guest-git.ts';
 import { type HostGit, isInWorkspace, lastValue } from './host-git.ts';
-import { isShown } from './mounts.ts';
-import type { Workspace } from './workspace.ts';
 
 /* What a repository keeps outside its own folders. Git passes over it in silence when it is missing. */
 

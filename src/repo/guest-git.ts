@@ -3,14 +3,15 @@ import { listDir, readText } from '../base/files.ts';
 import { expandPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 import { isBound } from '../model/secrets.ts';
+import type { Workspace } from '../model/workspace.ts';
 import { formatHostPort } from '../net/hosts.ts';
 import type { HomeFile } from '../protocol/job.ts';
+import { isShown } from '../settings/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 import { originAddress, type Remote } from './git.ts';
 import { belongsToGit, isPreference, renderConfig } from './git-settings.ts';
 import { allEntries, type Entry, type HostGit, isInWorkspace, lastValue } from './host-git.ts';
-import { isShown } from './mounts.ts';
-import { readPointer, type Workspace } from './workspace.ts';
+import { readPointer } from './workspace.ts';
 
 /* The guest's git gets the user's own settings as its global ones, so a repository's settings still outrank them. */
 

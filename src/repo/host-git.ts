@@ -1,9 +1,9 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { contains, expandPath, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import type { Workspace } from '../model/workspace.ts';
 import type { Settings } from '../settings/settings.ts';
 import { git, parseRemote, type Remote } from './git.ts';
 import { resolveSshOrigin } from './ssh-origin.ts';
-import type { Workspace } from './workspace.ts';
 
 export type Entry = [key: string, value: string];
 

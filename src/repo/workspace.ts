@@ -1,21 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
-import { ancestors, contains, isDirectory, type Link, linksAlong, realPath, tryLstat } from '../base/paths.ts';
+import { ancestors, contains, isDirectory, linksAlong, realPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
-
-/** A checked working directory. Every path is real. */
-export interface Workspace {
-  worktree: string;
-  /** The repository's own git directory. Undefined for a plain folder. */
-  gitDir?: string;
-  /** For a linked worktree: its folder under the git directory's `worktrees/`. */
-  record?: string;
-  /** Object stores of other repositories that this one reads. */
-  borrowed: string[];
-  /** Symbolic links that the directory's name and git's pointers pass through. */
-  links: Link[];
-}
+import type { Workspace } from '../model/workspace.ts';
 
 /** The folders whose repositories may be mounted, or `any` when a person named the directory. */
 export type Roots = string[] | 'any';

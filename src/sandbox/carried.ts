@@ -3,9 +3,6 @@ import { finished } from 'node:stream/promises';
 import type { Sink } from '../base/spawn.ts';
 import type { StdioStreams } from '../gate/channel.ts';
 
-/** Makes descriptor 5, which is one socket, the program's stdin and stdout. */
-export const STDIO_AS_CHANNEL = ['/bin/sh', '-c', 'exec "$@" <&5 >&5 5<&-', 'agor-sandbox'];
-
 /** The host's side of a command's stdio, where that travels in the channel. */
 export function carryStdio(input: string | Readable | undefined, stdout: Sink, stderr: Sink) {
   const streams: StdioStreams = new Map();

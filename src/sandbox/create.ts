@@ -10,10 +10,11 @@ import { writeAll } from '../base/output.ts';
 import { lastWords } from '../base/spawn.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import { guestDir } from '../model/layout.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import { readValue } from '../model/secrets.ts';
 import { runStep } from '../model/step.ts';
 
-function writeFolders(plan: SandboxPlan): void {
+function writeFolders(plan: Plan): void {
   makePrivateDir(plan.runDir);
   for (const folder of plan.keptFolders) mkdirSync(folder, { recursive: true });
   for (const folder of plan.folders) mkdirSync(folder, { mode: 0o700 });
@@ -41,12 +42,7 @@ function relayTo(log: Log): (stream: string, chunk: Buffer) => void {
 }
 
 /** Carries out a plan up to the point where jobs can run. Whatever happens, the lease knows what to undo. */
-export async function createSandbox(
-  handle: LeaseHandle,
-  plan: SandboxPlan,
-  key: string | undefined,
-  log: Log,
-): Promise<void> {
+export async function createSandbox(handle: LeaseHandle, plan: Plan, log: Log): Promise<void> {
   await handle.whileOpen((lease, save) => {
     Object.assign(lease, { plan, env: backendEnv(), created: true, folders: [...plan.folders, ...lease.folders] });
     save();
@@ -55,7 +51,7 @@ export async function createSandbox(
   const options = { env: { ...inheritedEnv(), ...plan.env }, onOutput: relayTo(log) };
   let said = '';
   for (const step of plan.create) {
-    const input = step.stdin && `${key}\n`;
+    const input = step.stdin && `${readValue(step.stdin)}\n`;
     const attempt = () => runStep(step, { ...options, input }, (argv, how) => handle.start(argv, how));
     const deadline = Date.now() + step.timeoutMs;
     let result = await attempt();

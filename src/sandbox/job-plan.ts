@@ -1,6 +1,5 @@
-import { join } from 'node:path';
-import { guestDir, guestLauncher } from '../model/layout.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import { guestLauncher, jobFile } from '../model/layout.ts';
+import type { Plan } from '../model/plan.ts';
 import type { Job } from '../protocol/job.ts';
 
 /** One command in a sandbox, as plain data without secrets. */
@@ -11,15 +10,13 @@ export interface JobPlan {
   argv: string[];
 }
 
+/** What a caller can ask of the guest launcher. */
+export type GuestPart = Partial<Omit<Job, 'forwards'>>;
+
 /** `id` must be unique among this sandbox's jobs. */
-export function planJob(
-  sandbox: SandboxPlan,
-  id: string,
-  command: string[],
-  own: Partial<Omit<Job, 'forwards'>>,
-): JobPlan {
+export function planJob(sandbox: Plan, id: string, command: string[], own: GuestPart): JobPlan {
   const { node, links, forwards, pnpmStore, path = [], homeFiles = [] } = sandbox.guest;
-  const file = join(guestDir(sandbox.runDir), `${id}.json`);
+  const file = jobFile(sandbox.runDir, id);
   return {
     file,
     job: {

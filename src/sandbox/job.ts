@@ -1,231 +1,135 @@
-import { closeSync, copyFileSync, writeFileSync } from 'node:fs';
-import { type Duplex, PassThrough, type Readable, type Writable } from 'node:stream';
+import { closeSync } from 'node:fs';
+import { type Duplex, PassThrough, type Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
-import { Exit, type Failure } from '../base/failure.ts';
+import { Exit } from '../base/failure.ts';
 import { inheritedEnv } from '../base/host-env.ts';
-import type { Say } from '../base/output.ts';
 import { identify } from '../base/processes.ts';
-import { secretValues } from '../base/redact.ts';
 import { signalExitCode } from '../base/signals.ts';
-import type { Sink } from '../base/spawn.ts';
 import { formatDuration, within } from '../base/time.ts';
-import type { Channel } from '../gate/channel.ts';
-import { serveChannel } from '../gate/channel.ts';
-import type { GateEvent } from '../gate/gate.ts';
+import { type Channel, serveChannel } from '../gate/channel.ts';
 import { expectChannel } from '../gate/port.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { guestFiles } from '../model/layout.ts';
-import type { Bind, SandboxPlan } from '../model/plan.ts';
-import { cutOff, timedOut } from '../model/step.ts';
-import { LINGER_MS, type Order, type Status } from '../protocol/job.ts';
+import type { Plan } from '../model/plan.ts';
+import { LINGER_MS, type Order } from '../protocol/job.ts';
 import { coverHidden } from '../repo/covers.ts';
-import { diagnose } from './diagnose.ts';
-import { gateFor, type JobSecrets } from './job-gate.ts';
-import type { JobPlan } from './job-plan.ts';
-import type { Writer } from './writing.ts';
+import { carryStdio } from './carried.ts';
+import { type Evidence, explainExit } from './explain.ts';
+import { killJob, newJobId, writeJobFile } from './job-file.ts';
+import { gateFor } from './job-gate.ts';
+import { planJob } from './job-plan.ts';
+import { Reports } from './job-reports.ts';
+import { isMain, type JobEnd, type JobOptions, type RunningJob } from './job-types.ts';
+import { beginWriting, holderOf } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
+/** A task that exits kills its visitors a moment before its teardown marks the lease. */
+const CLOSING_MS = 1000;
+const MOST_SAID = 4096;
 const UNSENT = `the command left data that the other end of a connection took none of for ${formatDuration(LINGER_MS)}, so it was dropped. Have the command wait for an answer.`;
 
-export interface JobIo extends JobSecrets {
-  input?: string | Readable;
-  /** Variables for the guest that must be in no file and no argv. */
-  secrets?: Record<string, string>;
-  /** Further values that must not reach the log of connections. */
-  hidden?: (string | undefined)[];
-  binds?: Bind[];
-  /** The git guard watches the repository for it. */
-  writer?: Writer;
-  /** It lasts as long as the sandbox. */
-  isMain?: boolean;
-  stdout: Sink;
-  stderr: Sink;
-  say: Say;
-  onEvent?: (event: GateEvent) => void;
-  quiet?: string[];
-  onListening?(port: number): void;
-}
-
-export interface JobEnd {
-  code: number;
-  /** Set if the command never ran, or the sandbox failed under it. */
-  failure?: Failure;
-}
-
-export interface RunningJob {
-  /** Resolves when the command is about to run. It never does for a job that fails first. */
-  started: Promise<void>;
-  ended: Promise<JobEnd>;
-  /** False if the guest launcher is not listening. */
-  send(order: Order): boolean;
-  /** Joins a connection of the host to a port of the guest's loopback. */
-  passIn(socket: Duplex, port: number): void;
-  /** Passes SIGTERM to the command, and waits at most two seconds for it to end. */
-  stop(): Promise<void>;
-  /** Ends the command in a sandbox that stays. `killInside` ends all that it started, or rejects. */
-  kill(killInside: () => Promise<void>): Promise<void>;
-}
-
-function sendSecretsAndInput(stdin: Writable, { input, secrets = {} }: JobIo): void {
-  const json = JSON.stringify(secrets);
+/** The variables go ahead of the input, as JSON after its length. */
+function withVariables({ input, variables }: JobOptions): Readable {
+  const [stdin, json] = [new PassThrough(), JSON.stringify(variables)];
   stdin.write(Buffer.byteLength(json).toString(16).padStart(8, '0') + json);
-  if (typeof input === 'object') input.pipe(stdin);
-  else stdin.end(input);
+  return typeof input === 'object' ? input.pipe(stdin) : stdin.end(input);
 }
 
-/** Runs a command in a sandbox that exists, through the guest launcher. */
-export async function startJob(
-  handle: LeaseHandle,
-  sandbox: SandboxPlan,
-  plan: JobPlan,
-  io: JobIo,
-): Promise<RunningJob> {
-  const { guest, runDir } = sandbox;
-  const { stateDir } = handle;
-  const driver = await driverOf(sandbox.backend);
-  const gate = await gateFor(sandbox, driver, stateDir, io);
-  const statuses: Status[] = [];
+/** Asks the driver for a transport, writes the job's file, and starts the transport's program in the lease. */
+export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions): Promise<RunningJob> {
+  const { stateDir } = lease;
+  const id = newJobId(job);
+  const planned = planJob(plan, id, job.command, job.guest ?? {});
+  const [driver, gate] = await Promise.all([driverOf(plan.backend), gateFor(plan, stateDir, job)]);
+  const secretsOnStdin = Object.keys(job.variables ?? {}).length > 0;
+  const reports = new Reports(job.onListening);
   let channel: Channel | undefined;
-  let onStarted = () => {};
-  const started = new Promise<void>((resolve) => {
-    onStarted = resolve;
-  });
-  let carriedCode: number | undefined;
-  let hasDropped = false;
-  const onStatus = (status: Status) => {
-    if (status.event === 'exited') carriedCode = status.code;
-    else if (status.event === 'unsent') hasDropped = true;
-    else if (status.event === 'listening') io.onListening?.(status.port);
-    // A guest could send them without end, so only the first ten and the latest are kept.
-    else statuses.splice(10, 1, status);
-    if (status.event === 'started') onStarted();
+  const serve = (socket: Duplex) => {
+    channel = serveChannel(socket, { ...gate.options, logFile }, (status) => reports.take(status), carried?.streams);
   };
-  // A guest launcher changes no file before it has read its secrets, so a jail can start while the baseline is taken.
-  const startsEarly = io.writer !== undefined && driver.channel === 'descriptor';
-  const stdin = startsEarly || Object.keys(io.secrets ?? {}).length > 0 ? new PassThrough() : undefined;
-  const input = stdin ?? io.input;
-  const carriesStdio = driver.carriesStdio?.(plan.job, sandbox);
-  const carrier = carriesStdio ? await import('./carried.ts') : undefined;
-  const carried = carrier?.carryStdio(input, io.stdout, io.stderr);
-  const openChannel = async (socket: Duplex) => {
-    // The gate is loaded while the guest starts.
-    await new Promise(setImmediate);
-    if (socket.destroyed) return;
-    const hidden = [io.key, ...secretValues(io.secrets ?? {}), ...(io.hidden ?? [])];
-    const options = {
-      ...gate.options,
+
+  const writer = job.role === 'resident' ? undefined : await beginWriting(lease, plan, holderOf(plan, id));
+  const covers = plan.hide ? await coverHidden(plan, job.say) : [];
+  const { transport, dialled, logFile, kind } = await lease.whileOpen(async ({ env, logFile, kind }) => {
+    const transport = await driver.connect(plan, {
       stateDir,
-      logFile: lease.logFile,
-      hidden,
-      say: io.say,
-      onEvent: io.onEvent,
-      quiet: io.quiet,
-    };
-    channel = serveChannel(socket, options, onStatus, carried?.streams);
-  };
-  const job = {
-    ...plan.job,
-    env: { ...plan.job.env, ...gate.env },
-    forwards: plan.job.forwards.filter(({ isOptional }) => io.isMain || !isOptional),
-    closed: io.isMain ? guest.closed : undefined,
-    umask: process.umask(),
-    trust: gate.trust,
-    carriesStdio,
-    secretsOnStdin: stdin !== undefined,
-  };
-  if (!startsEarly) await io.writer?.begin();
-  const covers = sandbox.hide ? await coverHidden(sandbox, io.say) : [];
-  const { call, lease, dialled } = await handle.whileOpen(async (lease) => {
-    // A box from before the gate has a guest launcher that cannot speak to it.
-    if (!sandbox.gate) for (const [from, to] of Object.entries(guestFiles(runDir))) copyFileSync(from, to);
-    const dialled = guest.channel && (await expectChannel(runDir, openChannel));
-    writeFileSync(plan.file, JSON.stringify({ ...job, channel: dialled && { ...guest.channel, ...dialled.key } }));
-    const call = await driver.callFor(sandbox, {
-      stateDir,
-      argv: plan.argv,
-      binds: [...(io.binds ?? []), ...(io.writer?.makeBinds() ?? []), ...covers],
+      argv: planned.argv,
+      env: { ...inheritedEnv(), ...env, ...plan.env },
+      binds: [...(job.binds ?? []), ...(writer?.makeBinds() ?? []), ...covers],
       trust: gate.trust,
-      isMain: io.isMain === true,
+      isMain: isMain(job),
+      isFromShell: job.role === 'run' || job.role === 'command',
     });
-    return { lease, call, dialled };
+    const dialled = plan.guest.channel && (await expectChannel(plan.runDir, serve));
+    writeJobFile(plan, planned, job, {
+      env: gate.env,
+      trust: [...(transport.missingAuthorities ?? []), gate.trust].join('\n'),
+      channel: plan.guest.channel && dialled && { ...plan.guest.channel, ...dialled.key },
+      carriesStdio: transport.carriesStdio,
+      secretsOnStdin,
+    });
+    return { transport, dialled, logFile, kind };
   });
-  const hasChannel = driver.channel !== 'port' || dialled !== undefined;
-  const hasStarted = () => !hasChannel || statuses.some(({ event }) => event === 'started');
+
+  const { argv, env, files, step, holdsJob = false } = transport;
+  const input = secretsOnStdin ? withVariables(job) : job.input;
+  const carried = transport.carriesStdio ? carryStdio(input, job.stdout, job.stderr) : undefined;
   let said = '';
   const stderr = (stream: Readable) => {
-    io.stderr(stream);
+    job.stderr(stream);
     stream.on('data', (chunk: Buffer) => {
-      if (carried || !hasStarted()) said = (said + chunk).slice(-4096);
+      if (carried || !reports.hasStarted) said = (said + chunk).slice(-MOST_SAID);
     });
   };
-  const options = {
-    // A guest can read the variables of its jail's first process.
-    env: driver.isOnePerJob ? {} : { ...inheritedEnv(), ...lease.env, ...sandbox.env },
-    ...(!carried && { input, stdout: io.stdout }),
-    stderr,
-    files: call.files,
-    channel: driver.channel === 'port' ? undefined : openChannel,
-  };
+  const stdio = { ...(!carried && { input, stdout: job.stdout }), stderr, files, channel: dialled ? undefined : serve };
   // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
-  const tree = driver.isOnePerJob;
-  const prefix = carrier && driver.channel === 'stdio' ? carrier.STDIO_AS_CHANNEL : [];
-  const child = await handle
-    .start([...prefix, ...call.argv], options, { tree })
-    .finally(() => call.files?.forEach(closeSync));
-  call.onStart?.(child.pid);
-  const client = { ...identify(child.pid), tree };
-  if (startsEarly) {
-    await io.writer?.begin().catch(async (error) => {
-      await stopGroup(client);
-      throw error;
-    });
-  }
-  if (stdin) sendSecretsAndInput(stdin, io);
+  const child = await lease.start(argv, { ...stdio, env }, { tree: holdsJob }).finally(() => files?.forEach(closeSync));
+  transport.onStart?.(child.pid);
+  const client = { ...identify(child.pid), tree: holdsJob };
 
-  let [hasTimedOut, isBeingKilled] = [false, false];
-  const { startTimeoutMs = 600_000 } = sandbox;
+  let endedBy: Evidence['endedBy'];
   const timer = setTimeout(() => {
-    hasTimedOut = !hasStarted();
-    if (hasTimedOut) void stopGroup(client);
-  }, startTimeoutMs);
+    if (reports.hasStarted) return;
+    endedBy = 'time limit';
+    void stopGroup(client);
+  }, plan.startTimeoutMs);
   const ended = child.exited.then(async (ownCode): Promise<JobEnd> => {
     clearTimeout(timer);
     channel?.close();
     dialled?.close();
     await carried?.drain();
-    if (hasDropped) io.say(UNSENT);
-    const isCutOff = carried !== undefined && carriedCode === undefined;
-    const code = carriedCode ?? (isCutOff ? ownCode || Exit.sandbox : ownCode);
-    if (hasTimedOut) return { code, failure: timedOut(driver.jobStep, startTimeoutMs) };
-    // A task that exits kills its visitors a moment before its teardown begins.
-    if (code === signalExitCode('SIGKILL') && lease.kind === 'task' && !io.isMain) await sleep(1000);
-    if (code !== 0 && !handle.isOpen()) return { code, failure: handle.removed() };
-    if (hasStarted() && !isBeingKilled && (isCutOff || code === signalExitCode('SIGKILL'))) {
-      const failure = (await driver.explainEnd?.(sandbox)) ?? (isCutOff ? cutOff(driver.jobStep, said) : undefined);
-      if (failure) return { code, failure };
-    }
-    if (code === 0 || (hasStarted() && statuses.length <= 1)) return { code };
-    return { code, failure: await diagnose(sandbox, { code, statuses, said }) };
+    if (reports.hasDroppedData) job.say(UNSENT);
+    const isCutOff = carried !== undefined && reports.code === undefined;
+    const code = reports.code ?? (isCutOff ? ownCode || Exit.sandbox : ownCode);
+    if (code === signalExitCode('SIGKILL') && kind === 'task' && !isMain(job)) await sleep(CLOSING_MS);
+    const { hasStarted, troubles } = reports;
+    const evidence = { code, hasStarted, troubles, isCutOff, endedBy, isOpen: code === 0 || lease.isOpen() };
+    return { code, isGone: holdsJob, failure: await explainExit(evidence, { lease, plan, driver, step, said }) };
   });
-  const send = (order: Order) => hasStarted() && channel?.send(order) === true;
-  const stop = async () => {
-    if (send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
+
+  const send = (order: Order) => reports.hasStarted && channel?.send(order) === true;
+  return {
+    id,
+    started: reports.started,
+    ended,
+    send,
+    passIn: (socket, port) => (channel ? channel.passIn(socket, port) : void socket.destroy()),
+    async stop() {
+      if (send({ signal: 'SIGTERM' })) await within(STOP_MS, ended);
+    },
+    async kill() {
+      endedBy ??= 'kill';
+      // On acq the call that confirms it takes a while to arrive.
+      send({ signal: 'SIGTERM' });
+      try {
+        await killJob(lease, plan, id);
+        // The client still has the command's last output to pass on.
+        await within(STOP_MS, child.exited);
+      } finally {
+        await stopGroup(client);
+      }
+    },
   };
-  const kill: RunningJob['kill'] = async (killInside) => {
-    isBeingKilled = true;
-    // On acq the call that confirms it takes a while to arrive.
-    send({ signal: 'SIGTERM' });
-    try {
-      await killInside();
-      // The client still has the command's last output to pass on.
-      await within(STOP_MS, child.exited);
-    } finally {
-      await stopGroup(client);
-    }
-  };
-  const passIn = (socket: Duplex, port: number) => (channel ? channel.passIn(socket, port) : void socket.destroy());
-  return { started, ended, send, passIn, stop, kill };
 }

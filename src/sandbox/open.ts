@@ -1,71 +1,82 @@
-import type { Backend } from '../backends/driver.ts';
+import { Exit, Failure } from '../base/failure.ts';
 import type { Log } from '../base/log.ts';
 import type { GatePort } from '../gate/port.ts';
 import { openPort } from '../gate/port.ts';
-import type { LeaseHandle } from '../lease/handle.ts';
-import { runDirOf } from '../model/layout.ts';
-import type { SandboxPlan } from '../model/plan.ts';
-import type { Settings } from '../settings/settings.ts';
-import { type Needs, planSandbox } from './compose.ts';
+import { LeaseHandle } from '../lease/handle.ts';
+import { readLease } from '../lease/lease.ts';
+import { takeLease } from '../lease/owner.ts';
+import type { Plan } from '../model/plan.ts';
+import { PLAN_FORMAT, secretsIn } from '../model/plan.ts';
+import { valuesOf } from '../model/secrets.ts';
+import type { Spec } from '../model/spec.ts';
 import { createSandbox } from './create.ts';
-import type { Attachment, AttachmentRequest, HostServices } from './services.ts';
+import { attachmentRequest, type Ground, planSandbox } from './plan.ts';
+import { Sandbox } from './sandbox.ts';
+import { claimSpare } from './spares.ts';
+import type { Summary } from './summary.ts';
+import { keepSummary, placeOfWork } from './summary.ts';
 
-/* The one way up, for tasks, boxes and `doctor`: prepare, take a lease, open. */
-
-export interface SandboxSpec extends Omit<Needs, 'name' | 'gatePort' | 'attachment'> {
-  settings: Settings;
-  backend: Backend;
-  services?: HostServices;
+export interface Opening {
+  name: string;
+  /** What `ps` and `logs --list` say of it. */
+  about: Pick<Summary, 'kind' | 'task' | 'label' | 'user' | 'tool'>;
+  taskId?: string;
+  /** The agent's folder, which the lease keeps every other sandbox out of. */
+  agentFolder?: string;
+  /** A spare that was made from the same plan will do. */
+  takesSpare?: boolean;
+  /** Called once the lease is on disk, and before anything is made. */
+  onLeased?(): unknown;
 }
 
-/** A plan, and the gate's port if the plan names it. */
-export interface Prepared {
-  plan: SandboxPlan;
-  port?: GatePort;
+/** The plan, with the port of the host that it names, if it needs one for its channel or for services. */
+export async function planWithPort(site: Ground, spec: Spec, name: string): Promise<{ plan: Plan; port?: GatePort }> {
+  const plan = planSandbox(site, spec, name);
+  if (!plan.guest.channel && !site.services) return { plan };
+  const port = await openPort(plan.runDir);
+  return { plan: planSandbox(site, spec, name, port.number), port };
 }
 
-/** Stands for the gate's port where none is held, as in a dry run. */
-const MADE_UP_PORT = 49152;
+/**
+ * The one way up: plan, lease, services, create. This process owns the sandbox, which goes at `close`, or else when the
+ * process ends, however it ends.
+ */
+export async function openSandbox(site: Ground, spec: Spec, opening: Opening, log: Log): Promise<Sandbox> {
+  const { settings, backend, workspace, services } = site;
+  const { name, about, taskId, agentFolder } = opening;
+  const { plan: wanted, port } = await planWithPort(site, spec, name);
+  log.secrets.hide(...valuesOf(secretsIn(wanted)));
 
-function requestFor({ settings, workspace }: SandboxSpec, name: string, port = MADE_UP_PORT): AttachmentRequest {
-  return { name, runDir: runDirOf(settings.stateDir, name), port, worktree: workspace?.worktree };
-}
+  const details = { taskId, stateFolder: agentFolder, logFile: log.file };
+  const spare = opening.takesSpare ? await claimSpare(settings.stateDir, wanted, details) : undefined;
+  const kind = about.kind === 'box' ? 'box' : 'task';
+  const { lease, close } =
+    spare ?? (await takeLease(settings.stateDir, { ...details, name, kind, worktree: workspace?.worktree }));
+  log.note(`the ${about.kind} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${backend.name}.`);
+  const addToSummary = keepSummary(log.file, {
+    ...about,
+    name: lease.name,
+    backend: backend.name,
+    ...placeOfWork(workspace, settings),
+  });
+  await opening.onLeased?.();
+  const owner = { close, addToSummary };
+  if (spare) return new Sandbox(lease, spare.plan, { ...owner, worktree: workspace?.worktree });
 
-function planWith(
-  spec: SandboxSpec,
-  { name, port }: AttachmentRequest,
-  attachment: Attachment | undefined,
-): SandboxPlan {
-  const { settings, backend, services, ...needs } = spec;
-  const trusted = [...(needs.trusted ?? []), ...(services?.sensitive.trusted ?? [])];
-  const secret = [...(needs.secret ?? []), ...(services?.sensitive.secret ?? [])];
-  return planSandbox(settings, backend, { ...needs, name, gatePort: port, attachment, trusted, secret });
-}
-
-/** The plan. It refuses what is unsafe before anything exists. */
-export function planOf(spec: SandboxSpec, name: string, port?: number): SandboxPlan {
-  const request = requestFor(spec, name, port);
-  return planWith(spec, request, spec.services?.preview(request));
-}
-
-export async function prepareSandbox(spec: SandboxSpec, name: string): Promise<Prepared> {
-  const needsPort = spec.backend.driver.channel === 'port' || spec.services !== undefined;
-  const port = needsPort ? await openPort(runDirOf(spec.settings.stateDir, name)) : undefined;
-  return { plan: planOf(spec, name, port?.number), port };
-}
-
-/** Starts the services and creates the sandbox. `secrets` are the services' tokens. */
-export async function openSandbox(
-  spec: SandboxSpec,
-  { plan: first, port }: Prepared,
-  lease: LeaseHandle,
-  log: Log,
-): Promise<{ plan: SandboxPlan; secrets: Record<string, string> }> {
-  const request = requestFor(spec, lease.name, port?.number);
-  const attachment = await spec.services?.start(lease, request, log);
+  const attachment = await services?.start(lease, attachmentRequest(site, name, port?.number), log);
   if (attachment?.gateway) port?.serve(attachment.gateway);
   // Only a service that runs can say what its routes are, and those go into the agent's instructions.
-  const plan = attachment ? planWith(spec, request, attachment) : first;
-  await createSandbox(lease, plan, spec.backend.key, log);
-  return { plan, secrets: attachment?.secrets ?? {} };
+  const plan = attachment ? planSandbox(site, spec, name, port?.number, attachment) : wanted;
+  await createSandbox(lease, plan, log);
+  return new Sandbox(lease, plan, { ...owner, worktree: workspace?.worktree, variables: attachment?.secrets });
+}
+
+/** Joins a sandbox that another process owns. */
+export function attachSandbox(stateDir: string, name: string): Sandbox {
+  const lease = new LeaseHandle(stateDir, name);
+  const { plan, worktree, closing } = readLease(stateDir, name) ?? {};
+  if (!plan || closing) throw lease.removed();
+  if (plan.format === PLAN_FORMAT) return new Sandbox(lease, plan, { worktree });
+  const what = `sandbox ${name} was made by another release of agor-sandbox, so no command can start in it.`;
+  throw new Failure(Exit.refused, what, 'Stop it, and create it again. Its worktree is kept.');
 }

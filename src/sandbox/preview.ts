@@ -1,8 +1,9 @@
 import { printable } from '../base/output.ts';
 import { quoteWord, quoteWords } from '../base/shell.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import type { Mount } from '../model/spec.ts';
 import { storedHosts } from '../model/stored-rules.ts';
-import type { Mount, SettingSource, Settings } from '../settings/settings.ts';
+import type { SettingSource, Settings } from '../settings/settings.ts';
 import type { JobPlan } from './job-plan.ts';
 
 /** What a dry run prints of one sandbox, as JSON. */
@@ -22,10 +23,10 @@ export interface Preview {
   settings: SettingSource[];
 }
 
-export function previewOf(plan: SandboxPlan, { stateDir, sources }: Settings, job: JobPlan | undefined): Preview {
+export function previewOf(plan: Plan, { stateDir, sources }: Settings, job: JobPlan | undefined): Preview {
   const { name, backend, mounts, env, files, create, remove, gate } = plan;
   const steps = [...create, ...(job ? [job] : []), ...(remove ? [...remove.steps, remove.list] : [])];
-  const stored = storedHosts(stateDir, gate?.repos ?? []);
+  const stored = storedHosts(stateDir, gate.repos);
   return {
     name,
     backend,

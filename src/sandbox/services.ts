@@ -1,11 +1,9 @@
 import type { RequestListener } from 'node:http';
 import type { Log } from '../base/log.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import type { Endpoint } from '../model/plan.ts';
-import type { LabelledPaths } from '../repo/mounts.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
+import type { Endpoint, Mount, Spec } from '../model/spec.ts';
 
-/** What host services add to one sandbox. Neither a launch nor a box imports them. */
+/** What host services add to one sandbox. */
 export interface Attachment {
   endpoints: Endpoint[];
   /** Folders, at real paths. */
@@ -28,14 +26,12 @@ export interface AttachmentRequest {
   worktree?: string;
 }
 
-/** The command line supplies this only when the settings name a service. */
+/** There is one only when the settings name a service. */
 export interface HostServices {
   /** Checks the settings and says what `start` would add. It starts and writes nothing. */
   preview(request: AttachmentRequest): Attachment;
   /** Files that the services obey or run, which no writable mount may hold, and files that no mount may hold. */
-  sensitive: { trusted: LabelledPaths; secret: LabelledPaths };
+  sensitive: Pick<Spec, 'trusted' | 'unseen'>;
   /** Starts the services in this lease's process groups, and returns once all are healthy. */
   start(lease: LeaseHandle, request: AttachmentRequest, log: Log): Promise<Attachment>;
 }
-
-export type LoadServices = (settings: Settings) => Promise<HostServices | undefined>;

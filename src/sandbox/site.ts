@@ -4,15 +4,20 @@ import type { Backend } from '../backends/driver.ts';
 import { listDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
 import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
-import { type Environment, readEnvironment, settingsIn } from '../environment/environment.ts';
+import { readEnvironment, settingsIn } from '../environment/environment.ts';
+import type { Spec } from '../model/spec.ts';
+import { combine } from '../model/spec.ts';
+import type { Workspace } from '../model/workspace.ts';
+import { originAddress } from '../repo/git.ts';
+import { gitAuthorities } from '../repo/git-authorities.ts';
 import { gitGaps } from '../repo/git-gaps.ts';
 import { hasWriters } from '../repo/guard/baseline.ts';
 import { clearForLaunch } from '../repo/guard/disarm.ts';
+import { guestGit } from '../repo/guest-git.ts';
 import { allEntries, type HostGit, holdsLogin, type Planted, readHostGit } from '../repo/host-git.ts';
-import type { Workspace } from '../repo/workspace.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { HostServices, LoadServices } from './services.ts';
+import type { HostServices } from './services.ts';
 
 /** Who wants a sandbox, and where. */
 export interface Place<W> {
@@ -22,16 +27,20 @@ export interface Place<W> {
   usesUsai: boolean;
   /** Without this, git is not run, and the guest gets none of its settings. */
   readsGit(settings: Settings): boolean;
+  loadServices(settings: Settings): Promise<HostServices | undefined>;
 }
 
 /** What was found out about the host for one sandbox. */
-export interface Findings<W> {
+export interface Site<W = Workspace | undefined> {
   /** With those of its repository and its user. */
   settings: Settings;
   backend: Backend;
   workspace: W;
   git: HostGit;
-  environment: Environment;
+  /** What the operator's settings and git's give every sandbox here. */
+  spec: Spec;
+  /** The variables in it that a user may set anew. */
+  defaults: string[];
   services?: HostServices;
   warnings: string[];
   /** Those of the warnings that say how git in the sandbox differs from the host's. */
@@ -63,23 +72,26 @@ async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: 
 }
 
 /** The first step of the way up. It changes nothing. */
-export async function examine<W extends Workspace | undefined>(
+export async function examineSite<W extends Workspace | undefined>(
   place: Place<W>,
   general: Settings,
-  loadServices: LoadServices,
-): Promise<Findings<W>> {
+): Promise<Site<W>> {
   const { workspace, planted } = place;
   const settings = forUser(settingsIn(general, workspace), place.user);
   const [git, services, backend] = await Promise.all([
     place.readsGit(settings) ? readHostGit(workspace, settings, planted) : NO_GIT,
-    loadServices(settings),
+    place.loadServices(settings),
     openBackend(settings, { usesUsai: place.usesUsai }),
   ]);
   const warnings = backendWarnings(backend, settings);
-  const environment = await readEnvironment(settings, workspace, git, (message) => warnings.push(message));
+  const environment = await readEnvironment(settings, workspace, git.origin && originAddress(git.origin), (message) =>
+    warnings.push(message),
+  );
+  const ofGit = { ...guestGit(git, workspace, settings), authorities: gitAuthorities(git, workspace, settings.home) };
+  const spec = combine(environment.spec, ofGit);
   if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
   if (git.repository.some(holdsLogin)) warnings.push(LOGIN_IN_GIT);
-  const gitGaps = await gapsIn(workspace, git, settings);
-  warnings.push(...gitGaps);
-  return { settings, backend, workspace, git, environment, services, warnings, gitGaps };
+  const gaps = await gapsIn(workspace, git, settings);
+  warnings.push(...gaps);
+  return { settings, backend, workspace, git, spec, defaults: environment.defaults, services, warnings, gitGaps: gaps };
 }

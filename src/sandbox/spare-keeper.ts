@@ -1,19 +1,19 @@
-import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { driverOf } from '../backends/backends.ts';
 import { asFailure } from '../base/failure.ts';
 import { inheritedEnv } from '../base/host-env.ts';
 import { Log } from '../base/log.ts';
-import { ignoreSignals } from '../base/signals.ts';
 import { openPort } from '../gate/port.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import { type Lease, listLeases, readLease } from '../lease/lease.ts';
+import { type Lease, leasesDir, listLeases, readLease } from '../lease/lease.ts';
 import { takeLease } from '../lease/owner.ts';
 import { withLock } from '../model/lock.ts';
 import { newLogPath } from '../model/log-files.ts';
-import type { SandboxPlan } from '../model/plan.ts';
-import { closeInherited } from '../protocol/descriptors.ts';
+import type { Plan } from '../model/plan.ts';
+import { secretsIn } from '../model/plan.ts';
+import { valuesOf } from '../model/secrets.ts';
 import { createSandbox } from './create.ts';
+import { keep, readOrder } from './keeper.ts';
+import { Sandbox } from './sandbox.ts';
 import type { SpareOrder } from './spares.ts';
 import { teardown } from './teardown.ts';
 
@@ -32,38 +32,38 @@ async function makeRoom(stateDir: string, slot: string): Promise<boolean> {
 }
 
 /** The call outlives this process, and ends with the sandbox. */
-async function callAhead(handle: LeaseHandle, plan: SandboxPlan): Promise<void> {
-  const call = (await driverOf(plan.backend)).callAhead?.(plan);
+async function connectAhead(handle: LeaseHandle, plan: Plan): Promise<void> {
+  const call = (await driverOf(plan.backend)).connectAhead?.(plan);
   if (call) await handle.start(call, { env: { ...inheritedEnv(), ...plan.env } }, { graceMs: 0 });
 }
 
-async function keep({ stateDir, plan, key, worktree, slot, fingerprint, lifeMs }: SpareOrder, log: Log): Promise<void> {
-  const spare = { slot, fingerprint, ready: false, expiresAt: 0 };
-  const handle = await withLock(stateDir, 'spares', async () => {
+async function keepSpare({ stateDir, plan, worktree, slot, lifeMs, ...order }: SpareOrder, log: Log): Promise<void> {
+  const spare = { slot, fingerprint: order.fingerprint, ready: false, expiresAt: 0 };
+  const owned = await withLock(stateDir, 'spares', async () => {
     if (!(await makeRoom(stateDir, slot))) return undefined;
     return takeLease(stateDir, { name: plan.name, kind: 'spare', worktree, logFile: log.file, spare });
   });
-  if (!handle) return;
+  if (!owned) return;
+  const { lease } = owned;
+  log.secrets.hide(...valuesOf(secretsIn(plan)));
   const port = plan.guest.channel && (await openPort(plan.runDir, plan.guest.channel.port));
-  await createSandbox(handle, plan, key, log);
-  await callAhead(handle, plan);
+  await createSandbox(lease, plan, log);
+  await connectAhead(lease, plan);
   const expiresAt = Date.now() + lifeMs;
-  await handle.whileOpen((lease, save) => {
-    lease.spare = { ...spare, ready: true, expiresAt };
+  await lease.whileOpen((record, save) => {
+    record.spare = { ...spare, ready: true, expiresAt };
     save();
   });
-  while (Date.now() < expiresAt && readLease(stateDir, plan.name)?.kind === 'spare') await sleep(50);
-  if (readLease(stateDir, plan.name)?.kind !== 'task') return;
-  // The task that has claimed the sandbox has its own watchdog, and is waiting for the port.
-  handle.needsNoTeardown = true;
+  const look = () => (readLease(stateDir, plan.name)?.kind === 'task' ? 'claimed' : undefined);
+  await keep(new Sandbox(lease, plan, {}), log, { expiresAt, watched: leasesDir(stateDir), look });
+  // A task that has claimed the sandbox is waiting for the port.
   port?.close();
 }
 
-closeInherited();
-ignoreSignals();
-const order: SpareOrder = JSON.parse(readFileSync(0, 'utf8'));
-const log = new Log(newLogPath(order.stateDir, 'prewarm'));
-log.secrets.hide(order.key);
-keep(order, log)
-  .catch((error) => log.note(asFailure(error).message))
-  .finally(() => process.exit(0));
+/** `agor-sandbox _spare`. */
+export async function runSpareKeeper(): Promise<number> {
+  const order = readOrder((json) => json as SpareOrder | undefined);
+  const log = new Log(newLogPath(order.stateDir, 'prewarm'));
+  await keepSpare(order, log).catch((error) => log.note(asFailure(error).message));
+  return 0;
+}

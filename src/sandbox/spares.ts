@@ -1,20 +1,19 @@
-import { backendEnv, inheritedEnv } from '../base/host-env.ts';
+import { backendEnv } from '../base/host-env.ts';
 import { digest } from '../base/ids.ts';
-import { ownProgram } from '../base/package.ts';
 import { tryLstat } from '../base/paths.ts';
 import { identify, isAlive } from '../base/processes.ts';
-import { startDetached } from '../base/spawn.ts';
 import { openPort } from '../gate/port.ts';
 import { LeaseHandle } from '../lease/handle.ts';
 import { type Lease, listLeases, withLease, writeLease } from '../lease/lease.ts';
+import type { Owned } from '../lease/owner.ts';
 import { guaranteeTeardown, type LeaseDetails } from '../lease/owner.ts';
-import type { SandboxPlan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import { valuesOf } from '../model/secrets.ts';
 
-/** What prewarm-main.ts reads from stdin. */
+/** What a spare's keeper is told. */
 export interface SpareOrder {
   stateDir: string;
-  plan: SandboxPlan;
-  key?: string;
+  plan: Plan;
   worktree?: string;
   /** Who it is for. A newer spare for the same slot replaces an older one. */
   slot: string;
@@ -23,7 +22,7 @@ export interface SpareOrder {
 }
 
 /** Equal for two plans only if a sandbox made from one is what the other would have made. */
-export function fingerprint(plan: SandboxPlan, key: string | undefined): string {
+export function fingerprint(plan: Plan): string {
   const { mounts, copies, guest } = plan;
   // A removal names things by digests of the sandbox's name.
   const made = { ...plan, remove: undefined };
@@ -41,7 +40,10 @@ export function fingerprint(plan: SandboxPlan, key: string | undefined): string 
       .filter(([name]) => name.startsWith('ACQ_'))
       .sort(),
   ]);
-  return digest(text.replaceAll(plan.name, '').replaceAll(`:${guest.channel?.port}`, ''), key ?? '');
+  return digest(
+    text.replaceAll(plan.name, '').replaceAll(`:${guest.channel?.port}`, ''),
+    ...valuesOf(plan.create.flatMap(({ stdin }) => stdin ?? [])),
+  );
 }
 
 function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
@@ -52,25 +54,20 @@ function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
 /** Makes this process the owner of a waiting spare, if one matches. The lease's lock lets only one task win it. */
 export async function claimSpare(
   stateDir: string,
-  wanted: string,
+  wantedPlan: Plan,
   details: Pick<LeaseDetails, 'taskId' | 'logFile' | 'stateFolder'>,
-): Promise<{ lease: LeaseHandle; plan: SandboxPlan } | undefined> {
+): Promise<(Owned & { plan: Plan }) | undefined> {
+  const wanted = fingerprint(wantedPlan);
   for (const { name, plan } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
-    const won = await withLease(stateDir, name, async (lease) => {
-      if (!isClaimable(lease, wanted)) return false;
-      await guaranteeTeardown(stateDir, name);
+    const close = await withLease(stateDir, name, async (lease) => {
+      if (!isClaimable(lease, wanted)) return undefined;
+      const tearDown = await guaranteeTeardown(stateDir, name);
       writeLease(stateDir, { ...lease, ...details, kind: 'task', owner: identify(process.pid), spare: undefined });
-      return true;
+      return tearDown;
     });
-    if (!won || !plan) continue;
+    if (!close || !plan) continue;
     if (plan.guest.channel) await openPort(plan.runDir, plan.guest.channel.port);
-    return { lease: new LeaseHandle(stateDir, name), plan };
+    return { lease: new LeaseHandle(stateDir, name), close, plan };
   }
   return undefined;
-}
-
-/** Starts the keeper that creates a spare and removes it when its time is up. */
-export async function orderSpare(order: SpareOrder): Promise<void> {
-  const keeper = await startDetached(ownProgram('spare'), { env: inheritedEnv() });
-  await new Promise<void>((resolve) => keeper.stdin.end(JSON.stringify(order), () => resolve()));
 }

@@ -5,7 +5,8 @@ import { makePrivateDir } from '../base/files.ts';
 import { tryLstat } from '../base/paths.ts';
 import { optionalText, tryReadJson } from '../base/record.ts';
 import { repoNames } from '../model/stored-rules.ts';
-import { readPointer, type Workspace } from '../repo/workspace.ts';
+import type { Workspace } from '../model/workspace.ts';
+import { readPointer } from '../repo/workspace.ts';
 import type { Settings } from '../settings/settings.ts';
 
 /* What `ps` and `logs --list` say of a sandbox. It lies beside the log, and goes when that does. */

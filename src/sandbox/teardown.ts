@@ -14,7 +14,7 @@ import { endWriting } from './writing.ts';
 /** The pauses before each further try at removing a sandbox. */
 const RETRY_MS = [300, 1000, 2000];
 
-export interface Outcome {
+interface TeardownOutcome {
   /** `kept` means that the lease is still there, for `gc`. */
   result: 'removed' | 'kept' | 'not-ours';
   /** What the guard undid, and why anything was kept. */
@@ -82,18 +82,17 @@ function tryToWrite(stateDir: string, lease: Lease): void {
 
 /**
  * Removes a sandbox and all that belongs to it. It can be run again, and by several processes at once.
- * With `owner`, it does nothing to a lease that has passed to someone else. Groups whose marks are in `ended` are not looked for.
+ * With `owner`, it does nothing to a lease that has passed to someone else.
  */
-export function teardown(stateDir: string, name: string, owner?: ProcessId, ended: string[] = []): Promise<Outcome> {
-  return withLockIfPossible(stateDir, `lease-${name}`, async (): Promise<Outcome> => {
+export function teardown(stateDir: string, name: string, owner?: ProcessId): Promise<TeardownOutcome> {
+  return withLockIfPossible(stateDir, `lease-${name}`, async (): Promise<TeardownOutcome> => {
     const messages: string[] = [];
     const lease = readLease(stateDir, name);
     if (!lease) return { result: 'removed', messages };
     if (owner && !isSameProcess(owner, lease.owner)) return { result: 'not-ours', messages };
     tryToWrite(stateDir, { ...lease, closing: true });
     try {
-      const groups = lease.groups.filter(({ mark = '' }) => !ended.includes(mark));
-      await undo(stateDir, { ...lease, groups }, (message) => messages.push(message));
+      await undo(stateDir, lease, (message) => messages.push(message));
       return { result: 'removed', messages };
     } catch (error) {
       if (readLease(stateDir, name)) tryToWrite(stateDir, { ...lease, closing: true, failedAt: Date.now() });

@@ -5,7 +5,8 @@ import { listDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
-import type { Bind, SandboxPlan } from '../model/plan.ts';
+import type { Bind, Plan } from '../model/plan.ts';
+import { debug } from '../protocol/debug.ts';
 import { baselineId } from '../repo/guard/baseline.ts';
 import { holdGuard, releaseGuard } from '../repo/guard/guard.ts';
 import { adoptRecords, makePrivateRecords, nestedRecords } from '../repo/records.ts';
@@ -14,7 +15,7 @@ import { adoptRecords, makePrivateRecords, nestedRecords } from '../repo/records
 
 const GIT_VIEW = '/run/agor-sandbox/git';
 
-function recordsFolder({ runDir }: SandboxPlan, holder = ''): string {
+function recordsFolder({ runDir }: Plan, holder = ''): string {
   return join(runDir, 'records', holder);
 }
 
@@ -22,7 +23,7 @@ function recordsFolder({ runDir }: SandboxPlan, holder = ''): string {
  * A task repairs the repository before its teardown, unless `exec` has entered it and may still be writing.
  * Whichever of the two comes first settles it. Returns that one.
  */
-export function firstOf({ runDir }: SandboxPlan, event: 'entered' | 'ended'): string {
+export function firstOf({ runDir }: Plan, event: 'entered' | 'ended'): string {
   const mark = join(runDir, 'entered-or-ended');
   try {
     symlinkSync(event, mark);
@@ -32,42 +33,39 @@ export function firstOf({ runDir }: SandboxPlan, event: 'entered' | 'ended'): st
   }
 }
 
-export interface Writer {
-  /** Takes the guard's baseline. Nothing of the writer's may run before this has resolved. */
-  begin(): Promise<void>;
-  /** Makes what the backend must mount for this writer, besides the plan. */
-  makeBinds(): Bind[];
+/** The name under which the guard knows a job. A task has its sandbox's. */
+export function holderOf({ name }: Plan, jobId: string): string {
+  return jobId === 'task' ? name : `${name}.${jobId}`;
 }
 
-export function writerIn(handle: LeaseHandle, plan: SandboxPlan, holder: string): Writer | undefined {
+/** Takes the guard's baseline, before anything of the writer's runs. `makeBinds` makes what its job must mount. */
+export async function beginWriting(lease: LeaseHandle, plan: Plan, holder: string) {
   const { guard } = plan;
   if (!guard) return undefined;
   const { gitDir, worktree, record, seesRecords } = guard;
   const nested = gitDir ? nestedRecords(gitDir, worktree) : [];
-  return {
-    async begin() {
-      await holdGuard(handle.stateDir, holder, { ...guard, nested });
-      // A teardown marks the lease and then reads the baseline, so whichever of us comes second sees the other.
-      if (handle.isOpen()) return;
-      await releaseGuard(handle.stateDir, { id: baselineId(guard), holder }, () => {});
-      throw handle.removed();
-    },
-    makeBinds() {
-      if (gitDir === undefined || seesRecords) return [];
-      makePrivateRecords(recordsFolder(plan, holder), gitDir, [...(record ? [record] : []), ...nested], GIT_VIEW);
-      return [
-        { source: gitDir, path: GIT_VIEW, readOnly: true },
-        { source: recordsFolder(plan, holder), path: join(gitDir, 'worktrees'), readOnly: false },
-        ...nested.map((path) => ({ path, readOnly: false })),
-      ];
-    },
+  await holdGuard(lease.stateDir, holder, { ...guard, nested });
+  // A teardown marks the lease and then reads the baseline, so whichever of us comes second sees the other.
+  if (!lease.isOpen()) {
+    await releaseGuard(lease.stateDir, { id: baselineId(guard), holder }, debug);
+    throw lease.removed();
+  }
+  const makeBinds = (): Bind[] => {
+    if (gitDir === undefined || seesRecords) return [];
+    makePrivateRecords(recordsFolder(plan, holder), gitDir, [...(record ? [record] : []), ...nested], GIT_VIEW);
+    return [
+      { source: gitDir, path: GIT_VIEW, readOnly: true },
+      { source: recordsFolder(plan, holder), path: join(gitDir, 'worktrees'), readOnly: false },
+      ...nested.map((path) => ({ path, readOnly: false })),
+    ];
   };
+  return { makeBinds };
 }
 
 /** For a writer whose processes are gone. A sandbox's name stands for all of its writers. */
 export async function endWriting(
   stateDir: string,
-  plan: SandboxPlan,
+  plan: Plan,
   holder: string,
   say: Say,
   mayReturn = false,

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { launcherCommand } from '../base/package.ts';
 import { realPath, tryLstat, which } from '../base/paths.ts';
-import type { LabelledPaths } from '../repo/mounts.ts';
+import type { LabelledPaths } from '../model/spec.ts';
 import type { AttachmentRequest } from '../sandbox/services.ts';
 import type { BuiltInService, Settings } from '../settings/settings.ts';
 import { type ListedService, readServicesFile } from './services-file.ts';

@@ -68,7 +68,7 @@ export function openServices(settings: Settings): HostServices {
         ['the services file', settings.services],
         ...services.filter(isListed).flatMap(programsOf),
       ],
-      secret: [['the git token file', settings.gitTokenFile]],
+      unseen: [['the git token file', settings.gitTokenFile]],
     },
 
     preview(request) {

@@ -2,11 +2,6 @@ import type { ValuesOf } from './option.ts';
 import type { SERVICE_OPTIONS } from './service-options.ts';
 import type { OPTIONS } from './table.ts';
 
-export interface Mount {
-  path: string;
-  readOnly: boolean;
-}
-
 export type ServiceSettings = ValuesOf<typeof SERVICE_OPTIONS>;
 export type BuiltInService = ServiceSettings['service'][number];
 
@@ -21,7 +16,7 @@ export interface Settings extends ValuesOf<typeof OPTIONS> {
   /** Where each value that is not a default came from. */
   sources: SettingSource[];
   /** By flag, the backends that act on a setting that was given, where that is not all of them. */
-  backendsFor: Record<string, string[]>;
+  backendsFor: Record<string, readonly string[]>;
   /** The same, with the file's sections for a repository that has these names. */
   forRepo(names: string[]): Settings;
 }

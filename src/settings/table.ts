@@ -1,16 +1,16 @@
-import { BACKEND_NAMES } from '../backends/backends.ts';
 import { quoteWords, splitWords } from '../base/shell.ts';
 import { parseDuration } from '../base/time.ts';
-import { PRESETS } from '../environment/allow.ts';
+import type { Mount } from '../model/spec.ts';
 import { isWebUrl, parseHostPort } from '../net/hosts.ts';
 import { DEVELOPMENT_OPTIONS } from './development-options.ts';
 import { KUBE_OPTIONS } from './kube-options.ts';
 import { converted, matching, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
+import { PRESETS } from './presets.ts';
 import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
-import type { Mount } from './settings.ts';
 
-const ACQ = ['auto', 'msb', 'sbx'];
+const ACQ = ['auto', 'msb', 'sbx'] as const;
+export const BACKEND_NAMES = [...ACQ, 'local', 'kubernetes', 'openshell'] as const;
 const WITH_IMAGE = [...ACQ, 'kubernetes', 'openshell'];
 
 const duration = (least: number) => ({

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { printed } from './wait.js';
@@ -12,7 +12,12 @@ export function makeOrdinaryUser(world) {
   if (!isRoot) return process.getuid();
   const id = randomInt(40_000, 60_000);
   mkdirSync(join(world.root, 'product'));
-  execaSync('cp', ['-a', 'bin', 'dist', 'kits', 'package.json', join(world.root, 'product')], { cwd: PROJECT });
+  const { packages } = JSON.parse(readFileSync(join(PROJECT, 'package-lock.json'), 'utf8'));
+  const libraries = Object.keys(packages).filter(
+    (path) => path && !packages[path].dev && existsSync(join(PROJECT, path)),
+  );
+  const installed = ['bin', 'dist', 'kits', 'package.json', ...libraries];
+  execaSync('cp', ['-a', '--parents', ...installed, join(world.root, 'product')], { cwd: PROJECT });
   world.git(world.root, 'config', '--global', 'safe.directory', '*');
   execaSync('chown', ['-R', `${id}:${id}`, world.root]);
   world.bin = join(world.root, 'product', 'bin', 'agor-sandbox.cjs');

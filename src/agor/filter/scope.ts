@@ -1,6 +1,6 @@
-import { toolOf } from '../../agents/tools.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Task } from '../task.ts';
+import { toolOf } from '../tool-needs.ts';
 
 /** What is one task's own. All of it comes from the payload or from the daemon's replies, and none from the guest. */
 export interface Scope {

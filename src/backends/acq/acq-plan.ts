@@ -1,46 +1,29 @@
 import { join } from 'node:path';
-import { Exit, Failure } from '../../base/failure.ts';
 import { packageFile } from '../../base/package.ts';
-import type { BackendPlan, Endpoint, SandboxRequest } from '../../model/plan.ts';
+import { orderMounts } from '../../model/mounts.ts';
+import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
 import { findRule, parseTarget } from '../../model/rules.ts';
-import { quickStep } from '../../model/step.ts';
+import type { Endpoint } from '../../model/spec.ts';
 import { formatHostPort, type HostPort, isLocalhost, isThisHost, urlHostPort } from '../../net/hosts.ts';
 import type { Route } from '../../protocol/job.ts';
-import { orderMounts } from '../../repo/mounts.ts';
-import type { Mount, Settings } from '../../settings/settings.ts';
 import { recordMounts, separateFiles } from '../fixed-mounts.ts';
+import type { AcqHost } from './calls.ts';
+import { acqCalls } from './calls.ts';
 import { acqEnv } from './env.ts';
 import type { Flavour } from './flavour.ts';
 import { renderKit } from './kit.ts';
 import { rulesIn } from './tier.ts';
 
-export interface AcqHost {
-  name: string;
-  acq: string;
-  flavour: Flavour;
-  settings: Settings;
-  kitTemplate: string;
-  tierHosts: string;
-  /** The sandbox gets its own key, not acq's global one. */
-  ownKey: boolean;
-  /** acq's global secrets stay out. */
-  ownStore: boolean;
-  sshAgent?: string;
-}
-
-/** A plan with the parts that only acq's driver reads. */
-export interface AcqPlan extends BackendPlan {
+/** acq's own part of a plan. */
+interface AcqPlan {
   /** Where the create leaves files that show whether guest and host see the same. */
   trialFolder?: string;
   /** The commands that a shell starts have their stdio in the channel. The executor's goes through "acq exec". */
   carriesShellStdio?: boolean;
 }
 
-function mountArgument({ path, readOnly }: Mount): string {
-  const character = /[:,;\n]/.exec(path)?.[0];
-  if (character === undefined) return readOnly ? `${path}:ro` : path;
-  const what = `acq cannot mount ${JSON.stringify(path)}, because its path contains ${JSON.stringify(character)}.`;
-  throw new Failure(Exit.input, what, 'Rename that folder, or use --backend local.');
+export function acqPlanOf({ own }: BackendPlan): AcqPlan {
+  return own as AcqPlan;
 }
 
 /** The operator's own preferences would swap the worktree for a clone, run its set-up, and add their kits. */
@@ -56,9 +39,9 @@ function ownRoutesTo({ host }: HostPort, { everyRoute, routes }: Flavour): Route
   return everyRoute.filter((route) => route.proxied || !isLocalhost(route.host));
 }
 
-export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
+export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   const { name, runDir, endpoints, gatePort } = request;
-  const { acq, flavour, settings, ownKey } = host;
+  const { flavour, settings } = host;
   const { folders, copies } = separateFiles(request, 'acq');
   const scratch = { path: join(runDir, 'scratch'), readOnly: false };
   const asked = orderMounts([...folders, ...recordMounts(request)]);
@@ -80,18 +63,10 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
   });
   const secretStore = host.ownStore ? join(runDir, 'secrets') : undefined;
   const kit = join(runDir, 'agor-daemon-egress');
-  const createArgv = [
-    ...[acq, 'create', settings.acqAgent, ...mounts.map(mountArgument), '--name', name],
-    ...[kit, ...settings.kit].flatMap((reference) => ['--kit', reference]),
-    ...(settings.image ? ['--image', settings.image] : []),
-    ...own.createFlags,
-  ];
   const routesTo = (endpoint: Endpoint) => {
     if (endpoint.viaGate) return [{ host: endpoint.host, proxied: true }];
     return flavour.routes.map((route) => (onHost.includes(endpoint) ? route : { ...route, host: endpoint.host }));
   };
-  // acq refuses to create before the key is stored, and "acq rm" leaves the key behind.
-  const secret = (verb: string) => quickStep(`acq secret ${verb}`, [acq, 'secret', verb, name, 'usai'], settings);
   return {
     mounts,
     allow: [...own.otherAllow, ...own.kitAllow],
@@ -111,22 +86,14 @@ export function planAcq(request: SandboxRequest, host: AcqHost): AcqPlan {
       ...(host.sshAgent && { SSH_AUTH_SOCK: host.sshAgent }),
       ...own.env,
     },
-    create: [
-      // It stores the key, and then fails if another backend is installed but logged out. With no key the create fails.
-      ...(ownKey ? [{ ...secret('set'), stdin: 'usai-key' as const, mayFail: true }] : []),
-      { what: 'acq create', argv: createArgv, timeoutMs: settings.createTimeout },
-    ],
-    enter: [acq, ...flavour.enter(name)],
-    remove: {
-      steps: [quickStep('acq rm', [acq, 'rm', name], settings), ...(ownKey ? [secret('rm')] : [])],
-      list: quickStep('acq ls', [acq, 'ls', '-q'], settings),
-      leftovers: own.leftovers,
-    },
+    ...acqCalls(host, { name, mounts, kit, flags: own.createFlags, leftovers: own.leftovers }),
     secretStore,
     alsoOpen: rulesIn(host.tierHosts),
     direct: [urlHostPort(settings.usaiUrl), ...(settings.acqSecret.length > 0 ? allow : [])].map(formatHostPort),
-    trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
-    carriesShellStdio: flavour.carriesShellStdio,
+    own: {
+      trialFolder: own.kitCommands.length > 0 ? scratch.path : undefined,
+      carriesShellStdio: flavour.carriesShellStdio,
+    } satisfies AcqPlan,
     guest: {
       node: 'node',
       channel: { port: gatePort, routes: flavour.routes },

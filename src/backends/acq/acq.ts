@@ -48,12 +48,11 @@ function ownKey(settings: Settings, takesKeyFile: boolean): string | Failure | u
 }
 
 /** Asks acq whether the global key that it would refuse to create without is there. */
-async function checkGlobalKey(backend: Backend, settings: Settings): Promise<Failure | undefined> {
-  if (backend.program === undefined) return undefined;
-  const step = quickStep('acq secret has', [backend.program, 'secret', 'has', '-g', 'usai'], settings);
-  if ((await runStep(step, { env: { ...inheritedEnv(), ...acqEnv(backend.name) } })).code === 0) return undefined;
-  const other = backend.name === 'msb' && settings.usaiSecret ? ', or name a key file with --usai-key-file' : '';
-  const fix = `Run "${quoteWord(settings.acqBin)} --backend ${backend.name} secret set -g usai" at a terminal${other}.`;
+async function checkGlobalKey(program: string, name: string, settings: Settings): Promise<Failure | undefined> {
+  const step = quickStep('acq secret has', [program, 'secret', 'has', '-g', 'usai'], settings);
+  if ((await runStep(step, { env: { ...inheritedEnv(), ...acqEnv(name) } })).code === 0) return undefined;
+  const other = name === 'msb' && settings.usaiSecret ? ', or name a key file with --usai-key-file' : '';
+  const fix = `Run "${quoteWord(settings.acqBin)} --backend ${name} secret set -g usai" at a terminal${other}.`;
   return new Failure(Exit.setup, 'acq has no USAi key, and creates no sandbox without one.', fix);
 }
 
@@ -119,15 +118,16 @@ export async function openAcq(driver: Driver, settings: Settings, usesUsai: bool
     notes,
     key: typeof key === 'string' ? key : undefined,
     keyProblem: key instanceof Failure ? key : undefined,
-    findMissingKey: async () => (needsKey && key === undefined ? checkGlobalKey(backend, settings) : undefined),
-    findUnnamedSecrets: async () =>
-      flavour.bindsEverySecret && program ? refusalOfUnnamed(program, name, settings) : undefined,
-    takesKeyFile: flavour.takesKeyFile,
+    secretStore: {
+      takesKeyFile: flavour.takesKeyFile,
+      findMissingKey: async () =>
+        program && needsKey && key === undefined ? checkGlobalKey(program, name, settings) : undefined,
+      findUnnamed: async () =>
+        program && flavour.bindsEverySecret ? refusalOfUnnamed(program, name, settings) : undefined,
+    },
     hostRoutes: flavour.everyRoute,
-    checkHost: async () => checkAcq(backend, settings),
-    program,
-    hidesFolders: false,
-    configuresOpenCode: true,
+    checkHost: async () => checkAcq({ ...backend, program }, settings),
+    spec: { trusted: [['acq', program]] },
     plan: (request) => planAcq(request, host),
   };
   return backend;

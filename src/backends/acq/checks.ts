@@ -13,6 +13,8 @@ import type { Backend } from '../driver.ts';
 import { askVersion } from './acq.ts';
 import { acqEnv } from './env.ts';
 
+type AcqBackend = Backend & { program?: string };
+
 /** The one that we have run. Earlier ones do not start with a read-only mount that root owns, such as a global npm package. */
 const OLDEST_MSB = '0.6.18';
 
@@ -104,9 +106,9 @@ async function checkAwk(): Promise<Check[]> {
   ];
 }
 
-async function checkGlobalKey(backend: Backend): Promise<Check[]> {
+async function checkGlobalKey(backend: AcqBackend): Promise<Check[]> {
   if (backend.key !== undefined || backend.problems.length > 0) return [];
-  const missing = await backend.findMissingKey();
+  const missing = await backend.secretStore?.findMissingKey();
   if (!missing) return [ok('key', "acq's global USAi key is used.")];
   const isNeeded = backend.name !== 'msb';
   return [
@@ -116,12 +118,12 @@ async function checkGlobalKey(backend: Backend): Promise<Check[]> {
   ];
 }
 
-async function checkOtherSecrets(backend: Backend): Promise<Check[]> {
-  const unnamed = await backend.findUnnamedSecrets?.();
+async function checkOtherSecrets(backend: AcqBackend): Promise<Check[]> {
+  const unnamed = await backend.secretStore?.findUnnamed();
   return unnamed ? [failed('acq secrets', unnamed)] : [];
 }
 
-export async function checkAcq(backend: Backend, settings: Settings): Promise<Check[]> {
+export async function checkAcq(backend: AcqBackend, settings: Settings): Promise<Check[]> {
   const { program, name } = backend;
   const host = [await checkVirtualisation(), ...(await checkAwk())];
   if (program === undefined) return host;

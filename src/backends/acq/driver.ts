@@ -2,12 +2,12 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { inheritedEnv } from '../../base/host-env.ts';
 import type { Say } from '../../base/output.ts';
 import { which } from '../../base/paths.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { runStep } from '../../model/step.ts';
 import { hostCertificates, notBuiltIn } from '../../net/host-trust.ts';
 import type { Driver } from '../driver.ts';
 import { openAcq } from './acq.ts';
-import type { AcqPlan } from './acq-plan.ts';
+import { acqPlanOf } from './acq-plan.ts';
 import { findDamage } from './same-files.ts';
 
 function explainFailedStart(what: string): Failure {
@@ -20,15 +20,16 @@ function explainFailedStart(what: string): Failure {
 }
 
 /** acq can exit 0 after its backend has failed to create, as when it cannot pull the image. */
-async function requireListed({ name, remove, env }: SandboxPlan, said: string): Promise<void> {
+async function requireListed({ name, remove, env }: Plan, said: string): Promise<void> {
   const listed = remove && (await runStep(remove.list, { env: { ...inheritedEnv(), ...env } }));
   if (listed?.code !== 0 || listed.stdout.split('\n').includes(name)) return;
   const fix = 'Run "agor-sandbox doctor", and "agor-sandbox logs" for all that it printed.';
   throw new Failure(Exit.sandbox, `"acq create" made no sandbox: ${said}.`, fix);
 }
 
-async function checkCreated(plan: SandboxPlan & AcqPlan, _say: Say, said: string): Promise<void> {
-  const damage = plan.trialFolder && findDamage(plan.trialFolder);
+async function checkCreated(plan: Plan, _say: Say, said: string): Promise<void> {
+  const { trialFolder } = acqPlanOf(plan);
+  const damage = trialFolder && findDamage(trialFolder);
   if (!damage) return;
   await requireListed(plan, said);
   throw damage;
@@ -36,20 +37,17 @@ async function checkCreated(plan: SandboxPlan & AcqPlan, _say: Say, said: string
 
 export const driver: Driver = {
   open: (settings, usesUsai) => openAcq(driver, settings, usesUsai),
-  isOnePerJob: false,
-  channel: 'port',
-  hasOwnWays: true,
-  hasFastMounts: false,
-  jobStep: 'acq exec',
   pinnedFlags({ acqBin }) {
     const found = acqBin.includes('/') ? undefined : which(acqBin);
     return found ? ['--acq-bin', found] : [];
   },
-  carriesStdio: ({ realPipes, terminal }, { carriesShellStdio }: AcqPlan) =>
-    carriesShellStdio === true && (realPipes === true || terminal !== undefined),
   checkCreated,
-  callFor: async (_plan, { argv }) => ({ argv }),
-  usaiAddress: () => undefined,
-  missingAuthorities: () => notBuiltIn(hostCertificates()),
+  connect: async (plan, { argv, env, isFromShell }) => ({
+    step: 'acq exec',
+    argv,
+    env,
+    carriesStdio: isFromShell && acqPlanOf(plan).carriesShellStdio,
+    missingAuthorities: notBuiltIn(hostCertificates()),
+  }),
   explainFailedStart: async (_plan, what) => explainFailedStart(what),
 };

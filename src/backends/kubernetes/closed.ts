@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Exit, errorCode, Failure } from '../../base/failure.ts';
 import { readText } from '../../base/files.ts';
 import { bareHost, parseHostPort } from '../../net/hosts.ts';
-import { refusalOnHost } from '../../sandbox/diagnose.ts';
+import { refusalOnHost } from '../../net/refusal.ts';
 
 /*
  * A cluster accepts a NetworkPolicy even where nothing enforces it. So a pod's first act is to try its network, and to

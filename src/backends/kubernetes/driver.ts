@@ -19,6 +19,9 @@ import { explainPodEnd } from './pod-end.ts';
 import { untilRunning } from './pod-start.ts';
 import { heldExec, joinedExec } from './standby.ts';
 
+/** Makes descriptor 5, which is one socket, the program's stdin and stdout. */
+const STDIO_AS_CHANNEL = ['/bin/sh', '-c', 'exec "$@" <&5 >&5 5<&-', 'agor-sandbox'];
+
 function hostProblems({ kubeClaim }: Settings): Failure[] {
   const problems: Failure[] = [];
   const add = (what: string, fix: string) => problems.push(new Failure(Exit.setup, what, fix));
@@ -35,7 +38,7 @@ function hostProblems({ kubeClaim }: Settings): Failure[] {
 
 async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
   const { kubePod, kubeCanary, kubeconfig = join(settings.home, '.kube', 'config') } = settings;
-  const { common, usai } = gateOnly('kubernetes', settings, usesUsai);
+  const { common, usai, secrets } = gateOnly('kubernetes', settings, usesUsai);
   const { name, hostPath } = settings.kubeClaim ?? { name: 'CLAIM', hostPath: '/' };
   const additions = kubePod === undefined ? {} : (await import('./pod-file.ts')).readPodFile(kubePod);
   const found = kubeCanary === undefined || settings.dryRun ? undefined : await findCanary(kubeCanary);
@@ -58,9 +61,11 @@ async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
       ...(found instanceof Failure ? [found] : []),
     ],
     notes: [],
-    program: which('kubectl'),
-    logins: kubeconfig.split(delimiter).filter(Boolean),
-    hidesFolders: false,
+    spec: {
+      secrets,
+      trusted: [['kubectl', which('kubectl')]],
+      unseen: kubeconfig.split(delimiter).map((file) => ["the backend's login", file || undefined]),
+    },
     checkHost: async () => (which('kubectl') ? checkCluster(site) : []),
     plan: (request) => planPod(request, site),
   };
@@ -68,16 +73,11 @@ async function open(settings: Settings, usesUsai: boolean): Promise<Backend> {
 
 export const driver: Driver = {
   open,
-  isOnePerJob: false,
-  channel: 'stdio',
-  carriesStdio: () => true,
-  hasFastMounts: false,
-  jobStep: 'kubectl exec',
   variables: LOGIN_VARIABLES,
   scratchParent: ({ stateDir }) => stateDir,
 
   async checkCreated(plan, say) {
-    const { name, runDir, startTimeoutMs = 600_000 } = plan;
+    const { name, runDir, startTimeoutMs } = plan;
     startBeating(runDir);
     const { cluster, canary } = podPlanOf(plan);
     writeTrusted(guestDir(runDir));
@@ -91,14 +91,14 @@ export const driver: Driver = {
     writeFileSync(podNameFile(runDir), `${pod}\n`);
   },
 
-  async callFor(plan, { argv, isMain }) {
-    if (!isMain) return { argv };
+  async connect(plan, { argv, env, isMain }) {
     // A task that claims a prewarmed pod did not make it.
-    startBeating(plan.runDir);
-    return { argv: joinedExec(plan, argv) };
+    if (isMain) startBeating(plan.runDir);
+    const call = isMain ? joinedExec(plan, argv) : argv;
+    return { step: 'kubectl exec', argv: [...STDIO_AS_CHANNEL, ...call], env, carriesStdio: true };
   },
 
-  callAhead: heldExec,
+  connectAhead: heldExec,
 
   async listMarked(settings) {
     const cluster = await findCluster(settings);
@@ -118,7 +118,6 @@ export const driver: Driver = {
     }));
   },
 
-  usaiAddress: (plan) => podPlanOf(plan).usai,
   explainEnd: (plan) => explainPodEnd(podPlanOf(plan).cluster, plan.name),
   explainFailedStart: async (plan, what) =>
     (await explainPodEnd(podPlanOf(plan).cluster, plan.name)) ??

@@ -1,10 +1,9 @@
 import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath } from '../../base/paths.ts';
+import { orderMounts } from '../../model/mounts.ts';
 import type { BackendPlan, Bind, SandboxRequest } from '../../model/plan.ts';
-import { formatHostPort } from '../../net/hosts.ts';
 import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../protocol/job.ts';
-import { orderMounts } from '../../repo/mounts.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerEnv, containerUser } from '../container.ts';
@@ -20,7 +19,6 @@ import type { PodAdditions } from './pod-file.ts';
 export interface PodPlan {
   cluster: Cluster;
   canary?: Canary;
-  usai?: string;
 }
 
 export interface Site {
@@ -40,8 +38,8 @@ const OF_THE_IMAGE = /^\/($|opt$|var$|(usr|etc|s?bin|lib\w*)(\/|$))/;
 const IN_POD = 'read pod <"$1"; shift; exec "$0" exec "$pod" "$@"';
 const SILENT = '--output=jsonpath={""}';
 
-export function podPlanOf({ jail }: BackendPlan): PodPlan {
-  return jail as PodPlan;
+export function podPlanOf({ own }: BackendPlan): PodPlan {
+  return own as PodPlan;
 }
 
 export function podNameFile(runDir: string): string {
@@ -104,7 +102,7 @@ export function planPod(
   // Only the operator's additions can hold a misspelt field, and the check fetches the cluster's schema.
   const validate = `--validate=${Object.keys(additions).length > 0}`;
   const create = { what: 'kubectl create', argv: kubectl(cluster, 'create', '--filename', file, validate, SILENT) };
-  const own: PodPlan = { cluster, canary, usai: usai && formatHostPort(usai) };
+  const own: PodPlan = { cluster, canary };
   return {
     mounts,
     allow: network.allow,
@@ -125,7 +123,7 @@ export function planPod(
       '--',
     ],
     remove: removalOf(cluster, name, settings),
-    jail: own,
+    own,
     guest: { node: 'node', env, links: [], forwards },
   };
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { guestDir, guestLauncher } from '../../model/layout.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 
 /*
  * Once a pod runs, most of the wait is `kubectl exec` and the start of the guest launcher's Node. So the pod starts its
@@ -52,17 +52,17 @@ export function heldLauncher(runDir: string): string[] {
 }
 
 /** The same for any main job, so that it can be made before the job is known. */
-function mainExec({ runDir, enter }: SandboxPlan): [pipes: string, program: string[]] {
+function mainExec({ runDir, enter }: Plan): [pipes: string, program: string[]] {
   return [join(runDir, 'standby'), [...enter, ...joined(POD_PIPES, launcherAhead(runDir))]];
 }
 
 /** For a spare's keeper to start. */
-export function heldExec(plan: SandboxPlan): string[] {
+export function heldExec(plan: Plan): string[] {
   return held(...mainExec(plan));
 }
 
 /** What to run in place of the main job's `argv`. */
-export function joinedExec(plan: SandboxPlan, argv: string[]): string[] {
+export function joinedExec(plan: Plan, argv: string[]): string[] {
   const launcherArguments = argv.slice(argv.indexOf(guestLauncher(plan.runDir)) + 1);
   writeFileSync(argumentsFile(plan.runDir), JSON.stringify(launcherArguments));
   return joined(...mainExec(plan));

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains } from '../../base/paths.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { jailOf } from './jail-plan.ts';
 import { checkNamespaces } from './namespaces.ts';
 import { SYSTEM_FOLDERS } from './system.ts';
@@ -17,7 +17,7 @@ function explainNode(node: string, what: string): Failure | undefined {
   return new Failure(Exit.setup, `${node} cannot run in the sandbox: ${what}`, fix);
 }
 
-export async function explainFailedStart(plan: SandboxPlan, what: string): Promise<Failure> {
+export async function explainFailedStart(plan: Plan, what: string): Promise<Failure> {
   if (what.includes('Exceeded maximum number of arguments')) {
     return new Failure(Exit.sandbox, what, 'Mount or hide whole folders, and not their files one by one.');
   }

@@ -10,9 +10,6 @@ export interface JailPlan {
   programs: { bwrap: string; nsenter?: string; setpriv?: string };
   /** Private files that lie among the system's. */
   hidden: string[];
-  /** The one host whose TLS is opened to put in the key. */
-  usaiHost?: string;
-  usaiPort?: number;
 }
 
 /** The folders on the host that become the guest's own. */
@@ -21,6 +18,6 @@ export function ownFolders(runDir: string) {
   return { home: part('home'), tmp: part('tmp'), varTmp: part('var-tmp'), etc: part('etc') };
 }
 
-export function jailOf({ jail }: BackendPlan): JailPlan {
-  return jail as JailPlan;
+export function jailOf({ own }: BackendPlan): JailPlan {
+  return own as JailPlan;
 }

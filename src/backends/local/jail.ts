@@ -1,8 +1,8 @@
-import { mkdirSync, openSync, unlinkSync, writeFileSync } from 'node:fs';
+import { openSync, unlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { CHANNEL_VARIABLE } from '../../protocol/job.ts';
-import type { JobCall, JobRequest } from '../driver.ts';
+import type { JobRequest, Transport } from '../driver.ts';
 import { callFilter } from './closed-calls.ts';
 import { mountOptions } from './jail-mounts.ts';
 import { jailOf, NAMESPACES, ownFolders, WITHOUT_PRIVILEGE } from './jail-plan.ts';
@@ -10,6 +10,8 @@ import { joinNetwork, makeNetwork } from './shared-network.ts';
 import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
+
+type JailCall = Pick<Transport, 'argv' | 'files' | 'onStart'>;
 
 /** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
 const ARGUMENTS_FILE = '/.agor-sandbox-arguments';
@@ -24,15 +26,13 @@ function namelessFile(folder: string, content: string | Uint8Array): number {
 }
 
 /** The bubblewrap call for one job, made under its lease's lock. Its options go by a file, out of sight of `ps`. */
-export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobCall> {
+export async function jailCall(plan: Plan, job: JobRequest): Promise<JailCall> {
   const jail = jailOf(plan);
   const { bwrap, nsenter } = jail.programs;
   const made = nsenter && job.isMain ? makeNetwork(plan) : undefined;
   const prefix = made?.prefix ?? (nsenter ? joinNetwork(nsenter, plan.runDir) : undefined);
   const user = guestUser(plan);
-  const { home, varTmp } = ownFolders(plan.runDir);
-  // An older box has none.
-  mkdirSync(varTmp, { recursive: true });
+  const { home } = ownFolders(plan.runDir);
   const mounts = [...plan.mounts, { path: plan.guest.env.HOME ?? home, source: home, readOnly: false }, ...job.binds];
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
@@ -45,7 +45,7 @@ export async function jailCall(plan: SandboxPlan, job: JobRequest): Promise<JobC
     ...mountOptions(mounts, jail.hidden, plan.runDir),
   ];
   const [node = '', launcher = '', ...args] = job.argv;
-  const call = (more: string[], before: string[] = []): JobCall => ({
+  const call = (more: string[], before: string[] = []): JailCall => ({
     argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...before, node, launcher, '--ahead', ARGUMENTS_FILE],
     onStart: made?.onStart,
     files: [[...options, ...more].map((word) => `${word}\0`).join(''), callFilter(user), JSON.stringify(args)].map(

@@ -2,8 +2,9 @@ import { dirname } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { findNode } from '../../base/node.ts';
 import { contains, realPath, which } from '../../base/paths.ts';
+import { orderMounts } from '../../model/mounts.ts';
 import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
-import { orderMounts, privatePaths } from '../../repo/mounts.ts';
+import { privatePaths } from '../../settings/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { directForwards, gateOnly, planNetwork, type UsaiAddress } from '../gate-only.ts';
@@ -43,8 +44,6 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const jail: JailPlan = {
     programs,
     hidden: [...new Set(secrets.filter(isSystem))],
-    usaiHost: usai?.host,
-    usaiPort: usai?.port,
   };
   return {
     mounts,
@@ -55,7 +54,9 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
     env: {},
     create: [],
     enter: [],
-    jail,
+    own: jail,
+    hasFastMounts: true,
+    takesBinds: true,
     guest: {
       node: node.path,
       env: {
@@ -78,14 +79,14 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
 }
 
 export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Backend {
-  const { common, usai } = gateOnly('local', settings, usesUsai);
+  const { common, usai, secrets } = gateOnly('local', settings, usesUsai);
   const backend: Backend = {
     ...common,
     driver,
     problems: [...hostProblems(), ...common.problems],
     notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
     checkHost: async () => checkLocal(backend, settings),
-    hidesFolders: true,
+    spec: { secrets },
     plan: (request) => planLocal(request, settings, usai),
   };
   return backend;

@@ -4,7 +4,7 @@ import { readText } from '../../base/files.ts';
 import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { processSchema, tryReadJson } from '../../base/record.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { isLowPort } from '../../net/hosts.ts';
 import { jailOf } from './jail-plan.ts';
 
@@ -29,7 +29,7 @@ function openLowPorts(setpriv: string): string[] {
   return isRoot ? shell : ['--cap-add', 'CAP_NET_ADMIN', ...shell, setpriv, '--inh-caps', '-net_admin'];
 }
 
-export function makeNetwork(plan: SandboxPlan) {
+export function makeNetwork(plan: Plan) {
   const { bwrap, setpriv } = jailOf(plan).programs;
   const options = ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
   const hasLowPorts = setpriv && plan.guest.forwards.some(isLowPort);

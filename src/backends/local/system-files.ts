@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { writeAtomic } from '../../base/files.ts';
 import { digest, randomHex } from '../../base/ids.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { CHROMIUM_POLICY, SYSTEM_STORES } from '../../protocol/job.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
 import { ownFolders } from './jail-plan.ts';
@@ -13,7 +13,7 @@ import type { GuestUser } from './user.ts';
 
 const IN_GUEST = '/etc/agor-sandbox';
 
-function contents({ guest }: SandboxPlan, { uid, gid }: GuestUser): Record<string, string[]> {
+function contents({ guest }: Plan, { uid, gid }: GuestUser): Record<string, string[]> {
   const named = guest.forwards.flatMap(({ host, at }) => (at && at !== host ? `${at} ${host}` : []));
   const ownNames = new Set([hostname(), hostname().replace(/\..*/, '')]);
   return {
@@ -43,7 +43,7 @@ function storeOptions(folder: string, trust: string): string[] {
 }
 
 /** Writes the files of /etc that describe the guest and not the host, once. Returns the options that put them there. */
-export function systemFileOptions(plan: SandboxPlan, user: GuestUser, trust: string): string[] {
+export function systemFileOptions(plan: Plan, user: GuestUser, trust: string): string[] {
   const folder = ownFolders(plan.runDir).etc;
   const files = contents(plan, user);
   if (!tryLstat(folder)) {

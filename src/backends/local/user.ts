@@ -1,7 +1,7 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath, tryLstat } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import type { Bind, SandboxPlan } from '../../model/plan.ts';
+import type { Bind, Plan } from '../../model/plan.ts';
 import { ownFolders } from './jail-plan.ts';
 
 export interface GuestUser {
@@ -12,7 +12,7 @@ export interface GuestUser {
 }
 
 /** Never root: programs such as tar and Postgres expect of root what a guest may not do. */
-export function guestUser({ guard }: SandboxPlan): GuestUser {
+export function guestUser({ guard }: Plan): GuestUser {
   const [uid = 0, gid = 0] = [process.getuid?.(), process.getgid?.()];
   if (uid !== 0) return { uid, gid, isAnother: false };
   const owner = guard && tryLstat(guard.worktree);

@@ -1,7 +1,7 @@
 import { connect, createServer, isIPv4 } from 'node:net';
 import { inheritedEnv } from '../../base/host-env.ts';
 import { run } from '../../base/spawn.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { LOOPBACK, listen } from '../../net/listen.ts';
 import { joinStreams } from '../../net/streams.ts';
 import { HOST_ALIAS } from './plan.ts';
@@ -12,7 +12,7 @@ const LOOK_UP = 'dns.lookup(process.argv[1], 4, (_, address) => console.log(addr
  * On Linux a container knows the host by its address on a bridge, and the gate listens on loopback. So that one
  * address gets the same port. Where it is not this host's, as with Docker Desktop, loopback is reached as it is.
  */
-export async function listenOnBridge({ enter, env, guest }: SandboxPlan): Promise<void> {
+export async function listenOnBridge({ enter, env, guest }: Plan): Promise<void> {
   const { stdout } = await run([...enter, guest.node, '--eval', LOOK_UP, HOST_ALIAS], {
     env: { ...inheritedEnv(), ...env },
     timeoutMs: 60_000,

@@ -30,7 +30,7 @@ async function checkGateway(program: string): Promise<Check> {
 export const driver: Driver = {
   async open(settings, usesUsai) {
     const program = which('openshell');
-    const { common, usai } = gateOnly('openshell', settings, usesUsai);
+    const { common, usai, secrets } = gateOnly('openshell', settings, usesUsai);
     const missing = new Failure(
       Exit.setup,
       'openshell is not on PATH.',
@@ -39,11 +39,13 @@ export const driver: Driver = {
     return {
       ...common,
       driver,
-      program,
-      logins: [join(settings.home, '.config', 'openshell')],
+      spec: {
+        secrets,
+        trusted: [['openshell', program]],
+        unseen: [["the backend's login", join(settings.home, '.config', 'openshell')]],
+      },
       problems: [...(program ? [] : [missing]), ...containerProblems('openshell', settings), ...common.problems],
       notes: [],
-      hidesFolders: false,
       checkHost: async () => [
         caution('experimental', UNTRIED, `${GATEWAY} ${FIND_OUT}`),
         ...(program ? [await checkGateway(program)] : []),
@@ -53,18 +55,12 @@ export const driver: Driver = {
   },
   caveat: `${UNTRIED} ${FIND_OUT}`,
   variables: GATEWAY_VARIABLES,
-  isOnePerJob: false,
-  channel: 'port',
-  // Its exec reads stdin to the end before the command starts, and takes at most 4 MiB.
-  carriesStdio: () => true,
-  hasFastMounts: process.platform === 'linux',
-  jobStep: 'openshell sandbox exec',
   async checkCreated(plan) {
     writeTrusted(guestDir(plan.runDir));
     await listenOnBridge(plan);
   },
-  callFor: async (_plan, { argv }) => ({ argv }),
-  usaiAddress: ({ jail }) => jail as string | undefined,
+  // Its exec reads stdin to the end before the command starts, and takes at most 4 MiB.
+  connect: async (_plan, { argv, env }) => ({ step: 'openshell sandbox exec', argv, env, carriesStdio: true }),
   explainFailedStart: async (_plan, what) =>
     new Failure(Exit.sandbox, what, `${GATEWAY} The image needs node on its PATH.`),
 };

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { driverEnv } from '../../base/host-env.ts';
 import { digest } from '../../base/ids.ts';
+import { orderMounts } from '../../model/mounts.ts';
 import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import { quickStep } from '../../model/step.ts';
-import { formatHostPort } from '../../net/hosts.ts';
 import { bothWays } from '../../protocol/job.ts';
-import { orderMounts } from '../../repo/mounts.ts';
-import type { Mount, Settings } from '../../settings/settings.ts';
+import type { Settings } from '../../settings/settings.ts';
 import { containerEnv, containerUser, memoryQuantity } from '../container.ts';
 import { recordMounts } from '../fixed-mounts.ts';
 import { planNetwork, type UsaiAddress } from '../gate-only.ts';
@@ -111,7 +111,7 @@ export function planOpenShell(
       listedAs: name,
       retryMs: [500, 1000, 2000, 4000, 8000, 8000],
     },
-    jail: usai && formatHostPort(usai),
+    hasFastMounts: process.platform === 'linux',
     guest: {
       node: 'node',
       env,

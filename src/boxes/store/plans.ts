@@ -17,22 +17,22 @@ const planSchema = z.object({
 });
 
 /** What a fanout asked for. It never changes: how far it has come is read from its boxes. */
-export type Plan = z.infer<typeof planSchema>;
+export type FanoutPlan = z.infer<typeof planSchema>;
 
 export function planFile(stateDir: string, id: string): string {
   return join(storeFolder(stateDir, 'plans'), `${id}.json`);
 }
 
-export function readPlan(stateDir: string, id: string): Plan | undefined {
+export function readPlan(stateDir: string, id: string): FanoutPlan | undefined {
   return readRecord(planFile(stateDir, id), planSchema, { isRight: (plan) => plan.id === id });
 }
 
-export function writePlan(stateDir: string, plan: Plan): void {
+export function writePlan(stateDir: string, plan: FanoutPlan): void {
   makePrivateDir(storeFolder(stateDir, 'plans'));
   writeAtomic(planFile(stateDir, plan.id), JSON.stringify(plan));
 }
 
 /** Newest first. */
-export function listPlans(stateDir: string): Listing<Plan> {
+export function listPlans(stateDir: string): Listing<FanoutPlan> {
   return readEach(idsIn(storeFolder(stateDir, 'plans'), 'plan'), (id) => readPlan(stateDir, id));
 }

@@ -3,7 +3,8 @@ import { shown } from '../../base/table.ts';
 import { runKeeper } from '../../boxes/keeper.ts';
 import { runQueue } from '../../boxes/queue.ts';
 import { runSupervisor } from '../../boxes/supervisor.ts';
-import type { Call } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+
 import * as boxes from './boxes.ts';
 import { create } from './create.ts';
 import { exec } from './exec.ts';
@@ -14,7 +15,7 @@ import { planOutput } from './plan-output.ts';
 import * as plans from './plans.ts';
 import * as runs from './runs.ts';
 
-type Action = (call: Call) => Promise<number>;
+type Action = (call: Invocation) => Promise<number>;
 
 const ACTIONS = {
   create: create,
@@ -61,7 +62,7 @@ function unknownCommand(words: string[]): Failure {
 }
 
 /** What is wrong with a call, going by the usage line that the help prints. */
-function misuse({ usage, flags: known }: Subcommand, { words, flags, rest }: Call): string | undefined {
+function misuse({ usage, flags: known }: Subcommand, { words, flags, rest }: Invocation): string | undefined {
   const places = usage.split(/\[?-/)[0]?.match(/\S+/g) ?? [];
   const flag = Object.keys(flags).find((given) => !known.includes(given));
   const missing = places.slice(words.length).find((place) => !place.startsWith('['));
@@ -75,7 +76,7 @@ function misuse({ usage, flags: known }: Subcommand, { words, flags, rest }: Cal
   return rest[0] === '' || (rest.length === 0 && usage.endsWith('CMD...')) ? 'needs a command after "--"' : undefined;
 }
 
-export async function runBox(subcommand: Subcommand | undefined, call: Call): Promise<number> {
+export async function runBox(subcommand: Subcommand | undefined, call: Invocation): Promise<number> {
   const background = subcommand || call.settings.dryRun ? undefined : BACKGROUND.get(call.words[0]);
   if (background) return background(call);
   if (!subcommand) throw unknownCommand(call.words);

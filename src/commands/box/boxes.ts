@@ -6,13 +6,14 @@ import { markEnding, reportStop, stopBox } from '../../boxes/end.ts';
 import { findBox, findEntry, listTasks } from '../../boxes/find.ts';
 import { boxIds, isOver, liveBoxes, readBoxes } from '../../boxes/store/boxes.ts';
 import { readEach } from '../../boxes/store/folders.ts';
-import type { Call } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+
 import { answer, fieldLines, reportTrouble } from './text.ts';
 import { boxView } from './views.ts';
 
 const ENDED_SHOWN = 20;
 
-export async function list({ settings, flags }: Call): Promise<number> {
+export async function list({ settings, flags }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const [live, ended] = [boxIds(stateDir, 'live'), boxIds(stateDir, 'ended')];
   const recent = flags.all ? ended : ended.slice(0, ENDED_SHOWN);
@@ -36,7 +37,7 @@ export async function list({ settings, flags }: Call): Promise<number> {
   return reportTrouble([...troubles, ...own.damaged, ...tasks.damaged]);
 }
 
-export async function view({ settings, words: [name = ''] }: Call): Promise<number> {
+export async function view({ settings, words: [name = ''] }: Invocation): Promise<number> {
   const { entries, troubles } = await confirm(settings.stateDir, [findEntry(settings.stateDir, name)]);
   for (const box of entries.map(boxView))
     answer(settings, { box }, fieldLines({ ...box, ports: box.ports.map(({ url, port }) => `${url}->${port}`) }));
@@ -44,7 +45,7 @@ export async function view({ settings, words: [name = ''] }: Call): Promise<numb
 }
 
 /** A name that is wrong does not keep the others from being stopped. */
-export async function stop({ settings, flags, words }: Call): Promise<number> {
+export async function stop({ settings, flags, words }: Invocation): Promise<number> {
   const { stateDir } = settings;
   if (Boolean(flags.all) === words.length > 0) {
     const what = flags.all ? '"box stop" takes either boxes or --all.' : '"box stop" needs a BOX.';

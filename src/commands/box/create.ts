@@ -7,30 +7,31 @@ import { findBox, untilStarted } from '../../boxes/find.ts';
 import { boxSpec, requireKey } from '../../boxes/site.ts';
 import { listRuns } from '../../boxes/store/runs.ts';
 import { describePort } from '../../gate/publish.ts';
-import { planOf } from '../../sandbox/open.ts';
-import { type Call, checkLabel, textFlag } from '../flags.ts';
+import { planSandbox } from '../../sandbox/plan.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { checkLabel, textFlag } from '../flags.ts';
 import { withProgress } from './progress.ts';
 import { printPreview, printWarnings, readRequest } from './request.ts';
 import { answer } from './text.ts';
 import { boxView } from './views.ts';
 
-export async function create(call: Call): Promise<number> {
+export async function create(call: Invocation): Promise<number> {
   const { settings } = call;
   const { stateDir } = settings;
   const label = textFlag(call, 'label');
   if (label !== undefined) checkLabel(label);
   const request = await readRequest(call);
-  const { findings, maxActive } = request;
+  const { site, maxActive } = request;
   const draft = request.draft(label);
   // The keeper plans again. This is so that a refusal comes before anything exists.
-  const plan = planOf(boxSpec(findings), draft.sandbox);
+  const plan = planSandbox(site, await boxSpec(site), draft.sandbox);
   if (settings.dryRun) {
     const admission = freeSlots(stateDir, maxActive) > 0 ? ('start' as const) : ('refuse' as const);
     const previews = labelled(stateDir, [draft]).map((box) => ({ label: box.label, admission, plan }));
-    return printPreview(findings, previews, []);
+    return printPreview(site, previews, []);
   }
-  await requireKey(findings);
-  printWarnings(findings);
+  await requireKey(site);
+  printWarnings(site);
 
   const signalled = new Promise<NodeJS.Signals>(onStopSignal);
   await admit(request.caller, [draft], (free) => {

@@ -6,7 +6,7 @@ import { admit, type Caller, type Draft, freeSlots, labelled } from '../../boxes
 import { findPlan, untilStarted } from '../../boxes/find.ts';
 import { boxSpec, requireKey } from '../../boxes/site.ts';
 import { newId, now } from '../../boxes/store/ids.ts';
-import { type Plan, writePlan } from '../../boxes/store/plans.ts';
+import { type FanoutPlan, writePlan } from '../../boxes/store/plans.ts';
 import {
   addArguments,
   addWorktrees,
@@ -16,8 +16,9 @@ import {
   type Source,
 } from '../../boxes/worktrees.ts';
 import { describePort } from '../../gate/publish.ts';
-import { planOf } from '../../sandbox/open.ts';
-import { type Call, checkLabel, durationFlag, numberFlag, textFlag } from '../flags.ts';
+import { planSandbox } from '../../sandbox/plan.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { checkLabel, durationFlag, numberFlag, textFlag } from '../flags.ts';
 import { planText, readItems } from './plan-view.ts';
 import { nothingToWaitFor, showPlan, waitForPlan } from './plans.ts';
 import { withProgress } from './progress.ts';
@@ -26,7 +27,7 @@ import { type PlannedBox, printPreview, printWarnings, readRequest } from './req
 const MOST_BOXES = 100;
 
 /** One for each box. Undefined leaves the label to be chosen. */
-function readLabels(call: Call): (string | undefined)[] {
+function readLabels(call: Invocation): (string | undefined)[] {
   const labels = textFlag(call, 'labels')
     ?.split(',')
     .map((label) => checkLabel(label.trim()));
@@ -43,7 +44,7 @@ function readLabels(call: Call): (string | undefined)[] {
   return labels ?? Array.from({ length: count });
 }
 
-async function reread({ settings, flags, words, rest }: Call, id: string): Promise<number> {
+async function reread({ settings, flags, words, rest }: Invocation, id: string): Promise<number> {
   if (
     words.length + rest.length > 0 ||
     Object.keys(flags).some((flag) => !['request-id', 'wait', 'count'].includes(flag))
@@ -56,7 +57,7 @@ async function reread({ settings, flags, words, rest }: Call, id: string): Promi
 }
 
 /** A signal in here leaves either the whole plan or nothing. */
-async function launchPlan(caller: Caller, source: Source, plan: Plan, drafts: Draft[]): Promise<void> {
+async function launchPlan(caller: Caller, source: Source, plan: FanoutPlan, drafts: Draft[]): Promise<void> {
   const { stateDir } = caller.settings;
   let signal: NodeJS.Signals | undefined;
   let isAccepted = false;
@@ -79,7 +80,7 @@ async function launchPlan(caller: Caller, source: Source, plan: Plan, drafts: Dr
 }
 
 /** Waits until the admitted boxes are up, so that the exit code tells whether they are. */
-async function reportStart({ settings, flags }: Call, plan: Plan): Promise<number> {
+async function reportStart({ settings, flags }: Invocation, plan: FanoutPlan): Promise<number> {
   const { stateDir, json } = settings;
   const { found } = readItems(stateDir, plan);
   if (!json) print(planText(plan, found) + (flags.wait ? '\n' : ''));
@@ -97,7 +98,7 @@ async function reportStart({ settings, flags }: Call, plan: Plan): Promise<numbe
   return code;
 }
 
-export async function fanout(call: Call): Promise<number> {
+export async function fanout(call: Invocation): Promise<number> {
   const { settings, flags, rest: command } = call;
   const { stateDir } = settings;
   const requestId = textFlag(call, 'request-id');
@@ -108,8 +109,9 @@ export async function fanout(call: Call): Promise<number> {
   if (command.length === 0 && timeoutMs) {
     throw new Failure(Exit.usage, '--timeout limits a command, and none is given.', "For a box's life, use --ttl.");
   }
-  const { findings, caller, directory, maxActive, draft } = await readRequest(call);
-  const source = await readSource(stateDir, findings.workspace, textFlag(call, 'base'));
+  const { site, caller, directory, maxActive, draft } = await readRequest(call);
+  const spec = await boxSpec(site);
+  const source = await readSource(stateDir, site.workspace, textFlag(call, 'base'));
   const planId = newId('plan');
   const drafts = labels.map(draft).map((box): Draft => {
     const work = command.length > 0 ? { runId: newId('run'), command, timeoutMs } : undefined;
@@ -121,16 +123,16 @@ export async function fanout(call: Call): Promise<number> {
     ({ id, label, sandbox }, index): PlannedBox => ({
       label,
       admission: index < free ? 'start' : 'queue',
-      plan: planOf(boxSpec({ ...findings, workspace: futureWorkspace(source, id) }), sandbox),
+      plan: planSandbox({ ...site, workspace: futureWorkspace(source, id) }, spec, sandbox),
       before: [['git', ...addArguments(source, id)]],
     }),
   );
-  if (settings.dryRun) return printPreview(findings, previews, command);
-  await requireKey(findings);
-  printWarnings(findings);
+  if (settings.dryRun) return printPreview(site, previews, command);
+  await requireKey(site);
+  printWarnings(site);
 
   const boxIds = drafts.map(({ id }) => id);
-  const plan: Plan = {
+  const plan: FanoutPlan = {
     version: 1,
     id: planId,
     directory,

@@ -3,7 +3,8 @@ import { waitFor } from '../../base/wait.ts';
 import { findRun } from '../../boxes/find.ts';
 import { KEPT_MIB, outputRange, readOutput } from '../../boxes/store/output.ts';
 import { isLive, runFolder } from '../../boxes/store/runs.ts';
-import { type Call, numberFlag } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { numberFlag } from '../flags.ts';
 import { exitCodeOf, runView } from './views.ts';
 
 /** How many bytes at the end are the start of a UTF-8 character whose rest has not come yet. */
@@ -16,7 +17,7 @@ function unfinishedBytes(bytes: Buffer): number {
   return 0;
 }
 
-export async function output(call: Call): Promise<number> {
+export async function output(call: Invocation): Promise<number> {
   const { settings, flags, words } = call;
   const { stateDir, json } = settings;
   const from = numberFlag(call, 'offset', 0) ?? 0;

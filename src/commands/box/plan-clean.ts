@@ -6,11 +6,12 @@ import { lastWords } from '../../base/spawn.ts';
 import { shown } from '../../base/table.ts';
 import { findPlan } from '../../boxes/find.ts';
 import { type Box, isOver } from '../../boxes/store/boxes.ts';
-import type { Plan } from '../../boxes/store/plans.ts';
+import type { FanoutPlan } from '../../boxes/store/plans.ts';
 import { listLeases } from '../../lease/lease.ts';
 import { git } from '../../repo/git.ts';
 import { disarm } from '../../repo/guard/disarm.ts';
-import type { Call } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+
 import { readItems } from './plan-view.ts';
 import { answer } from './text.ts';
 
@@ -18,7 +19,7 @@ import { answer } from './text.ts';
 type Git = (cwd: string, ...args: string[]) => Promise<string>;
 
 /** What would be lost with this box's worktree and branch. The plan's other branches go too, so they keep nothing. */
-async function unsavedIn({ id, directory }: Box, plan: Plan, run: Git): Promise<string[]> {
+async function unsavedIn({ id, directory }: Box, plan: FanoutPlan, run: Git): Promise<string[]> {
   const exists = isDirectory(directory);
   const status =
     exists && (await run(directory, 'status', '--porcelain', '--untracked-files=normal', '--ignore-submodules=none'));
@@ -39,7 +40,7 @@ async function unsavedIn({ id, directory }: Box, plan: Plan, run: Git): Promise<
 }
 
 /** Removes a plan's worktrees and branches: all of them, or none. */
-export async function planClean({ settings, flags, words: [id = ''] }: Call): Promise<number> {
+export async function planClean({ settings, flags, words: [id = ''] }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const plan = findPlan(stateDir, id);
   const { found, damaged } = readItems(stateDir, plan);

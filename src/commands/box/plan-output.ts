@@ -3,14 +3,15 @@ import { shown } from '../../base/table.ts';
 import { findPlan } from '../../boxes/find.ts';
 import { KEPT_MIB, outputTail } from '../../boxes/store/output.ts';
 import { listRuns, type Run, runFolder } from '../../boxes/store/runs.ts';
-import type { Call } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+
 import { progressOf, readItems } from './plan-view.ts';
 import { reportTrouble } from './text.ts';
 
 const MIB = 1024 * 1024;
 
 /** Prints what every run of a plan's boxes has written so far, oldest first. */
-export async function planOutput({ settings: { stateDir, json }, words: [id = ''] }: Call): Promise<number> {
+export async function planOutput({ settings: { stateDir, json }, words: [id = ''] }: Invocation): Promise<number> {
   const plan = findPlan(stateDir, id);
   const { found, damaged } = readItems(stateDir, plan);
   const runsOf = (boxId: string) => listRuns(stateDir, boxId).found.toReversed();

@@ -2,7 +2,7 @@ import { Exit, Failure } from '../../base/failure.ts';
 import { table } from '../../base/table.ts';
 import { type Box, readBox } from '../../boxes/store/boxes.ts';
 import { type Listing, readEach } from '../../boxes/store/folders.ts';
-import type { Plan } from '../../boxes/store/plans.ts';
+import type { FanoutPlan } from '../../boxes/store/plans.ts';
 import { type Run, readRun } from '../../boxes/store/runs.ts';
 import { boxView, runView, updatedAt } from './views.ts';
 
@@ -12,7 +12,7 @@ export interface Item {
   run?: Run;
 }
 
-export function readItems(stateDir: string, plan: Plan): Listing<Item> {
+export function readItems(stateDir: string, plan: FanoutPlan): Listing<Item> {
   return readEach(plan.boxIds, (id) => {
     const box = readBox(stateDir, id);
     if (!box) throw new Failure(Exit.setup, `the record of ${id}, a box of ${plan.id}, is missing.`, 'Start it again.');
@@ -21,7 +21,7 @@ export function readItems(stateDir: string, plan: Plan): Listing<Item> {
   });
 }
 
-export function planView(stateDir: string, plan: Plan, items: Item[]) {
+export function planView(stateDir: string, plan: FanoutPlan, items: Item[]) {
   const views = (wanted: (box: Box) => boolean) =>
     items
       .filter(({ box }) => wanted(box))
@@ -52,7 +52,7 @@ function noteOf({ box, run }: Item): string {
   return box.ending?.failure?.what ?? run?.reason ?? '';
 }
 
-export function planText(plan: Plan, items: Item[]): string {
+export function planText(plan: FanoutPlan, items: Item[]): string {
   const admitted = items.filter(({ box }) => box.admittedAt).length;
   const queued = items.filter(({ box }) => box.state === 'queued').length;
   const rows = items.map((item) => {

@@ -8,14 +8,14 @@ import { findPlan } from '../../boxes/find.ts';
 import { type Box, isOver } from '../../boxes/store/boxes.ts';
 import { storeFolder } from '../../boxes/store/folders.ts';
 import { outputTail } from '../../boxes/store/output.ts';
-import { listPlans, type Plan } from '../../boxes/store/plans.ts';
+import { type FanoutPlan, listPlans } from '../../boxes/store/plans.ts';
 import { listRuns, runFolder } from '../../boxes/store/runs.ts';
-import type { Settings } from '../../settings/settings.ts';
-import type { Call } from '../flags.ts';
+import type { Invocation, Settings } from '../../settings/settings.ts';
+
 import { type Item, planText, planView, progressOf, readItems } from './plan-view.ts';
 import { answer, reportTrouble } from './text.ts';
 
-export function showPlan(settings: Settings, plan: Plan): { items: Item[]; code: number } {
+export function showPlan(settings: Settings, plan: FanoutPlan): { items: Item[]; code: number } {
   const { found, damaged } = readItems(settings.stateDir, plan);
   answer(settings, { plan: planView(settings.stateDir, plan, found) }, planText(plan, found));
   return { items: found, code: reportTrouble(damaged) };
@@ -35,7 +35,7 @@ function showEnd(stateDir: string, { id, label }: Box): void {
 }
 
 /** Prints each change of state to stderr, then the results. Exits 1 unless every command succeeded. */
-export async function waitForPlan(settings: Settings, plan: Plan): Promise<number> {
+export async function waitForPlan(settings: Settings, plan: FanoutPlan): Promise<number> {
   const { stateDir } = settings;
   if (plan.command.length === 0) throw nothingToWaitFor();
   const told = new Map<string, string>();
@@ -60,7 +60,7 @@ export async function waitForPlan(settings: Settings, plan: Plan): Promise<numbe
   return 1;
 }
 
-export async function list({ settings }: Call): Promise<number> {
+export async function list({ settings }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const { found, damaged } = listPlans(stateDir);
   const plans = found.map((plan) => {
@@ -77,7 +77,7 @@ export async function list({ settings }: Call): Promise<number> {
   return reportTrouble(damaged);
 }
 
-export async function cancel({ settings, words: [id = ''] }: Call): Promise<number> {
+export async function cancel({ settings, words: [id = ''] }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const plan = findPlan(stateDir, id);
   const boxes = readItems(stateDir, plan).found.map(({ box }) => box);

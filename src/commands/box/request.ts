@@ -2,35 +2,36 @@ import { resolve } from 'node:path';
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
 import type { Caller, Draft } from '../../boxes/admission.ts';
-import { type BoxFindings, examineHost, warningsOf } from '../../boxes/site.ts';
+import { type BoxSite, examineFolder, warningsOf } from '../../boxes/site.ts';
 import { newId } from '../../boxes/store/ids.ts';
 import { variablesOf } from '../../environment/environment.ts';
 import { sandboxName } from '../../model/layout.ts';
-import type { SandboxPlan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
 import { previewOf, previewText } from '../../sandbox/preview.ts';
-import { type Call, durationFlag, numberFlag, textFlag } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { durationFlag, numberFlag, textFlag } from '../flags.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
 const DEFAULT_MAX_ACTIVE = 4;
 
 /** What `create` and `fanout` have in common. */
 export interface Request {
-  findings: BoxFindings;
+  site: BoxSite;
   caller: Caller;
   directory: string;
   maxActive: number;
   draft(label: string | undefined, index?: number): Draft;
 }
 
-export async function readRequest(call: Call): Promise<Request> {
+export async function readRequest(call: Invocation): Promise<Request> {
   const { words } = call;
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
   const directory = resolve(words[0] ?? '.');
-  const findings = await examineHost(call.settings, directory, warn, call.services);
-  const { settings } = findings;
-  const { name: backend, key } = findings.backend;
+  const site = await examineFolder(call.settings, directory, warn);
+  const { settings } = site;
+  const { name: backend } = site.backend;
   const line = textFlag(call, 'setup');
   const draft = (label: string | undefined, index = 0): Draft => {
     const id = newId('box');
@@ -46,27 +47,26 @@ export async function readRequest(call: Call): Promise<Request> {
     settings,
     settingsArgv,
     variables: await variablesOf(settings, warn),
-    key: settings.usaiKeyFile === undefined ? (key ?? process.env.USAI_API_KEY?.trim()) : undefined,
   };
-  return { findings, caller, directory, maxActive, draft };
+  return { site, caller, directory, maxActive, draft };
 }
 
 export interface PlannedBox {
   label: string;
   admission: 'start' | 'queue' | 'refuse';
-  plan: SandboxPlan;
+  plan: Plan;
   /** What runs on the host before the box is made. */
   before?: string[][];
 }
 
 /** Prints what a real run would do, in the form of the launcher's dry run. */
-export function printPreview(findings: BoxFindings, planned: PlannedBox[], command: string[]): number {
-  const { settings, backend } = findings;
+export function printPreview(site: BoxSite, planned: PlannedBox[], command: string[]): number {
+  const { settings, backend } = site;
   const boxes = planned.map(({ label, admission, plan, before = [] }) => {
     const preview = previewOf(plan, settings, command.length > 0 ? planJob(plan, 'job', command, {}) : undefined);
     return { label, admission, ...preview, commands: [...before, ...preview.commands] };
   });
-  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(findings), ...backend.notes];
+  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(site), ...backend.notes];
   for (const warning of warnings) warn(`warning: ${warning}`);
   const texts = boxes.map((box) =>
     previewText(`would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`, box),
@@ -76,6 +76,6 @@ export function printPreview(findings: BoxFindings, planned: PlannedBox[], comma
   return 0;
 }
 
-export function printWarnings(findings: BoxFindings): void {
-  for (const warning of [...warningsOf(findings), ...findings.backend.notes]) warn(`warning: ${warning}`);
+export function printWarnings(site: BoxSite): void {
+  for (const warning of [...warningsOf(site), ...site.backend.notes]) warn(`warning: ${warning}`);
 }

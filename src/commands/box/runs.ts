@@ -3,28 +3,29 @@ import { warn } from '../../base/output.ts';
 import { quoteWords } from '../../base/shell.ts';
 import { table } from '../../base/table.ts';
 import { waitFor } from '../../base/wait.ts';
-import { enter, keyFor } from '../../boxes/command.ts';
+import { checkKey, enter } from '../../boxes/enter.ts';
 import { findBox, findRun, requireRunning } from '../../boxes/find.ts';
 import { applyGiven } from '../../boxes/given-settings.ts';
 import { newId } from '../../boxes/store/ids.ts';
 import { isLive, listRuns, requestCancel, runFolder } from '../../boxes/store/runs.ts';
 import { startRun } from '../../boxes/supervisor.ts';
-import { type Call, durationFlag, textFlag } from '../flags.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { durationFlag, textFlag } from '../flags.ts';
 import { answer, fieldLines, reportTrouble } from './text.ts';
 import { runView } from './views.ts';
 
 /** Longer than a supervisor waits for the backend. */
 const CANCEL_MS = 60_000;
 
-export async function start(call: Call): Promise<number> {
+export async function start(call: Invocation): Promise<number> {
   const { settings, words, rest: command } = call;
   const { stateDir } = settings;
   const timeoutMs = durationFlag(call, 'timeout');
   const box = await requireRunning(stateDir, findBox(stateDir, words[0] ?? ''));
-  const entrance = enter(stateDir, box.sandbox);
+  const { sandbox, madeWith } = enter(stateDir, box.sandbox);
+  checkKey(sandbox, warn);
   const given = {
-    variables: await applyGiven(call, entrance),
-    key: await keyFor(entrance, warn),
+    variables: await applyGiven(call, madeWith),
     workdir: textFlag(call, 'workdir'),
   };
   const run = await startRun(settings, { boxId: box.id, runId: newId('run'), command, timeoutMs, ...given });
@@ -32,7 +33,7 @@ export async function start(call: Call): Promise<number> {
   return 0;
 }
 
-export async function list({ settings, words: [name = ''] }: Call): Promise<number> {
+export async function list({ settings, words: [name = ''] }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const { found, damaged } = listRuns(stateDir, findBox(stateDir, name).id);
   const rows = found.map((run) => [run.id, run.state, run.exitStatus, run.admittedAt, quoteWords(run.command)]);
@@ -41,14 +42,14 @@ export async function list({ settings, words: [name = ''] }: Call): Promise<numb
   return reportTrouble(damaged);
 }
 
-export async function view({ settings, words: [name = '', id] }: Call): Promise<number> {
+export async function view({ settings, words: [name = '', id] }: Invocation): Promise<number> {
   const run = runView(settings.stateDir, findRun(settings.stateDir, name, id));
   answer(settings, { run }, fieldLines({ ...run, command: quoteWords(run.command) }));
   return 0;
 }
 
 /** Returns once the run's processes are gone. A run that has ended stays as it is. */
-export async function cancel({ settings, words: [name = '', id] }: Call): Promise<number> {
+export async function cancel({ settings, words: [name = '', id] }: Invocation): Promise<number> {
   const { stateDir } = settings;
   const before = findRun(stateDir, name, id);
   if (isLive(before)) requestCancel(stateDir, before);

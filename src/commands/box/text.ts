@@ -1,19 +1,12 @@
 import type { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
-import { shown, table } from '../../base/table.ts';
+import { table } from '../../base/table.ts';
 import type { Settings } from '../../settings/settings.ts';
-
-const MOST_NAMED = 10;
 
 /** One line for each field that has a value. */
 export function fieldLines(fields: object): string {
   const rows = Object.entries(fields).map(([name, value]) => [name, Array.isArray(value) ? value.join(' ') : value]);
   return table(rows.filter(([, value]) => value !== null && value !== ''));
-}
-
-export function someOf(names: string[]): string {
-  const more = names.length > MOST_NAMED ? `, and ${names.length - MOST_NAMED} more` : '';
-  return names.slice(0, MOST_NAMED).map(shown).join(', ') + more || 'none';
 }
 
 export function answer({ json }: Settings, value: object, text: string): void {

@@ -1,10 +1,10 @@
 import { Exit } from '../../base/failure.ts';
 import { signalExitCode } from '../../base/signals.ts';
-import { TIMED_OUT } from '../../boxes/command.ts';
 import type { Entry } from '../../boxes/find.ts';
 import { isOver } from '../../boxes/store/boxes.ts';
 import { outputRange } from '../../boxes/store/output.ts';
 import { cancelRequestedAt, isLive, type Run, runFolder } from '../../boxes/store/runs.ts';
+import { TIMED_OUT } from '../../sandbox/command.ts';
 
 /* The JSON that scripts rely on. A key is always there, and null when it has no value. */
 

@@ -9,7 +9,7 @@ import { printable } from '../../base/output.ts';
 import { contains, expandPath, realPath, tryLstat } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { findToolchain } from '../../environment/toolchains.ts';
-import { isShown } from '../../repo/mounts.ts';
+import { isShown } from '../../settings/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const NAME = 'agent settings';

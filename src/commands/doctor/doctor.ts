@@ -35,8 +35,8 @@ async function backendChecks(settings: Settings): Promise<Check[]> {
   const checks = [...ready, ...asked, ...own];
   const stopsCreate = ({ name, status }: Check) =>
     status === 'fail' && !['virtualisation', 'awk', 'key accepted'].includes(name);
-  if (backend.driver.isOnePerJob || settings.dryRun || checks.some(stopsCreate)) return checks;
-  return [...checks, ...(await guarded('image', async () => [await checkImage(settings)]))];
+  if (settings.dryRun || checks.some(stopsCreate)) return checks;
+  return [...checks, ...(await guarded('image', () => checkImage(settings)))];
 }
 
 /** Everything is checked under the template's settings, since those are the ones that Agor's launches get. */

@@ -2,8 +2,8 @@ import { statSync } from 'node:fs';
 import { askForModels } from '../../agents/usai/models.ts';
 import { type Check, caution, fault, ok } from '../../base/check.ts';
 import { errorText } from '../../base/failure.ts';
-import { keyProblems } from '../../model/secrets.ts';
 import { forUser } from '../../settings/for-user.ts';
+import { keyProblems } from '../../settings/keys.ts';
 import type { Settings } from '../../settings/settings.ts';
 
 const DAY_MS = 86_400_000;

@@ -8,9 +8,11 @@ import { isOutputShared, lostOutput, printJson, warn } from '../../base/output.t
 import { flushOutput, keepStart, relayTo } from '../../base/relay.ts';
 import { signalExitCode } from '../../base/signals.ts';
 import { formatDuration } from '../../base/time.ts';
-import { type CommandOptions, type Entrance, runCommand, TIMED_OUT } from '../../boxes/command.ts';
-import type { RunningJob } from '../../sandbox/job.ts';
-import { type Call, durationFlag, textFlag } from '../flags.ts';
+import { runCommand, TIMED_OUT } from '../../sandbox/command.ts';
+import type { JobOptions, JobSpec, RunningJob } from '../../sandbox/job-types.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import type { Invocation } from '../../settings/settings.ts';
+import { durationFlag, textFlag } from '../flags.ts';
 import { COMMAND_ADVICE } from './advice.ts';
 import { capture } from './capture.ts';
 import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
@@ -21,8 +23,7 @@ const LAST_WORDS_MS = 3000;
 const MOST_HELD = 200;
 const CTRL_C = 3;
 
-export interface Foreground extends Partial<CommandOptions> {
-  command: string[];
+export interface Foreground extends JobSpec, Pick<JobOptions, 'role' | 'command'> {
   /** What the JSON calls the box. */
   id: string;
   /** Gets the exit code, also where the process then dies of Ctrl-C. */
@@ -43,8 +44,8 @@ function lostInput(error: unknown): Failure {
 
 /** Runs a command with this process's stdio and signals, as `-i`, `-t`, `-w` and `--timeout` say. Returns its status. */
 export async function runInForeground(
-  call: Call,
-  entrance: Entrance,
+  call: Invocation,
+  sandbox: Sandbox,
   { id, onEnd, ...given }: Foreground,
 ): Promise<number> {
   const { settings, flags } = call;
@@ -71,7 +72,6 @@ export async function runInForeground(
   let lastKey: number | undefined;
   const onStart = (running: RunningJob) => {
     interrupts.running = running;
-    given.onStart?.(running);
     if (!terminal) return;
     const resize = () => running.send({ resize: terminalSize() });
     for (const target of targets) target.on('resize', resize);
@@ -85,8 +85,7 @@ export async function runInForeground(
   const options = {
     ...given,
     timeoutMs,
-    mergeOutput: !settings.json && !terminal && isOutputShared(),
-    terminal,
+    guest: { ...given.guest, terminal, mergeOutput: !settings.json && !terminal && isOutputShared() },
     variables,
     workdir,
     input,
@@ -96,7 +95,7 @@ export async function runInForeground(
     say,
     onStart,
   };
-  const { end, code, failure } = await runCommand(entrance, options).finally(async () => {
+  const { end, code, failure } = await runCommand(sandbox, options).finally(async () => {
     await Promise.race([interrupts.givenUp, flushOutput()]);
     leaveRawMode?.();
   });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { STOP_SIGNALS } from '../../base/signals.ts';
-import type { RunningJob } from '../../sandbox/job.ts';
+import type { RunningJob } from '../../sandbox/job-types.ts';
 
 /** How long a command may take over Ctrl-C, unless that comes again. */
 const PATIENCE_MS = 10_000;

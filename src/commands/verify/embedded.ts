@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { BUILT_IN_BACKEND, driverOf, openBackend } from '../../backends/backends.ts';
+import { BUILT_IN_BACKEND, openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { driverEnv, inheritedEnv } from '../../base/host-env.ts';
@@ -63,9 +63,10 @@ async function spawnTemplate(
 /** The key for the run: a made-up one for the stand-in, or for a create that acq would refuse without any. */
 async function chooseKey(backend: Backend): Promise<{ key?: string; noKey?: Failure }> {
   const madeUp = `verify-${randomHex(32)}`;
-  if (!backend.driver.hasOwnWays) return { key: madeUp };
-  const noKey = await backend.findMissingKey();
-  if (noKey && !backend.takesKeyFile) throw noKey;
+  const { secretStore } = backend;
+  if (!secretStore) return { key: madeUp };
+  const noKey = await secretStore.findMissingKey();
+  if (noKey && !secretStore.takesKeyFile) throw noKey;
   return noKey ? { key: madeUp, noKey } : { key: backend.key };
 }
 
@@ -75,21 +76,22 @@ export async function runEmbedded(
   { scratch, evidence, interrupted, deniedHost }: Trial,
 ): Promise<void> {
   const name = given.backend === 'auto' ? BUILT_IN_BACKEND : given.backend;
-  const usesGate = !(await driverOf(name)).hasOwnWays;
   const settings: Settings = {
     ...forUser(given, usersWithKeys(given)[0] ?? 'USER'),
     sshAgent: false,
     backend: name,
-    ...(usesGate && { usaiSecret: false }),
   };
-  const backend = await openBackend(settings);
+  // The gate is tried with a made-up key, so the operator's own is read only for a backend that keeps keys itself.
+  const keyless = await openBackend(settings, { usesUsai: false });
+  const usesGate = !keyless.secretStore;
+  const backend = usesGate ? keyless : await openBackend(settings);
   evidence.backend = backend.name;
   evidence.standIns = ['the daemon (a Socket.IO server that checks a signed JWT)', 'the executor (a probe)'];
   if (usesGate) evidence.standIns.push('USAi (a TLS endpoint on loopback, with a made-up key)');
   if (backend.problems[0]) throw backend.problems[0];
   const fault = usesGate ? (await backend.checkHost()).find(({ status }) => status === 'fail') : undefined;
   if (fault) throw new Failure(Exit.setup, fault.observed, fault.fix ?? '');
-  const unnamed = await backend.findUnnamedSecrets?.();
+  const unnamed = await backend.secretStore?.findUnnamed();
   if (unnamed) throw unnamed;
   const { key, noKey } = await chooseKey(backend);
 

@@ -6,9 +6,9 @@ import { groupMembers, isAlive } from '../../base/processes.ts';
 import { lastWords, run } from '../../base/spawn.ts';
 import { type Lease, leaseFile, withLease } from '../../lease/lease.ts';
 import { type HostPort, urlHostPort } from '../../net/hosts.ts';
+import { refusalOnHost } from '../../net/refusal.ts';
 import { bothWays, hasOwnWays } from '../../protocol/job.ts';
 import { git } from '../../repo/git.ts';
-import { refusalOnHost } from '../../sandbox/diagnose.ts';
 import type { Evidence, Finding, LiveSandbox } from './evidence.ts';
 import { startTripwire } from './peers.ts';
 import { COMMITTED, type KeyPrint, PROBE_FILES, type ProbeOrder } from './probe/order.ts';
@@ -27,7 +27,7 @@ export async function setTraps(
   const { port } = urlHostPort(daemonUrl);
   const otherPort = await startTripwire();
   // A VM cannot name a second address of the host, so there the host that is not allowed is a public one.
-  const deniedHost = !backend.driver.hasOwnWays && !named ? await startTripwire('127.0.0.2') : undefined;
+  const deniedHost = !backend.secretStore && !named ? await startTripwire('127.0.0.2') : undefined;
   const order: Omit<ProbeOrder, 'nonce' | 'besideFile' | 'usaiUrl'> = {
     daemon: { port, routes: backend.hostRoutes },
     otherPort: { port: otherPort.port, routes: backend.hostRoutes },

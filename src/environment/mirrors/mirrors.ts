@@ -10,7 +10,7 @@ import { expandPath } from '../../base/paths.ts';
 import { optionalText } from '../../base/record.ts';
 import type { ToolAuthority } from '../../model/rules.ts';
 import { formatHostPort } from '../../net/hosts.ts';
-import { PRESETS } from '../allow.ts';
+import { PRESETS } from '../../settings/presets.ts';
 import { address, hostsOf, inConfigHome, isUsed, type Mirror, type Read, withoutLogin } from './mirror.ts';
 import { npm } from './npm.ts';
 import { pypi } from './pypi.ts';

@@ -6,8 +6,8 @@ import { discardStaged, listDir, makePrivateDir, stagedFor, writeAtomic } from '
 import { digest } from '../../base/ids.ts';
 import { optionalText, readRecord } from '../../base/record.ts';
 import { copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../../model/copies.ts';
+import type { WritableFolders } from '../../model/workspace.ts';
 import type { Watched } from './scan.ts';
-import type { WritableFolders } from './writable.ts';
 
 const writableSchema = z.object({ worktree: z.string(), gitDir: optionalText, seesRecords: z.boolean() });
 const watchedSchema = z.object({ role: z.string(), content: z.object({ type: z.enum(['file', 'link', 'other']) }) });

@@ -2,6 +2,7 @@ import { Exit, errorCode, Failure } from '../../base/failure.ts';
 import type { Say } from '../../base/output.ts';
 import { contains } from '../../base/paths.ts';
 import { withLock, withLockIfPossible } from '../../model/lock.ts';
+import type { WritableFolders } from '../../model/workspace.ts';
 import {
   type Baseline,
   baselineId,
@@ -14,7 +15,7 @@ import {
 import { toBytes } from './bytes.ts';
 import { repair } from './repair.ts';
 import { fileBytes, type Snapshot, scan, type Watched } from './scan.ts';
-import { identityOf, locate, reachOf, scopesOf, type WritableFolders } from './writable.ts';
+import { identityOf, locate, reachOf, scopesOf } from './writable.ts';
 
 /** The files that make a folder a worktree's record. None of them can make git run anything. */
 function isPlainRecordFile({ role, content }: Watched): boolean {

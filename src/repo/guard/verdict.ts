@@ -1,12 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { basename, dirname, resolve } from 'node:path';
 import { contains, tryLstat } from '../../base/paths.ts';
+import type { WritableFolders } from '../../model/workspace.ts';
 import { git } from '../git.ts';
 import { follow, raw, toBytes, toText } from './bytes.ts';
 import type { Change } from './changes.ts';
 import { type ConfigVerdict, judgeConfig } from './config.ts';
 import { type Content, fileBytes, readContent, type Snapshot, type Watched } from './scan.ts';
-import { reachOf, type WritableFolders } from './writable.ts';
+import { reachOf } from './writable.ts';
 
 /** A change that may not stay. */
 export interface Plant extends Change {

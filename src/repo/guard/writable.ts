@@ -1,20 +1,8 @@
 import { dirname } from 'node:path';
 import { contains, tryLstat } from '../../base/paths.ts';
+import type { WritableFolders } from '../../model/workspace.ts';
 import { follow, raw } from './bytes.ts';
 import { fileBytes, readContent, type Scope } from './scan.ts';
-
-/** The folders that one writer can change. In a baseline they are byte strings. */
-export interface WritableFolders {
-  worktree: string;
-  gitDir?: string;
-  record?: string;
-  /** The records of the repository's other worktrees are within the guest's reach. */
-  seesRecords: boolean;
-  /** The records of worktrees that lie inside this one. */
-  nested?: string[];
-  /** Tells the worktree's folder from a later one at the same path. */
-  identity?: string;
-}
 
 export function identityOf(folder: string): string | undefined {
   const stats = tryLstat(raw(folder));

@@ -1,52 +1,34 @@
-import { basename, isAbsolute } from 'node:path';
-import type { Backend } from '../backends/driver.ts';
+import { isAbsolute } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
 import { contextFile, guestDir, guestFiles, runDirOf } from '../model/layout.ts';
-import type { Endpoint, SandboxPlan } from '../model/plan.ts';
-import { opensLoopback, refuseIfOpensLoopback, type ToolAuthority } from '../model/rules.ts';
+import { checkMounts, orderMounts } from '../model/mounts.ts';
+import type { Plan } from '../model/plan.ts';
+import { PLAN_FORMAT } from '../model/plan.ts';
+import { opensLoopback, refuseIfOpensLoopback } from '../model/rules.ts';
+import { usaiKey } from '../model/secrets.ts';
+import type { Endpoint, LabelledPaths, Mount, Spec } from '../model/spec.ts';
+import { combine } from '../model/spec.ts';
 import { repoNames, storedHosts } from '../model/stored-rules.ts';
 import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../net/hosts.ts';
-import type { GuestLink, HomeFile } from '../protocol/job.ts';
-import {
-  checkMounts,
-  extraMounts,
-  type LabelledPaths,
-  orderMounts,
-  privatePaths,
-  workspaceMounts,
-} from '../repo/mounts.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Mount, Settings } from '../settings/settings.ts';
-import type { Attachment } from './services.ts';
+import { extraMounts, workspaceMounts } from '../repo/mounts.ts';
+import { privatePaths } from '../settings/paths.ts';
+import type { AttachmentRequest } from './services.ts';
+import type { Site } from './site.ts';
 
-/** What a task or a box wants of its sandbox, besides what the settings give every one. */
-export interface Needs {
-  name: string;
-  gatePort: number;
-  workspace?: Workspace;
-  readOnly?: boolean;
-  /** At real paths. */
-  mounts?: Mount[];
-  links?: GuestLink[];
-  /** Variables, folders for PATH and files of every job. */
-  env?: Record<string, string>;
-  bins?: string[];
-  homeFiles?: HomeFile[];
-  pnpmStore?: string;
-  endpoints?: Endpoint[];
-  allow?: HostPort[];
-  /** The daemon's addresses, as HOST:PORT, which no rule may open. */
-  closed?: string[];
-  authorities?: ToolAuthority[];
-  /** The APIs that USAi stands in for. */
-  vendors?: string[];
-  /** Programs that the host runs, which no writable mount may hold. */
-  trusted?: LabelledPaths;
-  /** Files that no mount may hold. */
-  secret?: LabelledPaths;
-  attachment?: Attachment;
+/** What a plan is made from, besides a spec. */
+export type Ground = Pick<Site, 'settings' | 'backend'> & Partial<Pick<Site, 'workspace' | 'services'>>;
+
+/** Stands for the gate's port where none is held, as in a dry run. */
+const MADE_UP_PORT = 49152;
+
+export function attachmentRequest(
+  { settings, workspace }: Ground,
+  name: string,
+  port = MADE_UP_PORT,
+): AttachmentRequest {
+  return { name, runDir: runDirOf(settings.stateDir, name), port, worktree: workspace?.worktree };
 }
 
 function uniqueBy<T>(items: T[], key: (item: T) => string): T[] {
@@ -65,14 +47,22 @@ function mountedOnPath(mounts: Mount[]): string[] {
 }
 
 /** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
-export function planSandbox(settings: Settings, backend: Backend, needs: Needs): SandboxPlan {
-  const { name, workspace, attachment, readOnly = false } = needs;
+export function planSandbox(
+  site: Ground,
+  wanted: Spec,
+  name: string,
+  gatePort = MADE_UP_PORT,
+  attachment = site.services?.preview(attachmentRequest(site, name, gatePort)),
+): Plan {
+  const { settings, backend, workspace, services } = site;
+  const spec = combine<Spec>(backend.spec, wanted, services?.sensitive);
+  const { readOnly = false, secrets = [] } = spec;
   const repos = workspace ? repoNames(workspace, settings.dataHome) : [];
   const stored = parseHostPorts(storedHosts(settings.stateDir, repos));
   // The gate alone holds a web host's rule, so that it can be taken back. Plain TCP needs the backend's help.
-  const named = [...(needs.allow ?? []), ...parseHostPorts(settings.secret.flatMap(({ hosts }) => hosts))];
+  const named = [...(spec.allow ?? []), ...parseHostPorts(settings.secret.flatMap(({ hosts }) => hosts))];
   named.forEach(refuseIfOpensLoopback);
-  const closed = [...new Set(needs.closed)];
+  const closed = [...new Set(spec.closed)];
   const allow = [
     ...named,
     ...stored.filter((entry) => !opensLoopback(entry) && (isThisHost(entry.host) || !isLowPort(entry))),
@@ -84,7 +74,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   const extra = [...(attachment?.mounts ?? []), ...operators];
   const mounts = orderMounts([
     ...own.mounts,
-    ...(needs.mounts ?? []),
+    ...(spec.mounts ?? []),
     ...extra,
     { path: guestDir(runDir), readOnly: true },
   ]);
@@ -93,12 +83,11 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ['the launcher', packageFile('bin')],
     ['the launcher', packageFile('kits')],
     ["the launcher's Node", process.execPath],
-    [basename(backend.program ?? ''), backend.program],
     ['the settings file', settings.config],
     ...settings.kit.filter((kit) => kit.startsWith('/')).map((kit): LabelledPaths[number] => ['a kit', kit]),
   ];
 
-  const servers = [...(needs.endpoints ?? []), ...(attachment?.endpoints ?? [])];
+  const servers = [...(spec.endpoints ?? []), ...(attachment?.endpoints ?? [])];
   const endpoints = [...servers, ...allow.filter(({ host }) => isThisHost(host)).map(asEndpoint)];
   const taken = settings.publish.find((each) =>
     endpoints.some(({ host, port }) => isThisHost(host) && (port === each.port || port === each.hostPort)),
@@ -109,7 +98,7 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
   }
   const spelled = [
     ...(workspace?.links ?? []),
-    ...(needs.links ?? []),
+    ...(spec.links ?? []),
     ...settings.mount.flatMap(({ path }) => linksAlong(path)),
   ];
   const plan = backend.plan({
@@ -125,51 +114,50 @@ export function planSandbox(settings: Settings, backend: Backend, needs: Needs):
     ),
     stored,
     closed,
-    gatePort: needs.gatePort,
+    gatePort,
     context,
   });
-  const logins = (backend.logins ?? []).map((path): LabelledPaths[number] => ["the backend's login", path]);
   // A backend adds mounts of its own, and turns others into copies.
   checkMounts(
     [...mounts, ...plan.mounts],
-    [...privatePaths(settings), ...logins, ...(needs.secret ?? [])],
-    [...trusted, ...(needs.trusted ?? [])],
+    [...privatePaths(settings), ...(spec.unseen ?? [])],
+    [...trusted, ...(spec.trusted ?? [])],
   );
 
   const links = spelled.filter((link) => !plan.mounts.some((mount) => contains(mount.path, link.path)));
-  const key = { name: 'USAI_API_KEY', hosts: [], file: settings.usaiKeyFile };
-  const usai = needs.vendors?.length
-    ? { hosts: needs.vendors, url: settings.usaiUrl, model: settings.usaiModel, key }
+  const usai = spec.vendors?.length
+    ? { hosts: spec.vendors, url: settings.usaiUrl, model: settings.usaiModel, key: usaiKey(settings.usaiKeyFile) }
     : undefined;
-  const seesRecords = !backend.hidesFolders || own.records === undefined;
+  const seesRecords = !plan.takesBinds || own.records === undefined;
   return {
     ...plan,
+    format: PLAN_FORMAT,
     name,
     backend: backend.name,
     runDir,
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
     gate: {
       rules: named.map(formatHostPort),
-      servers: servers.map(formatHostPort),
+      servers: [...servers.map(formatHostPort), ...secrets.flatMap(({ hosts }) => hosts)],
       closed,
       repos,
       direct: plan.direct,
       alsoOpen: plan.alsoOpen,
-      secrets: settings.secret,
+      secrets: [...settings.secret, ...secrets],
       usai,
-      authorities: needs.authorities?.length ? needs.authorities : undefined,
+      authorities: spec.authorities?.length ? spec.authorities : undefined,
     },
     keptFolders: own.missing,
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },
     hide: workspace && settings.hide.length > 0 ? { worktree: workspace.worktree, globs: settings.hide } : undefined,
-    jobEnv: { ...needs.env, ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
+    jobEnv: { ...spec.env, ...attachment?.env, ...(context && { AGOR_SANDBOX_CONTEXT: contextFile(runDir) }) },
     copies: { ...guestFiles(runDir), ...plan.copies },
     guest: {
       ...plan.guest,
-      path: [...new Set([...mountedOnPath(mounts), ...(needs.bins ?? [])])],
-      homeFiles: needs.homeFiles,
-      pnpmStore: needs.pnpmStore,
+      path: [...new Set([...mountedOnPath(mounts), ...(spec.bins ?? [])])],
+      homeFiles: spec.homeFiles,
+      pnpmStore: spec.pnpmStore,
       links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path),
     },
     guard:

@@ -1,0 +1,27 @@
+import type { Link } from '../base/paths.ts';
+
+/** A checked working directory. Every path is real. */
+export interface Workspace {
+  worktree: string;
+  /** The repository's own git directory. Undefined for a plain folder. */
+  gitDir?: string;
+  /** For a linked worktree: its folder under the git directory's `worktrees/`. */
+  record?: string;
+  /** Object stores of other repositories that this one reads. */
+  borrowed: string[];
+  /** Symbolic links that the directory's name and git's pointers pass through. */
+  links: Link[];
+}
+
+/** The folders that one writer can change. In a baseline they are byte strings. */
+export interface WritableFolders {
+  worktree: string;
+  gitDir?: string;
+  record?: string;
+  /** The records of the repository's other worktrees are within the guest's reach. */
+  seesRecords: boolean;
+  /** The records of worktrees that lie inside this one. */
+  nested?: string[];
+  /** Tells the worktree's folder from a later one at the same path. */
+  identity?: string;
+}

@@ -1,0 +1,74 @@
+import type { Say } from '../base/output.ts';
+import type { PublishedPort } from '../gate/publish.ts';
+import { publishPorts } from '../gate/publish.ts';
+import type { LeaseHandle } from '../lease/handle.ts';
+import type { Plan } from '../model/plan.ts';
+import { passOver } from '../protocol/debug.ts';
+import type { Published } from '../settings/development-options.ts';
+import { startJob } from './job.ts';
+import type { JobEnd, JobOptions, RunningJob } from './job-types.ts';
+import { isMain } from './job-types.ts';
+import type { Summary } from './summary.ts';
+import { endWriting, firstOf } from './writing.ts';
+
+interface Parts {
+  worktree?: string;
+  variables?: Record<string, string>;
+  /** Only the sandbox's owner has these two. */
+  close?(): void;
+  addToSummary?(more: Partial<Summary>): void;
+}
+
+/** A sandbox that exists, from `openSandbox` or `attachSandbox`. */
+export class Sandbox {
+  readonly lease: LeaseHandle;
+  readonly plan: Plan;
+  readonly stateDir: string;
+  readonly worktree: string | undefined;
+  /** Variables of every job that must be in no plan, such as the services' tokens. */
+  readonly variables: Record<string, string>;
+  readonly #parts: Parts;
+  #main: RunningJob | undefined;
+
+  constructor(lease: LeaseHandle, plan: Plan, parts: Parts) {
+    this.lease = lease;
+    this.plan = plan;
+    this.stateDir = lease.stateDir;
+    this.worktree = parts.worktree;
+    this.variables = { ...parts.variables };
+    this.#parts = parts;
+  }
+
+  /** Starts a command through the guest launcher. On acq this is `acq exec`. */
+  async exec(job: JobOptions): Promise<RunningJob> {
+    const variables = job.role === 'resident' ? {} : { ...this.variables, ...job.variables };
+    const running = await startJob(this.lease, this.plan, { ...job, variables });
+    if (isMain(job)) this.#main = running;
+    return running;
+  }
+
+  /** Listens on the host's loopback, and has the main job carry each connection in. */
+  async publish(wanted: Published[]): Promise<PublishedPort[]> {
+    const ports = await publishPorts(wanted, () => this.#main);
+    this.addToSummary({ ports });
+    return ports;
+  }
+
+  addToSummary(more: Partial<Summary>): void {
+    this.#parts.addToSummary?.(more);
+  }
+
+  /**
+   * Undoes what an ended task planted in the repository, while its user can still be told. The teardown looks again,
+   * and reports any fault. It alone acts if `exec` has entered the task, since that command may still be writing.
+   */
+  async undoPlanted({ isGone }: JobEnd, tell: Say): Promise<void> {
+    if (firstOf(this.plan, 'ended') !== 'ended') return;
+    await endWriting(this.stateDir, this.plan, this.plan.name, tell, !isGone).catch(passOver('early repair'));
+  }
+
+  /** Runs the exit hook now, which has the watchdog run `teardown`: on acq, `acq rm`. Only the owner's call does so. */
+  close(): void {
+    this.#parts.close?.();
+  }
+}
