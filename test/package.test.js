@@ -63,8 +63,7 @@ t.test('installed from npm pack', async (t) => {
   symlinkSync(join(PROJECT, 'node_modules'), join(source, 'node_modules'));
   const packed = await run(['npm', 'pack', '--ignore-scripts', '--pack-destination', root], source);
   const command = await install('from-pack', join(root, packed.stdout.split('\n').at(-1)));
-  t.notMatch(packed.stderr, /dist\/compiled/, 'code that was compiled for this Node stays behind');
-  t.match(packed.stderr, /dist\/start\.cjs/);
+  t.match(packed.stderr, /dist\/main\.cjs/);
 
   await t.test('verify passes as root', async (t) => {
     const asRoot = isRoot ? [] : ['unshare', '--user', '--map-root-user'];

@@ -18,13 +18,13 @@ import type { Site } from '../sandbox/site.ts';
 import type { Settings } from '../settings/settings.ts';
 import { briefingOf } from './briefing.ts';
 import {
+  agentFolder,
   branchLock,
   compileCache,
   leaseHolding,
   PACKAGES,
   prepareState,
   STATE_PARTS,
-  stateFolder,
   stateMounts,
   stateVariables,
 } from './folder.ts';
@@ -66,8 +66,8 @@ async function reserveFolder({ stateDir, dryRun }: Settings, user: string, workt
   const release = dryRun ? undefined : await inStateDir(stateDir, () => takeLock(stateDir, branchLock(worktree)));
   const leases = dryRun ? [] : listLeases(stateDir).leases;
   let index = 0;
-  while (leaseHolding(leases, stateFolder(stateDir, user, worktree, index))) index++;
-  return { folder: stateFolder(stateDir, user, worktree, index), index, release, user, worktree };
+  while (leaseHolding(leases, agentFolder(stateDir, user, worktree, index))) index++;
+  return { folder: agentFolder(stateDir, user, worktree, index), index, release, user, worktree };
 }
 
 function inFolder(folder: string, { hasFastMounts }: Plan): GuestPart {

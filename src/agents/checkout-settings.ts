@@ -18,7 +18,7 @@ const IN_STATE = 'checkout';
 export interface CheckoutRequest {
   known: UserSettings;
   workspace: Workspace;
-  /** The tool's part of the state folder. No sandbox may be at work there. */
+  /** The tool's part of the agent folder. No sandbox may be at work there. */
   own: string;
   stage: string;
   mounts: Mount[];

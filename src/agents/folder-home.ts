@@ -4,12 +4,12 @@ import { contains, realPath } from '../base/paths.ts';
 import type { Settings } from '../settings/settings.ts';
 import { PACKAGES, readState, STATE_PARTS, writeState } from './folder.ts';
 
-/** The folders of a home for which the XDG variables send programs to a state folder. */
+/** The folders of a home for which the XDG variables send programs to an agent folder. */
 const MOVED = { '.cache': STATE_PARTS.cache, '.local/share': STATE_PARTS.data };
 /** These must stay writable. */
 const OURS = [PACKAGES, `${STATE_PARTS.data}/opencode`];
 
-/** The host's paths, by their place in a state folder. One that lies inside another needs no link of its own. */
+/** The host's paths, by their place in an agent folder. One that lies inside another needs no link of its own. */
 function placesOf({ home, homePath }: Settings): [place: string, path: string][] {
   const isBelow = (folder: string, path: string) => path !== folder && contains(folder, path);
   return Object.entries(MOVED).flatMap(([folder, part]) =>

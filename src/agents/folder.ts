@@ -24,14 +24,14 @@ const stateSchema = z.object({
   shown: z.optional(z.array(z.string())),
 });
 
-/** Describes one state folder. It lies beside the folder, where no guest can write. */
+/** Describes one agent folder. It lies beside the folder, where no guest can write. */
 export type StateRecord = z.infer<typeof stateSchema>;
 
 export interface AgentState extends StateRecord {
   folder: string;
 }
 
-/** Where the tools keep conversations and caches, inside a state folder. */
+/** Where the tools keep conversations and caches, inside an agent folder. */
 export const STATE_PARTS = { data: 'data', cache: 'cache', claude: 'claude', codex: 'codex', gemini: 'gemini' };
 
 export const PACKAGES = `${STATE_PARTS.cache}/packages`;
@@ -39,7 +39,7 @@ export const PACKAGES = `${STATE_PARTS.cache}/packages`;
 export const TOOL_STATES = [...TOOLS.values()].flatMap(({ state }) => state ?? []);
 
 /** A user has a further folder for each further sandbox of theirs that is live in the branch at once. */
-export function stateFolder(stateDir: string, user: string, worktree: string, index = 0): string {
+export function agentFolder(stateDir: string, user: string, worktree: string, index = 0): string {
   const name = index === 0 ? digest(user, worktree) : digest(user, worktree, String(index));
   return join(realPath(stateDir), 'agents', name);
 }
@@ -102,7 +102,7 @@ export function prepareState(stateDir: string, folder: string, user: string, wor
   removeSnapshots(folder);
   const gemini = join(folder, GEMINI_HOME, '.gemini');
   if (!tryLstat(gemini)) symlinkSync(join('..', STATE_PARTS.gemini), gemini);
-  const first = stateFolder(stateDir, user, worktree);
+  const first = agentFolder(stateDir, user, worktree);
   for (const path of folder === first ? [] : TOOL_STATES.flatMap(({ own }) => own)) {
     const isNewer = (tryLstat(join(first, path))?.mtimeMs ?? 0) > (tryLstat(join(folder, path))?.mtimeMs ?? 0);
     if (isNewer) copyGuestFile(join(first, path), folder, path);

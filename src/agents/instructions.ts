@@ -21,7 +21,7 @@ import { TOOLS } from './tools.ts';
 
 /*
  * The user's settings and our briefing are written to a read-only mount, and linked to from where the tool
- * looks. In a state folder, a file that is in a link's way steps aside until the link has gone.
+ * looks. In an agent folder, a file that is in a link's way steps aside until the link has gone.
  */
 
 export interface InstructionRequest {

@@ -16,7 +16,7 @@ export interface Tool {
   ownCalls?: string[];
   /** Set if USAi can stand in for its API: the variable that takes the key word in a box, and others that it needs. */
   translated?: { key: string; env?: Record<string, string> };
-  /** The file that spares a user with a key the first-run wizard. In a state folder it lies in the tool's part. */
+  /** The file that spares a user with a key the first-run wizard. In an agent folder it lies in the tool's part. */
   firstRun?: { path: string; text: string };
   /** Set if `run` knows it: what it takes from the shell besides key and address, and what a login needs. */
   direct?: { variables: string[]; loginHosts: string[] };
@@ -24,7 +24,7 @@ export interface Tool {
   settings?: UserSettings;
 }
 
-/** What it keeps in a state folder. Paths start there. */
+/** What it keeps in an agent folder. Paths start there. */
 export interface ToolState {
   /** The variables that lead it there. */
   variables: Record<string, string>;
@@ -51,7 +51,7 @@ export interface UserSettings {
   /** Below the home folder, unless `variable` moves it. */
   folder: string;
   variable?: string;
-  /** Its part of a state folder. Without one it is at the same place in the guest's home. */
+  /** Its part of an agent folder. Without one it is at the same place in the guest's home. */
   part?: string;
   /** The folder of the state that it takes for the user's home. */
   home?: string;

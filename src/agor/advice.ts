@@ -6,11 +6,6 @@ import type { Task } from './task.ts';
 const LOGIN =
   "logins that are kept on the host do not reach the sandbox. Save an API key for this tool in Agor's settings.";
 
-export const HOOK_ADVICE: [RegExp, string] = [
-  /Read-only file system.*\/hooks\/|\/hooks\/.*Read-only file system|refusing to install hooks/,
-  "a git hook could not be installed, because the host's git would run it. Install it on the host, where every sandbox then uses it.",
-];
-
 const ERROR_LINE = /(\[Claude stderr\]|\[[\w-]+\] (Execution failed|Fatal error):|Error:).*/;
 
 /** The executor also prints the prompt, and for some tools all that the agent reads. So the words alone prove nothing. */
@@ -23,9 +18,12 @@ const ADVICE: [RegExp, string][] = [
   [complaint(/Not logged in/), LOGIN],
   [
     complaint(/No conversation found|Codex thread lost|no rollout found/),
-    'this conversation is not in the sandbox\'s state folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.',
+    'this conversation is not in the sandbox\'s agent folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.',
   ],
-  HOOK_ADVICE,
+  [
+    /Read-only file system.*\/hooks\/|\/hooks\/.*Read-only file system|refusing to install hooks/,
+    "a git hook could not be installed, because the host's git would run it. Install it on the host, where every sandbox then uses it.",
+  ],
   [
     complaint(/Invalid API key|invalid x-api-key|Incorrect API key provided|API key not valid/),
     "the model's API refused the key. Save a current one in Agor's settings.",

@@ -79,7 +79,7 @@ export function configuredDaemonUrl({ document }: AgorConfig): string {
     : `http://localhost:${document.getIn(['daemon', 'port']) ?? 3030}`;
 }
 
-/** This command's state folder, and that of Agor's launches if their template names another. */
+/** This command's state directory, and that of Agor's launches if their template names another. */
 export async function stateDirsOf(invocation: Invocation): Promise<string[]> {
   const { settings } = invocation;
   const launches = await settingsOfLaunches(invocation, readTemplate(readAgorConfig(settings)));

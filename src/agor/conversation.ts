@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import { prepareState, stateFolder } from '../agents/folder.ts';
+import { agentFolder, prepareState } from '../agents/folder.ts';
 import { HANDOVER } from '../agents/opencode.ts';
 import { removeTree } from '../base/files.ts';
 import { type Ledger, readLedger, writeLedger } from './ledger.ts';
@@ -8,7 +8,7 @@ import { copyImports } from './state-import.ts';
 import { bookDatabase, bookTranscripts, bringTranscripts } from './transcripts.ts';
 
 /*
- * A state folder is one user's, and one sandbox has it at a time. A conversation follows its session from one folder to
+ * An agent folder is one user's, and one sandbox has it at a time. A conversation follows its session from one folder to
  * the next, by a copy of its transcripts and of nothing else. So no login, setting or database is ever shared.
  * The caller holds the branch's lock.
  */
@@ -24,10 +24,10 @@ export interface Conversation {
   takeOver?(ledger: Ledger, folder: string): void;
 }
 
-/** The state folder of this session's latest turn, whoever sent it. */
+/** The agent folder of this session's latest turn, whoever sent it. */
 export function lastFolderOf(stateDir: string, { worktree, user, sessionId }: Conversation): string | undefined {
   const [name] = Object.entries(readLedger(stateDir, worktree).folders).find(([, last]) => last === sessionId) ?? [];
-  return name && join(dirname(stateFolder(stateDir, user, worktree)), name);
+  return name && join(dirname(agentFolder(stateDir, user, worktree)), name);
 }
 
 function release(ledger: Ledger, session: string | undefined): void {

@@ -10,7 +10,7 @@ const ledgerSchema = z.object({
   worktree: z.string(),
   /** The session of each folder's latest turn. Null if that session has moved on, or is not known. */
   folders: z.record(z.string(), z.nullable(z.string())),
-  /** By path inside a state folder. One that was imported, or is older than the ledger, has no session yet. */
+  /** By path inside an agent folder. One that was imported, or is older than the ledger, has no session yet. */
   transcripts: z.record(z.string(), z.object({ folder: z.string(), session: optionalText })),
   /** The folder that holds the latest OpenCode database, by the database's path. */
   databases: textMap,
@@ -20,14 +20,14 @@ const ledgerSchema = z.object({
   untold: z.optional(textMap),
 });
 
-/** Where each conversation of one branch is. State folders go by their names here. No guest sees it. */
+/** Where each conversation of one branch is. Agent folders go by their names here. No guest sees it. */
 export type Ledger = z.infer<typeof ledgerSchema>;
 
 export function ledgerFile(stateDir: string, worktree: string): string {
   return join(stateDir, 'conversations', `${digest(worktree)}.json`);
 }
 
-/** A branch's first ledger starts from the state folders that it already has. */
+/** A branch's first ledger starts from the agent folders that it already has. */
 export function readLedger(stateDir: string, worktree: string): Ledger {
   const stored = readRecord(ledgerFile(stateDir, worktree), ledgerSchema);
   if (stored) return stored;

@@ -1,6 +1,7 @@
 import type { Log } from '../base/log.ts';
 import { printable } from '../base/output.ts';
 import type { GateEvent } from '../gate/gate.ts';
+import { passOver } from '../protocol/debug.ts';
 import { SAVED_IN } from '../repo/guard/repair.ts';
 import { tellUser } from './reply.ts';
 import type { Task } from './task.ts';
@@ -120,7 +121,8 @@ export class Notices {
     if (command !== 'prompt' || sessionId === undefined) return;
     this.#sending = this.#sending.then(async () => {
       const wasTaken = await tellUser(this.#task, text);
-      if (!wasTaken && this.#branch) await keepUntold(this.#branch, sessionId, text).catch(() => {});
+      if (!wasTaken && this.#branch)
+        await keepUntold(this.#branch, sessionId, text).catch(passOver('keeping a notice for later'));
     });
   }
 

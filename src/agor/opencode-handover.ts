@@ -6,11 +6,11 @@ import type { Ledger } from './ledger.ts';
 import type { Session } from './session.ts';
 
 /*
- * A conversation alone moves to another state folder, by OpenCode's own export and import. That runs in the guest before
+ * A conversation alone moves to another agent folder, by OpenCode's own export and import. That runs in the guest before
  * any agent does, since the host opens no database that a task wrote.
  */
 
-/** One database for all of a user's sessions in a branch, as format 1 of a state folder has it. */
+/** One database for all of a user's sessions in a branch, as format 1 of an agent folder has it. */
 const SHARED_DATABASE = 'data/opencode/opencode.db';
 
 /** $1 is the handover folder, and $2 the conversation. No plugin, setting or cache is loaded beside the copies. */

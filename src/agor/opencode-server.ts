@@ -39,7 +39,7 @@ export class OpenCodeServer {
   readonly #session: Session | undefined;
   readonly #settings: Settings;
   readonly #backend: Backend;
-  /** The guest's command that brings the conversation in from another state folder. */
+  /** The guest's command that brings the conversation in from another agent folder. */
   #handover: string[] | undefined;
 
   constructor(task: Task, session: Session | undefined, settings: Settings, backend: Backend) {
@@ -112,7 +112,7 @@ export class OpenCodeServer {
     const id = this.#session?.conversationId;
     if (id === undefined) return { needs: [] };
     const message =
-      `OpenCode's conversation ${id} is not in this branch's state folder: it began outside the sandbox, ` +
+      `OpenCode's conversation ${id} is not in this branch's agent folder: it began outside the sandbox, ` +
       'or its state was dropped. Start a new session.';
     const path = this.#inWorktree(`/session/${encodeURIComponent(id)}`);
     return { before: this.#handover && { argv: this.#handover, message }, needs: [{ path, message }] };

@@ -5,6 +5,7 @@ import { Exit, errorCode, Failure } from '../base/failure.ts';
 import { decodeText, MIB } from '../base/files.ts';
 import { DEEPEST_JSON, nestingTracker, someText } from '../base/json.ts';
 import { sleepSync, within } from '../base/time.ts';
+import { passOver } from '../protocol/debug.ts';
 
 const LARGEST_PAYLOAD = 32 * MIB;
 const DRAIN_MS = 300;
@@ -39,10 +40,7 @@ function parse(chunks: Buffer[]): unknown {
 
 /** Agor has no handler for a pipe that breaks under it, so the rest is read first, unless it has no end. */
 async function refuse(what: string, fix: string): Promise<never> {
-  await within(
-    DRAIN_MS,
-    finished(process.stdin.resume()).catch(() => {}),
-  );
+  await within(DRAIN_MS, finished(process.stdin.resume()).catch(passOver('the rest of stdin')));
   process.stdin.destroy();
   throw new Failure(Exit.input, what, fix);
 }

@@ -3,6 +3,7 @@ import * as z from 'zod/mini';
 import type { Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
 import { request } from '../net/request.ts';
+import { passOver } from '../protocol/debug.ts';
 import { askDaemon, lookUp } from './daemon.ts';
 import type { Task } from './task.ts';
 import { upkeepParams } from './upkeep/params.ts';
@@ -86,7 +87,9 @@ export async function reportFailure(task: Task, exitCode: Failure['exitCode'], m
       'x-agor-executor-response-protocol': 'executor-response-v1',
     };
     const body = `${JSON.stringify({ v: 1, requestId, type: 'final', seq: 0, result })}\n`;
-    await request(url, { method: 'POST', token, headers, body, timeoutMs: 3000 }).catch(() => {});
+    await request(url, { method: 'POST', token, headers, body, timeoutMs: 3000 }).catch(
+      passOver('reporting a failure to Agor'),
+    );
   } else if (task.command === 'prompt') {
     await failTask(task, text);
   } else if (stepService) {

@@ -6,8 +6,8 @@ import { digest } from '../base/ids.ts';
 import { tryLstat } from '../base/paths.ts';
 
 /**
- * Where `init` puts a branch's earlier conversations, laid out like a state folder, with a stamp in `FOLDER.stamp`.
- * It does not know Agor's users, so each one's state folder takes a copy at that user's next prompt.
+ * Where `init` puts a branch's earlier conversations, laid out like an agent folder, with a stamp in `FOLDER.stamp`.
+ * It does not know Agor's users, so each one's agent folder takes a copy at that user's next prompt.
  */
 export function importFolder(stateDir: string, worktree: string): string {
   return join(stateDir, 'imports', digest(worktree));
@@ -24,7 +24,7 @@ function copyMissing(from: string, to: string): void {
   }
 }
 
-/** Gives a prepared state folder what was imported since its last turn. True if there was anything. */
+/** Gives a prepared agent folder what was imported since its last turn. True if there was anything. */
 export function copyImports(stateDir: string, folder: string): boolean {
   const record = readState(folder);
   const source = importFolder(stateDir, record?.worktree ?? '');

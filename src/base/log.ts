@@ -5,7 +5,7 @@ import { LogTail } from './log-tail.ts';
 import { type Say, warn, writeAll } from './output.ts';
 import { Redactor } from './redact.ts';
 
-/** A log keeps this much of the start of each stream. After that it keeps the end of each burst. */
+/** A log keeps this much of the start of each stream. The rest goes through a LogTail. */
 const HEAD_BYTES = 1024 * 1024;
 const LONGEST_LINE = 64 * 1024;
 const MOST_MESSAGES = 1000;
@@ -100,7 +100,7 @@ export class Log {
       this.#fd ??= openSync(this.file, 'a', 0o600);
       writeAll(this.#fd, this.secrets.redact(text));
     } catch {
-      // An unusable state folder is reported when the lease is written. A log alone must not fail a task.
+      // An unusable state directory is reported when the lease is written. A log alone must not fail a task.
       this.file = undefined;
     }
   }

@@ -16,7 +16,7 @@ interface Expected<T> {
   isRight?(record: T): boolean;
 }
 
-/** Reads a JSON file of the state folder. Each carries a format version, so that a newer one is never misread. */
+/** Reads a JSON file of the state directory. Each carries a format version, so that a newer one is never misread. */
 export function readRecord<T>(
   path: string,
   schema: z.ZodMiniType<T>,

@@ -1,5 +1,6 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Options } from 'execa';
+import { passOver } from '../protocol/debug.ts';
 import { Exit, Failure } from './failure.ts';
 import { signalExitCode } from './signals.ts';
 import { within } from './time.ts';
@@ -110,7 +111,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     ...limits,
   });
   const streams = child.stdio as unknown as Duplex[];
-  const tether = (streams[3] as Duplex).on('error', () => {});
+  const tether = (streams[3] as Duplex).on('error', passOver('a pipe to a child'));
   const outputs = sinks.flatMap((sink, index) => {
     if (typeof sink === 'string') return [];
     sink(streams[index + 1] as Duplex);
@@ -163,7 +164,7 @@ export async function run(
 export async function startDetached(argv: readonly string[], options: { env: Env; stderr?: 'inherit' | 'ignore' }) {
   const { child, pid } = await spawn(argv, { env: options.env, stdio: ['pipe', 'ignore', options.stderr ?? 'ignore'] });
   child.unref();
-  return { pid, stdin: (child.stdin as Writable).on('error', () => {}) };
+  return { pid, stdin: (child.stdin as Writable).on('error', passOver('a pipe to a child')) };
 }
 
 /** The last lines that a failed program printed, as one line of a message. */

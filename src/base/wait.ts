@@ -1,4 +1,5 @@
 import { type FSWatcher, watch } from 'node:fs';
+import { passOver } from '../protocol/debug.ts';
 import { within } from './time.ts';
 
 /** The death of a process changes no file, and not every file system reports changes. */
@@ -9,7 +10,7 @@ export async function waitFor<T>(folder: string, look: () => T | undefined | Pro
   let wake = () => {};
   let watcher: FSWatcher | undefined;
   try {
-    watcher = watch(folder, () => wake()).on('error', () => {});
+    watcher = watch(folder, () => wake()).on('error', passOver('watching a folder'));
   } catch {
     // The host is out of watches, so polling has to do.
   }

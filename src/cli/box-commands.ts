@@ -1,53 +1,100 @@
-import { type Command, flagsIn, subcommandIn } from './command.ts';
+import type { Subtopic } from './command.ts';
+import { type Command, subcommandIn } from './command.ts';
 
-/** The help prints each usage, and a call is checked against it. */
-const SUBCOMMANDS = {
+const SUBCOMMANDS: Record<string, Subtopic> = {
   create: {
     usage: '[DIR] [--label L] [--ttl D] [--max-active N] [--setup CMD]',
+    words: ['[DIR]'],
+    flags: ['label', 'ttl', 'max-active', 'setup'],
     summary: 'make a box, and print its id',
     examples: ['box create --label dev --allow npm --publish 3000 --setup "npm ci"'],
   },
-  list: { alias: 'ls', usage: '[--all] [-q]', summary: 'list boxes and tasks', examples: ['box ls', 'box ls -q'] },
-  view: { usage: 'BOX', summary: 'show every field of a box', examples: ['box view dev --json'] },
+  list: {
+    alias: 'ls',
+    usage: '[--all] [-q]',
+    flags: ['all', 'quiet'],
+    summary: 'list boxes and tasks',
+    examples: ['box ls', 'box ls -q'],
+  },
+  view: { usage: 'BOX', words: ['BOX'], summary: 'show every field of a box', examples: ['box view dev --json'] },
   stop: {
     alias: 'rm',
     usage: '[BOX...] [--all]',
+    words: ['[BOX...]'],
+    flags: ['all'],
     summary: 'end boxes, and remove their sandboxes',
     examples: ['box stop dev test', 'box stop --all'],
   },
   exec: {
     usage: 'BOX [-i] [-t] [-e NAME[=VALUE]] [-w DIR] [--timeout D] -- CMD...',
+    words: ['BOX'],
+    flags: ['interactive', 'tty', 'workdir', 'timeout'],
+    command: 'required',
+    takesEnv: true,
     summary: 'run a command in a box or a task, and exit with its status',
     examples: ['box exec dev -it -- bash', 'box exec dev -e CI=1 -w web -- npm test'],
   },
   run: {
     usage: 'BOX [-e NAME[=VALUE]] [-w DIR] [--timeout D] -- CMD...',
+    words: ['BOX'],
+    flags: ['workdir', 'timeout'],
+    command: 'required',
+    takesEnv: true,
     summary: 'start a command in the background, and print its id',
     examples: ['box run dev -- npm start'],
   },
-  'runs list': { alias: 'runs ls', usage: 'BOX', summary: "list a box's runs", examples: ['box runs list dev'] },
-  'runs view': { usage: 'BOX [RUN]', summary: 'show every field of a run', examples: ['box runs view dev'] },
-  'runs cancel': { usage: 'BOX [RUN]', summary: 'end a run', examples: ['box runs cancel dev'] },
+  'runs list': {
+    alias: 'runs ls',
+    usage: 'BOX',
+    words: ['BOX'],
+    summary: "list a box's runs",
+    examples: ['box runs list dev'],
+  },
+  'runs view': {
+    usage: 'BOX [RUN]',
+    words: ['BOX', '[RUN]'],
+    summary: 'show every field of a run',
+    examples: ['box runs view dev'],
+  },
+  'runs cancel': {
+    usage: 'BOX [RUN]',
+    words: ['BOX', '[RUN]'],
+    summary: 'end a run',
+    examples: ['box runs cancel dev'],
+  },
   'runs output': {
     usage: 'BOX [RUN] [--offset N] [--follow]',
+    words: ['BOX', '[RUN]'],
+    flags: ['offset', 'follow'],
     summary: "print a run's output",
     examples: ['box runs output dev -f'],
   },
   fanout: {
     usage:
       '[DIR] --count N [--labels A,B] [--base REF] [--setup CMD] [--ttl D] [--max-active N] [--timeout D] [--wait] [-- CMD...]\nfanout --request-id PLAN [--wait]',
+    words: ['[DIR]'],
+    flags: ['count', 'labels', 'base', 'setup', 'ttl', 'max-active', 'timeout', 'wait', 'request-id'],
+    command: 'optional',
     summary: 'make several boxes, each with a worktree and a branch',
     examples: [`box fanout --labels small,large --wait -- sh -c './try "$AGOR_SANDBOX_LABEL"'`],
   },
   'plans list': { alias: 'plans ls', usage: '', summary: 'list the fanouts', examples: ['box plans list'] },
   'plans output': {
     usage: 'PLAN',
+    words: ['PLAN'],
     summary: "print each box's output under its label",
     examples: ['box plans output "$plan" | less'],
   },
-  'plans cancel': { usage: 'PLAN', summary: "stop a fanout's boxes", examples: ['box plans cancel "$plan"'] },
+  'plans cancel': {
+    usage: 'PLAN',
+    words: ['PLAN'],
+    summary: "stop a fanout's boxes",
+    examples: ['box plans cancel "$plan"'],
+  },
   'plans clean': {
     usage: 'PLAN [--force]',
+    words: ['PLAN'],
+    flags: ['force'],
     summary: "remove a fanout's worktrees and branches",
     examples: ['box plans clean "$plan"'],
   },
@@ -90,8 +137,7 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
     return {
       run(invocation) {
         const found = subcommandIn(box, invocation.words);
-        const flags = found ? flagsIn(found.topic, box).map(([flag]) => flag) : [];
-        const subcommand = found && { name: found.name, usage: found.topic.usage, flags };
+        const subcommand = found && { ...found.topic, name: found.name };
         return runBox(subcommand, { ...invocation, words: found?.words ?? invocation.words });
       },
     };
@@ -101,6 +147,7 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
 export const BOX_COMMANDS: Record<string, Command> = {
   run: {
     usage: '[DIR] [-i] [-t] [-e NAME[=VALUE]] [-w DIR] [--timeout D] [-- CMD...]',
+    takesEnv: true,
     summary: 'run one command in a sandbox of its own, or open a shell there',
     details:
       'With claude, codex or opencode as CMD, the program is mounted, its API is open, and its conversations are kept.',

@@ -1,3 +1,4 @@
+import type { Signature } from '../commands/box/box.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** A flag with a `value` takes an argument. */
@@ -13,12 +14,17 @@ export interface Topic {
   summary: string;
   /** Each follows "agor-sandbox". */
   examples?: string[];
+  /** Its help also lists the setting `--env`. */
+  takesEnv?: boolean;
+}
+
+export interface Subtopic extends Topic, Signature {
+  alias?: string;
 }
 
 export interface Command extends Topic {
   flags?: Record<string, Flag>;
-  /** Each has those of the flags that its usage names. */
-  subcommands?: Record<string, Topic & { alias?: string }>;
+  subcommands?: Record<string, Subtopic>;
   /** How many words may follow its name. */
   mostWords?: number;
   /** Whether it honours --dry-run. Any other command refuses the flag, and does not just go ahead. */
@@ -37,6 +43,6 @@ export function subcommandIn({ subcommands = {} }: Command, words: string[]) {
   return undefined;
 }
 
-export function flagsIn({ usage }: Topic, { flags = {} }: Command): [string, Flag][] {
-  return Object.entries(flags).filter(([flag, { short }]) => new RegExp(`--${flag}\\b|\\[-${short}\\b`).test(usage));
+export function flagsIn({ flags: own = [] }: Signature, { flags = {} }: Command): [string, Flag][] {
+  return Object.entries(flags).filter(([flag]) => own.includes(flag));
 }

@@ -31,7 +31,7 @@ export const COMMANDS: Record<string, Command> = {
     summary: "print the lines for Agor's config.yaml",
     flags: {
       write: { help: 'apply them, keeping comments and a backup' },
-      import: { help: "copy branches' existing conversations into the state folder" },
+      import: { help: "copy branches' existing conversations into the agent folders" },
       undo: { help: "put Agor's config back as it was, and give the conversations back to the host" },
       'clone-branches': { help: 'have Agor make new branches as clones, and not as worktrees' },
     },

@@ -37,8 +37,8 @@ export function commandHelp(name: string, command: Command, words: string[]): st
   const topic = sub?.topic ?? command;
   const { usage, summary, examples = [] } = topic;
   const subcommands = Object.entries(sub ? {} : (command.subcommands ?? {}));
-  const flags = sub ? flagsIn(topic, command) : Object.entries(command.flags ?? {});
-  const rows = [...flags.map(([flag, about]) => flagRow(flag, about)), ...(usage.includes('[-e ') ? [ENV_ROW] : [])];
+  const flags = sub ? flagsIn(sub.topic, command) : Object.entries(command.flags ?? {});
+  const rows = [...flags.map(([flag, about]) => flagRow(flag, about)), ...(topic.takesEnv ? [ENV_ROW] : [])];
   const listed = subcommands.map(([each, { alias, summary }]) => [alias ? `${each}, ${alias}` : each, summary]);
   const parts = [
     `Usage: agor-sandbox ${name} ${sub ? `${sub.name} ` : ''}${usage}`

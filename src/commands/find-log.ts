@@ -61,7 +61,7 @@ export function isRunning(log: LogFile): boolean {
   return lease ? isAlive(lease.owner) : Date.now() - log.startedAt < BEFORE_LEASE_MS && signal(log.pid, 0);
 }
 
-/** The logs of this command's state folder, and of Agor's launches if those have another. Oldest first. */
+/** The logs of this command's state directory, and of Agor's launches if those have another. Oldest first. */
 export async function allLogs(invocation: Invocation): Promise<LogFile[]> {
   const stateDirs = await stateDirsOf(invocation).catch(() => [invocation.settings.stateDir]);
   return stateDirs.flatMap(listLogs).sort((a, b) => a.startedAt - b.startedAt);

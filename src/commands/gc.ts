@@ -83,7 +83,7 @@ function statesToDrop({ settings: { stateDir }, flags }: Invocation): AgentState
   return wanted.filter(({ worktree }) => !inUse.has(worktree));
 }
 
-/** Removes the sandboxes that the backend knows as this state folder's, and that have lost their lease. */
+/** Removes the sandboxes that the backend knows as this state directory's, and that have lost their lease. */
 async function removeStrays(settings: Settings): Promise<{ name: string; result: string }[]> {
   const marked = (await (await driverOf(settings.backend)).listMarked?.(settings)) ?? [];
   // A lease is written before its sandbox is made, so it is looked for after the listing.

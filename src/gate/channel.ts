@@ -9,6 +9,7 @@ import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
 import { isThisHost, parseHostPorts } from '../net/hosts.ts';
 import { asConnection } from '../net/http2-patches.ts';
+import { passOver } from '../protocol/debug.ts';
 import {
   CHANNEL_PATHS,
   CHANNEL_SETTINGS,
@@ -64,7 +65,7 @@ function followRules(gate: Gate, stateDir: string, send: Channel['send']): () =>
   };
   try {
     const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
-    watcher.on('error', () => {});
+    watcher.on('error', passOver('the channel'));
     return () => watcher.close();
   } catch {
     // At the user's limit of watches, such a port opens with the next task.
@@ -147,10 +148,7 @@ export function serveChannel(
     serve(stream, headers).catch(() => stream.destroy());
   });
   server.on('session', widenIfAsked);
-  server.emit(
-    'connection',
-    socket.on('error', () => {}),
-  );
+  server.emit('connection', socket.on('error', passOver('the channel')));
   const send = (order: Order) => {
     if (!orders?.writable) return false;
     orders.write(`${JSON.stringify(order)}\n`);

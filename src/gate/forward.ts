@@ -5,12 +5,12 @@ import {
   request,
   type ServerResponse,
 } from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { proxyLogin } from '../net/dial.ts';
-import { exchange } from '../net/exchange.ts';
+import { forwardHttp } from '../net/exchange.ts';
 import { proxyFor } from '../net/host-proxy.ts';
 import { formatHostPort } from '../net/hosts.ts';
-import { answerHeaders, endToEnd, HEADER_LIMIT, passHead, spelledAs } from '../net/http.ts';
+import { endToEnd, HEADER_LIMIT, spelledAs } from '../net/http.ts';
 import { type AnswerFilter, relayUpgrade } from '../net/upgrade.ts';
 import type { Asked, Responder } from './handler.ts';
 import { agentFor } from './pool.ts';
@@ -53,11 +53,7 @@ export async function forwardRequest(asked: Asked, response: ServerResponse, cha
   const outgoing = openRequest(asked, changes);
   // A client tries again when a connection that it had kept is dropped, but not when it is told 502.
   outgoing.on('error', () => outgoing.reusedSocket && !response.headersSent && response.destroy());
-  const answer = await exchange(asked.incoming, outgoing, response);
-  const { answer: filter } = changes;
-  const headers = answerHeaders(answer);
-  passHead(answer, response, filter?.headers(headers) ?? headers, filter?.text(answer.statusMessage ?? ''));
-  pipeline([answer, ...(filter?.streams(answer) ?? []), response], () => {});
+  await forwardHttp(asked.incoming, outgoing, response, changes.answer);
 }
 
 export async function forwardUpgrade(asked: Asked, guest: Duplex, changes: Changes = {}): Promise<void> {

@@ -12,6 +12,7 @@ import { processSchema, tryReadJson } from '../base/record.ts';
 import { requestTunnel } from '../net/dial.ts';
 import { LOOPBACK, listen } from '../net/listen.ts';
 import { joinStreams } from '../net/streams.ts';
+import { passOver } from '../protocol/debug.ts';
 import { CHANNEL_TLS } from '../protocol/job.ts';
 
 /*
@@ -48,8 +49,8 @@ function channelServer(runDir: string) {
     return Buffer.from(waiting.token);
   };
   return createTlsServer({ ...CHANNEL_TLS, pskCallback }, (guest) => {
-    const { port = 0, token = '' } = jobs.get(guest.on('error', () => {})) ?? {};
-    const job = connect({ host: LOOPBACK, port, noDelay: true }).on('error', () => {});
+    const { port = 0, token = '' } = jobs.get(guest.on('error', passOver("the gate's port"))) ?? {};
+    const job = connect({ host: LOOPBACK, port, noDelay: true }).on('error', passOver("the gate's port"));
     requestTunnel(job, `${token}:1`, undefined).then(
       () => joinStreams(guest, job),
       () => guest.destroy(),
@@ -61,15 +62,13 @@ function channelServer(runDir: string) {
 export async function openPort(runDir: string, wanted = 0): Promise<GatePort> {
   const [channels, services] = [channelServer(runDir), createServer((_, response) => response.writeHead(404).end())];
   const server = createTcpServer({ noDelay: true }, (socket) => {
-    socket
-      .on('error', () => {})
-      .once('data', (first) => {
-        socket.pause().unshift(first);
-        if (first[0] === TLS_HANDSHAKE) channels.emit('connection', socket);
-        else services.emit('connection', socket.resume());
-      });
+    socket.on('error', passOver("the gate's port")).once('data', (first) => {
+      socket.pause().unshift(first);
+      if (first[0] === TLS_HANDSHAKE) channels.emit('connection', socket);
+      else services.emit('connection', socket.resume());
+    });
   });
-  server.on('error', () => {}).unref().maxConnections = MOST_CONNECTIONS;
+  server.on('error', passOver("the gate's port")).unref().maxConnections = MOST_CONNECTIONS;
   for (const deadline = Date.now() + HANDOVER_MS; ; await sleep(10)) {
     try {
       return {

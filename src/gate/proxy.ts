@@ -2,6 +2,7 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { parseTarget } from '../model/rules.ts';
 import { splitUrl } from '../net/http.ts';
+import { passOver } from '../protocol/debug.ts';
 import { BAD_TARGET, type Gate } from './gate.ts';
 import type { Asked } from './handler.ts';
 import { RefusalError, refuseByHand } from './relay.ts';
@@ -17,7 +18,7 @@ function readRequest(gate: Gate, incoming: IncomingMessage): Asked {
 }
 
 async function passTunnel(gate: Gate, { url = '' }: IncomingMessage, guest: Duplex, head: Buffer): Promise<void> {
-  guest.on('error', () => {});
+  guest.on('error', passOver("a guest's tunnel"));
   if (head.length > 0) guest.unshift(head);
   const accept = () => {
     if (guest.destroyed) return undefined;

@@ -1,5 +1,6 @@
 import { createServer, type Socket } from 'node:net';
 import { LOOPBACK, listen } from '../net/listen.ts';
+import { passOver } from '../protocol/debug.ts';
 import type { Published } from '../settings/development-options.ts';
 
 /** As `ps` shows it. */
@@ -18,14 +19,12 @@ export async function publishPorts(wanted: Published[], carrier: Carrier): Promi
   for (const { hostPort, port } of new Map(wanted.map((each) => [`${each.hostPort}:${each.port}`, each])).values()) {
     const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true }, (socket) => {
       const job = carrier();
-      if (job)
-        job.passIn(
-          socket.on('error', () => {}),
-          port,
-        );
+      if (job) job.passIn(socket.on('error', passOver('a published port')), port);
       else socket.destroy();
     });
-    const bound = await listen(server.on('error', () => {}).unref(), hostPort).catch(() => listen(server));
+    const bound = await listen(server.on('error', passOver('a published port')).unref(), hostPort).catch(() =>
+      listen(server),
+    );
     published.push({ host_port: bound, port, url: `http://${LOOPBACK}:${bound}` });
   }
   return published;

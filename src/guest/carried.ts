@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { passOver } from '../protocol/debug.ts';
 import { CHANNEL_PATHS, type Status } from '../protocol/job.ts';
 import type { GuestChannel } from './channel.ts';
 import type { Children } from './children.ts';
@@ -46,7 +47,7 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
     await taken;
     await channel
       .post(CHANNEL_PATHS.status, JSON.stringify({ event: 'exited', code } satisfies Status))
-      .catch(() => {});
+      .catch(passOver("the command's stdio"));
     return process.exit(0);
   };
   return {
@@ -63,7 +64,7 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
     async open(children) {
       started = children;
       const [feed, out, err] = pipes.ours;
-      stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', () => {}));
+      stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', passOver("the command's stdio")));
       lastSteps.push(() => children.killAll(), pump(out, stdout), pump(err, stderr));
       return pipes.theirs;
     },

@@ -3,6 +3,7 @@ import { connect, type Http2Stream } from 'node:http2';
 import { createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { asConnection } from '../net/http2-patches.ts';
+import { passOver } from '../protocol/debug.ts';
 import {
   CHANNEL_PATHS,
   CHANNEL_SETTINGS,
@@ -57,7 +58,7 @@ function overSocket(socket: Socket, window?: number): GuestChannel {
     settings: { ...CHANNEL_SETTINGS, initialWindowSize: window },
     maxSessionMemory: 256,
   });
-  session.on('error', () => {});
+  session.on('error', passOver('the channel'));
   if (window) session.once('connect', () => session.setLocalWindowSize(window));
   const resets = asConnection(session.request({ ':method': 'POST', ':path': CHANNEL_PATHS.resets })).resume();
   const open = async (headers: Record<string, string>) => {

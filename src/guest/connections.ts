@@ -3,6 +3,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex, Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { GATHERED, joinStreams } from '../net/streams.ts';
+import { passOver } from '../protocol/debug.ts';
 import { LINGER_MS } from '../protocol/job.ts';
 
 /* The connections that the launcher carries for programs. A program takes its bytes as sent once they are here. */
@@ -13,9 +14,9 @@ let news = 0;
 
 export async function listenInGuest(host: string, port: number, serve: (near: Socket) => void): Promise<Server> {
   const server = createServer({ allowHalfOpen: true, noDelay: true, ...GATHERED }, (near) =>
-    serve(near.on('error', () => {})),
+    serve(near.on('error', passOver('a connection in the guest'))),
   );
-  await once(server.on('error', () => {}).listen(port, host), 'listening');
+  await once(server.on('error', passOver('a connection in the guest')).listen(port, host), 'listening');
   return server;
 }
 

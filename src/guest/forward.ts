@@ -2,6 +2,7 @@ import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { expectAnswer } from '../net/dial.ts';
 import { isLocalhost } from '../net/hosts.ts';
+import { passOver } from '../protocol/debug.ts';
 import type { Forward, Route } from '../protocol/job.ts';
 import { carry, listenInGuest } from './connections.ts';
 
@@ -36,10 +37,10 @@ async function relayWhenFree(hosts: string[], port: number, upstream: () => Prom
   const [host = '', ...others] = hosts;
   try {
     await relay(host, port, upstream);
-    if (others.length > 0) await relayWhenFree(others, port, upstream).catch(() => {});
+    if (others.length > 0) await relayWhenFree(others, port, upstream).catch(passOver('a forwarded port'));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-    setTimeout(() => relayWhenFree(hosts, port, upstream).catch(() => {}), 50);
+    setTimeout(() => relayWhenFree(hosts, port, upstream).catch(passOver('a forwarded port')), 50);
   }
 }
 

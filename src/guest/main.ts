@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { patiently } from '../net/streams.ts';
+import { passOver } from '../protocol/debug.ts';
 import { closeInherited } from '../protocol/descriptors.ts';
 import {
   CHANNEL_PATHS,
@@ -45,7 +46,7 @@ let stdio = ownStdio({});
 /** Resolves once the host has it. With no way there, a failure is printed. */
 async function report(status: Status): Promise<void> {
   const text = JSON.stringify(status, (_, value) => (typeof value === 'string' ? value.slice(0, 1000) : value));
-  const sent = await channel?.post(CHANNEL_PATHS.status, text).catch(() => {});
+  const sent = await channel?.post(CHANNEL_PATHS.status, text).catch(passOver('a report to the host'));
   if (!sent && 'message' in status) patiently(() => writeSync(2, `${status.message}\n`));
 }
 
@@ -139,7 +140,7 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
   });
   command.on('exit', async (code, signal) => {
     children.killAll();
-    if (!(await sendTheRest(async () => channel?.post(CHANNEL_PATHS.sent).catch(() => {}))))
+    if (!(await sendTheRest(async () => channel?.post(CHANNEL_PATHS.sent).catch(passOver('a report to the host')))))
       await report({ event: 'unsent' });
     await stdio.exit(signal ? 128 + constants.signals[signal] : (code ?? 1));
   });

@@ -2,6 +2,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { dial } from '../net/dial.ts';
 import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../net/hosts.ts';
+import { passOver } from '../protocol/debug.ts';
 import {
   CHANNEL_PATHS,
   hasOwnWays,
@@ -53,8 +54,8 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
     }
   };
   createInterface({ input: await channel.post(CHANNEL_PATHS.orders) })
-    .on('error', () => {})
-    .on('line', (line) => obey(JSON.parse(line)).catch(() => {}));
+    .on('error', passOver('an order from the host'))
+    .on('line', (line) => obey(JSON.parse(line)).catch(passOver('an order from the host')));
 }
 
 /** Opens the proxy port, and the one for redirect.ts. Returns the variables that name them. */

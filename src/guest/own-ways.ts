@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { type ClientRequest, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { type AddressInfo, isIP, type Socket } from 'node:net';
-import { type Duplex, pipeline, type Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { dial, expectAnswer } from '../net/dial.ts';
-import { exchange } from '../net/exchange.ts';
+import { forwardHttp } from '../net/exchange.ts';
 import { bareHost, formatHostPort, type HostPort, urlHostPort } from '../net/hosts.ts';
-import { answerHeaders, HEADER_LIMIT, passHead, spelledAs, splitUrl } from '../net/http.ts';
+import { HEADER_LIMIT, spelledAs, splitUrl } from '../net/http.ts';
 import { createProxyServer, relayUpgrade } from '../net/upgrade.ts';
+import { passOver } from '../protocol/debug.ts';
 import { CHANNEL_PATHS, CHANNEL_TLS, type Job, type Route } from '../protocol/job.ts';
 import type { GuestChannel } from './channel.ts';
 import { carry, waitFor } from './connections.ts';
@@ -86,9 +87,7 @@ async function passRequest(ways: Ways, incoming: IncomingMessage, response: Serv
   // To destroy a stream of the channel would drop what is still on its way to the gate.
   outgoing.once('close', () => outgoing.socket?.end().resume());
   try {
-    const answer = await exchange(incoming, outgoing, response);
-    passHead(answer, response, answerHeaders(answer));
-    pipeline(answer, response, () => {});
+    await forwardHttp(incoming, outgoing, response);
   } catch (error) {
     const refusal = await findRefusal(ways, incoming);
     if (refusal) response.writeHead(403).end(refusal);
@@ -118,7 +117,7 @@ export async function listenAsProxy(channel: GuestChannel, { trust }: Job): Prom
     (incoming, near) => passWebSocket(ways, incoming, near),
   );
   server.on('connect', ({ url = '' }, near: Socket, head) => {
-    near.on('error', () => {});
+    near.on('error', passOver("the backend's own route"));
     void carry(near, openTunnel(channel, url, near, head));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -31,7 +31,7 @@ const leaseSchema = z.object({
   /** The real path of the directory that the sandbox works in. */
   worktree: optionalText,
   taskId: optionalText,
-  /** The agent's state folder, which no other sandbox may use meanwhile. */
+  /** The agent's folder, which no other sandbox may use meanwhile. */
   stateFolder: optionalText,
   logFile: optionalText,
   groups: z.array(groupSchema),

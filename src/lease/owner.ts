@@ -88,7 +88,7 @@ export interface Owned {
 
 export type LeaseDetails = Pick<Lease, 'name' | 'kind' | 'worktree' | 'taskId' | 'stateFolder' | 'logFile' | 'spare'>;
 
-/** Runs work that writes to the state folder, and explains it if that is full or read-only. */
+/** Runs work that writes to the state directory, and explains it if that is full or read-only. */
 export async function inStateDir<T>(stateDir: string, work: () => T | Promise<T>): Promise<T> {
   try {
     // Asked first, because a recursive mkdir reports a read-only file system as ENOENT.
@@ -96,7 +96,7 @@ export async function inStateDir<T>(stateDir: string, work: () => T | Promise<T>
     return await work();
   } catch (error) {
     if (error instanceof Failure || errorCode(error) === undefined) throw error;
-    const what = `the state folder ${stateDir} cannot be written (${errorCode(error)}).`;
+    const what = `the state directory ${stateDir} cannot be written (${errorCode(error)}).`;
     throw new Failure(Exit.setup, what, 'Free some space or make it writable, or choose another with --state-dir.');
   }
 }

@@ -8,7 +8,7 @@ import { isDamage } from '../base/record.ts';
 
 /*
  * A sandbox's lease and its git baseline each have a second copy, for when the first is damaged or deleted. A copy is
- * rewritten in place, so the watchdog, which holds it open, can read it even after the whole state folder is removed.
+ * rewritten in place, so the watchdog, which holds it open, can read it even after the whole state directory is removed.
  */
 
 export const COPY_KINDS = ['lease', 'baseline'] as const;

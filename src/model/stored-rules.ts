@@ -5,7 +5,7 @@ import { contains, realPath } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
 import type { Workspace } from './workspace.ts';
 
-/* The rules of `agor-sandbox allow`. They are kept in the state folder, where every sandbox's gate reads them. */
+/* The rules of `agor-sandbox allow`. They are kept in the state directory, where every sandbox's gate reads them. */
 
 const ruleSchema = z.object({ host: z.string(), repo: z.optional(z.string()) });
 const fileSchema = z.object({ version: z.literal(1), rules: z.array(ruleSchema) });

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect, isIPv4, type Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
+import { passOver } from '../protocol/debug.ts';
 import { GATHERED, readingOn } from './streams.ts';
 
 /** How long an address has to itself before the next is tried beside it. */
@@ -31,11 +32,11 @@ function inTurns(addresses: string[]): string[] {
 export async function connectTo(addresses: string[], port: number, timeoutMs = 30_000): Promise<Socket> {
   const [sockets, attempts] = [[] as Socket[], [] as Promise<Socket>[]];
   for (const host of inTurns(addresses).slice(0, MOST_ADDRESSES)) {
-    const socket = connect({ host, port, ...OPTIONS }).on('error', () => {});
+    const socket = connect({ host, port, ...OPTIONS }).on('error', passOver('dialling'));
     sockets.push(socket.setTimeout(timeoutMs, () => socket.destroy(new Error('timed out'))));
     attempts.push(once(socket, 'connect').then(() => socket));
     const headStart = setTimeout(HEAD_START_MS, undefined, { ref: false });
-    if (await Promise.race([Promise.any(attempts), headStart]).catch(() => {})) break;
+    if (await Promise.race([Promise.any(attempts), headStart]).catch(passOver('dialling'))) break;
   }
   const first = await Promise.any(attempts).catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
   for (const socket of sockets) if (socket !== first) socket.destroy();

@@ -1,6 +1,9 @@
 import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage, ServerResponse } from 'node:http';
-import { finished, Writable } from 'node:stream';
+import { finished, pipeline, Writable } from 'node:stream';
+import { passOver } from '../protocol/debug.ts';
+import { answerHeaders, passHead } from './http.ts';
+import type { AnswerFilter } from './upgrade.ts';
 
 /*
  * A server may answer before it has the whole request, and read on. Many programs look for an answer only once they have
@@ -15,8 +18,8 @@ function bodyOf(outgoing: ClientRequest): Writable {
   });
 }
 
-/** Sends the body of `incoming`, and resolves to the answer. The caller passes that on to `response`. */
-export async function exchange(
+/** Sends what is left of the body of `incoming`, and resolves to the answer. */
+async function exchange(
   incoming: IncomingMessage,
   outgoing: ClientRequest,
   response: ServerResponse,
@@ -24,7 +27,7 @@ export async function exchange(
   const { socket } = incoming;
   // A server that is asked to close may not read on, and one that is not may leave its answer without an end.
   outgoing.shouldKeepAlive = response.shouldKeepAlive;
-  const body = incoming.pipe(bodyOf(outgoing.on('error', () => {})));
+  const body = incoming.pipe(bodyOf(outgoing.on('error', passOver('a forwarded request'))));
   // Node holds the head back until the body begins, and the body may be waiting for the answer.
   setImmediate(() => incoming.complete || outgoing.headersSent || outgoing.write('', 'latin1'));
   const giveUp = () => incoming.complete || outgoing.destroy();
@@ -51,4 +54,17 @@ export async function exchange(
   }
   far.once('close', () => finished(response, () => incoming.complete || socket.end(() => socket.destroy())));
   return answer;
+}
+
+/** The one HTTP forwarder: sends a request on as `outgoing`, and streams the answer back. Rejects if none begins. */
+export async function forwardHttp(
+  incoming: IncomingMessage,
+  outgoing: ClientRequest,
+  response: ServerResponse,
+  filter?: AnswerFilter,
+): Promise<void> {
+  const answer = await exchange(incoming, outgoing, response);
+  const headers = answerHeaders(answer);
+  passHead(answer, response, filter?.headers(headers) ?? headers, filter?.text(answer.statusMessage ?? ''));
+  pipeline([answer, ...(filter?.streams(answer) ?? []), response], passOver('a forwarded answer'));
 }

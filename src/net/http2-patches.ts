@@ -1,4 +1,5 @@
 import type { Http2Stream } from 'node:http2';
+import { passOver } from '../protocol/debug.ts';
 
 /** Mends two ways in which a stream of Node's HTTP/2 differs from the connection that it stands for. */
 export function asConnection<Stream extends Http2Stream>(stream: Stream): Stream {
@@ -11,8 +12,5 @@ export function asConnection<Stream extends Http2Stream>(stream: Stream): Stream
   };
   // When the other end has hung up, a write that waits for room would keep the stream open for ever.
   const closeIfOver = () => stream.closed && stream.readableEnded && stream.destroy();
-  return stream
-    .on('error', () => {})
-    .once('aborted', closeIfOver)
-    .once('end', closeIfOver);
+  return stream.on('error', passOver('a stream of the channel')).once('aborted', closeIfOver).once('end', closeIfOver);
 }

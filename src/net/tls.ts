@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { isIP, type Socket } from 'node:net';
 import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { passOver } from '../protocol/debug.ts';
 import { certificatesIn, hostCertificates } from './host-trust.ts';
 import { bareHost } from './hosts.ts';
 import { readingOn } from './streams.ts';
@@ -29,8 +30,8 @@ export async function secure(
   try {
     await once(secured, 'secureConnect', { signal });
   } catch (error) {
-    secured.on('error', () => {}).destroy();
+    secured.on('error', passOver('a TLS connection')).destroy();
     throw error;
   }
-  return readingOn(secured).on('error', () => {});
+  return readingOn(secured).on('error', passOver('a TLS connection'));
 }

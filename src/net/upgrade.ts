@@ -8,6 +8,7 @@ import {
   STATUS_CODES,
 } from 'node:http';
 import { type Duplex, finished, pipeline, type Transform } from 'node:stream';
+import { passOver } from '../protocol/debug.ts';
 import { answerHeaders, createRelayServer, spelledAs } from './http.ts';
 
 /** What an answer goes through on its way to the program that asked. */
@@ -43,9 +44,9 @@ export async function relayUpgrade(outgoing: ClientRequest, near: Duplex, filter
   });
   outgoing.on('response', (answer) => {
     passHead(answer, { ...answerHeaders(answer), connection: ['close'] });
-    pipeline([answer, ...(filter?.streams(answer) ?? []), near.resume()], () => {});
+    pipeline([answer, ...(filter?.streams(answer) ?? []), near.resume()], passOver('a WebSocket'));
   });
-  outgoing.on('error', () => {}).end();
+  outgoing.on('error', passOver('a WebSocket')).end();
   finished(near, () => outgoing.destroy());
   await Promise.race([once(outgoing, 'upgrade'), once(outgoing, 'response')]);
 }
@@ -62,7 +63,7 @@ export function createProxyServer(
   const server = createRelayServer(handle, { shouldUpgradeCallback: isWebSocket });
   server.prependListener('request', ({ headers }) => delete headers.upgrade);
   return server.on('upgrade', (incoming, near, head) => {
-    near.on('error', () => {}).unshift(head);
+    near.on('error', passOver('a WebSocket')).unshift(head);
     if (isWebSocket(incoming)) {
       handleWebSocket(incoming, near).catch(() => near.destroy());
       return;

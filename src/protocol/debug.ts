@@ -5,5 +5,7 @@ export function debug(message: string): void {
 
 /** A handler for an error that changes nothing, such as that of a peer which has hung up. */
 export function passOver(what: string): (error: unknown) => undefined {
-  return (error) => void debug(`${what}: ${error instanceof Error ? error.message : String(error)}`);
+  return (error) => {
+    if (error) debug(`${what}: ${error instanceof Error ? error.message : String(error)}`);
+  };
 }

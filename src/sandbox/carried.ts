@@ -2,6 +2,7 @@ import { PassThrough, type Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import type { Sink } from '../base/spawn.ts';
 import type { StdioStreams } from '../gate/channel.ts';
+import { passOver } from '../protocol/debug.ts';
 
 /** The host's side of a command's stdio, where that travels in the channel. */
 export function carryStdio(input: string | Readable | undefined, stdout: Sink, stderr: Sink) {
@@ -15,6 +16,6 @@ export function carryStdio(input: string | Readable | undefined, stdout: Sink, s
     return output;
   });
   /** Resolves once all that came has been read. */
-  const drain = () => Promise.all(outputs.map((output) => finished(output.end()).catch(() => {})));
+  const drain = () => Promise.all(outputs.map((output) => finished(output.end()).catch(passOver("a job's output"))));
   return { streams, drain };
 }

@@ -20,7 +20,7 @@ function restoreCopies(stateDir: string, name: string): void {
   );
   for (const { file, fd } of lost) writeCopy(file, readFileSync(fd));
   if (lost.length > 0)
-    warn(`warning: the state folder ${stateDir} was removed under sandbox ${name}, which is removed now.`);
+    warn(`warning: the state directory ${stateDir} was removed under sandbox ${name}, which is removed now.`);
 }
 
 async function main([stateDir = '', name = '', pid, started = '', flag]: string[]): Promise<void> {

@@ -8,7 +8,7 @@ export function privatePaths(settings: Settings): LabelledPaths {
     ['your home folder', settings.home],
     ["Agor's data home", settings.dataHome],
     ["Agor's settings and database", settings.agorHome],
-    ['the state folder', settings.stateDir],
+    ['the state directory', settings.stateDir],
     ['the USAi key file', settings.usaiKeyFile],
     ...settings.secret.map(({ name, file }): LabelledPaths[number] => [`the file of the secret ${name}`, file]),
     ...(settings.keyFolders ?? []).map((folder): LabelledPaths[number] => ["other users' keys", folder]),

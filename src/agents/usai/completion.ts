@@ -7,6 +7,7 @@ import { parseJson } from '../../base/json.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { UsaiPlan } from '../../model/rules.ts';
 import { readValue } from '../../model/secrets.ts';
+import { passOver } from '../../protocol/debug.ts';
 import { type Completion, type Listener, readAnswer } from './answer.ts';
 import type { Share } from './budget.ts';
 import { CallError, errorFromUsai } from './call-error.ts';
@@ -71,7 +72,7 @@ async function post({ url, agent }: Upstream, key: string, body: object, signal:
   };
   const outgoing = httpRequest({ method: 'POST', path: pathname, headers, agent, signal });
   // Before the answer an error rejects the wait below, and after that it shows in the answer.
-  outgoing.on('error', () => {});
+  outgoing.on('error', passOver('a call to USAi'));
   Readable.from(encode(body), { objectMode: false }).pipe(outgoing);
   const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
   return answer.setEncoding('utf8');

@@ -7,6 +7,7 @@ import { Decoder, Encoder, type Packet, PacketType } from 'socket.io-parser';
 import { WebSocket, WebSocketServer } from 'ws';
 import { MIB } from '../../base/files.ts';
 import { isMapping } from '../../base/json.ts';
+import { passOver } from '../../protocol/debug.ts';
 import { isOwnEvent, judgeCall, type Passed, readCall, refusalOfCall, writeCall } from './calls.ts';
 import type { FilterContext } from './filter.ts';
 import { replyFor, withoutTokenFields } from './replies.ts';
@@ -141,7 +142,7 @@ export async function relaySocket(
   guest.once('close', giveUp);
   // Its first packet may come with the handshake.
   await once(
-    daemon.on('error', () => {}).once('open', () => daemon.pause()),
+    daemon.on('error', passOver("the daemon's socket")).once('open', () => daemon.pause()),
     'open',
   );
   server.handleUpgrade(incoming, guest, Buffer.alloc(0), (accepted) => {

@@ -40,7 +40,7 @@ export async function checkCluster({ cluster, claim, canary, settings }: Site): 
       `Kubernetes ${/Server Version: (\S+)/.exec(version.stdout)?.[1]} answers, with ${cluster.flags.join(' ') || "this pod's login"}.`,
     ),
     ...(await checkRights(cluster)),
-    outside ? failed('claim', outside) : ok('claim', `the state folder lies in the claim ${claim.name}.`),
+    outside ? failed('claim', outside) : ok('claim', `the state directory lies in the claim ${claim.name}.`),
     // A box or `verify` can do without it.
     ...(dataOutside ? [caution('claim', dataOutside.what, dataOutside.fix)] : []),
     ...(await guarded('canary', checkCanary)),

@@ -14,7 +14,7 @@ export interface Cluster {
   program: string;
   flags: string[];
   env: Record<string, string>;
-  /** Tells this state folder's Jobs from any other launcher's. */
+  /** Tells this state directory's Jobs from any other launcher's. */
   owner: string;
 }
 

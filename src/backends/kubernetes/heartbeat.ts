@@ -2,6 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quoteWords } from '../../base/shell.ts';
 import { guestDir } from '../../model/layout.ts';
+import { passOver } from '../../protocol/debug.ts';
 import { type Canary, PROBE } from './closed.ts';
 import { heldLauncher } from './standby.ts';
 
@@ -39,5 +40,5 @@ export function mainCommand(runDir: string, canary: Canary | undefined): string[
 
 /** Keeps the pod alive for as long as this process is. */
 export function startBeating(runDir: string): void {
-  setInterval(() => writeFile(beatFile(runDir), `${Date.now()}\n`).catch(() => {}), BEAT_MS).unref();
+  setInterval(() => writeFile(beatFile(runDir), `${Date.now()}\n`).catch(passOver('the heartbeat')), BEAT_MS).unref();
 }

@@ -50,7 +50,7 @@ export function podNameFile(runDir: string): string {
 export function outsideClaim(path: string, { name, hostPath }: Claim, settings: Settings): Failure | undefined {
   if (contains(hostPath, path)) return undefined;
   const ways: [string, string][] = [
-    [settings.stateDir, `Move the state folder there, with --state-dir ${join(hostPath, 'agor-sandbox')}.`],
+    [settings.stateDir, `Move the state directory there, with --state-dir ${join(hostPath, 'agor-sandbox')}.`],
     [settings.dataHome, `Move Agor's data home there, and set paths.data_home in its config.yaml.`],
   ];
   const fix =

@@ -4,6 +4,7 @@ import { run } from '../../base/spawn.ts';
 import type { Plan } from '../../model/plan.ts';
 import { LOOPBACK, listen } from '../../net/listen.ts';
 import { joinStreams } from '../../net/streams.ts';
+import { passOver } from '../../protocol/debug.ts';
 import { HOST_ALIAS } from './plan.ts';
 
 const LOOK_UP = 'dns.lookup(process.argv[1], 4, (_, address) => console.log(address))';
@@ -22,5 +23,5 @@ export async function listenOnBridge({ enter, env, guest }: Plan): Promise<void>
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) =>
     joinStreams(near, connect({ host: LOOPBACK, port, allowHalfOpen: true, noDelay: true })),
   );
-  await listen(server.on('error', () => {}).unref(), port, address).catch(() => {});
+  await listen(server.on('error', passOver('the bridge')).unref(), port, address).catch(passOver('the bridge'));
 }

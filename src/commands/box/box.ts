@@ -4,7 +4,6 @@ import { runKeeper } from '../../boxes/keeper.ts';
 import { runQueue } from '../../boxes/queue.ts';
 import { runSupervisor } from '../../boxes/supervisor.ts';
 import type { Invocation } from '../../settings/settings.ts';
-
 import * as boxes from './boxes.ts';
 import { create } from './create.ts';
 import { exec } from './exec.ts';
@@ -18,17 +17,17 @@ import * as runs from './runs.ts';
 type Action = (call: Invocation) => Promise<number>;
 
 const ACTIONS = {
-  create: create,
+  create,
   list: boxes.list,
   view: boxes.view,
   stop: boxes.stop,
-  exec: exec,
+  exec,
   run: runs.start,
   'runs list': runs.list,
   'runs view': runs.view,
   'runs cancel': runs.cancel,
   'runs output': output,
-  fanout: fanout,
+  fanout,
   'plans list': plans.list,
   'plans output': planOutput,
   'plans cancel': plans.cancel,
@@ -37,11 +36,19 @@ const ACTIONS = {
 
 type Name = keyof typeof ACTIONS;
 
+/** What a subcommand takes. */
+export interface Signature {
+  /** The words after its name. One in brackets is optional, and one with dots repeats. */
+  words?: string[];
+  flags?: string[];
+  /** The command after `--`. */
+  command?: 'required' | 'optional';
+}
+
 /** As the command line found it. */
-export interface Subcommand {
+interface Subcommand extends Signature {
   name: string;
   usage: string;
-  flags: string[];
 }
 
 const BACKGROUND = new Map<string | undefined, Action>([
@@ -61,19 +68,19 @@ function unknownCommand(words: string[]): Failure {
   return new Failure(Exit.usage, what, `Choose from: ${(group.length > 0 ? group : names).join(', ')}.`);
 }
 
-/** What is wrong with a call, going by the usage line that the help prints. */
-function misuse({ usage, flags: known }: Subcommand, { words, flags, rest }: Invocation): string | undefined {
-  const places = usage.split(/\[?-/)[0]?.match(/\S+/g) ?? [];
+function misuse(
+  { words: places = [], flags: known = [], command }: Signature,
+  { words, flags, rest }: Invocation,
+): string | undefined {
   const flag = Object.keys(flags).find((given) => !known.includes(given));
   const missing = places.slice(words.length).find((place) => !place.startsWith('['));
   const extra = places.at(-1)?.includes('...') ? undefined : words[places.length];
-  const takesCommand = usage.includes('-- CMD');
   if (flag) return `does not take --${flag}`;
   if (missing) return `needs a ${missing}`;
-  if (extra !== undefined) return `does not take "${shown(extra)}"${takesCommand ? '; a command goes after "--"' : ''}`;
+  if (extra !== undefined) return `does not take "${shown(extra)}"${command ? '; a command goes after "--"' : ''}`;
   if (words.includes('')) return `was given an empty ${(places[words.indexOf('')] ?? places[0])?.replace(/\W/g, '')}`;
-  if (rest.length > 0 && !takesCommand) return 'takes no command';
-  return rest[0] === '' || (rest.length === 0 && usage.endsWith('CMD...')) ? 'needs a command after "--"' : undefined;
+  if (rest.length > 0 && !command) return 'takes no command';
+  return rest[0] === '' || (rest.length === 0 && command === 'required') ? 'needs a command after "--"' : undefined;
 }
 
 export async function runBox(subcommand: Subcommand | undefined, call: Invocation): Promise<number> {

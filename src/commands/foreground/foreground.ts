@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { Exit, errorCode, Failure } from '../../base/failure.ts';
 import { isOutputShared, lostOutput, printJson, warn } from '../../base/output.ts';
-import { flushOutput, keepStart, relayTo } from '../../base/relay.ts';
+import { flushOutput, relayTo } from '../../base/relay.ts';
 import { signalExitCode } from '../../base/signals.ts';
 import { formatDuration } from '../../base/time.ts';
 import { runCommand, TIMED_OUT } from '../../sandbox/command.ts';
@@ -13,7 +13,6 @@ import type { JobOptions, JobSpec, RunningJob } from '../../sandbox/job-types.ts
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { durationFlag, textFlag } from '../flags.ts';
-import { COMMAND_ADVICE } from './advice.ts';
 import { capture } from './capture.ts';
 import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
 import { Interrupts } from './interrupt.ts';
@@ -55,10 +54,10 @@ export async function runInForeground(
   const leaveRawMode = terminal && input?.isTTY ? enterRawMode() : undefined;
 
   const interrupts = new Interrupts(terminal !== undefined);
-  const [out, err, output] = [capture(), capture(), keepStart()];
+  const [out, err] = [capture(), capture()];
   const impatient = interrupts.givenUp.then(() => sleep(LAST_WORDS_MS));
   const targets = settings.json ? [] : [process.stdout, process.stderr];
-  const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, output.watch, impatient));
+  const [stdout = out.sink, stderr = err.sink] = targets.map((target) => relayTo(target, undefined, impatient));
   let lost: Failure | undefined;
   const broken = [...targets, ...(input ? [input] : [])].map(async (stream) => {
     const [error] = await once(stream, 'error');
@@ -105,7 +104,6 @@ export async function runInForeground(
   if (end === 'timeout') warn(`the command timed out after ${formatDuration(timeoutMs ?? 0)}.`);
   if (failure) warn(failure.message);
   if (lost) warn(lost.message);
-  for (const [pattern, advice] of COMMAND_ADVICE) if (code !== 0 && pattern.test(output.text)) warn(advice);
   const killedCode = async () => (end === 'timeout' ? TIMED_OUT : signalExitCode(await interrupted));
   const ownCode = lost?.exitCode ?? (end === 'exited' ? code : (failure?.exitCode ?? (await killedCode())));
   const exitCode = interrupts.signal === 'SIGINT' && !failure ? signalExitCode('SIGINT') : ownCode;

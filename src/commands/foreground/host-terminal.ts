@@ -2,6 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import type { Writable } from 'node:stream';
 import { isatty } from 'node:tty';
 import { writeAll } from '../../base/output.ts';
+import { passOver } from '../../protocol/debug.ts';
 import type { TerminalSize } from '../../protocol/job.ts';
 
 /** Puts the terminal back if we are killed, unless the user's shell has already done so. Node does it at other exits. */
@@ -33,7 +34,7 @@ export function enterRawMode(): () => void {
   });
   return () => {
     stty(saved);
-    (stdio[3] as Writable).on('error', () => {}).end('\n');
+    (stdio[3] as Writable).on('error', passOver('restoring the terminal')).end('\n');
   };
 }
 

@@ -16,7 +16,7 @@ export interface ConversationFile {
   tool: string;
   worktree: string;
   from: string;
-  /** Its path inside a state folder. */
+  /** Its path inside an agent folder. */
   to: string;
 }
 

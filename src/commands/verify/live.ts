@@ -82,7 +82,7 @@ async function promptAndObserve(run: LiveRun, branch: ScratchBranch, besideFile:
 
   const log = listLogs(settings.stateDir).find(({ label }) => label === taskId);
   const written = await prompt.countAgentMessages();
-  const unlogged = `Agor ran task ${taskId}, but ${settings.stateDir} has no log of it: the daemon's template is not this launcher, or it has another state folder`;
+  const unlogged = `Agor ran task ${taskId}, but ${settings.stateDir} has no log of it: the daemon's template is not this launcher, or it has another state directory`;
   const unprobed = 'The task completed, but the model did not run the probe.';
   Object.assign(evidence, {
     spawned: {

@@ -1,6 +1,7 @@
 import { exampleOf } from '../../base/glob.ts';
 import { LOOPBACK } from '../../net/listen.ts';
 import { request } from '../../net/request.ts';
+import { passOver } from '../../protocol/debug.ts';
 import type { Upstream } from '../gateway/forward.ts';
 import { DISCOVERY, isOpenRoute, mayAllow } from '../policy/decide.ts';
 import type { Grant } from '../policy/grant.ts';
@@ -29,7 +30,9 @@ export interface Catalog {
 }
 
 export async function fetchDescriptions({ port, token }: Upstream): Promise<Descriptions> {
-  const replies = DISCOVERY.map((path) => request(`http://${LOOPBACK}:${port}${path}`, { token }).catch(() => {}));
+  const replies = DISCOVERY.map((path) =>
+    request(`http://${LOOPBACK}:${port}${path}`, { token }).catch(passOver("a service's description")),
+  );
   const [openApi, tools] = (await Promise.all(replies)).map((reply) =>
     reply?.status === 200 ? reply.body : undefined,
   );

@@ -1,5 +1,6 @@
-import { Agent, type IncomingHttpHeaders, type IncomingMessage, request, type ServerResponse } from 'node:http';
-import { spelledAs } from '../../net/http.ts';
+import { Agent, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import { forwardHttp } from '../../net/exchange.ts';
+import { endToEnd } from '../../net/http.ts';
 import { LOOPBACK } from '../../net/listen.ts';
 import { LARGEST_BODY } from './requests.ts';
 
@@ -12,18 +13,13 @@ export interface Upstream {
   exitCode?: number;
 }
 
-const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
 /** With these, some frameworks act on another method or path than the one that was judged. */
 const OVERRIDES = /^(x.(http.)?method(.override)?|x.(original|rewrite).ur[il]|x.forwarded.*|forwarded)$/;
-const REPLACED = /^(host|authorization|content-length|expect)$/;
+const REPLACED = /^(host|authorization|content-length|transfer-encoding)$/;
 const DRAIN_MS = 800;
 
 /** An idle connection is dropped before a server would drop it, which could fail a request on its way. */
 const agent = new Agent({ keepAlive: true, timeout: 1000 });
-
-function without(headers: IncomingHttpHeaders, ...patterns: RegExp[]): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !patterns.some((each) => each.test(name))));
-}
 
 /** The whole body, or undefined if it is too large. The excess is dropped for a moment, so that the caller hears why. */
 export async function readBody(incoming: IncomingMessage): Promise<Buffer | undefined> {
@@ -43,24 +39,16 @@ export async function readBody(incoming: IncomingMessage): Promise<Buffer | unde
 /** Sends a request on with the service's own token, and streams the answer back. Rejects if none begins. */
 export function forward(
   { port, token }: Upstream,
-  { method, headers }: IncomingMessage,
+  incoming: IncomingMessage,
   path: string,
   body: Buffer,
   response: ServerResponse,
 ): Promise<void> {
-  const own = { authorization: `Bearer ${token}`, 'content-length': body.length };
-  const sent = { ...without(headers, HOP_BY_HOP, OVERRIDES, REPLACED), ...own };
-  return new Promise((resolve, reject) => {
-    const outgoing = request({ host: LOOPBACK, port, method, path, headers: sent, agent }, (answer) => {
-      try {
-        response.writeHead(answer.statusCode ?? 502, spelledAs(answer, without(answer.headers, HOP_BY_HOP)));
-      } catch (error) {
-        return reject(error);
-      }
-      answer.on('error', () => response.destroy()).pipe(response);
-      resolve();
-    });
-    response.on('close', () => response.writableFinished || outgoing.destroy());
-    outgoing.on('error', reject).end(body);
-  });
+  const kept = Object.entries(endToEnd(incoming.headers)).filter(
+    ([name]) => !OVERRIDES.test(name) && !REPLACED.test(name),
+  );
+  const headers = { ...Object.fromEntries(kept), authorization: `Bearer ${token}`, 'content-length': body.length };
+  const outgoing = request({ host: LOOPBACK, port, method: incoming.method, path, headers, agent });
+  outgoing.write(body);
+  return forwardHttp(incoming, outgoing, response);
 }

@@ -3,6 +3,7 @@ import { mkdtempSync, realpathSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { inheritedEnv } from '../../base/host-env.ts';
+import { passOver } from '../../protocol/debug.ts';
 
 /** The shell exits at once, so that the part which waits is nobody's descendant and outlives a teardown's SIGKILL. */
 const JANITOR = '{ trap "" TERM INT HUP; read _ <&3; "$@" || { sleep 1; "$@"; }; } &';
@@ -17,7 +18,7 @@ export function runAfterwards(argv: string[]): void {
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
   });
-  janitors.push((stdio[3] as Socket).on('error', () => {}).resume());
+  janitors.push((stdio[3] as Socket).on('error', passOver('the cleaner of scratch folders')).resume());
 }
 
 /** Runs those commands now, and waits for them. */

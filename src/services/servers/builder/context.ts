@@ -5,6 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import ignoreModule from '@balena/dockerignore';
 import { errorCode } from '../../../base/failure.ts';
 import { decodeText } from '../../../base/files.ts';
+import { passOver } from '../../../protocol/debug.ts';
 import { failed, invalid, Refusal } from '../refusal.ts';
 import { type Pinned, pin, withPinned } from './pinned.ts';
 
@@ -27,7 +28,9 @@ export async function readSmallFile({ handle }: Pinned, field: string): Promise<
 /** Returns whether an entry can be left out. The engine applies the same rules again, to what is copied. */
 async function ignoreRules(context: Pinned): Promise<(path: string, isFolder: boolean) => boolean> {
   for (const name of IGNORE_FILES) {
-    const rules = await withPinned(pin(`${context.path}/${name}`), (file) => readSmallFile(file, name)).catch(() => {});
+    const rules = await withPinned(pin(`${context.path}/${name}`), (file) => readSmallFile(file, name)).catch(
+      passOver("a build's ignore file"),
+    );
     if (rules === undefined) continue;
     const matcher = dockerignore({ ignorecase: false }).add(rules);
     const hasExceptions = /^\s*!/m.test(rules);
