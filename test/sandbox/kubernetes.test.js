@@ -80,7 +80,7 @@ t.test("the cluster's schema is fetched only to check what --kube-pod adds", asy
 t.test('what a pod cannot have is refused, with the way out', async (t) => {
   const kubeconfig = write(join(world.worktree, 'kubeconfig'), '');
   for (const [args, exitCode, stderr] of [
-    [['--kube-claim', `data:${world.dataHome}`], 5, /outside the claim data .* Move the state folder there/],
+    [['--kube-claim', `data:${world.dataHome}`], 5, /outside the claim data .* Move the state directory there/],
     [['--kube-claim', `data:${world.stateDir}`], 5, /outside the claim .* paths.data_home/],
     [['--mount', '/usr/share:ro'], 5, /cannot mount \/usr\/share/],
     [['--kubeconfig', kubeconfig], 5, /expose the backend's login/],

@@ -92,7 +92,7 @@ t.test('a full or read-only state folder is an error before anything is created'
   ]) {
     t.match(await launchAfter(world, setup), {
       exitCode: 3,
-      stderr: new RegExp(`^agor-sandbox: the state folder .* cannot be written \\(${code}\\)[^\n]*$`),
+      stderr: new RegExp(`^agor-sandbox: the state directory .* cannot be written \\(${code}\\)[^\n]*$`),
     });
   }
   t.same(world.acq.calls(), []);

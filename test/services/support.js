@@ -12,7 +12,7 @@ import { write } from '../support/world.js';
 export const TOKEN = 'a-token-for-one-test';
 export const GIT_TOKEN = 'git-token-51f0c2aa9e';
 
-export function need(program, fix = 'sh .ci/install --tests') {
+export function need(program, fix = 'sh .ci/install --tools') {
   const { stdout } = execaSync('sh', ['-c', 'PATH=/usr/bin:/bin:$PATH command -v "$0"', program], { reject: false });
   if (!stdout) throw new Error(`These tests need ${program}. Run "${fix}".`);
   return stdout;

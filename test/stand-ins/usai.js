@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { KeyObject, webcrypto } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { execa } from 'execa';
 import { listen } from './daemon.js';
 
 function wordsOf({ content }) {
@@ -32,31 +32,32 @@ function stream(response, delta) {
 
 /** A certificate for the test's own servers, which the world's commands trust. */
 export async function makeTls(world) {
-  const [certFile, keyFile] = ['usai.crt', 'usai.key'].map((name) => join(world.root, name));
-  const subject = [
-    '-subj',
-    '/CN=localhost',
-    '-addext',
-    'subjectAltName=DNS:localhost,DNS:usai.example.test,IP:127.0.0.2',
+  const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const x509 = await import('@peculiar/x509');
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
+  const names = [
+    { type: 'dns', value: 'localhost' },
+    { type: 'dns', value: 'usai.example.test' },
+    { type: 'ip', value: '127.0.0.2' },
   ];
-  await execa('openssl', [
-    'req',
-    '-x509',
-    '-newkey',
-    'ec',
-    '-pkeyopt',
-    'ec_paramgen_curve:P-256',
-    '-nodes',
-    '-days',
-    '2',
-    ...subject,
-    '-out',
-    certFile,
-    '-keyout',
-    keyFile,
-  ]);
-  world.env.NODE_EXTRA_CA_CERTS = certFile;
-  return { cert: readFileSync(certFile), key: readFileSync(keyFile) };
+  const signed = await x509.X509CertificateGenerator.createSelfSigned({
+    name: 'CN=localhost',
+    keys,
+    signingAlgorithm: algorithm,
+    notBefore: new Date(Date.now() - 60_000),
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.SubjectAlternativeNameExtension(names),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+      await x509.AuthorityKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  const cert = Buffer.from(`${signed.toString('pem')}\n`);
+  const key = Buffer.from(KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }));
+  world.env.NODE_EXTRA_CA_CERTS = join(world.root, 'usai.crt');
+  writeFileSync(world.env.NODE_EXTRA_CA_CERTS, cert);
+  writeFileSync(join(world.root, 'usai.key'), key);
+  return { cert, key };
 }
 
 /** An OpenAI-style endpoint with TLS on loopback, which accepts only `key`. Any other path echoes the request. */

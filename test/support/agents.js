@@ -10,7 +10,7 @@ const PROGRAMS = {
 };
 
 export function installed(path) {
-  if (!existsSync(join(INSTALLED, path))) throw new Error(`${path} is not installed. Run "sh .ci/install --tests".`);
+  if (!existsSync(join(INSTALLED, path))) throw new Error(`${path} is not installed. Run "sh .ci/install --tools".`);
   return join(INSTALLED, path);
 }
 

@@ -145,8 +145,23 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
 
     launch: (payload, args = [], options = {}) => world.cli(args, { input: JSON.stringify(payload), ...options }),
 
-    /** Runs a shell script as a prompt's agent. */
-    inGuest: (script, params = {}, args = []) => world.launch(world.payload({ script, ...params }), args),
+    /** Sends a shell script as a prompt's agent, for a test that expects the launch may never get that far. */
+    tryGuest: (script, params = {}, args = []) => world.launch(world.payload({ script, ...params }), args),
+
+    /** Runs a shell script as a prompt's agent. The test fails if the guest neither left its mark nor printed. */
+    inGuest(script, params = {}, args = []) {
+      const [mark, { stack }] = [`ran-${randomUUID()}`, new Error()];
+      const running = world.tryGuest(script, { ...params, mark }, args);
+      void running.then(({ stdout, stderr }) => {
+        const agents = join(world.stateDir, 'agents');
+        const marks = list(agents)
+          .map((name) => join(agents, name, 'cache', mark))
+          .filter(existsSync);
+        for (const file of marks) rmSync(file);
+        if (marks.length === 0 && !stdout) t.fail(`the guest did not run, ${stack.split('\n')[2].trim()}`, { stderr });
+      });
+      return running;
+    },
 
     /** Runs a shell script as one of Agor's upkeep commands, on the host. */
     upkeep: (script, cwd = world.worktree, command = 'git.branch.add') =>

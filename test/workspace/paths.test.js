@@ -163,7 +163,7 @@ t.test('a mount that would expose the host is refused', async (t) => {
     [['--mount', '/:ro'], 'your home folder'],
     [['--mount', `${world.root}/shortcut:ro`], 'your home folder'],
     [['--mount', `${world.dataHome}:ro`], "Agor's data home"],
-    [['--mount', `${world.home}/.local:ro`], 'the state folder'],
+    [['--mount', `${world.home}/.local:ro`], 'the state directory'],
     [['--mount', `${dirname(keyFile)}:ro`, '--usai-key-file', keyFile], 'the USAi key file'],
     [['--mount', PROJECT], 'the launcher'],
     [['--mount', dirname(world.executor)], 'the executor'],

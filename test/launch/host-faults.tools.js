@@ -110,7 +110,7 @@ t.test('a state folder that is removed mid-task leaves no sandbox and no plant',
   const world = await makeQuickWorld(t, { backend: 'msb' });
   const task = await world.liveTask(PLANT);
   rmSync(world.stateDir, { recursive: true });
-  t.match((await task.finish()).stderr, /warning: the state folder .* was removed/);
+  t.match((await task.finish()).stderr, /warning: the state directory .* was removed/);
   t.notMatch(config(world), 'planted');
   t.same(world.leftovers(), []);
 });

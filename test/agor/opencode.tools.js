@@ -100,7 +100,7 @@ t.test('a working day with the real OpenCode', async (t) => {
   await world.cli(['gc', '--forget', cwd]);
   t.match(await send('four', 'RECALL'), {
     exitCode: 6,
-    stderr: /conversation ses_\w+ is not in this branch's state folder/,
+    stderr: /conversation ses_\w+ is not in this branch's agent folder/,
   });
   t.match(world.daemon.sent('PATCH', '/tasks/four')[0].body, /Start a new session/);
   t.equal(callsToHostServer, 0, 'the server on the host was never used');

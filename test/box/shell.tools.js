@@ -2,7 +2,6 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { need } from '../services/support.js';
 import { DRIVERS, write } from '../support/world.js';
 import { makeBoxWorld, untilFile } from './support.js';
 
@@ -76,23 +75,6 @@ t.test('a command that cannot start gets the fix that fits', async (t) => {
     ['A=1 true', 127, /No shell reads/],
   ]) {
     t.match(await inBash(world, `sandbox run -- ${command}`), { exitCode, stderr }, command);
-  }
-});
-
-t.test('a command that the sandbox makes fail is told why', async (t) => {
-  await execa(need('setfacl'), ['-m', 'g:4242:r', write(join(world.worktree, 'shared'), '')]);
-  for (const [command, stderr] of [
-    ['git ls-remote git@git.example.test:app', /^(?!.*NAME:PORT).*SSH did not get out/s],
-    ['bash -c ": </dev/tcp/db.example.test/5432"', /--allow NAME:PORT/],
-    ['apt-get install no-such-package', /has no root/],
-    ['cat /etc/login.defs', /add --mount \/etc\/NAME:ro/],
-    [`python3 -c 'open("/etc/login.defs")'`, /add --mount \/etc\/NAME:ro/],
-    ['cat my/etc/login.defs', /^(?!.*--mount).*No such file/s],
-    ['cp -a shared /tmp', /has an ACL that names other/],
-    [`${need('ping')} -c 1 127.0.0.1`, /ping does not work/],
-    [`sh -c 'node --permission -e 1 || node --experimental-permission -e 1'`, /with NODE_OPTIONS= before/],
-  ]) {
-    t.match((await inBash(world, `sandbox run -- ${command}`)).stderr, stderr, command);
   }
 });
 

@@ -178,6 +178,6 @@ t.test('Java, and so Maven, goes through the gate', async (t) => {
   t.match(
     await world.inGuest('java A.java', {}, ['--allow', 'repo.example.test']),
     { exitCode: 0, stdout: `proxied ${url}` },
-    'run "sh .ci/install --tests" for Java',
+    'run "sh .ci/install --tools" for Java',
   );
 });
