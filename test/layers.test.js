@@ -46,8 +46,7 @@ t.test("the guest's programs hold only guest/, net/, protocol/ and Node's built-
 t.test('nothing outside backends/ reaches into a backend, or knows one by name', async (t) => {
   const isOutside = (file) => folderOf(file) !== 'backends';
   t.strictSame(shown(edges.filter(({ from, to }) => isOutside(from) && /^backends\/.*\//.test(to))), []);
-  // The table of settings lists the values of --backend, as it does those of any other choice.
   // "local" is left out, since git and Agor use that word too.
   const names = files.filter((file) => isOutside(file) && /'(msb|sbx|kubernetes|openshell)'/.test(textOf(file)));
-  t.strictSame(names, ['settings/kube-options.ts', 'settings/table.ts']);
+  t.strictSame(names, []);
 });

@@ -20,14 +20,6 @@ const ADVICE: [RegExp, string][] = [
     complaint(/No conversation found|Codex thread lost|no rollout found/),
     'this conversation is not in the sandbox\'s agent folder. If it began before agor-sandbox was set up, run "agor-sandbox init --import". Otherwise start a new session.',
   ],
-  [
-    /Read-only file system.*\/hooks\/|\/hooks\/.*Read-only file system|refusing to install hooks/,
-    "a git hook could not be installed, because the host's git would run it. Install it on the host, where every sandbox then uses it.",
-  ],
-  [
-    complaint(/Invalid API key|invalid x-api-key|Incorrect API key provided|API key not valid/),
-    "the model's API refused the key. Save a current one in Agor's settings.",
-  ],
 ];
 
 /** The executor also prints this when a tool then finds a login of its own. */

@@ -1,23 +1,50 @@
+import { Exit, Failure } from '../base/failure.ts';
+import type { BackendChoices } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Backend, Driver } from './driver.ts';
 
-const acq = () => import('./acq/driver.ts');
+const OF_IMAGE = ['image', 'cpus', 'memory'];
+const OF_CLUSTER = [
+  'kubeconfig',
+  'kube-context',
+  'kube-namespace',
+  'kube-claim',
+  'kube-runtime-class',
+  'kube-pod',
+  'kube-canary',
+];
+const acq = { load: () => import('./acq/driver.ts'), flags: [...OF_IMAGE, 'prewarm', 'acq-secret', 'kit'] };
 
-/** `auto` is whichever acq reports. It is never the local backend, which shares the host's kernel. */
-const DRIVERS: Record<Settings['backend'], () => Promise<{ driver: Driver }>> = {
-  auto: acq,
-  msb: acq,
-  sbx: acq,
-  local: () => import('./local/driver.ts'),
-  kubernetes: () => import('./kubernetes/driver.ts'),
-  openshell: () => import('./openshell/driver.ts'),
+/**
+ * Each with the settings that only some backends act on. `auto` is whichever acq reports. It is never the local backend,
+ * which shares the host's kernel.
+ */
+const TABLE = new Map<string, { load(): Promise<{ driver: Driver }>; flags: string[] }>([
+  ['auto', acq],
+  ['msb', acq],
+  ['sbx', acq],
+  ['local', { load: () => import('./local/driver.ts'), flags: [] }],
+  ['kubernetes', { load: () => import('./kubernetes/driver.ts'), flags: [...OF_IMAGE, 'prewarm', ...OF_CLUSTER] }],
+  ['openshell', { load: () => import('./openshell/driver.ts'), flags: OF_IMAGE }],
+]);
+
+export function flagsFor(backend: string): string[] {
+  return TABLE.get(backend)?.flags ?? [];
+}
+
+export const BACKENDS: BackendChoices = {
+  names: [...TABLE.keys()],
+  ignores: (backend, flag) =>
+    !flagsFor(backend).includes(flag) && [...TABLE.values()].some(({ flags }) => flags.includes(flag)),
 };
 
 /** The one that needs nothing installed but a small package, and so the one that `verify` tries by default. */
 export const BUILT_IN_BACKEND = 'local';
 
 export async function driverOf(name: string): Promise<Driver> {
-  return (await DRIVERS[name as Settings['backend']]()).driver;
+  const backend = TABLE.get(name);
+  if (backend) return (await backend.load()).driver;
+  throw new Failure(Exit.setup, `this release has no backend ${name}.`, 'Use the release that made the sandbox.');
 }
 
 export async function openBackend(settings: Settings, { usesUsai = true } = {}): Promise<Backend> {
@@ -36,8 +63,8 @@ export async function requireSecrets({ secretStore }: Backend): Promise<void> {
 }
 
 /** The backend's own caveat, and a warning for each setting that it does not act on. */
-export function backendWarnings({ name, driver }: Backend, { backendsFor }: Settings): string[] {
-  const ignored = Object.entries(backendsFor).filter(([, backends]) => !backends.includes(name));
-  const warnings = ignored.map(([flag]) => `--${flag} has no effect on the ${name} backend.`);
+export function backendWarnings({ name, driver }: Backend, { chosenFlags }: Settings): string[] {
+  const ignored = chosenFlags.filter((flag) => BACKENDS.ignores(name, flag));
+  const warnings = ignored.map((flag) => `--${flag} has no effect on the ${name} backend.`);
   return driver.caveat ? [driver.caveat, ...warnings] : warnings;
 }

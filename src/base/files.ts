@@ -63,7 +63,7 @@ function unlessMissing<T>(read: () => T): T | undefined {
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-export function formatSize(bytes: number): string {
+function formatSize(bytes: number): string {
   return bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / KIB} KiB`;
 }
 

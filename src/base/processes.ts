@@ -55,7 +55,7 @@ export function inspectProcess(pid: number): ProcessInfo | undefined {
   return (hasProc ? fromProc(pid) : fromPs(['-p', String(pid)]))[0];
 }
 
-export function listProcesses(): ProcessInfo[] {
+function listProcesses(): ProcessInfo[] {
   return hasProc
     ? readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? fromProc(Number(name)) : []))
     : fromPs(['-A']);

@@ -1,6 +1,6 @@
 const HIDDEN = '[redacted]';
 /** A shorter value is likelier to be an ordinary word than a secret. */
-export const SHORTEST_SECRET = 6;
+const SHORTEST_SECRET = 6;
 const LONGEST_SHAPE = 8192;
 
 /** What a user saves in Agor in place of a key. It stands for the secret of whichever host it is sent to. */

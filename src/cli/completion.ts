@@ -1,9 +1,10 @@
+import { BACKENDS } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print } from '../base/output.ts';
 import { isOver, liveBoxes } from '../boxes/store/boxes.ts';
 import { listPlans } from '../boxes/store/plans.ts';
 import type { Invocation } from '../settings/settings.ts';
-import { BACKEND_NAMES, negatedFlags, optionList } from '../settings/table.ts';
+import { negatedFlags, optionList } from '../settings/table.ts';
 import { looseWords } from './args.ts';
 import { type Command, flagsIn, subcommandIn } from './command.ts';
 
@@ -51,7 +52,7 @@ function candidates(commands: Record<string, Command>, typed: string[], stateDir
   const flags = [...own, ...optionList().map(([, flag, option]) => [flag, option] as const)];
   if (current.startsWith('-'))
     return [...flags.map(([flag]) => flag), ...negatedFlags(), 'help'].map((flag) => `--${flag}`);
-  if (before.at(-1) === '--backend') return [...BACKEND_NAMES];
+  if (before.at(-1) === '--backend') return BACKENDS.names;
   if (flags.some(([flag, { value }]) => value && before.at(-1) === `--${flag}`)) return [];
   if (!command) return Object.keys(commands);
   if (command === commands.completion) return [...SCRIPTS.keys()];

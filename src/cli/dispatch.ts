@@ -1,4 +1,5 @@
 import { isatty } from 'node:tty';
+import { BACKENDS } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { nearest } from '../base/nearest.ts';
 import { print, writeAll } from '../base/output.ts';
@@ -19,14 +20,14 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   if (words.length > (command.mostWords ?? 0)) {
     throw new Failure(Exit.usage, `"${name}" does not take "${words.at(-1)}".`, `See "agor-sandbox ${name} --help".`);
   }
-  const { settings, settingsArgv } = await loadSettings(args.given, process.env);
+  const { settings, settingsArgv } = await loadSettings(args.given, process.env, BACKENDS);
   if (isOn(args, 'dry-run') && !command.previews)
     throw new Failure(Exit.usage, `"${name}" has no dry run.`, 'Drop --dry-run.');
   const flags = Object.entries(command.flags ?? {}).flatMap(([flag, { value }]) =>
     args.given.has(flag) ? [[flag, value === undefined ? isOn(args, flag) : args.given.get(flag)?.at(-1)]] : [],
   );
   const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
-    (await loadSettings(parseArgs(argv).given, env)).settings;
+    (await loadSettings(parseArgs(argv).given, env, BACKENDS)).settings;
   // gc does the same, and reports it. A press of Tab must not wait for it.
   if (!settings.dryRun && name !== 'gc' && name !== 'completion') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();

@@ -4,6 +4,7 @@ import { readStdinJson } from '../agor/payload-reader.ts';
 import { reportFailure } from '../agor/reply.ts';
 import { handleStop } from '../agor/stop.ts';
 import { readTask, secretsOf, type Task } from '../agor/task.ts';
+import { BACKENDS } from '../backends/backends.ts';
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { expandPath } from '../base/paths.ts';
@@ -25,7 +26,7 @@ async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
 async function settingsFrom(argv: string[]): Promise<Settings> {
   const args = parseArgs(argv);
   const extra = [...args.words, ...args.rest][1];
-  if (extra === undefined) return (await loadSettings(args.given, process.env)).settings;
+  if (extra === undefined) return (await loadSettings(args.given, process.env, BACKENDS)).settings;
   throw new Failure(Exit.usage, 'the launcher takes at most one argument, SESSION_ID.', 'See "agor-sandbox --help".');
 }
 

@@ -198,7 +198,8 @@ export class Gate {
   }
 
   #serverAt(target: Target): string | undefined {
-    return findRule(this.#options.servers, target);
+    const { servers, keyHosts = [] } = this.#options;
+    return findRule([...servers, ...keyHosts], target);
   }
 
   #hasHandler(target: Target): boolean {

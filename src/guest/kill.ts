@@ -11,12 +11,9 @@ interface Entry {
   started: string | undefined;
 }
 
-/** The guest launcher that runs this job file, whose name is unique to one job. An older one has no title. */
+/** The guest launcher that runs this job file, whose name is unique to one job. */
 function launchersOf(jobFile: string): number[] {
-  return findProcesses(
-    'cmdline',
-    ([title, program, first]) => title === titleFor(jobFile) || (program === process.argv[1] && first === jobFile),
-  );
+  return findProcesses('cmdline', ([title]) => title === titleFor(jobFile));
 }
 
 function liveProcesses(): Entry[] {

@@ -59,26 +59,25 @@ function fail(message: string, exitCode?: number, fix?: string): Promise<never> 
   return giveUp({ event: 'failed', message, exitCode, fix }, exitCode);
 }
 
-/** Opens the channel and the command's stdio, and reads the job. A box from before the gate has no channel. */
+/** Opens the channel and the command's stdio, and reads the job. */
 async function meetHost(args: string[]) {
-  const carry = async (open: GuestChannel) => carriedStdio(open);
   const way = process.env[CHANNEL_VARIABLE];
   delete process.env[CHANNEL_VARIABLE];
   channel = way === undefined ? undefined : await inheritedChannel(way);
   // This launcher may have been started ahead of its job, whose files are there once the host answers.
-  if (channel && way === STDIO_CHANNEL) stdio = await carry(channel);
+  if (channel && way === STDIO_CHANNEL) stdio = await carriedStdio(channel);
   const words: string[] = args[0] === '--ahead' ? JSON.parse(readFileSync(args[1] ?? '', 'utf8')) : args;
   const [jobFile = '', , ...argv] = words;
   process.title = titleFor(jobFile);
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
   if (job.channel) channel = await dialledChannel(job.channel);
-  if (way !== STDIO_CHANNEL) stdio = channel && job.carriesStdio ? await carry(channel) : ownStdio(job);
-  return { job, jobFile, argv };
+  if (!channel) throw new Error('the job names no channel');
+  if (way !== STDIO_CHANNEL) stdio = job.carriesStdio ? await carriedStdio(channel) : ownStdio(job);
+  return { job, jobFile, argv, channel };
 }
 
 async function runJob(args: string[]): Promise<void> {
-  const { job, jobFile, argv } = await meetHost(args);
-  // The host holds these back until the git guard is ready, so nothing above may change a file.
+  const { job, jobFile, argv, channel } = await meetHost(args);
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);

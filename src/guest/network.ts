@@ -81,26 +81,22 @@ function preloadOption(): string {
 type GiveUp = (status: Status) => Promise<never>;
 
 /** Those that need a certain port come first. A listener that takes any free port could otherwise be given theirs. */
-async function openListeners(job: Job, channel: GuestChannel | undefined, giveUp: GiveUp) {
+async function openListeners(job: Job, channel: GuestChannel, giveUp: GiveUp) {
   const rank = (forward: HostPort) => (isLocalhost(forward.host) && !isLowPort(forward) ? 0 : 1);
   const redirects: Record<string, number> = {};
   for (const forward of [...job.forwards].sort((a, b) => rank(a) - rank(b))) {
     const { host, port, isOptional } = forward;
     const standIn = await openForward(
       forward,
-      channel && (forward.viaGate || !hasOwnWays(job.channel)) ? throughGate(channel) : dial,
+      forward.viaGate || !hasOwnWays(job.channel) ? throughGate(channel) : dial,
     ).catch(({ message }: Error) => (isOptional ? undefined : giveUp({ event: 'unreachable', host, port, message })));
     if (standIn !== undefined) redirects[`${bareHost(host)}:${port}`] = standIn;
   }
-  return { ...(channel && (await openWaysOut(job, channel))), [REDIRECT_VARIABLE]: JSON.stringify(redirects) };
+  return { ...(await openWaysOut(job, channel)), [REDIRECT_VARIABLE]: JSON.stringify(redirects) };
 }
 
 /** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
-export async function openNetwork(
-  job: Job,
-  channel: GuestChannel | undefined,
-  giveUp: GiveUp,
-): Promise<Record<string, string>> {
-  const [variables] = await Promise.all([openListeners(job, channel, giveUp), channel && followOrders(job, channel)]);
+export async function openNetwork(job: Job, channel: GuestChannel, giveUp: GiveUp): Promise<Record<string, string>> {
+  const [variables] = await Promise.all([openListeners(job, channel, giveUp), followOrders(job, channel)]);
   return { ...variables, NODE_OPTIONS: preloadOption() };
 }

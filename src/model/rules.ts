@@ -5,8 +5,10 @@ import type { Secret } from './secrets.ts';
 /** What one sandbox may reach, besides the rules of `agor-sandbox allow`. Entries are HOST[:PORT]. */
 export interface GatePlan {
   rules: string[];
-  /** The daemon, the services and USAi. Their addresses may be the host's own, whatever their names. */
+  /** The daemon and the services. Their addresses may be the host's own, whatever their names. */
   servers: string[];
+  /** USAi, where the gate holds its key. That is a server too, but one that the host's proxy may lead to. */
+  keyHosts?: string[];
   /** The daemon's addresses, which no rule opens. A task's filter answers there, and nothing else does. */
   closed?: string[];
   /** The names by which `allow --repo` can mean this sandbox's repository. */

@@ -12,7 +12,7 @@ const fileSchema = z.object({ version: z.literal(1), rules: z.array(ruleSchema) 
 
 export type StoredRule = z.infer<typeof ruleSchema>;
 
-export function rulesFile(stateDir: string): string {
+function rulesFile(stateDir: string): string {
   return join(stateDir, 'allow.json');
 }
 

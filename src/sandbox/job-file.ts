@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { Exit, Failure } from '../base/failure.ts';
 import { inheritedEnv } from '../base/host-env.ts';
 import { randomHex } from '../base/ids.ts';
@@ -42,6 +42,8 @@ export function writeJobFile(plan: Plan, { file, job }: JobPlan, options: JobOpt
     file,
     JSON.stringify(combine<Partial<Job>>({ ...job, forwards, closed, umask: process.umask() }, late)),
   );
+  // The guest may be another user. Other users of the host cannot get past the sandbox's folder.
+  chmodSync(file, 0o644);
 }
 
 export function dropJobFile({ runDir }: Plan, id: string): void {

@@ -138,7 +138,8 @@ export function planSandbox(
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
     gate: {
       rules: named.map(formatHostPort),
-      servers: [...servers.map(formatHostPort), ...secrets.flatMap(({ hosts }) => hosts)],
+      servers: servers.map(formatHostPort),
+      keyHosts: secrets.flatMap(({ hosts }) => hosts),
       closed,
       repos,
       direct: plan.direct,

@@ -1,7 +1,6 @@
 import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { converted, matching, type Option, path, type ToPath } from './option.ts';
 
-const onlyOn = ['kubernetes'];
 const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 
 export interface Claim {
@@ -21,26 +20,22 @@ function readCanary(text: string): string | undefined {
 
 export const KUBE_OPTIONS = {
   kubeconfig: {
-    onlyOn,
     value: 'FILE',
     env: ['KUBECONFIG'],
     help: "the cluster's login (default: kubectl's)",
     read: path,
   },
   kubeContext: {
-    onlyOn,
     value: 'NAME',
     help: 'its context (default: the current one)',
     read: matching(/^[^\p{Cc}]+$/u, 'must be the name of a context'),
   },
   kubeNamespace: {
-    onlyOn,
     value: 'NAME',
     help: "the namespace of the Jobs (default: the context's)",
     read: matching(OBJECT_NAME, 'must be the name of a namespace, in lower case'),
   },
   kubeClaim: {
-    onlyOn,
     value: 'NAME:HOST_PATH',
     help: 'the shared volume, and where this host sees it',
     read: (toPath) =>
@@ -48,14 +43,12 @@ export const KUBE_OPTIONS = {
     write: ({ name, hostPath }: Claim) => `${name}:${hostPath}`,
   },
   kubeRuntimeClass: {
-    onlyOn,
     value: 'NAME',
     help: "the pods' RuntimeClass",
     read: matching(OBJECT_NAME, 'must be the name of a RuntimeClass, in lower case'),
   },
-  kubePod: { onlyOn, value: 'FILE', help: "the pods' node selector, tolerations and pull secrets", read: path },
+  kubePod: { value: 'FILE', help: "the pods' node selector, tolerations and pull secrets", read: path },
   kubeCanary: {
-    onlyOn,
     value: 'HOST:PORT',
     help: 'a server that this host can reach, and that a pod must not',
     read: () => converted(readCanary, 'must be HOST:PORT, such as 10.0.0.5:443'),

@@ -6,6 +6,7 @@ import { Redactor } from '../base/redact.ts';
 import { configuredDataHome } from './agor-config.ts';
 import { readSettingsFile, type Written } from './file.ts';
 import type { Option, ToPath } from './option.ts';
+import { oneOf } from './option.ts';
 import { repoPattern } from './repo-pattern.ts';
 import type { SettingSource, Settings } from './settings.ts';
 import { OPTIONS, optionList } from './table.ts';
@@ -17,6 +18,12 @@ interface Source {
   /** What a dry run calls it. The default has none. */
   from?: string;
   toPath: ToPath;
+}
+
+export interface BackendChoices {
+  names: string[];
+  /** Whether a setting is only for other backends. */
+  ignores(backend: string, flag: string): boolean;
 }
 
 function convert(option: Option, { values, name, toPath }: Source): unknown[] {
@@ -62,6 +69,7 @@ export function flagsOf(settings: Settings): Record<string, string[]> {
 export async function loadSettings(
   flags: Written,
   env: NodeJS.ProcessEnv,
+  backends: BackendChoices,
 ): Promise<{ settings: Settings; settingsArgv: string[] }> {
   const home = env.HOME || homedir();
   const fromHere: ToPath = (path) => expandPath(path, home, '.');
@@ -89,7 +97,7 @@ export async function loadSettings(
   const resolve = (sections: typeof repos) => {
     const chosen: Record<string, unknown> = {};
     const sources: SettingSource[] = [];
-    const backendsFor: Settings['backendsFor'] = {};
+    const chosenFlags = new Set<string>();
     for (const [key, flag, option] of optionList()) {
       const given = givenFor(flag, option);
       const fallback = { values: option.default === undefined ? [] : [option.default], name: flag, toPath: fromHere };
@@ -101,16 +109,16 @@ export async function loadSettings(
         ...source,
         values: option.split ? pieces(option, source.values, false) : source.values,
       }));
-      const values = used.flatMap((source) => convert(option, source));
+      const read = key === 'backend' ? oneOf(...backends.names) : option.read;
+      const values = used.flatMap((source) => convert({ ...option, read }, source));
       chosen[key] = option.split ? values : values.at(-1);
       for (const { values, from } of used) {
         const shown = (option.split ? values : values.slice(-1)).map((value) => option.show?.(value) ?? value);
         if (from) sources.push(...shown.map((value) => ({ setting: flag, value, from })));
-        // A variable may be meant for another program.
-        if (from && !option.env?.includes(from) && chosen[key] && option.onlyOn) backendsFor[flag] = option.onlyOn;
+        if (from && !option.env?.includes(from) && chosen[key]) chosenFlags.add(flag);
       }
     }
-    return { ...chosen, sources, backendsFor } as Settings;
+    return { ...chosen, sources, chosenFlags: [...chosenFlags] } as Settings;
   };
 
   const chosen = resolve([]);
@@ -126,7 +134,7 @@ export async function loadSettings(
   });
   const settingsArgv = optionList().flatMap(([key, flag, option]) =>
     givenFor(flag, option) &&
-    (flags.has(flag) || option.onlyOn?.includes(chosen.backend) !== false) &&
+    (flags.has(flag) || !backends.ignores(chosen.backend, flag)) &&
     key !== 'json' &&
     key !== 'dryRun'
       ? asFlags(flag, option, chosen[key as keyof Settings])

@@ -8,8 +8,6 @@ export interface Option<T = unknown> {
   flag?: string;
   /** It is needed before the repository is known, so it cannot differ between repositories. */
   isGeneral?: boolean;
-  /** The backends that act on it, if not all. */
-  onlyOn?: readonly string[];
   /** What the help shows after the flag. An option without it is a switch. */
   value?: string;
   env?: string[];

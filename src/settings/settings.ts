@@ -15,8 +15,8 @@ export interface Settings extends ValuesOf<typeof OPTIONS> {
   keyFolders?: string[];
   /** Where each value that is not a default came from. */
   sources: SettingSource[];
-  /** By flag, the backends that act on a setting that was given, where that is not all of them. */
-  backendsFor: Record<string, readonly string[]>;
+  /** The flags of the settings that were chosen for this program. A variable may be meant for another. */
+  chosenFlags: string[];
   /** The same, with the file's sections for a repository that has these names. */
   forRepo(names: string[]): Settings;
 }

@@ -9,10 +9,6 @@ import { PRESETS } from './presets.ts';
 import { SECRET_OPTIONS } from './secret-options.ts';
 import { SERVICE_OPTIONS } from './service-options.ts';
 
-const ACQ = ['auto', 'msb', 'sbx'] as const;
-export const BACKEND_NAMES = [...ACQ, 'local', 'kubernetes', 'openshell'] as const;
-const WITH_IMAGE = [...ACQ, 'kubernetes', 'openshell'];
-
 const duration = (least: number) => ({
   value: 'DURATION',
   read: () => {
@@ -51,7 +47,8 @@ export const OPTIONS = {
     value: 'NAME',
     env: ['AGOR_SANDBOX_BACKEND', 'AGOR_ACQ_BACKEND', 'ACQ_BACKEND'],
     help: 'auto (what acq reports), msb, sbx, local, kubernetes or openshell',
-    read: oneOf(...BACKEND_NAMES),
+    // The choices are handed to `loadSettings`.
+    read: oneOf<string>(),
   },
   allow: {
     value: 'HOST[:PORT]',
@@ -132,7 +129,6 @@ export const OPTIONS = {
   sshAgent: { default: 'off', help: 'forward the SSH agent, to sign commits on acq', read: onOff },
   prewarm: {
     ...duration(0),
-    onlyOn: [...ACQ, 'kubernetes'],
     default: 'off',
     help: 'keep a fresh sandbox ready after each turn',
   },
@@ -151,21 +147,18 @@ export const OPTIONS = {
     read: matching(/^[a-z][a-z0-9-]*$/, 'must be the name of an acq agent, such as shell'),
   },
   acqSecret: {
-    onlyOn: ACQ,
     value: 'NAME',
     split: /[\s,]+/,
     help: "let one of acq's global secrets into the sandbox (repeats)",
     read: matching(/^\w[\w-]*$/, 'must be a name that "acq secret ls -g" shows, such as github'),
   },
   image: {
-    onlyOn: WITH_IMAGE,
     value: 'REF',
     env: ['ACQ_IMAGE'],
     help: "the guest image (default: acq's)",
     read: matching(/^[^\s-]\S*$/, 'must be an image reference'),
   },
   kit: {
-    onlyOn: ACQ,
     value: 'REF',
     env: ['AGOR_EGRESS_KIT'],
     split: /\n/,
@@ -173,13 +166,11 @@ export const OPTIONS = {
     read: (toPath) => converted((text) => (text.includes('://') ? text : toPath(text)), 'must be a kit'),
   },
   cpus: {
-    onlyOn: WITH_IMAGE,
     value: 'N',
     help: "the guest's processors",
     read: matching(/^[1-9]\d{0,3}$/, 'must be a whole number'),
   },
   memory: {
-    onlyOn: WITH_IMAGE,
     value: 'SIZE',
     help: "the guest's memory",
     read: () =>

@@ -97,7 +97,6 @@ t.test('advice follows the errors that Agor 0.21 prints, and not the same words 
   const lost = '[Claude stderr] No conversation found with session ID: 1';
   t.match(await toldAfter(`${echo}\n${lost}`, prompt), [/^agor-sandbox: this conversation[^\n]*$/]);
   t.match(await toldAfter('Error: thread/resume: thread/resume failed: no rollout found for thread'), [/--import/]);
-  t.match(await toldAfter('[codex] Execution failed: Error: 401: Incorrect API key provided'), [/refused the key/]);
 
   const noKey = '[API Key Resolution] Resolved ANTHROPIC_API_KEY via daemon (source: native)';
   const messages = (...said) => ({

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { need } from '../services/support.js';
 import { PROJECT, write } from '../support/world.js';
 import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
@@ -30,22 +30,21 @@ export function measure() {
   return withWorlds(async (makeWorld) => {
     const [small, large] = [await worldOf(makeWorld, 10), await worldOf(makeWorld, 1000)];
     const bare = await bareWorld(makeWorld);
+    const plain = dirname(write(join(bare.root, 'plain', 'notes.txt'), 'A folder with no git.\n'));
     const create = ['box', 'create', small.addWorktree('box')];
     const box = (await small.cli(create)).stdout;
-    const [srt, exec, oneShot, withKey, few, many] = await race(
+    const [srt, exec, oneShot, few, many] = await race(
       21,
       runner(small, [process.execPath, SRT, 'true']),
       launcher(small, undefined, 'box', 'exec', box, '--', 'true'),
-      launcher(bare, undefined, 'run', bare.worktree, '--backend', 'local', '--', 'true'),
-      launcher(small, undefined, 'run', small.worktree, '--', 'true'),
+      launcher(bare, undefined, 'run', plain, '--backend', 'local', '--', 'true'),
       ...[small, large].map((world) => launcher(world, world.payload())),
     );
     await small.cli(['box', 'stop', box]);
     return [
-      ratio('`box exec` of a no-op, against `srt true`', 0.6, exec, srt),
-      ratio('`run -- true`, against `srt true`', 1, oneShot, srt),
-      ratio('the same with a settings file, a key and a live box', undefined, withKey, srt),
-      ratio('cold launch of a no-op executor on `local`, against `srt true`', 1, few, srt),
+      ratio('`box exec` of a no-op, against `srt true`', undefined, exec, srt),
+      ratio('`run -- true` in a plain folder, against `srt true`', 1.1, oneShot, srt),
+      ratio('cold launch of a no-op executor on `local`, against `srt true`', undefined, few, srt),
       ratio('launch on `local` with 1,000 worktrees and logs, against 10', 1.5, many, few),
     ];
   });

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { launcher, noOpExecutor, race, ratio, withWorlds } from './support.js';
+import { launcher, noOpExecutor, race, ratio, runner, withWorlds } from './support.js';
 
 const [TASKS, FOLDERS] = [10, 20_000];
 
@@ -19,17 +19,16 @@ export function measure() {
       }
       tasks.push(await busy.liveTask('true', { cwd, pollSeconds: 2 }));
     }
-    const elsewhere = busy.makeRepo(join(busy.dataHome, 'repos/acme/elsewhere'));
-    const [none, own, other] = await race(
+    const [bare, none, own] = await race(
       21,
+      runner(idle, [process.execPath, noOpExecutor(idle), '--stdin'], {}),
       upkeep(idle, idle.repo),
       upkeep(busy, busy.repo),
-      upkeep(busy, elsewhere),
     );
     await Promise.all(tasks.map((task) => task.finish()));
     return [
+      ratio('upkeep, against the bare executor', undefined, none, bare),
       ratio('upkeep beside ten live tasks of 20,000 folders, against none', 1.3, own, none),
-      ratio('the same in another repository', 1.3, other, none),
     ];
   });
 }

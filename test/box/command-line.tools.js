@@ -28,8 +28,6 @@ t.test('nothing is dropped in silence', async (t) => {
   t.match(await warnings('exec', '--allow', 'pypi'), /--allow has no effect on a box that exists. Create a new box/);
   t.match(await warnings('run', '--mount', world.repo), /--mount has no effect/);
   t.equal(await warnings('exec', '--allow', 'npm', '--backend', 'local'), '');
-  const hook = await world.sh('dev', 'touch "$(git rev-parse --git-common-dir)/hooks/pre-commit"');
-  t.match(hook.stderr, /a git hook could not be installed/);
   const { stderr } = await world.box([
     'create',
     'web',

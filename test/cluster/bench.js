@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { memoryOf, wrapperProcesses } from '../bench/memory.js';
 import { median, ratio, report, withWorlds } from '../bench/support.js';
 import { listen } from '../stand-ins/daemon.js';
 import { printed } from '../support/wait.js';
 import { write } from '../support/world.js';
+import { memoryOf, wrapperProcesses } from './memory.js';
 import { kubectl, makeClusterWorld } from './support.js';
 
 const [ROUNDS, TASKS] = [15, 20];

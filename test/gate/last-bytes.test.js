@@ -1,11 +1,12 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
+import { importSource } from '../support/source.js';
 import { until } from '../support/wait.js';
 import { makeQuickWorld, makeWorld, PROJECT, write } from '../support/world.js';
 import { FAR } from './support.js';
@@ -92,5 +93,13 @@ t.test("a job's own server, as OpenCode's, is not missed while the last bytes go
   const job = write(join(t.testdir(), 'job.json'), JSON.stringify({ links: [], path: [], forwards, sidecars }));
   const upload = ['bash', '-c', `head -c 12000000 /dev/zero >/dev/tcp/127.0.0.1/${port}`];
   const launcher = [join(PROJECT, 'dist/guest/launcher.cjs'), job, '--', ...upload];
-  t.has(await execa('node', launcher, { reject: false }), { exitCode: 0, stderr: '' });
+  const { serveChannel } = await importSource('gate/channel.ts');
+  const { CHANNEL_VARIABLE } = await importSource('protocol/job.ts');
+  const env = { PATH: process.env.PATH, [CHANNEL_VARIABLE]: '5' };
+  const guest = spawn('node', launcher, { env, stdio: ['ignore', 'ignore', 'inherit', 'ignore', 'ignore', 'pipe'] });
+  const options = { rules: [], servers: [`${FAR}:${port}`], repos: [], stateDir: t.testdirName, hidden: [], say() {} };
+  const reports = [];
+  t.teardown(serveChannel(guest.stdio[5], options, ({ event }) => reports.push(event)).close);
+  const [code] = await once(guest, 'exit');
+  t.strictSame([code, reports], [0, ['started']]);
 });

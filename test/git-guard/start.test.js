@@ -1,12 +1,10 @@
-import { existsSync, rmSync } from 'node:fs';
+import { on } from 'node:events';
+import { existsSync, rmSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
 import { importSource } from '../support/source.js';
-import { processesMentioning, until } from '../support/wait.js';
-import { list, read, write } from '../support/world.js';
-
-/* A local jail starts while the guard takes its baseline. */
+import { read, write } from '../support/world.js';
 
 const { baselineId } = await importSource('repo/guard/baseline.ts');
 
@@ -14,17 +12,19 @@ async function boxIn(t) {
   const world = await makeBoxWorld(t);
   const box = (await world.create()).box_id;
   const [{ owner, plan }] = world.leases();
-  return { world, box, owner, runDir: plan.runDir, gitDir: plan.guard.gitDir, id: baselineId(plan.guard) };
+  return { world, box, owner, gitDir: plan.guard.gitDir, id: baselineId(plan.guard) };
 }
 
 t.test("nothing in the jail writes before the baseline is taken, not even the guest's launcher", async (t) => {
-  const { world, box, owner, runDir, gitDir, id } = await boxIn(t);
+  const { world, box, owner, gitDir, id } = await boxIn(t);
   const config = read(join(gitDir, 'config'));
   await world.sh(box, `rm ~/.agor-sandbox/has-files && ln -sf ${gitDir}/config ~/.gitconfig`);
   const held = write(join(world.stateDir, 'locks', `guard-${id}`, `${owner.pid}_${owner.started}_0`), '');
   const command = world.sh(box, 'touch ran; cat', { input: 'its own input' });
-  const job = await until('it has a job', () => list(join(runDir, 'guest')).find((name) => name.startsWith('job_')));
-  await until('its launcher has started', () => processesMentioning(job.slice(-30)).length > 0);
+  // A process that waits for a lock keeps staging its own beside it.
+  const watcher = watch(join(world.stateDir, 'locks'));
+  for await (const [, name] of on(watcher, 'change')) if (name.startsWith(`.${command.pid}_`)) break;
+  watcher.close();
   await world.view(box);
   t.equal(read(join(gitDir, 'config')), config);
   t.notOk(existsSync(join(world.worktree, 'ran')));

@@ -19,7 +19,8 @@ import { startDaemon } from '../stand-ins/daemon.js';
 import { printed, processesMentioning, until } from './wait.js';
 
 export const PROJECT = join(import.meta.dirname, '..', '..');
-export const BIN = join(PROJECT, 'bin', 'agor-sandbox.cjs');
+/** The benchmarks name an installed package. */
+export const BIN = process.env.TEST_BIN ?? join(PROJECT, 'bin', 'agor-sandbox.cjs');
 export const KEY = 'usai-key-7c1f0b52d9e84a36';
 export const BACKENDS = ['local', 'msb', 'sbx'];
 /** One for each driver, for what msb and sbx do alike. */

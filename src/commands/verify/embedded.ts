@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { BUILT_IN_BACKEND, openBackend } from '../../backends/backends.ts';
+import { BUILT_IN_BACKEND, flagsFor, openBackend } from '../../backends/backends.ts';
 import type { Backend } from '../../backends/driver.ts';
 import { Exit, Failure } from '../../base/failure.ts';
 import { driverEnv, inheritedEnv } from '../../base/host-env.ts';
@@ -17,7 +17,6 @@ import { listLogs } from '../../model/log-files.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import { flagsOf } from '../../settings/load.ts';
 import type { Settings } from '../../settings/settings.ts';
-import { optionList } from '../../settings/table.ts';
 import type { Evidence, Finding, Trial } from './evidence.ts';
 import { fingerprintOf, observeLive, readHostCommit, setTraps } from './observe.ts';
 import { startDaemon, startUsai } from './peers.ts';
@@ -28,15 +27,9 @@ const PROBE_MS = 180_000;
 
 /** The operator's settings that shape a sandbox. The rest, such as mounts and allowed hosts, would blur the negatives. */
 function backendFlags(settings: Settings): string[] {
-  const { backend } = settings;
   const flags = flagsOf(settings);
-  const own = optionList().flatMap(([key, flag, { onlyOn }]) =>
-    onlyOn?.includes(backend) && key !== 'prewarm' ? flag : [],
-  );
-  const wanted = [
-    'backend',
-    ...(backend === BUILT_IN_BACKEND ? [] : ['acq-bin', 'acq-agent', 'prefix', 'create-timeout', ...own]),
-  ];
+  const own = flagsFor(settings.backend).filter((flag) => flag !== 'prewarm');
+  const wanted = ['backend', 'acq-bin', 'acq-agent', 'prefix', 'create-timeout', ...own];
   return wanted.flatMap((flag) => flags[flag] ?? []);
 }
 
