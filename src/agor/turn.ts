@@ -9,7 +9,7 @@ import { examineSite, type Place, plantedIn } from '../sandbox/site.ts';
 import { loadServices } from '../services/load.ts';
 import { keyProblems } from '../settings/keys.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { OpenCodeServer } from './opencode-server.ts';
+import { OpenCodeServer } from './opencode-server.ts';
 import type { Executor } from './programs.ts';
 import { findExecutor } from './programs.ts';
 import type { Session } from './session.ts';
@@ -95,8 +95,7 @@ export async function examineTurn(task: Task, general: Settings, say: Say): Prom
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;
   const tool = toolNeeds(task, settings, executor);
-  const server = startsOpenCode(task) ? await import('./opencode-server.ts') : undefined;
-  const openCode = server && new server.OpenCodeServer(task, session, settings, backend);
+  const openCode = startsOpenCode(task) ? new OpenCodeServer(task, session, settings, backend) : undefined;
   const problems = [
     ...backend.problems,
     found,

@@ -153,6 +153,7 @@ export const BOX_COMMANDS: Record<string, Command> = {
       'With claude, codex or opencode as CMD, the program is mounted, its API is open, and its conversations are kept.',
     examples: ['run', 'run --allow npm -- npm test', 'run -it -- claude'],
     flags: FOREGROUND_FLAGS,
+    command: 'optional',
     mostWords: 1,
     previews: true,
     load: () => import('../commands/run.ts'),

@@ -22,7 +22,7 @@ export interface Subtopic extends Topic, Signature {
   alias?: string;
 }
 
-export interface Command extends Topic {
+export interface Command extends Topic, Omit<Signature, 'flags'> {
   flags?: Record<string, Flag>;
   subcommands?: Record<string, Subtopic>;
   /** How many words may follow its name. */

@@ -12,8 +12,7 @@ import { loadSettings } from '../settings/load.ts';
 import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
 import { type Command, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
-
-const help = () => import('./help.ts');
+import { commandHelp, generalHelp } from './help.ts';
 
 async function runCommand(name: string, command: Command, args: Args): Promise<number> {
   const words = args.words.slice(1);
@@ -49,9 +48,10 @@ function refuseMistyped(word: string | undefined, names: string[]): void {
 function refuseBareCommand(argv: string[], command: Command): void {
   const [name = '', ...words] = looseWords(argv, command);
   const found = subcommandIn(command, words) ?? { name: '', topic: command, words };
-  if (argv.includes('--') || !found.topic.usage.includes('-- CMD')) return;
+  const { command: takesCommand, words: [place] = [] } = found.topic;
+  if (argv.includes('--') || !takesCommand) return;
   const [first = ''] = found.words;
-  const isPlace = found.topic.usage.startsWith('BOX') || isDirectory(first) || first.includes('/');
+  const isPlace = place === 'BOX' || isDirectory(first) || first.includes('/');
   const stray = found.words[isPlace ? 1 : 0];
   if (!stray) return;
   const at = argv.indexOf(stray, argv.indexOf(first) + Number(isPlace));
@@ -70,9 +70,7 @@ export async function dispatch(argv: string[]): Promise<number | undefined> {
   if (argv[0] === 'help' || beforeRest.some((arg) => arg === '--help' || arg === '-h')) {
     const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1), names) : undefined);
     const about = topic === undefined ? undefined : COMMANDS[topic];
-    print(
-      topic && about ? (await help()).commandHelp(topic, about, looseWords(argv, about)) : (await help()).generalHelp(),
-    );
+    print(topic && about ? commandHelp(topic, about, looseWords(argv, about)) : generalHelp());
     return 0;
   }
   if (argv[0] === 'version' || beforeRest.some((arg) => ['--version', '-v', '-V'].includes(arg))) {
@@ -83,6 +81,6 @@ export async function dispatch(argv: string[]): Promise<number | undefined> {
   refuseMistyped(firstWord(argv), names);
   if (!isatty(0)) return undefined;
   parseArgs(argv);
-  writeAll(2, `${(await help()).generalHelp()}\n`);
+  writeAll(2, `${generalHelp()}\n`);
   return Exit.usage;
 }

@@ -1,22 +1,12 @@
-import { fstatSync } from 'node:fs';
 import { asFailure } from '../base/failure.ts';
 import { warn } from '../base/output.ts';
 import { ignoreSignals } from '../base/signals.ts';
-import { firstWord } from './args.ts';
+import { dispatch } from './dispatch.ts';
 import { runLauncher } from './launcher.ts';
-
-/** Agor pipes a payload in, and gives settings and at most a session's id. Only another call needs the commands. */
-function isFromAgor(argv: string[]): boolean {
-  const asksForHelp = argv.some((arg) => /^(--help|--version|-[hvV])$/.test(arg));
-  return (
-    !asksForHelp && /^([\da-f-]{36}|\{session_id\})?$/.test(firstWord(argv) ?? '') && !fstatSync(0).isCharacterDevice()
-  );
-}
 
 async function main(argv: string[]): Promise<number> {
   if (argv[0] === '_spare') return (await import('../sandbox/spare-keeper.ts')).runSpareKeeper();
-  const code = isFromAgor(argv) ? undefined : await (await import('./dispatch.ts')).dispatch(argv);
-  return code ?? runLauncher(argv);
+  return (await dispatch(argv)) ?? runLauncher(argv);
 }
 
 function fail(error: unknown): never {

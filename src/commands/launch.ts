@@ -1,5 +1,5 @@
 import type { Agent } from '../agents/agent.ts';
-import { adviceOnTurn } from '../agor/advice.ts';
+import { adviceOnLostConversation } from '../agor/advice.ts';
 import { watchForMissedStop } from '../agor/daemon.ts';
 import { executorJob } from '../agor/executor-job.ts';
 import { executorSpec } from '../agor/executor-plan.ts';
@@ -81,7 +81,8 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   await Promise.all([stop.unlessStopping(), flushOutput()]);
 
   if (!end.failure) await sandbox.undoPlanted(end, (message) => notices.addUndone(message));
-  for (const message of await adviceOnTurn(task, end.code, output.text)) notices.add(message);
+  const advice = adviceOnLostConversation(task.prompt, output.text);
+  if (advice) notices.add(advice);
   await notices.send();
   if (end.failure) throw end.failure;
   if (wantsSpares(turn) && agent.folder) {

@@ -13,6 +13,7 @@ import {
   STDIO_CHANNEL,
   WIDE_WINDOWS,
 } from '../protocol/job.ts';
+import { dialGate } from './own-ways.ts';
 
 /** Many servers print 0.0.0.0 as their address. `[::1]` must stay out, since httpx fails on it. */
 const OWN_HOSTS = ['localhost', '127.0.0.1', '::1', '0.0.0.0'];
@@ -104,5 +105,5 @@ export async function inheritedChannel(way: string): Promise<GuestChannel> {
 }
 
 export async function dialledChannel(address: NonNullable<Job['channel']>): Promise<GuestChannel> {
-  return overSocket(await (await import('./own-ways.ts')).dialGate(address));
+  return overSocket(await dialGate(address));
 }

@@ -22,6 +22,7 @@ import { openNetwork } from './network.ts';
 import { fixFor } from './not-started.ts';
 import { expandHome, makeFile, makeHomeFiles, makeLink } from './paths.ts';
 import { placePnpmStore } from './pnpm.ts';
+import { findOpenWay } from './reach.ts';
 import { startSidecar } from './sidecar.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
 import { ownStdio } from './stdio.ts';
@@ -91,7 +92,7 @@ async function runJob(args: string[]): Promise<void> {
   if (job.umask !== undefined) process.umask(job.umask);
   const usual = [...INSTALLED_BINS.map(expandHome), process.env.PATH].join(':');
   const PATH = [...job.path.map(expandHome), secrets.PATH ?? usual].join(':');
-  const openWay = job.closed?.length && (await (await import('./reach.ts')).findOpenWay(job.closed));
+  const openWay = job.closed?.length && (await findOpenWay(job.closed));
   if (openWay) await giveUp({ event: 'exposed', message: openWay });
   const network = await openNetwork(job, channel, giveUp);
   const env: NodeJS.ProcessEnv = {

@@ -17,6 +17,7 @@ import { type GuestChannel, proxyVariables } from './channel.ts';
 import { carry } from './connections.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import { lendPorts } from './lent-ports.ts';
+import { listenAsProxy, tunnel } from './own-ways.ts';
 
 /** There a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */
 function mayBeOwn({ host }: HostPort): boolean {
@@ -61,13 +62,9 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
 /** Opens the proxy port, and the one for redirect.ts. Returns the variables that name them. */
 async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<string, string>> {
   const hasOwn = hasOwnWays(job.channel);
-  const proxy = hasOwn
-    ? (await import('./own-ways.ts')).listenAsProxy(channel, job)
-    : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
+  const proxy = hasOwn ? listenAsProxy(channel, job) : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
   const lender = lendPorts(async (target) =>
-    hasOwn || mayBeOwn(target)
-      ? (await import('./own-ways.ts')).tunnel(channel, target)
-      : channel.tunnel(formatHostPort(target)),
+    hasOwn || mayBeOwn(target) ? tunnel(channel, target) : channel.tunnel(formatHostPort(target)),
   );
   return { ...proxyVariables(await proxy), [TUNNEL_VARIABLE]: String(await lender) };
 }

@@ -1,6 +1,7 @@
 import { existsSync, readlinkSync } from 'node:fs';
-import { basename, dirname, relative, resolve } from 'node:path';
-import { contains, expandPath, isDirectory, realPath } from '../base/paths.ts';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { listDir } from '../base/files.ts';
+import { contains, expandPath, isDirectory, realPath, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
 import type { Workspace } from '../model/workspace.ts';
 import { isShown } from '../settings/paths.ts';
@@ -41,7 +42,13 @@ function lfsWarning(git: HostGit, workspace: Workspace, settings: Settings): str
   return `${what} Add --mount ${quoteWord(storage)}, and copy that objects folder into it.`;
 }
 
-export function gitGaps(git: HostGit, links: string[], workspace: Workspace, settings: Settings): string[] {
+export function gitGaps(git: HostGit, workspace: Workspace, settings: Settings): string[] {
+  const { gitDir } = workspace;
+  if (!gitDir) return [];
+  const folder = join(gitDir, 'hooks');
+  const hooks = isDirectory(folder) ? listDir(folder).map((name) => `hooks/${name}`) : [];
+  const read = ['info/exclude', 'info/attributes', 'hooks', ...hooks].map((name) => join(gitDir, name));
+  const links = read.filter((path) => tryLstat(path)?.isSymbolicLink());
   return [
     ...links.map((link) => linkWarning(link, workspace, settings)),
     hooksWarning(git, workspace, settings),

@@ -1,9 +1,7 @@
-import { join } from 'node:path';
 import { backendWarnings, openBackend } from '../backends/backends.ts';
 import type { Backend } from '../backends/driver.ts';
-import { listDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
-import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
+import { realPath } from '../base/paths.ts';
 import { readEnvironment, settingsIn } from '../environment/environment.ts';
 import type { Spec } from '../model/spec.ts';
 import { combine } from '../model/spec.ts';
@@ -14,7 +12,7 @@ import { gitGaps } from '../repo/git-gaps.ts';
 import { hasWriters } from '../repo/guard/baseline.ts';
 import { clearForLaunch } from '../repo/guard/disarm.ts';
 import { guestGit } from '../repo/guest-git.ts';
-import { allEntries, type HostGit, holdsLogin, type Planted, readHostGit } from '../repo/host-git.ts';
+import { type HostGit, holdsLogin, type Planted, readHostGit } from '../repo/host-git.ts';
 import { forUser } from '../settings/for-user.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { HostServices } from './services.ts';
@@ -59,18 +57,6 @@ export async function plantedIn(directory: string | undefined, { stateDir, dryRu
   return clearForLaunch(stateDir, realPath(directory), say);
 }
 
-async function gapsIn(workspace: Workspace | undefined, git: HostGit, settings: Settings): Promise<string[]> {
-  const gitDir = workspace?.gitDir;
-  if (!gitDir) return [];
-  const folder = join(gitDir, 'hooks');
-  const hooks = isDirectory(folder) ? listDir(folder).map((name) => `hooks/${name}`) : [];
-  const read = ['info/exclude', 'info/attributes', 'hooks', ...hooks].map((name) => join(gitDir, name));
-  const links = read.filter((path) => tryLstat(path)?.isSymbolicLink());
-  const namesFolder = allEntries(git).some(([key]) => /^(core\.hookspath|lfs\.storage)$/.test(key));
-  if (links.length === 0 && !namesFolder) return [];
-  return gitGaps(git, links, workspace, settings);
-}
-
 /** The first step of the way up. It changes nothing. */
 export async function examineSite<W extends Workspace | undefined>(
   place: Place<W>,
@@ -91,7 +77,7 @@ export async function examineSite<W extends Workspace | undefined>(
   const spec = combine(environment.spec, ofGit);
   if (workspace && settings.allow.includes('origin') && !git.origin) warnings.push(NO_ORIGIN);
   if (git.repository.some(holdsLogin)) warnings.push(LOGIN_IN_GIT);
-  const gaps = await gapsIn(workspace, git, settings);
+  const gaps = workspace ? gitGaps(git, workspace, settings) : [];
   warnings.push(...gaps);
   return { settings, backend, workspace, git, spec, defaults: environment.defaults, services, warnings, gitGaps: gaps };
 }

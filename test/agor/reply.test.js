@@ -97,30 +97,6 @@ t.test('advice follows the errors that Agor 0.21 prints, and not the same words 
   const lost = '[Claude stderr] No conversation found with session ID: 1';
   t.match(await toldAfter(`${echo}\n${lost}`, prompt), [/^agor-sandbox: this conversation[^\n]*$/]);
   t.match(await toldAfter('Error: thread/resume: thread/resume failed: no rollout found for thread'), [/--import/]);
-
-  const noKey = '[API Key Resolution] Resolved ANTHROPIC_API_KEY via daemon (source: native)';
-  const messages = (...said) => ({
-    total: 2,
-    data: said.map(([role, content_preview]) => ({ role, content_preview })),
-  });
-  world.daemon.rows['/messages'] = messages(['user', 'Not logged in?'], ['assistant', 'Done.']);
-  t.same(await toldAfter(noKey), [], 'a subscription needs no key');
-  world.daemon.rows['/messages'] = messages(['user', 'Hello.'], ['assistant', 'Not logged in · Please run /login']);
-  t.match(await toldAfter(noKey), [/Save an API key/]);
-});
-
-t.test("a tool's own complaint gets the sandbox's side of it", async (t) => {
-  const world = await makeWorld(t);
-  for (const [complaint, advice] of [
-    ['Not logged in', /Save an API key/],
-    ['No conversation found with session ID: 1', /init --import/],
-  ]) {
-    t.match(await world.inGuest(`echo "${complaint}" >&2; exit 1`, { tool: 'claude-code' }), {
-      exitCode: 1,
-      stderr: advice,
-    });
-    t.match(world.daemon.sent('POST', '/messages').at(-1).body, advice);
-  }
 });
 
 t.test('new Agor: a refused clean-up is claimed and failed, which frees its branch', async (t) => {

@@ -97,9 +97,17 @@ t.test("a job's own server, as OpenCode's, is not missed while the last bytes go
   const { CHANNEL_VARIABLE } = await importSource('protocol/job.ts');
   const env = { PATH: process.env.PATH, [CHANNEL_VARIABLE]: '5' };
   const guest = spawn('node', launcher, { env, stdio: ['ignore', 'ignore', 'inherit', 'ignore', 'ignore', 'pipe'] });
-  const options = { rules: [], servers: [`${FAR}:${port}`], repos: [], stateDir: t.testdirName, hidden: [], say() {} };
+  const options = {
+    rules: [],
+    servers: [`${FAR}:${port}`],
+    repos: [],
+    handlers: [],
+    stateDir: t.testdirName,
+    hidden: [],
+    say() {},
+  };
   const reports = [];
-  t.teardown(serveChannel(guest.stdio[5], options, ({ event }) => reports.push(event)).close);
+  t.teardown(serveChannel(guest.stdio[5], options, (status) => reports.push(status)).close);
   const [code] = await once(guest, 'exit');
-  t.strictSame([code, reports], [0, ['started']]);
+  t.strictSame([code, reports], [0, [{ event: 'started' }]]);
 });

@@ -61,11 +61,11 @@ t.test('the word that stands for a key is no secret, and our own name stays in w
 t.test('one message names what was denied and undone, whatever the exit code, and no telemetry', async (t) => {
   const world = await worldWithNoWayOut(t);
   const script = `for host in a.example.test a.example.test ab.chatgpt.com github.com; do curl -s https://$host; done
-    git config core.pager planted; echo 'Not logged in'`;
+    git config core.pager planted`;
   t.equal((await world.inGuest(script, { tool: 'codex' })).exitCode, 0);
   t.match(world.daemon.told(), {
     length: 1,
-    0: /Save an API key.*\n {4}agor-sandbox allow a.example.test:443\n\n.*reverted "core.pager".*To put it back/s,
+    0: /\n {4}agor-sandbox allow a.example.test:443\n\n.*reverted "core.pager".*To put it back/s,
   });
   t.notMatch(world.daemon.told()[0], /chatgpt|github/);
   await world.inGuest('curl -s https://statsig.anthropic.com; exit 1', { tool: 'claude-code' });

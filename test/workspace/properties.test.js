@@ -7,7 +7,8 @@ import { importSource } from '../support/source.js';
 import { makeWorld, write } from '../support/world.js';
 
 const { Failure } = await importSource('base/failure.ts');
-const { orderMounts, workspaceMounts } = await importSource('repo/mounts.ts');
+const { orderMounts } = await importSource('model/mounts.ts');
+const { workspaceMounts } = await importSource('repo/mounts.ts');
 const { findWorkspace } = await importSource('repo/workspace.ts');
 
 const world = await makeWorld(t);
