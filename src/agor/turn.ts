@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import { variablesOf } from '../environment/environment.ts';
+import { variablesOf } from '../environment/variables.ts';
 import type { Workspace } from '../model/workspace.ts';
 import { findWorkspace, managedRoots } from '../repo/workspace.ts';
 import type { Site } from '../sandbox/site.ts';
@@ -90,7 +90,7 @@ export async function examineTurn(task: Task, general: Settings, say: Say): Prom
     general.dryRun ? {} : lookUpSession(task, task.sessionId),
   ]);
   const { settings, backend, warnings } = site;
-  const variables = await variablesOf(settings, (message) => warnings.push(message));
+  const variables = variablesOf(settings, (message) => warnings.push(message));
   const codex = task.tool === 'codex' ? replaceCodexSandbox(task, session) : undefined;
   const found = hostExecutor(settings);
   const executor = found instanceof Failure ? undefined : found;

@@ -1,6 +1,6 @@
 import { hostUser } from '../base/host-user.ts';
 import { warn } from '../base/output.ts';
-import { variablesOf } from '../environment/environment.ts';
+import { variablesOf } from '../environment/variables.ts';
 import { forUser } from '../settings/for-user.ts';
 import { flagsOf } from '../settings/load.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
@@ -13,10 +13,7 @@ export function settingsOfBox(settings: Settings): Record<string, string[]> {
 }
 
 /** Warns of the settings that this call was given and that the box does not have. Returns the variables of `-e`. */
-export function applyGiven(
-  { settings }: Invocation,
-  madeWith: Record<string, string[]> = {},
-): Promise<Record<string, string>> {
+export function applyGiven({ settings }: Invocation, madeWith: Record<string, string[]> = {}): Record<string, string> {
   const isFlag = (flag: string) => settings.sources.some(({ setting, from }) => setting === flag && from === 'flag');
   const wanted = settingsOfBox(forUser(settings, hostUser()));
   for (const [flag, words] of Object.entries(wanted)) {

@@ -7,7 +7,7 @@ import { warn } from '../base/output.ts';
 import { secretValues } from '../base/redact.ts';
 import { letOthersEnter } from '../boxes/enter.ts';
 import { examineFolder, requireKey, warningsOf } from '../boxes/site.ts';
-import { variablesOf } from '../environment/environment.ts';
+import { variablesOf } from '../environment/variables.ts';
 import { describePort } from '../gate/publish.ts';
 import { sandboxName } from '../model/layout.ts';
 import { newLogPath } from '../model/log-files.ts';
@@ -39,7 +39,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const site = await examineFolder(call.settings, resolve(call.words[0] ?? '.'), warn);
   const { settings } = site;
   const name = sandboxName(settings.prefix, undefined);
-  const variables = await variablesOf(settings, warn);
+  const variables = variablesOf(settings, warn);
   if (!settings.dryRun) await requireKey(site);
   const agent = await shellAgent(site, call.rest);
   const spec = combine(site.spec, agent.spec);

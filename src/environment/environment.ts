@@ -25,14 +25,6 @@ export function settingsIn(settings: Settings, workspace: Workspace | undefined)
   return workspace ? settings.forRepo(repoNames(workspace, settings.dataHome)) : settings;
 }
 
-export async function variablesOf(
-  settings: Pick<Settings, 'env' | 'envFile'>,
-  say: Say,
-): Promise<Record<string, string>> {
-  if (settings.env.length + settings.envFile.length === 0) return {};
-  return (await import('./variables.ts')).readVariables(settings, say);
-}
-
 /** A mirror is used only where it can be reached: its preset is allowed, or one of its hosts. */
 async function usableMirrors(
   { allow, home, stateDir, dataHome }: Settings,
@@ -60,8 +52,7 @@ export async function readEnvironment(
   origin: HostPort | undefined,
   say: Say,
 ): Promise<Environment> {
-  const wantsHome = settings.homePath.length + settings.toolchain.length > 0;
-  const own = wantsHome ? fromHome(settings, workspace?.worktree) : { mounts: [], links: [], env: {}, bins: [] };
+  const own = fromHome(settings, workspace?.worktree);
   const mirrors = await usableMirrors(settings, workspace, say);
   // uv's cache is on another mount than the workspace, and it would warn of that at every install.
   const defaults = Object.assign({ UV_LINK_MODE: 'copy' }, ...mirrors.map(({ env }) => env));

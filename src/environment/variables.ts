@@ -51,7 +51,7 @@ function check([name, value = '']: Entry): void {
 }
 
 /** The variables of `--env-file` and then `--env`. A name without a value takes this process's. */
-export function readVariables({ env, envFile }: Pick<Settings, 'env' | 'envFile'>, say: Say): Record<string, string> {
+export function variablesOf({ env, envFile }: Pick<Settings, 'env' | 'envFile'>, say: Say): Record<string, string> {
   const named = env.map(
     (text): Entry =>
       text.includes('=') ? [text.replace(/=.*/s, ''), text.slice(text.indexOf('=') + 1)] : [text, undefined],

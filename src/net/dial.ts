@@ -1,3 +1,4 @@
+import { ADDRCONFIG, promises } from 'node:dns';
 import type { Socket } from 'node:net';
 import { unescape as decodeLeniently } from 'node:querystring';
 import type { Duplex } from 'node:stream';
@@ -9,7 +10,6 @@ import { bareHost } from './hosts.ts';
 const DIAL_MS = 10_000;
 
 async function lookUp(host: string): Promise<string[]> {
-  const { promises, ADDRCONFIG } = await import('node:dns');
   const late = sleep(DIAL_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('timed out')));
   const found = await Promise.race([promises.lookup(bareHost(host), { all: true, hints: ADDRCONFIG }), late]);
   return found.map(({ address }) => address);

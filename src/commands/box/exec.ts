@@ -15,7 +15,7 @@ export async function exec(call: Invocation): Promise<number> {
   const { sandbox, madeWith } = enter(settings.stateDir, box.sandbox);
   if (!box.isTask) checkKey(sandbox, warn);
   else if (firstOf(sandbox.plan, 'entered') === 'ended') throw sandbox.lease.removed();
-  const variables = await applyGiven(call, madeWith);
+  const variables = applyGiven(call, madeWith);
   return runInForeground(call, sandbox, {
     ...gatePartOf(sandbox, command[0]),
     id: box.id,

@@ -4,7 +4,7 @@ import { quoteWord } from '../../base/shell.ts';
 import type { Caller, Draft } from '../../boxes/admission.ts';
 import { type BoxSite, examineFolder, warningsOf } from '../../boxes/site.ts';
 import { newId } from '../../boxes/store/ids.ts';
-import { variablesOf } from '../../environment/environment.ts';
+import { variablesOf } from '../../environment/variables.ts';
 import { sandboxName } from '../../model/layout.ts';
 import type { Plan } from '../../model/plan.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
@@ -46,7 +46,7 @@ export async function readRequest(call: Invocation): Promise<Request> {
   const caller = {
     settings,
     settingsArgv,
-    variables: await variablesOf(settings, warn),
+    variables: variablesOf(settings, warn),
   };
   return { site, caller, directory, maxActive, draft };
 }

@@ -25,7 +25,7 @@ export async function start(call: Invocation): Promise<number> {
   const { sandbox, madeWith } = enter(stateDir, box.sandbox);
   checkKey(sandbox, warn);
   const given = {
-    variables: await applyGiven(call, madeWith),
+    variables: applyGiven(call, madeWith),
     workdir: textFlag(call, 'workdir'),
   };
   const run = await startRun(settings, { boxId: box.id, runId: newId('run'), command, timeoutMs, ...given });

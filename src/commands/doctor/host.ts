@@ -5,7 +5,8 @@ import { findNode } from '../../base/node.ts';
 import { ancestors, canUse, isDirectory, realPath, tryLstat } from '../../base/paths.ts';
 import { isAlive } from '../../base/processes.ts';
 import { quoteWord } from '../../base/shell.ts';
-import { readEnvironment, variablesOf } from '../../environment/environment.ts';
+import { readEnvironment } from '../../environment/environment.ts';
+import { variablesOf } from '../../environment/variables.ts';
 import { isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../../gate/denial.ts';
 import { listLeases } from '../../lease/lease.ts';
 import { readRules } from '../../model/stored-rules.ts';
@@ -55,7 +56,7 @@ export async function checkEnvironment(settings: Settings): Promise<Check[]> {
   const checks: Check[] = [];
   const say = (message: string) =>
     checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/recipes.md.'));
-  await variablesOf(settings, say);
+  variablesOf(settings, say);
   await readEnvironment(settings, undefined, undefined, say);
   return checks;
 }

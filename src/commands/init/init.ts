@@ -5,7 +5,8 @@ import { findExecutor } from '../../agor/programs.ts';
 import { driverOf } from '../../backends/backends.ts';
 import { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
-import { readEnvironment, variablesOf } from '../../environment/environment.ts';
+import { readEnvironment } from '../../environment/environment.ts';
+import { variablesOf } from '../../environment/variables.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import { suggestToolchains, warnOfDropped } from './advice.ts';
 import { applySettings } from './apply.ts';
@@ -47,7 +48,7 @@ export async function run(invocation: Invocation): Promise<number> {
   if (upgraded) warn(`Agor ${upgraded.version} is now at ${upgraded.root}, so the template follows it.`);
   const given = [...invocation.settingsArgv, ...(upgraded?.root ? ['--executor', upgraded.root] : [])];
   const found = upgraded ?? named;
-  await variablesOf(settings, warn);
+  variablesOf(settings, warn);
   await readEnvironment(settings, undefined, undefined, warn);
   const executor = found instanceof Failure ? undefined : found;
   const writes = flags.write === true && !dryRun;
