@@ -71,7 +71,7 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     );
     t.match(without.stdout, /^## Your sandbox/);
     own('settings.json', '{"permissions": ');
-    t.match(await world.inGuest('true', { tool: 'claude-code' }), {
+    t.match(await world.tryGuest('true', { tool: 'claude-code' }), {
       exitCode: 2,
       stderr: /not valid JSON.*--no-agent-settings/,
     });

@@ -38,7 +38,7 @@ for (const [name, argsFor] of Object.entries(READERS)) {
 }
 
 t.test('a key file has a limit', async (t) => {
-  t.match(await world.inGuest('true', { tool: 'opencode' }, ['--usai-key-file', '/dev/zero']), {
+  t.match(await world.tryGuest('true', { tool: 'opencode' }, ['--usai-key-file', '/dev/zero']), {
     failed: true,
     stderr: /larger than the limit of 16 KiB/,
   });

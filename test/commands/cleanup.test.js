@@ -24,7 +24,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
 t.test('a task cannot start after its cleanup, whether or not its create had begun', async (t) => {
   const world = await makeQuickWorld(t, { backend: 'msb' });
   await cleanup(world, '../early');
-  t.match(await world.inGuest('echo ran', { taskId: '../early' }), {
+  t.match(await world.tryGuest('echo ran', { taskId: '../early' }), {
     exitCode: 5,
     stdout: /^$/,
     stderr: /was stopped/,
@@ -32,7 +32,7 @@ t.test('a task cannot start after its cleanup, whether or not its create had beg
   t.same(world.acq.calls(), []);
 
   world.acq.fault({ step: 'create', mode: 'delay', ms: 1500 });
-  const running = world.inGuest('echo ran', { taskId: 'late' });
+  const running = world.tryGuest('echo ran', { taskId: 'late' });
   await world.acq.reached('create');
   t.equal((await cleanup(world, 'late')).exitCode, 0);
   t.match(await running, { exitCode: 6, stdout: /^$/ });

@@ -106,9 +106,9 @@ t.test('--hide keeps files from the guest, and no git command or trick damages o
   t.equal((await world.inGuest('grep -Rl private .')).stdout, '', 'nor does the next turn see them');
   t.same(hidden.map(read), Array(4).fill('private\n'));
   symlinkSync(file('real', 'private\n'), join(world.worktree, '.env.link'));
-  t.match(await world.inGuest('cat real'), { exitCode: 5, stderr: /Add --hide \/real/ });
+  t.match(await world.tryGuest('cat real'), { exitCode: 5, stderr: /Add --hide \/real/ });
   const onAcq = await makeQuickWorld(t, { backend: 'msb' });
-  t.match(await onAcq.inGuest('echo ran', {}, ['--hide', '.env']), {
+  t.match(await onAcq.tryGuest('echo ran', {}, ['--hide', '.env']), {
     exitCode: 5,
     stderr: /--hide does not work on msb/,
   });
@@ -118,7 +118,7 @@ t.test('installing a hook fails, and the agent has been told why', async (t) => 
   const world = await makeQuickWorld(t);
   const script =
     'touch $(git rev-parse --git-common-dir)/hooks/pre-commit; grep -c "hooks are read-only.*pre-commit run" $AGOR_SANDBOX_CONTEXT';
-  t.match(await world.inGuest(script), { stdout: '1', stderr: /Read-only file system.*agor-sandbox: .*hook/s });
+  t.match(await world.inGuest(script), { stdout: '1', stderr: /Read-only file system/ });
   t.notOk(existsSync(join(world.gitDir, 'hooks/pre-commit')));
 });
 

@@ -51,7 +51,7 @@ t.test('bad values get the cause and the fix, and create nothing', async (t) => 
     [['--publish', `${world.daemon.port}`], 2, /reaches a server of the host/],
     [['--hide', '../x'], 2, /inside the workspace/],
   ]) {
-    t.match(await world.inGuest('echo ran', {}, args), { exitCode, stderr, stdout: /^$/ }, args.join(' '));
+    t.match(await world.tryGuest('echo ran', {}, args), { exitCode, stderr, stdout: /^$/ }, args.join(' '));
   }
   t.same(world.leftovers(), []);
   t.match(await world.inGuest('true', {}, ['--env', 'UNSET']), { exitCode: 0, stderr: /UNSET is not set here/ });
@@ -105,6 +105,6 @@ t.test("a repository's settings add to the general ones, and a dry run says wher
     [['x/y'], /must map each slug/],
   ]) {
     world.configure({ repos: bad });
-    t.match(await world.inGuest('true'), { exitCode: 2, stderr });
+    t.match(await world.tryGuest('true'), { exitCode: 2, stderr });
   }
 });

@@ -91,8 +91,8 @@ t.test('it goes only into credential headers, over verified TLS, for a bound Hos
     `upgrade Bearer ${VALUE}`,
   ]);
   t.same(untrusted.seen, []);
-  t.match(await world.inGuest('true', {}, ['--mount', `${file}:ro`]), { exitCode: 5, stderr: /file of the secret K/ });
-  t.match(await world.inGuest('true', {}, ['--secret', 'K=hunter2']), {
+  t.match(await world.tryGuest('true', {}, ['--mount', `${file}:ro`]), { exitCode: 5, stderr: /file of the secret K/ });
+  t.match(await world.tryGuest('true', {}, ['--secret', 'K=hunter2']), {
     exitCode: 2,
     stderr: /must be NAME=FILE@HOST.*"K=…"/,
   });

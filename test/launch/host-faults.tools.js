@@ -160,6 +160,6 @@ t.test("a stranger's group that has the id of a finished one is left alone, also
 t.test('a bwrap that never answers is a time-out that names it', async (t) => {
   const world = await makeQuickWorld(t);
   write(join(world.root, 'bin', 'bwrap'), '#!/bin/sh\nexec sleep 600\n', 0o755);
-  t.match(await world.inGuest('true', {}, ['--create-timeout', '5s']), { exitCode: 6, stderr: /bwrap.* 5s/ });
+  t.match(await world.tryGuest('true', {}, ['--create-timeout', '5s']), { exitCode: 6, stderr: /bwrap.* 5s/ });
   t.same(world.leftovers(), []);
 });

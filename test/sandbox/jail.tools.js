@@ -127,7 +127,7 @@ t.test('a Node whose loader is outside /usr names the mount that it needs, and t
   writeFileSync(node, binary);
   world.wrappers.push('sh', '-c', `shift; exec ${node} "$@"`, 'sh');
   world.env.PATH = '/usr/bin:/bin';
-  t.match(await world.inGuest('echo ran'), { exitCode: 3, stderr: `--mount ${folder}:ro` });
+  t.match(await world.tryGuest('echo ran'), { exitCode: 3, stderr: `--mount ${folder}:ro` });
   t.equal((await world.inGuest('echo ran', {}, ['--mount', `${folder}:ro`])).stdout, 'ran');
 });
 

@@ -62,7 +62,7 @@ t.test('a service that does not come up stops the launch before any sandbox is m
   }
   const noEngine = ['--service', 'builder', '--build-engine', 'docker', '--build-isolation', 'chroot'];
   listEcho(world);
-  t.match(await world.inGuest('true', {}, noEngine), { exitCode: 3, stderr: /no engine that works.*apt-get install/ });
+  t.match(await world.tryGuest('true', {}, noEngine), { exitCode: 3, stderr: /no engine that works.*apt-get install/ });
   t.same(world.acq.created(), []);
 });
 
@@ -87,7 +87,7 @@ t.test('what the services obey or keep secret may not lie in the workspace', asy
     [['--services', write(join(world.root, 'other.json'), JSON.stringify(script))], /a program of service "echo"/],
     [['--service', 'provisioner', '--git-token-file', inside('token', 'secret')], /expose the git token file/],
   ];
-  for (const [args, stderr] of cases) t.match(await world.inGuest('true', {}, args), { exitCode: 5, stderr });
+  for (const [args, stderr] of cases) t.match(await world.tryGuest('true', {}, args), { exitCode: 5, stderr });
 });
 
 t.test('a mistake in the services file or a setting is named', async (t) => {

@@ -158,7 +158,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
         const marks = list(agents)
           .map((name) => join(agents, name, 'cache', mark))
           .filter(existsSync);
-        for (const file of marks) rmSync(file);
+        for (const folder of marks) rmSync(folder, { recursive: true });
         if (marks.length === 0 && !stdout) t.fail(`the guest did not run, ${stack.split('\n')[2].trim()}`, { stderr });
       });
       return running;

@@ -38,7 +38,11 @@ for (const backend of ['msb', 'sbx']) {
   t.test(`${backend}: a launch is refused if the backend lets the guest through to the daemon`, async (t) => {
     const world = await makeWorld(t, { backend, acq: { ignoresPorts: true } });
     world.acq.extraPorts = [world.daemon.port];
-    t.match(await world.inGuest('echo ran'), { exitCode: 5, stdout: /^$/, stderr: /can reach Agor's daemon directly/ });
+    t.match(await world.tryGuest('echo ran'), {
+      exitCode: 5,
+      stdout: /^$/,
+      stderr: /can reach Agor's daemon directly/,
+    });
     t.strictSame(world.leftovers(), []);
   });
 }
