@@ -38,7 +38,7 @@ t.test('no rule without a port opens this host, and none with a wildcard', async
   for (const entry of ['127.0.1.1', '0.1', '[::ffff:127.0.0.2]', '*.0.0.1', '*.0.0.1:22']) {
     const refused = { exitCode: 5, stderr: /would open every port of this host/ };
     t.match(await world.cli(['allow', entry]), refused, entry);
-    t.match(await world.inGuest('true', {}, ['--allow', entry]), refused, entry);
+    t.match(await world.tryGuest('true', {}, ['--allow', entry]), refused, entry);
   }
 });
 

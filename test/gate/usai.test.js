@@ -144,7 +144,7 @@ t.test('errors keep their meaning, and bad requests get their cause', async (t) 
     /no model of the family of claude-opus-4-1. It has: scripted/,
   );
   world.configure({ 'usai-key-file': undefined });
-  t.match(await world.inGuest('true', { tool: 'codex' }), { exitCode: 3, stderr: /--usai-for needs a USAi key/ });
+  t.match(await world.tryGuest('true', { tool: 'codex' }), { exitCode: 3, stderr: /--usai-for needs a USAi key/ });
 });
 
 const step = fc.tuple(

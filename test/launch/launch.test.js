@@ -121,7 +121,7 @@ for (const backend of usualOrFull(DRIVERS, BACKENDS)) {
   t.test(`${backend}: a daemon that is down is exit 6, with the hop`, async (t) => {
     const world = await makeWorld(t, { backend });
     await new Promise((resolve) => world.daemon.server.close(resolve));
-    const result = await world.inGuest('echo ran');
+    const result = await world.tryGuest('echo ran');
     t.match(result, { exitCode: 6, stderr: /hop that failed is host to daemon.*Start the daemon/ });
     t.equal(result.stdout, '');
     t.same(world.leftovers(), []);

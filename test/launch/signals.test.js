@@ -78,14 +78,14 @@ for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
       ['SIGHUP', 'hang-late'],
     ]) {
       world.acq.fault({ step: 'create', mode, times: 1 });
-      const running = world.inGuest('echo ran');
+      const running = world.tryGuest('echo ran');
       await world.acq.reached('create');
       process.kill(running.pid, signal);
       t.match(await running, { exitCode: CODES[signal], stdout: /^$/ }, `${signal} on ${mode}`);
       t.same(world.leftovers(), []);
     }
     world.acq.fault({ step: 'create', mode: 'fail-late' });
-    t.match(await world.inGuest('echo ran'), { exitCode: 6, stderr: /"acq create" failed with exit code 1/ });
+    t.match(await world.tryGuest('echo ran'), { exitCode: 6, stderr: /"acq create" failed with exit code 1/ });
     t.same(world.leftovers(), []);
   });
 }

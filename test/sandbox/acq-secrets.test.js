@@ -21,7 +21,7 @@ for (const [name, settings] of [
       world.acq.created().map(({ secrets }) => secrets),
       [{ USAI_API_KEY: KEY }, { USAI_API_KEY: KEY, GITHUB_TOKEN: 'global-github-token' }],
     );
-    const misspelt = await world.inGuest('true', {}, ['--acq-secret', 'gihtub']);
+    const misspelt = await world.tryGuest('true', {}, ['--acq-secret', 'gihtub']);
     t.match(misspelt, { exitCode: 3, stderr: /no global secret gihtub.*It holds github/ });
     t.same(world.leftovers(), []);
   });
@@ -30,7 +30,11 @@ for (const [name, settings] of [
 t.test('sbx: a launch is refused while acq holds a secret that is not named', async (t) => {
   const world = await makeQuickWorld(t, { backend: 'sbx' });
   holdGithubToken(world);
-  t.match(await world.inGuest('echo ran'), { exitCode: 5, stdout: /^$/, stderr: /secret github.*--acq-secret github/ });
+  t.match(await world.tryGuest('echo ran'), {
+    exitCode: 5,
+    stdout: /^$/,
+    stderr: /secret github.*--acq-secret github/,
+  });
   t.same(world.acq.created(), []);
   t.match(await world.inGuest('echo ran', {}, ['--acq-secret', 'github']), { exitCode: 0, stdout: 'ran' });
 });

@@ -47,7 +47,7 @@ t.test('msb: a script keeps its execute bit, a link stays one, and the owner is 
 
 t.test('msb: where that cannot be arranged, nothing runs', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { ignoresPath: true } });
-  const result = await world.inGuest('echo ran');
+  const result = await world.tryGuest('echo ran');
   t.match(result, {
     exitCode: 5,
     stdout: /^$/,
@@ -58,7 +58,7 @@ t.test('msb: where that cannot be arranged, nothing runs', async (t) => {
 
 t.test("msb: an image that cannot be pulled is exit 6, with acq's reason", async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { cannotPull: true } });
-  t.match(await world.inGuest('echo ran'), { exitCode: 6, stdout: /^$/, stderr: /agor-sandbox: .*failed to pull/ });
+  t.match(await world.tryGuest('echo ran'), { exitCode: 6, stdout: /^$/, stderr: /agor-sandbox: .*failed to pull/ });
   t.same(world.leftovers(), []);
 });
 
@@ -156,7 +156,7 @@ t.test('msb: a locked keyring does not matter with a key file', async (t) => {
 
 t.test('sbx: a key file is exit 3, with the command to run', async (t) => {
   const world = await makeWorld(t, { backend: 'sbx' });
-  t.match(await world.inGuest('true', {}, ['--usai-key-file', world.keyFile]), {
+  t.match(await world.tryGuest('true', {}, ['--usai-key-file', world.keyFile]), {
     exitCode: 3,
     stderr: /secret set -g usai" at a terminal/,
   });
@@ -174,7 +174,7 @@ t.test('auto asks acq once and pins the answer', async (t) => {
 
 t.test('auto never falls back to local', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { backend: 'none' }, settings: { backend: undefined } });
-  t.match(await world.inGuest('echo ran'), { exitCode: 3, stdout: /^$/, stderr: /acq found no backend/ });
+  t.match(await world.tryGuest('echo ran'), { exitCode: 3, stdout: /^$/, stderr: /acq found no backend/ });
 });
 
 t.test('--ssh-agent forwards the agent and leaves signing on', async (t) => {
@@ -196,7 +196,7 @@ t.test('a backend that never answers is a time-out that names the step', async (
   const world = await makeWorld(t, { backend: 'msb', settings: { 'create-timeout': '1s' } });
   for (const step of ['create', 'secret set']) {
     world.acq.fault({ step, mode: 'hang', times: 1 });
-    t.match(await world.inGuest('true'), { exitCode: 6, stderr: new RegExp(`"acq ${step}" timed out after \\d+s`) });
+    t.match(await world.tryGuest('true'), { exitCode: 6, stderr: new RegExp(`"acq ${step}" timed out after \\d+s`) });
     t.same(world.leftovers(), []);
   }
 });
@@ -204,7 +204,7 @@ t.test('a backend that never answers is a time-out that names the step', async (
 t.test("an exec that fails before the executor starts is exit 6, not acq's 1", async (t) => {
   const world = await makeWorld(t, { backend: 'msb' });
   world.acq.fault({ step: 'exec', mode: 'fail' });
-  t.match(await world.inGuest('true'), {
+  t.match(await world.tryGuest('true'), {
     exitCode: 6,
     stderr: /"acq exec" ended with exit code 1 before the command started/,
   });
@@ -214,7 +214,7 @@ t.test("an image's own executor is run, and the host's is not mounted", async (t
   const world = await makeWorld(t, { backend: 'msb' });
   const own = await world.inGuest('', {}, ['--guest-executor', `sh -c 'test -e ${world.executor} || echo "only $0"'`]);
   t.equal(own.stdout, 'only --stdin');
-  t.match(await world.inGuest('', {}, ['--guest-executor', 'not-there']), {
+  t.match(await world.tryGuest('', {}, ['--guest-executor', 'not-there']), {
     exitCode: 3,
     stderr: /not-there could not be started in the sandbox/,
   });

@@ -24,7 +24,7 @@ t.test('USAI_API_KEY is the key when there is no file, and only OpenCode needs o
   const payload = world.payload({ script: `curl -fsS ${usai.url}/models -H "Authorization: Bearer $USAI_API_KEY"` });
   t.match(await world.launch(payload, [], { env: { USAI_API_KEY: KEY } }), { exitCode: 0, stdout: /scripted/ });
   t.match(await world.inGuest('echo "[$USAI_API_KEY]"'), { exitCode: 0, stdout: '[]' });
-  t.match(await world.inGuest('true', { tool: 'opencode' }), { exitCode: 3, stderr: /OpenCode needs a USAi key/ });
+  t.match(await world.tryGuest('true', { tool: 'opencode' }), { exitCode: 3, stderr: /OpenCode needs a USAi key/ });
 });
 
 t.test('a denied host is logged with the line that allows it, and that line works', async (t) => {

@@ -99,12 +99,12 @@ for (const backend of ['local', 'msb']) {
     const script =
       'git log --format=%s; touch new 2>/dev/null && echo wrote; git branch x 2>/dev/null && echo branched; touch $XDG_DATA_HOME/state';
     t.match(await world.inGuest(script, { principalBranchAccess: 'read' }), { exitCode: 0, stdout: /^first$/ });
-    t.match(await world.inGuest(script, { principalBranchAccess: 'none' }), { exitCode: 5, stderr: /no access/ });
+    t.match(await world.tryGuest(script, { principalBranchAccess: 'none' }), { exitCode: 5, stderr: /no access/ });
   });
 
   t.test(`${backend}: a colon in the path works, or is refused with the cause`, async (t) => {
     const world = await makeQuickWorld(t, { backend });
-    const result = await world.inGuest(COMMIT, {
+    const result = await world.tryGuest(COMMIT, {
       cwd: world.addWorktree('a', join(world.dataHome, 'worktrees/a:b/wt')),
     });
     t.match(result, backend === 'local' ? { exitCode: 0 } : { exitCode: 4, stderr: /its path contains ":"/ });
@@ -125,7 +125,7 @@ t.test('a repository outside the data home needs --managed-root', async (t) => {
   const borrowing = join(world.dataHome, 'worktrees/b');
   world.git(world.root, 'clone', '-q', '--shared', outside, borrowing);
   for (const cwd of [linked, borrowing]) {
-    t.match(await world.inGuest(COMMIT, { cwd }), { exitCode: 5, stderr: `allow it with --managed-root ${outside}.` });
+    t.match(await world.tryGuest(COMMIT, { cwd }), { exitCode: 5, stderr: `allow it with --managed-root ${outside}.` });
     t.equal((await world.inGuest(COMMIT, { cwd }, ['--managed-root', outside])).exitCode, 0);
   }
 });
@@ -137,7 +137,7 @@ t.test('a pointer that a task could have forged mounts nothing', async (t) => {
   const pointer = join(world.worktree, '.git');
   const original = read(pointer);
   const refused = async (message) =>
-    t.match(await world.inGuest('echo ran'), { exitCode: 5, stdout: /^$/, stderr: message });
+    t.match(await world.tryGuest('echo ran'), { exitCode: 5, stdout: /^$/, stderr: message });
 
   write(pointer, `gitdir: ${secret}/.git/worktrees/theirs\n`);
   await refused(/does not point back/);
@@ -170,9 +170,9 @@ t.test('a mount that would expose the host is refused', async (t) => {
     [['--mount', dirname(world.acq.bin)], 'acq'],
     [['--mount', `${world.home}/.config`], 'the settings file'],
   ]) {
-    t.match(await world.inGuest('true', {}, args), { exitCode: 5, stderr: `would expose ${exposed} (` }, exposed);
+    t.match(await world.tryGuest('true', {}, args), { exitCode: 5, stderr: `would expose ${exposed} (` }, exposed);
   }
   world.git(world.home, 'init', '-q');
-  t.match(await world.inGuest('true', { cwd: world.home }), { exitCode: 5, stderr: 'your home folder' });
+  t.match(await world.tryGuest('true', { cwd: world.home }), { exitCode: 5, stderr: 'your home folder' });
   t.same(world.acq.calls(), []);
 });
