@@ -106,7 +106,7 @@ t.test('the limit counts files and not folders, so 2,600 skills load', async (t)
   const addToEachSkill = (file) => {
     for (let number = 0; number < 2600; number++) write(join(world.home, `.claude/skills/s${number}`, file), 'a skill');
   };
-  const countSkills = () => world.inGuest('ls ~/.claude/skills/*/SKILL.md | wc -l', { tool: 'claude-code' });
+  const countSkills = () => world.tryGuest('ls ~/.claude/skills/*/SKILL.md | wc -l', { tool: 'claude-code' });
   addToEachSkill('SKILL.md');
   t.match(await countSkills(), { exitCode: 0, stdout: /^2600$/ });
   addToEachSkill('notes.md');

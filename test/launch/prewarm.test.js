@@ -41,7 +41,7 @@ for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
       world.acq
         .calls()
         .slice(before)
-        .find(({ step }) => step !== 'secret has'),
+        .find(({ step }) => !['secret has', 'secret ls'].includes(step)),
       { step: 'exec' },
       'no create comes before it',
     );
