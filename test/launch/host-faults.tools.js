@@ -45,7 +45,7 @@ t.test('a launcher that is killed in the middle of writing any record leaves not
   for (let call = 1; ; call += 2) {
     world.wrappers.splice(0, Infinity, 'strace', '-y', '-o', calls, '-e', 'trace=fsync');
     world.wrappers.push('-e', `inject=fsync:signal=KILL:when=${call}`);
-    if ((await world.inGuest(PLANT)).signal !== 'SIGKILL') break;
+    if ((await world.tryGuest(PLANT)).signal !== 'SIGKILL') break;
     interrupted.push(/(\w+)\/[^/]+\.tmp>\)\s+= \?/.exec(read(calls))[1]);
     t.same(await world.untilClean(), [], `sync ${call}, in ${interrupted.at(-1)}`);
     t.notMatch(config(world), 'planted');
@@ -135,7 +135,7 @@ t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is
   const [{ owner }] = world.leases();
   const id = list(join(world.stateDir, 'guard'))[0].replace('.json', '');
   const held = write(join(world.stateDir, 'locks', `guard-${id}`, `${owner.pid}_${owner.started}_0`), '');
-  const second = world.inGuest('true', { cwd: world.addWorktree('other') });
+  const second = world.tryGuest('true', { cwd: world.addWorktree('other') });
   await until('it has a plan', () => world.leases().filter(({ plan }) => plan).length === 2);
   second.kill();
   t.notMatch((await second).stderr, 'still being removed');

@@ -57,7 +57,7 @@ t.test('a service that does not come up stops the launch before any sandbox is m
   ];
   for (const [entry, exitCode, stderr] of cases) {
     listEcho(world, {}, { name: 'broken', ...entry });
-    t.match(await world.inGuest('echo ran'), { exitCode, stderr });
+    t.match(await world.tryGuest('echo ran'), { exitCode, stderr });
     t.same(world.leftovers(), []);
   }
   const noEngine = ['--service', 'builder', '--build-engine', 'docker', '--build-isolation', 'chroot'];
