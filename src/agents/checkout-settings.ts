@@ -2,7 +2,6 @@ import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { makeRealFolder } from '../base/guest-files.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
-import type { Bind } from '../model/plan.ts';
 import type { Mount } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -28,7 +27,7 @@ export interface CheckoutRequest {
 export async function checkoutBinds(
   { known: { inCheckout = '', dropped }, workspace: { gitDir = '' }, own, stage, mounts }: CheckoutRequest,
   { agentSettings }: Settings,
-): Promise<Bind[]> {
+): Promise<Mount[]> {
   const file = join(dirname(gitDir), inCheckout);
   const shown = ['/usr', ...mounts.map(({ path }) => path)];
   if (basename(gitDir) !== '.git' || shown.some((path) => contains(path, file))) return [];

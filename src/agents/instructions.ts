@@ -10,7 +10,8 @@ import {
   removeLinkOver,
 } from '../base/guest-files.ts';
 import { expandPath, tryLstat } from '../base/paths.ts';
-import type { Bind, Plan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import type { Mount } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
 import type { GuestLink } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -34,7 +35,7 @@ export interface InstructionRequest {
 
 export interface Showing {
   links: GuestLink[];
-  binds: Bind[];
+  binds: Mount[];
 }
 
 function isAmong(name: string, patterns: string[]): boolean {

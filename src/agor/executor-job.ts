@@ -64,6 +64,7 @@ export async function executorJob(
     worktree: workspace?.worktree,
     log,
     tell: (message) => notices.onEvent({ advice: message }),
+    beforeEnd: () => sandbox.carry((message) => notices.addOfGit(message)).then(() => notices.send()),
   });
 
   const ours = { ...plan.jobEnv, ...ofAgent.guest?.env, ...guest.env, ...env, ...sandbox.variables };

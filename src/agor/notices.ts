@@ -17,8 +17,8 @@ const MOST_TOLD = 100;
 interface Waiting {
   /** The rules that would allow what was denied. */
   hosts: string[];
-  /** What the git guard undid. */
-  undone: string[];
+  /** What of the task's git work stayed out of the repository, or was undone. */
+  ofGit: string[];
   others: string[];
 }
 
@@ -31,7 +31,7 @@ function block(heading: string, lines: string[], command: string): string[] {
   return lines.length > 0 ? [`${heading}\n\n${shown.join('\n')}`] : [];
 }
 
-function messageOf({ hosts, undone, others }: Waiting, taskId = ''): string {
+function messageOf({ hosts, ofGit, others }: Waiting, taskId = ''): string {
   const parts = [
     ...others,
     ...block(
@@ -39,7 +39,7 @@ function messageOf({ hosts, undone, others }: Waiting, taskId = ''): string {
       hosts.map((entry) => `agor-sandbox allow ${entry}`),
       `net --denied ${taskId}`,
     ),
-    ...block("a change that the host's git would have obeyed was undone:", undone, `logs ${taskId}`),
+    ...block('the repository is not quite as the task left it:', ofGit, `logs ${taskId}`),
   ];
   return parts.map((part) => `agor-sandbox: ${part}`).join('\n\n');
 }
@@ -50,7 +50,7 @@ export class Notices {
   readonly #log: Log;
   readonly #branch: { stateDir: string; worktree: string } | undefined;
   readonly #told = new Set<string>();
-  #waiting: Waiting = { hosts: [], undone: [], others: [] };
+  #waiting: Waiting = { hosts: [], ofGit: [], others: [] };
   #sending = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #sentEarly = 0;
@@ -71,9 +71,9 @@ export class Notices {
     for (const message of messages) this.#addOnce('others', message);
   }
 
-  addUndone(message: string): void {
+  addOfGit(message: string): void {
     this.#log.say(message);
-    if (!message.startsWith(SAVED_IN)) this.#waiting.undone.push(message);
+    if (!message.startsWith(SAVED_IN)) this.#waiting.ofGit.push(message);
   }
 
   /** Names a model address that is closed before the tool has spent its retries on it. */
@@ -111,7 +111,7 @@ export class Notices {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const message = messageOf(this.#waiting, this.#task.id);
-    this.#waiting = { hosts: [], undone: [], others: [] };
+    this.#waiting = { hosts: [], ofGit: [], others: [] };
     if (message !== '') this.#tell(printable(this.#log.secrets.redact(message)));
     return this.#sending;
   }

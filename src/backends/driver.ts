@@ -1,8 +1,8 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import type { BackendPlan, Bind, Plan, Removal, SandboxRequest } from '../model/plan.ts';
-import type { Spec } from '../model/spec.ts';
+import type { BackendPlan, Plan, Removal, SandboxRequest } from '../model/plan.ts';
+import type { Mount, Spec } from '../model/spec.ts';
 import type { Route } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 
@@ -14,7 +14,7 @@ export interface JobRequest {
   /** The variables of the backend's programs. */
   env: NodeJS.ProcessEnv;
   /** What this job mounts besides the plan. */
-  binds: Bind[];
+  binds: Mount[];
   /** The authorities that this job trusts besides the host's, as PEM. The guest launcher names them in variables. */
   trust: string;
   /** It lasts as long as the sandbox. The jobs that come later share its network. */

@@ -3,14 +3,13 @@ import { Exit, Failure } from '../base/failure.ts';
 import { contains, tryLstat } from '../base/paths.ts';
 import { guestDir } from '../model/layout.ts';
 import type { SandboxRequest } from '../model/plan.ts';
-import type { Mount } from '../model/spec.ts';
 import type { Settings } from '../settings/settings.ts';
 
-/* What the backends share whose mounts are fixed when the sandbox is made, each at its own path. */
+/* What the backends share whose mounts are fixed when the sandbox is made. */
 
 /** Takes out the single files, which are copied into the guest's folder. `backend` is what a refusal calls it. */
 export function separateFiles({ mounts, runDir }: SandboxRequest, backend: string) {
-  const files = mounts.filter(({ path }) => tryLstat(path)?.isFile());
+  const files = mounts.filter(({ path, source }) => !source && tryLstat(path)?.isFile());
   const folders = mounts.filter((mount) => !files.includes(mount));
   const writable = files.find((file) => !file.readOnly);
   if (writable) {
@@ -26,12 +25,6 @@ export function separateFiles({ mounts, runDir }: SandboxRequest, backend: strin
     join(guestDir(runDir), 'files', `${index}`, basename(path)),
   ]);
   return { folders, copies: Object.fromEntries(copies) as Record<string, string> };
-}
-
-/** There is no private folder of records, so the guest can add no worktree. */
-export function recordMounts({ records }: SandboxRequest): Mount[] {
-  if (!records) return [];
-  return [{ path: records.folder, readOnly: true }, ...records.nested.map((path) => ({ path, readOnly: false }))];
 }
 
 export function hideProblems(name: string, { hide }: Settings, why: string): Failure[] {

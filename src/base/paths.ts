@@ -34,6 +34,15 @@ export function tryLstat(path: string | Buffer): Stats | undefined {
   }
 }
 
+/** The working directory, which may have been removed since this process started. */
+export function ownFolder(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return '/';
+  }
+}
+
 export function isDirectory(path: string): boolean {
   return tryLstat(realPath(path))?.isDirectory() ?? false;
 }

@@ -80,7 +80,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   const end = await executor.ended;
   await Promise.all([stop.unlessStopping(), flushOutput()]);
 
-  if (!end.failure) await sandbox.undoPlanted(end, (message) => notices.addUndone(message));
+  if (!end.failure) await sandbox.settle(end, (message) => notices.addOfGit(message));
   const advice = adviceOnLostConversation(task.prompt, output.text);
   if (advice) notices.add(advice);
   await notices.send();

@@ -16,6 +16,7 @@ import { carriedStdio } from './carried.ts';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
 import { Children, titleFor } from './children.ts';
 import { sendTheRest } from './connections.ts';
+import { placeGitDir } from './git-dir.ts';
 import { killJob } from './kill.ts';
 import { watchPorts } from './listening.ts';
 import { openNetwork } from './network.ts';
@@ -82,6 +83,9 @@ async function runJob(args: string[]): Promise<void> {
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
   for (const link of job.links) makeLink(link);
+  const trouble = job.git && placeGitDir(job.git);
+  if (trouble)
+    await fail(`${trouble}.`, undefined, 'Use an image whose user can run "sudo mount", or --backend local.');
   for (const [path, text] of Object.entries(job.files ?? {})) makeFile(expandHome(path), text);
   makeHomeFiles(job.homeFiles ?? []);
   placePnpmStore(job.pnpmStore);

@@ -15,8 +15,15 @@ function refuseHolding(mounts: Mount[], described: LabelledPaths, fix: string): 
     const real = realPath(path);
     // A link that lies in a mount can be turned elsewhere, so its own place counts too.
     const places = real === path ? [real] : [real, ...linksAlong(path).map((link) => link.path)];
-    const mount = mounts.find((candidate) => places.some((place) => contains(candidate.path, place)));
-    if (mount) throw new Failure(Exit.refused, `mounting ${mount.path} would expose ${description} (${path}).`, fix);
+    const mount = mounts.find((candidate) =>
+      places.some((place) => contains(candidate.source ?? candidate.path, place)),
+    );
+    if (mount)
+      throw new Failure(
+        Exit.refused,
+        `mounting ${mount.source ?? mount.path} would expose ${description} (${path}).`,
+        fix,
+      );
   }
 }
 

@@ -1,13 +1,14 @@
 import type { HostPort } from '../net/hosts.ts';
-import type { ClosedPort, Forward, GateAddress, GuestLink, HomeFile } from '../protocol/job.ts';
+import type { ClosedPort, Forward, GateAddress, GuestGitDir, GuestLink, HomeFile } from '../protocol/job.ts';
 import type { GatePlan } from './rules.ts';
 import type { Secret } from './secrets.ts';
 import type { Endpoint, Mount } from './spec.ts';
 import type { WritableFolders } from './workspace.ts';
 
-/** A mount that may come from another path of the host. */
-export interface Bind extends Mount {
-  source?: string;
+/** A private git directory, `source`, that is to stand in the place of the host's. */
+export interface GitMounts extends GuestGitDir {
+  /** The parts of the host's that the guest must read, if it can do without the rest. */
+  stores?: string[];
 }
 
 /** What a sandbox must hold and reach, in no backend's terms. */
@@ -17,8 +18,8 @@ export interface SandboxRequest {
   runDir: string;
   /** Checked, at real paths. A mount may be a single file. */
   mounts: Mount[];
-  /** The folder of the repository's worktree records, and those of the worktrees that lie inside this one. */
-  records?: { folder: string; nested: string[] };
+  /** For a backend that mounts each folder at its own path, and so cannot make the mounts that have a `source`. */
+  git?: GitMounts;
   /** The symbolic links that the guest launcher will make, so that other spellings of the mounts work. */
   links: GuestLink[];
   endpoints: Endpoint[];
@@ -83,7 +84,7 @@ export interface BackendPlan {
   own?: unknown;
   /** Mounts are as fast as the host's own disk. */
   hasFastMounts?: boolean;
-  /** Each job can mount more, at any path. Other worktrees' records are then beyond the guest, even one with root. */
+  /** Each job can mount more, at any path. */
   takesBinds?: boolean;
   /** What every job in this sandbox starts from. */
   guest: {
@@ -96,6 +97,8 @@ export interface BackendPlan {
     pnpmStore?: string;
     channel?: GateAddress;
     closed?: ClosedPort[];
+    /** Set where the guest itself has to put its git directory in place. Its root could undo that. */
+    git?: GitMounts;
   };
 }
 

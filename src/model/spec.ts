@@ -46,6 +46,8 @@ export function combine<T extends object>(...parts: (T | undefined)[]): T {
 
 export interface Mount {
   path: string;
+  /** The host's path, if it is another. */
+  source?: string;
   readOnly: boolean;
 }
 

@@ -18,9 +18,13 @@ export interface WritableFolders {
   worktree: string;
   gitDir?: string;
   record?: string;
-  /** The records of the repository's other worktrees are within the guest's reach. */
+  /** The guest writes to a private git directory, and cannot reach the host's. Release 0.1 gave it the host's. */
+  isPrivate?: boolean;
+  /** The guest can reach all of the host's git directory, with the records of every worktree. */
   seesRecords: boolean;
-  /** The records of worktrees that lie inside this one. */
+  /** False if the guest cannot borrow the objects of the host's submodules. */
+  seesSubmodules?: boolean;
+  /** In a baseline of release 0.1: the records of worktrees that lie inside this one. */
   nested?: string[];
   /** Tells the worktree's folder from a later one at the same path. */
   identity?: string;

@@ -9,6 +9,7 @@ export interface Job {
   /** Folders put before the guest's own PATH. Here, in links and in files, a leading `~` is the guest's home. */
   path: string[];
   links: GuestLink[];
+  git?: GuestGitDir;
   /** The command's `node` is the launcher's own, whichever comes first on PATH. */
   usesOwnNode?: boolean;
   /** Text by path, to write before anything starts. */
@@ -41,6 +42,15 @@ export interface Job {
 export interface TerminalSize {
   rows: number;
   columns: number;
+}
+
+/** The launcher makes `gitDir` lead to the private git directory `source`, and `view` to what was there. */
+export interface GuestGitDir {
+  gitDir: string;
+  source: string;
+  view: string;
+  /** A file, relative to either, that shows whether that has worked. */
+  head: string;
 }
 
 export interface GuestLink {

@@ -4,7 +4,8 @@ import { Exit, Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
 import { ancestors, isDirectory, tryLstat } from '../base/paths.ts';
 import { quoteWord } from '../base/shell.ts';
-import type { Bind, Plan } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import type { Mount } from '../model/spec.ts';
 import { git } from './git.ts';
 import { findHidden, isNamedBy } from './hidden.ts';
 
@@ -14,7 +15,7 @@ const MOST_HIDDEN = 1000;
  * The read-only mounts that cover what `--hide` names. An untracked file looks empty. A tracked one shows what git
  * has of it, which the guest can read anyway, so that no commit takes it for changed.
  */
-export async function coverHidden({ hide, runDir }: Plan, say: Say): Promise<Bind[]> {
+export async function coverHidden({ hide, runDir }: Plan, say: Say): Promise<Mount[]> {
   if (!hide) return [];
   const { worktree, globs } = hide;
   const listed = await git(['-c', 'safe.directory=*', 'ls-files', '--stage', '-z'], worktree);
@@ -40,7 +41,7 @@ export async function coverHidden({ hide, runDir }: Plan, say: Say): Promise<Bin
   }
   const folder = join(runDir, 'covers');
   mkdirSync(join(folder, 'folder'), { recursive: true });
-  const binds: Bind[] = [];
+  const binds: Mount[] = [];
   const inGit: string[] = [];
   for (const path of paths) {
     const { id = 'empty', mode = '100644' } = tracked.get(path) ?? {};

@@ -36,22 +36,51 @@ export function withDisarming(env: Env, { settings, isOffline }: Disarming): Env
   return { ...withGitSettings(env, settings), ...(isOffline && { GIT_ALLOW_PROTOCOL: 'none' }) };
 }
 
+function gitProgram(): string {
+  const program = which('git');
+  if (!program) throw new Failure(Exit.setup, 'git is not on PATH.', 'Install it.');
+  return program;
+}
+
 /** Runs git on the host, with hooks and fsmonitor off. */
 export function git(
   args: string[],
   cwd = '/',
   { disarming, ...options }: Partial<Omit<RunOptions, 'env' | 'cwd'>> & { disarming?: Disarming } = {},
 ): Promise<Result> {
-  const program = which('git');
-  if (!program) throw new Failure(Exit.setup, 'git is not on PATH.', 'Install it.');
   const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
   const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
-  return run([program, ...args], {
+  return run([gitProgram(), ...args], {
     env: withGitSettings(disarming ? withDisarming(env, disarming) : env, NO_HOOKS),
     cwd,
     timeoutMs: 60_000,
     ...options,
   });
+}
+
+export type BareOptions = Partial<RunOptions>;
+
+/**
+ * Runs git on a git directory that is named outright, with none of the user's settings and no transport. It is left to
+ * finish if this process dies, since a killed git leaves its locks behind.
+ */
+export function bareGit(gitDir: string, args: string[], options: BareOptions = {}): Promise<Result> {
+  const names = ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+    [`GIT_${role}_NAME`, 'agor-sandbox'],
+    [`GIT_${role}_EMAIL`, 'agor-sandbox@agor.invalid'],
+  ]);
+  const env = {
+    ...Object.fromEntries(names),
+    GIT_DIR: gitDir,
+    GIT_CONFIG_NOSYSTEM: '1',
+    GIT_CONFIG_GLOBAL: '/dev/null',
+    GIT_ALLOW_PROTOCOL: 'none',
+    GIT_NO_LAZY_FETCH: '1',
+    GIT_NO_REPLACE_OBJECTS: '1',
+    ...options.env,
+  };
+  const always = { env: withGitSettings(env, NO_HOOKS), isSupervised: true };
+  return run([gitProgram(), ...args], { timeoutMs: 600_000, ...options, ...always });
 }
 
 /** Each key's values in order. A key written with no value is "true". */

@@ -1,7 +1,6 @@
 import { isAbsolute, join } from 'node:path';
-import { listDir, readText } from '../base/files.ts';
+import { readText } from '../base/files.ts';
 import { expandPath, tryLstat } from '../base/paths.ts';
-import { quoteWord } from '../base/shell.ts';
 import { isBound } from '../model/secrets.ts';
 import type { Workspace } from '../model/workspace.ts';
 import { formatHostPort } from '../net/hosts.ts';
@@ -28,14 +27,10 @@ function tokenHelper(secrets: string[]): string {
   return `!f() { t=${token}; test "$1" = get && test -n "$t" && printf "username=x-access-token\\npassword=%s\\n" "$t"; }; f`;
 }
 
-/** The guest cannot see what other worktrees still need, and a detached gc would die with it, holding locks. */
-const NO_PRUNING: Entry[] = [
-  ['gc.pruneexpire', 'never'],
+/** To the guest other worktrees look deleted, and a detached gc would die with it, holding locks. */
+const NO_UPKEEP: Entry[] = [
   ['gc.worktreepruneexpire', 'never'],
   ['gc.auto', '0'],
-  // Expiring reflogs locks every worktree's HEAD, which fails "git gc" where those are read-only.
-  ['gc.reflogexpire', 'never'],
-  ['gc.reflogexpireunreachable', 'never'],
   ['maintenance.auto', 'false'],
 ];
 
@@ -84,37 +79,6 @@ export function missingLfsStorage(host: HostGit, workspace: Workspace | undefine
   return isAbsolute(storage) && !isShown(storage, settings) && !isInWorkspace(storage, workspace) ? storage : undefined;
 }
 
-/**
- * LFS uploads from a hook that it installs itself, and the repository's hooks are read-only. Where that hook is not
- * there yet, the guest gets a folder of its own, which passes calls on to the hooks that are.
- */
-function privateHooks(host: HostGit, workspace: Workspace | undefined): { entries: Entry[]; files: HomeFile[] } {
-  const gitDir = workspace?.gitDir;
-  const hasLfs = lastValue(allEntries(host), 'filter.lfs.clean') !== undefined;
-  if (!workspace || !gitDir || !hasLfs || tryLstat(join(gitDir, 'hooks', 'pre-push')))
-    return { entries: [], files: [] };
-  const hook = (name: string, line: string) => ({
-    path: `${OWN_FOLDER}/hooks/${name}`,
-    text: `#!/bin/sh\n${line}\n`,
-    mode: 0o755,
-  });
-  const hooks = listDir(join(gitDir, 'hooks'))
-    .filter((name) => /^[a-z0-9-]+$/.test(name) && ((tryLstat(join(gitDir, 'hooks', name))?.mode ?? 0) & 0o111) !== 0)
-    .map((name) => hook(name, `exec ${quoteWord(join(gitDir, 'hooks', name))} "$@"`));
-  const pattern = gitDir.replace(/[\\*?[\]]/g, '\\$&');
-  return {
-    entries: [pattern, `${pattern}/worktrees/*`].map((glob) => [
-      `includeif.gitdir:${glob}.path`,
-      `${OWN_FOLDER}/hooks.conf`,
-    ]),
-    files: [
-      { path: `${OWN_FOLDER}/hooks.conf`, text: renderConfig([['core.hookspath', `${OWN_FOLDER}/hooks`]]) },
-      ...hooks,
-      ...(usesLfs(workspace) ? [hook('pre-push', 'git lfs pre-push "$@"')] : []),
-    ],
-  };
-}
-
 /** The user's hooks for every repository. A relative folder is one in each worktree. */
 export function userHooks({ user }: HostGit, settings: Settings): { folder: string; isThere: boolean } | undefined {
   const named = lastValue(user, 'core.hookspath');
@@ -126,9 +90,6 @@ export function userHooks({ user }: HostGit, settings: Settings): { folder: stri
 
 export function guestGit(host: HostGit, workspace: Workspace | undefined, settings: Settings): GuestGit {
   const own = userHooks(host, settings);
-  const hooks = own?.isThere
-    ? { entries: [['core.hookspath', own.folder] as Entry], files: [] }
-    : privateHooks(host, workspace);
   // The empty cover of a hidden file must not be committed.
   const hidden: Record<string, string[]> = settings.hide.length > 0 ? { 'core.excludesfile': [] } : {};
   const copies = Object.entries<string[]>({ ...hidden, ...host.files }).map(([key, sources]) => ({
@@ -140,7 +101,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
   }));
   // These hold against the repository's own settings too.
   const binding: Entry[] = [
-    ...NO_PRUNING,
+    ...NO_UPKEEP,
     ...(settings.sshAgent ? [] : UNSIGNED),
     ...(missingLfsStorage(host, workspace, settings) ? [['lfs.storage', 'lfs'] as Entry] : []),
     ...copies.map(({ key, path }): Entry => [key, path]),
@@ -162,7 +123,7 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     ['safe.directory', '*'],
     ['http.proxyauthmethod', 'basic'],
     ...(origin ? originSettings(origin, secrets, settings.sshAgent) : []),
-    ...hooks.entries,
+    ...(own?.isThere ? [['core.hookspath', own.folder] as Entry] : []),
     ...binding,
   ];
   const overrides = binding.filter(([key]) => lastValue(host.repository, key) !== undefined);
@@ -175,7 +136,6 @@ export function guestGit(host: HostGit, workspace: Workspace | undefined, settin
     homeFiles: [
       { path: '~/.gitconfig', text: `\n${renderConfig(global)}`, adds: true },
       ...copies.map(({ path, text }) => ({ path, text })),
-      ...hooks.files,
     ],
   };
 }

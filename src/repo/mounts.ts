@@ -1,43 +1,48 @@
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { Exit, Failure } from '../base/failure.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
-import type { SandboxRequest } from '../model/plan.ts';
+import type { GitMounts } from '../model/plan.ts';
+import { GIT_VIEW, privateGitOf } from '../model/private-git.ts';
 import type { Mount } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
-import { nestedRecords } from './records.ts';
 
 export interface WorkspaceMounts {
   mounts: Mount[];
-  /** Where the records of all worktrees are. The guest may change only its own, and each backend does what it can. */
-  records?: SandboxRequest['records'];
-  /** Folders to make first, because only what exists can be mounted. */
-  missing: string[];
+  git?: GitMounts;
 }
 
-export function workspaceMounts(workspace: Workspace, readOnly: boolean): WorkspaceMounts {
+/** An object store, with the folder beside it in which git-lfs looks too. */
+function withLargeFiles(store: string): string[] {
+  const lfs = join(store, '..', 'lfs', 'objects');
+  return tryLstat(lfs) && realPath(lfs) === lfs ? [store, lfs] : [store];
+}
+
+/** The worktree, with a private git directory in the place of the host's. That one is never writable. */
+export function workspaceMounts(stateDir: string, workspace: Workspace, readOnly: boolean): WorkspaceMounts {
   const { worktree, gitDir, record, borrowed } = workspace;
-  const own = [
-    worktree,
-    ...(gitDir && (record || !contains(worktree, gitDir)) ? [gitDir] : []),
-    ...(record ? [record] : []),
+  const files = [
+    { path: worktree, readOnly },
+    ...borrowed.flatMap(withLargeFiles).map((path) => ({ path, readOnly: true })),
   ];
-  const hooks =
-    gitDir && !readOnly ? [join(gitDir, 'hooks')].filter((path) => tryLstat(path)?.isDirectory() ?? true) : [];
-  const folder = join(gitDir ?? '', 'worktrees');
-  // git-lfs looks for its objects beside a borrowed store too.
-  const lfs = borrowed
-    .map((store) => join(store, '..', 'lfs', 'objects'))
-    .filter((path) => tryLstat(path) && realPath(path) === path);
+  if (gitDir === undefined) return { mounts: files };
+  if (readOnly) return { mounts: [...files, ...(contains(worktree, gitDir) ? [] : [{ path: gitDir, readOnly }])] };
+  const source = privateGitOf(stateDir, { worktree, gitDir }).gitDir;
+  const pointer = join(worktree, '.git');
+  const needsOnlyObjects = record !== undefined && !tryLstat(join(record, 'modules')) && !contains(worktree, gitDir);
   return {
     mounts: [
-      ...own.map((path) => ({ path, readOnly })),
-      ...[...hooks, ...borrowed, ...lfs].map((path) => ({ path, readOnly: true })),
+      ...files,
+      { path: gitDir, source, readOnly: false },
+      { path: GIT_VIEW, source: gitDir, readOnly: true },
+      ...(pointer === gitDir ? [] : [{ path: pointer, source: pointer, readOnly: true }]),
     ],
-    records:
-      gitDir && !readOnly && tryLstat(folder)?.isDirectory()
-        ? { folder, nested: nestedRecords(gitDir, worktree) }
-        : undefined,
-    missing: hooks.filter((path) => !tryLstat(path)),
+    git: {
+      gitDir,
+      source,
+      view: GIT_VIEW,
+      head: relative(gitDir, join(record ?? gitDir, 'HEAD')),
+      stores: needsOnlyObjects ? withLargeFiles(join(gitDir, 'objects')) : undefined,
+    },
   };
 }
 

@@ -8,6 +8,7 @@ import { dropLease, hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { isLocked } from '../model/lock.ts';
 import { listBaselines, sandboxOf } from '../repo/guard/baseline.ts';
 import { releaseGuard } from '../repo/guard/guard.ts';
+import { finishCarrying } from '../repo/writers.ts';
 import { teardown } from './teardown.ts';
 
 /** A teardown that failed would fail each keystroke of autocomplete again, and slowly. */
@@ -32,6 +33,7 @@ export async function releaseOrphans(stateDir: string, say: Say): Promise<Failur
       }
     }
   }
+  await finishCarrying(stateDir, say).catch((error) => troubles.push(asFailure(error)));
   return troubles;
 }
 

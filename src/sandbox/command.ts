@@ -7,10 +7,11 @@ import { within } from '../base/time.ts';
 import { guestDir } from '../model/layout.ts';
 import { passOver } from '../protocol/debug.ts';
 import { baselineId, readBaseline } from '../repo/guard/baseline.ts';
+import { endWriting } from '../repo/writers.ts';
 import { dropJobFile, isAbandoned, killJob } from './job-file.ts';
 import type { JobOptions, RunningJob } from './job-types.ts';
 import type { Sandbox } from './sandbox.ts';
-import { endWriting, holderOf } from './writing.ts';
+import { holderOf, writerOf } from './writing.ts';
 
 /* A command from a shell: a job with a time limit, whose sandbox may outlive it. */
 
@@ -55,19 +56,19 @@ async function outcomeOf(
 }
 
 /** A teardown that has begun does this itself. */
-async function undoPlanted({ lease, plan, stateDir }: Sandbox, jobId: string, say: Say): Promise<void> {
-  if (!lease.isOpen()) return;
-  await endWriting(stateDir, plan, holderOf(plan, jobId), say).catch((error) => say(asFailure(error).message));
+async function settle({ lease, plan, stateDir }: Sandbox, jobId: string, say: Say): Promise<void> {
+  const writer = writerOf(stateDir, plan, jobId);
+  if (writer && lease.isOpen()) await endWriting(writer, say).catch((error) => say(asFailure(error).message));
 }
 
-/** Runs one command to its end. What it plants in the repository is undone before this returns. */
+/** Runs one command to its end. The host has its git work before this returns. */
 export async function runCommand(sandbox: Sandbox, options: CommandOptions): Promise<Outcome> {
   const { guest, workdir = '.' } = options;
   const cwd = resolve(sandbox.worktree ?? '/', workdir);
   const running = await sandbox.exec({ ...options, guest: { ...guest, cwd, realPipes: !guest?.terminal } });
   options.onStart?.(running);
   const outcome = await outcomeOf(sandbox, running, options);
-  await undoPlanted(sandbox, running.id, options.say);
+  await settle(sandbox, running.id, options.say);
   return outcome;
 }
 
@@ -80,6 +81,6 @@ export async function killAbandoned(sandbox: Sandbox, say: Say): Promise<void> {
   const jobs = listDir(guestDir(plan.runDir)).map((name) => name.replace(/\.json$/, ''));
   for (const id of [...new Set([...jobs, ...writers])].filter(isAbandoned)) {
     await killJob(lease, plan, id);
-    await undoPlanted(sandbox, id, say);
+    await settle(sandbox, id, say);
   }
 }

@@ -37,10 +37,12 @@ export function writeJobFile(plan: Plan, { file, job }: JobPlan, options: JobOpt
   const forwards = job.forwards
     .filter(({ isOptional }) => isMain(options) || !isOptional)
     .map((forward) => (isProbed(forward) ? forward : { ...forward, probe: undefined }));
+  // Nothing has filled the private git directory for a resident.
+  const git = options.role === 'resident' ? undefined : job.git;
   const closed = isMain(options) ? plan.guest.closed : undefined;
   writeFileSync(
     file,
-    JSON.stringify(combine<Partial<Job>>({ ...job, forwards, closed, umask: process.umask() }, late)),
+    JSON.stringify(combine<Partial<Job>>({ ...job, forwards, closed, git, umask: process.umask() }, late)),
   );
   // The guest may be another user. Other users of the host cannot get past the sandbox's folder.
   chmodSync(file, 0o644);

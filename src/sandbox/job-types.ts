@@ -4,9 +4,8 @@ import type { Say } from '../base/output.ts';
 import type { Sink } from '../base/spawn.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import type { Handler } from '../gate/handler.ts';
-import type { Bind } from '../model/plan.ts';
 import type { Secret } from '../model/secrets.ts';
-import type { Endpoint } from '../model/spec.ts';
+import type { Endpoint, Mount } from '../model/spec.ts';
 import type { Order } from '../protocol/job.ts';
 import type { GuestPart } from './job-plan.ts';
 
@@ -25,7 +24,7 @@ export interface JobSpec {
   hidden?: (string | undefined)[];
   /** Hosts whose denial draws no advice. */
   quiet?: string[];
-  binds?: Bind[];
+  binds?: Mount[];
   /** The servers that must answer before the command starts. */
   probes?: Endpoint[];
 }

@@ -14,6 +14,7 @@ import type { LeaseHandle } from '../lease/handle.ts';
 import type { Plan } from '../model/plan.ts';
 import { LINGER_MS, type Order } from '../protocol/job.ts';
 import { coverHidden } from '../repo/covers.ts';
+import { keepCarrying } from '../repo/writers.ts';
 import { carryStdio } from './carried.ts';
 import { type Evidence, explainExit } from './explain.ts';
 import { killJob, newJobId, writeJobFile } from './job-file.ts';
@@ -21,7 +22,7 @@ import { gateFor } from './job-gate.ts';
 import { planJob } from './job-plan.ts';
 import { Reports } from './job-reports.ts';
 import { isMain, type JobEnd, type JobOptions, type RunningJob } from './job-types.ts';
-import { beginWriting, holderOf } from './writing.ts';
+import { beginWritingIn, writerOf } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
 const STOP_MS = 2000;
@@ -50,14 +51,15 @@ export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions):
     channel = serveChannel(socket, { ...gate.options, logFile }, (status) => reports.take(status), carried?.streams);
   };
 
-  const writer = job.role === 'resident' ? undefined : await beginWriting(lease, plan, holderOf(plan, id));
+  const writer = job.role === 'resident' ? undefined : writerOf(stateDir, plan, id);
+  if (writer) await beginWritingIn(lease, writer, job.say);
   const covers = plan.hide ? await coverHidden(plan, job.say) : [];
   const { transport, dialled, logFile, kind } = await lease.whileOpen(async ({ env, logFile, kind }) => {
     const transport = await driver.connect(plan, {
       stateDir,
       argv: planned.argv,
       env: { ...inheritedEnv(), ...env, ...plan.env },
-      binds: [...(job.binds ?? []), ...(writer?.makeBinds() ?? []), ...covers],
+      binds: [...(job.binds ?? []), ...covers],
       trust: gate.trust,
       isMain: isMain(job),
       isFromShell: job.role === 'run' || job.role === 'command',
@@ -108,6 +110,7 @@ export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions):
     const evidence = { code, hasStarted, troubles, isCutOff, endedBy, isOpen: code === 0 || lease.isOpen() };
     return { code, isGone: holdsJob, failure: await explainExit(evidence, { lease, plan, driver, step, said }) };
   });
+  if (writer) void keepCarrying(writer, child.exited);
 
   const send = (order: Order) => reports.hasStarted && channel?.send(order) === true;
   return {

@@ -4,13 +4,14 @@ import { distDir, packageFile } from '../base/package.ts';
 import { contains, linksAlong, realPath } from '../base/paths.ts';
 import { contextFile, guestDir, guestFiles, runDirOf } from '../model/layout.ts';
 import { checkMounts, orderMounts } from '../model/mounts.ts';
-import type { Plan } from '../model/plan.ts';
+import type { BackendPlan, Plan } from '../model/plan.ts';
 import { PLAN_FORMAT } from '../model/plan.ts';
 import { opensLoopback, refuseIfOpensLoopback } from '../model/rules.ts';
 import { usaiKey } from '../model/secrets.ts';
 import type { Endpoint, LabelledPaths, Mount, Spec } from '../model/spec.ts';
 import { combine } from '../model/spec.ts';
 import { repoNames, storedHosts } from '../model/stored-rules.ts';
+import type { Workspace, WritableFolders } from '../model/workspace.ts';
 import { formatHostPort, type HostPort, isLowPort, isThisHost, parseHostPorts } from '../net/hosts.ts';
 import { extraMounts, workspaceMounts } from '../repo/mounts.ts';
 import { privatePaths } from '../settings/paths.ts';
@@ -46,6 +47,12 @@ function mountedOnPath(mounts: Mount[]): string[] {
   return folders.filter((folder) => mounts.some(({ path }) => contains(path, folder)));
 }
 
+/** A guest with root can take away its own mounts, and reach a git directory that lies in a writable one. */
+function writableOf({ worktree, gitDir, record }: Workspace, { mounts, guest: { git } }: BackendPlan): WritableFolders {
+  const isExposed = git !== undefined && mounts.some(({ path, readOnly }) => !readOnly && contains(path, git.gitDir));
+  return { worktree, gitDir, record, isPrivate: !isExposed, seesRecords: isExposed, seesSubmodules: !git?.stores };
+}
+
 /** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
 export function planSandbox(
   site: Ground,
@@ -69,7 +76,7 @@ export function planSandbox(
   ];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
-  const own = workspace ? workspaceMounts(workspace, readOnly) : { mounts: [], missing: [] };
+  const own = workspace ? workspaceMounts(settings.stateDir, workspace, readOnly) : { mounts: [] };
   const operators = extraMounts(settings.mount).map((mount) => ({ ...mount, readOnly: mount.readOnly || readOnly }));
   const extra = [...(attachment?.mounts ?? []), ...operators];
   const mounts = orderMounts([
@@ -105,7 +112,7 @@ export function planSandbox(
     name,
     runDir,
     mounts,
-    records: own.records,
+    git: own.git,
     links: spelled,
     endpoints: uniqueBy(endpoints, ({ host, port }) => `${isThisHost(host) ? '' : host}:${port}`),
     allow: uniqueBy(
@@ -128,7 +135,6 @@ export function planSandbox(
   const usai = spec.vendors?.length
     ? { hosts: spec.vendors, url: settings.usaiUrl, model: settings.usaiModel, key: usaiKey(settings.usaiKeyFile) }
     : undefined;
-  const seesRecords = !plan.takesBinds || own.records === undefined;
   return {
     ...plan,
     format: PLAN_FORMAT,
@@ -148,7 +154,7 @@ export function planSandbox(
       usai,
       authorities: spec.authorities?.length ? spec.authorities : undefined,
     },
-    keptFolders: own.missing,
+    keptFolders: own.git ? [own.git.source] : [],
     // Only sbx reads a kit's agentContext, so every guest also gets it as a file.
     files: { ...plan.files, ...(context && { [contextFile(runDir)]: context }) },
     hide: workspace && settings.hide.length > 0 ? { worktree: workspace.worktree, globs: settings.hide } : undefined,
@@ -161,9 +167,6 @@ export function planSandbox(
       pnpmStore: spec.pnpmStore,
       links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path),
     },
-    guard:
-      workspace && !readOnly
-        ? { worktree: workspace.worktree, gitDir: workspace.gitDir, record: workspace.record, seesRecords }
-        : undefined,
+    guard: workspace && !readOnly ? writableOf(workspace, plan) : undefined,
   };
 }

@@ -41,12 +41,17 @@ export function previewOf(plan: Plan, { stateDir, sources }: Settings, job: JobP
   };
 }
 
+function mountText({ path, source = path, readOnly }: Mount): string {
+  const from = source === path ? '' : `, from ${quoteWord(source)}`;
+  return `# mount ${quoteWord(path)} ${readOnly ? 'read-only' : 'writable'}${from}`;
+}
+
 export function previewText(heading: string, { mounts, allow, env, commands, sidecars, settings }: Preview): string {
   const variables = Object.entries(env).map(([key, value]) => `${key}=${quoteWord(value)}`);
   const lines = [
     `# ${heading}`,
     ...settings.map(({ setting, value, from }) => `# setting ${setting} ${quoteWord(value)}, from ${from}`),
-    ...mounts.map(({ path, readOnly }) => `# mount ${quoteWord(path)} ${readOnly ? 'read-only' : 'writable'}`),
+    ...mounts.map(mountText),
     ...allow.map((entry) => `# allow ${entry}`),
     ...sidecars.map((argv) => `# sidecar ${quoteWords(argv)}`),
     ...(variables.length > 0 ? [`export ${variables.join(' ')}`] : []),

@@ -4,12 +4,13 @@ import { publishPorts } from '../gate/publish.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import type { Plan } from '../model/plan.ts';
 import { passOver } from '../protocol/debug.ts';
+import { carryNow, endWriting } from '../repo/writers.ts';
 import type { Published } from '../settings/development-options.ts';
 import { startJob } from './job.ts';
 import type { JobEnd, JobOptions, RunningJob } from './job-types.ts';
 import { isMain } from './job-types.ts';
 import type { Summary } from './summary.ts';
-import { endWriting, firstOf } from './writing.ts';
+import { firstOf, writerOf } from './writing.ts';
 
 interface Parts {
   worktree?: string;
@@ -58,13 +59,20 @@ export class Sandbox {
     this.#parts.addToSummary?.(more);
   }
 
+  /** Brings a live task's git work to the host now, and tells what stayed behind. */
+  async carry(tell: Say): Promise<void> {
+    const writer = writerOf(this.stateDir, this.plan);
+    if (writer) await carryNow(writer, 'end', tell).catch(passOver('a pass'));
+  }
+
   /**
-   * Undoes what an ended task planted in the repository, while its user can still be told. The teardown looks again,
+   * Carries an ended task's git work and undoes its plants, while its user can still be told. The teardown looks again,
    * and reports any fault. It alone acts if `exec` has entered the task, since that command may still be writing.
    */
-  async undoPlanted({ isGone }: JobEnd, tell: Say): Promise<void> {
-    if (firstOf(this.plan, 'ended') !== 'ended') return;
-    await endWriting(this.stateDir, this.plan, this.plan.name, tell, !isGone).catch(passOver('early repair'));
+  async settle({ isGone }: JobEnd, tell: Say): Promise<void> {
+    const writer = writerOf(this.stateDir, this.plan);
+    if (!writer || firstOf(this.plan, 'ended') !== 'ended') return;
+    await endWriting(writer, tell, !isGone).catch(passOver('early repair'));
   }
 
   /** Runs the exit hook now, which has the watchdog run `teardown`: on acq, `acq rm`. Only the owner's call does so. */

@@ -27,7 +27,9 @@ export function fingerprint(plan: Plan): string {
   // A removal names things by digests of the sandbox's name.
   const made = { ...plan, remove: undefined };
   // A branch that was deleted and made again has the same path, but a running VM would still show the old folder.
-  const folders = mounts.map(({ path }) => (path.startsWith(plan.runDir) ? undefined : tryLstat(path)));
+  const folders = mounts.map(({ path, source = path }) =>
+    source.startsWith(plan.runDir) ? undefined : tryLstat(source),
+  );
   const copied = Object.keys(copies).map(tryLstat);
   const identities = [
     folders.map((stats) => [stats?.ino, stats?.birthtimeMs]),

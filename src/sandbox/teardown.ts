@@ -9,7 +9,8 @@ import { dropLease, type Lease, readLease, writeLease } from '../lease/lease.ts'
 import { withLockIfPossible } from '../model/lock.ts';
 import type { Removal, Step } from '../model/plan.ts';
 import { runStep } from '../model/step.ts';
-import { endWriting } from './writing.ts';
+import { endWriting } from '../repo/writers.ts';
+import { writerOf } from './writing.ts';
 
 /** The pauses before each further try at removing a sandbox. */
 const RETRY_MS = [300, 1000, 2000];
@@ -66,7 +67,8 @@ async function undo(stateDir: string, lease: Lease, say: Say): Promise<void> {
   const trouble = stopped.includes(false) ? 'one of its processes will not die.' : await remove();
   // The guest's own folders go first, since it may have filled the disk with them.
   for (const folder of trouble ? [] : (plan?.folders ?? [])) removeTree(folder);
-  if (plan) await endWriting(stateDir, plan, name, say, trouble !== undefined);
+  const writer = plan && writerOf(stateDir, plan);
+  if (writer) await endWriting(writer, say, trouble !== undefined);
   if (trouble) throw new Error(trouble);
   for (const folder of [...(plan?.remove?.leftovers ?? []), ...lease.folders]) removeTree(folder);
   dropLease(stateDir, name);

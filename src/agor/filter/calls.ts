@@ -185,6 +185,12 @@ export function judgeCall(call: Call, scope: Scope, token: Token): Passed | Refu
   return { call: { method, service, id, query: {}, ...parts }, reply: rule.reply ?? 'row' };
 }
 
+export function endsTask({ method, service, data }: Call): boolean {
+  return (
+    method === 'patch' && service === 'tasks' && /^(completed|failed|stopped|timed_out)$/.test(String(data?.status))
+  );
+}
+
 /** Whether an event that the daemon pushes is about this task. It sends everyone's to every socket. */
 export function isOwnEvent([name, data]: unknown[], { task }: Scope): boolean {
   return /^(tasks|messages) /.test(String(name)) && isMapping(data) && isOneOf(data.task_id ?? data.taskId, task);

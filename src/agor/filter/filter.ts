@@ -28,6 +28,7 @@ export interface FilterContext {
   worktree: string | undefined;
   /** Tells the user, once. */
   tell(refusal: Refused): void;
+  beforeEnd(): Promise<unknown>;
 }
 
 export interface FilterRequest {
@@ -36,6 +37,8 @@ export interface FilterRequest {
   worktree: string | undefined;
   log: Log;
   tell(message: string): void;
+  /** The call that reports the task's end waits for this. Agor then reads the branch, and newer Agor revokes the token. */
+  beforeEnd(): Promise<unknown>;
 }
 
 export interface DaemonFilter {

@@ -8,7 +8,7 @@ import { WebSocket, WebSocketServer } from 'ws';
 import { MIB } from '../../base/files.ts';
 import { isMapping } from '../../base/json.ts';
 import { passOver } from '../../protocol/debug.ts';
-import { isOwnEvent, judgeCall, type Passed, readCall, refusalOfCall, writeCall } from './calls.ts';
+import { endsTask, isOwnEvent, judgeCall, type Passed, readCall, refusalOfCall, writeCall } from './calls.ts';
 import type { FilterContext } from './filter.ts';
 import { replyFor, withoutTokenFields } from './replies.ts';
 import { type Refused, refusalText } from './scope.ts';
@@ -29,6 +29,8 @@ class Relay {
   readonly #daemon: WebSocket;
   readonly #context: FilterContext;
   readonly #pending = new Map<number, Passed>();
+  /** The call that ends the task is held for a moment, and those after it keep their order. */
+  #held: Promise<unknown> | undefined;
 
   constructor(guest: WebSocket, daemon: WebSocket, context: FilterContext) {
     this.#guest = guest;
@@ -72,12 +74,19 @@ class Relay {
       if ('refused' in verdict) {
         this.#refuse(id, verdict);
       } else {
-        this.#send(this.#daemon, { type, nsp, id, data: writeCall(verdict.call) });
+        this.#pass({ type, nsp, id, data: writeCall(verdict.call) }, endsTask(verdict.call));
         const { method, service, id: rowId, data: { keyName } = {} } = verdict.call;
         // Without the body, which may be large.
         this.#pending.set(id, { ...verdict, call: { method, service, id: rowId, data: { keyName }, query: {} } });
       }
     }
+  }
+
+  #pass(packet: Packet, isEnd: boolean): void {
+    const send = () => this.#send(this.#daemon, packet);
+    if (isEnd) this.#held = Promise.resolve(this.#held).then(() => this.#context.beforeEnd());
+    if (this.#held) this.#held = this.#held.then(send, send);
+    else send();
   }
 
   #fromDaemon(packet: Packet): void {

@@ -1,6 +1,7 @@
 import { Failure } from '../../base/failure.ts';
 import type { Log } from '../../base/log.ts';
 import { findNode } from '../../base/node.ts';
+import { ownFolder } from '../../base/paths.ts';
 import { signal } from '../../base/processes.ts';
 import { flushOutput, relayTo } from '../../base/relay.ts';
 import { type Env, start } from '../../base/spawn.ts';
@@ -12,7 +13,6 @@ import { placeOf } from '../commands.ts';
 import { executorCommand, findExecutor } from '../programs.ts';
 import type { Stop } from '../stop.ts';
 import type { Task } from '../task.ts';
-import { traceSettings } from './git-trace.ts';
 import { confine, removeSandboxesIn } from './host-checks.ts';
 import { concernedPaths, fileNamedBy, pathsRemovedBy } from './params.ts';
 
@@ -22,15 +22,6 @@ async function disarmedEnv(task: Task, stateDir: string, log: Log): Promise<Env>
   return withDisarming(process.env, await disarm(stateDir, await concernedPaths(task), (message) => log.say(message)));
 }
 
-/** The folder that the daemon was started in may have been removed since. */
-function ownFolder(): string {
-  try {
-    return process.cwd();
-  } catch {
-    return '/';
-  }
-}
-
 /** Runs one of Agor's own commands on the host, as Agor does without a template. Its stdout is not touched. */
 export async function runOnHost(task: Task, settings: Settings, log: Log, stop: Stop): Promise<number> {
   const executor = findExecutor(settings);
@@ -38,12 +29,11 @@ export async function runOnHost(task: Task, settings: Settings, log: Log, stop: 
   const [removed, file] = [await pathsRemovedBy(task), fileNamedBy(task)];
   const afterwards = removed && (await removeSandboxesIn(task, settings, log, removed));
   const disarmed = await disarmedEnv(task, settings.stateDir, log);
-  const trace = task.command.startsWith('git.') ? traceSettings(task, settings.stateDir) : undefined;
   if (file !== undefined) await confine(task, file);
 
   const child = await start(executorCommand(findNode().path, executor.file), {
     // A person at a terminal expects their own hooks to run.
-    env: placeOf(task, settings) === 'upkeep' ? withGitSettings({ ...disarmed, ...trace?.env }, NO_HOOKS) : disarmed,
+    env: placeOf(task, settings) === 'upkeep' ? withGitSettings(disarmed, NO_HOOKS) : disarmed,
     cwd: ownFolder(),
     input: JSON.stringify(task.payload),
     stdout: 'inherit',
@@ -52,7 +42,6 @@ export async function runOnHost(task: Task, settings: Settings, log: Log, stop: 
   stop.onSignal((name) => (signal(child.pid, name) ? child.exited : Promise.resolve()));
   const code = await child.exited;
   await Promise.all([stop.unlessStopping(), flushOutput()]);
-  await trace?.join();
   if (code === 0) await afterwards?.();
   return code;
 }

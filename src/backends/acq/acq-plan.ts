@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { packageFile } from '../../base/package.ts';
-import { orderMounts } from '../../model/mounts.ts';
+import { orderMounts, readOnlyMounts } from '../../model/mounts.ts';
 import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
 import { findRule, parseTarget } from '../../model/rules.ts';
-import type { Endpoint } from '../../model/spec.ts';
+import type { Endpoint, Mount } from '../../model/spec.ts';
 import { formatHostPort, type HostPort, isLocalhost, isThisHost, urlHostPort } from '../../net/hosts.ts';
 import type { Route } from '../../protocol/job.ts';
-import { recordMounts, separateFiles } from '../fixed-mounts.ts';
+import { separateFiles } from '../fixed-mounts.ts';
 import type { AcqHost } from './calls.ts';
 import { acqCalls } from './calls.ts';
 import { acqEnv } from './env.ts';
@@ -39,12 +39,18 @@ function ownRoutesTo({ host }: HostPort, { everyRoute, routes }: Flavour): Route
   return everyRoute.filter((route) => route.proxied || !isLocalhost(route.host));
 }
 
+/** acq mounts each folder at its own path, so the guest launcher puts these together. */
+function gitMounts({ git }: SandboxRequest): Mount[] {
+  if (!git) return [];
+  return [...readOnlyMounts(git.stores ?? [git.gitDir]), { path: git.source, readOnly: false }];
+}
+
 export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
   const { name, runDir, endpoints, gatePort } = request;
   const { flavour, settings } = host;
   const { folders, copies } = separateFiles(request, 'acq');
   const scratch = { path: join(runDir, 'scratch'), readOnly: false };
-  const asked = orderMounts([...folders, ...recordMounts(request)]);
+  const asked = orderMounts([...folders.filter(({ source }) => !source), ...gitMounts(request)]);
   // sbx refuses a first mount that is read-only.
   const mounts = asked[0]?.readOnly ? [scratch, ...asked] : [...asked, scratch];
   const closed = request.closed.flatMap((entry) => parseTarget(entry) ?? []);
@@ -96,6 +102,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     } satisfies AcqPlan,
     guest: {
       node: 'node',
+      git: request.git,
       channel: { port: gatePort, routes: flavour.routes },
       closed: closed.map((target) => ({ port: target.port, routes: ownRoutesTo(target, flavour) })),
       env: {},

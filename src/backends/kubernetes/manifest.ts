@@ -1,5 +1,5 @@
 import { relative } from 'node:path';
-import type { Bind } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import type { Forward } from '../../protocol/job.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
@@ -19,7 +19,7 @@ export interface JobParts {
   owner: string;
   claim: Claim;
   /** Their sources lie in the claim. */
-  mounts: Bind[];
+  mounts: Mount[];
   /** Empty folders that go with the pod. */
   scratch: string[];
   command: string[];

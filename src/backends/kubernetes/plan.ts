@@ -2,12 +2,13 @@ import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath } from '../../base/paths.ts';
 import { orderMounts } from '../../model/mounts.ts';
-import type { BackendPlan, Bind, SandboxRequest } from '../../model/plan.ts';
+import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../protocol/job.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerEnv, containerUser } from '../container.ts';
-import { recordMounts, separateFiles } from '../fixed-mounts.ts';
+import { separateFiles } from '../fixed-mounts.ts';
 import { directForwards, planNetwork, type UsaiAddress } from '../gate-only.ts';
 import { type Canary, verdictFile } from './closed.ts';
 import { type Cluster, kubectl, removalOf } from './cluster.ts';
@@ -79,11 +80,11 @@ export function planPod(
   const { name, runDir } = request;
   // A file that is mounted read-only turns writable once the host replaces it, so the guest gets a copy.
   const { folders, copies } = separateFiles(request, 'a pod');
-  const mounts = orderMounts([...folders, ...recordMounts(request)]);
-  const [outside] = mounts.flatMap(({ path }) => outsideClaim(path, claim, settings) ?? []);
+  const mounts = orderMounts(folders);
+  const [outside] = mounts.flatMap(({ path, source = path }) => outsideClaim(source, claim, settings) ?? []);
   if (outside) throw outside;
   const files = { '/etc/passwd': join(runDir, 'passwd'), '/etc/group': join(runDir, 'group'), ...copies };
-  const binds = Object.entries(files).map(([path, source]): Bind => ({ path, source, readOnly: true }));
+  const binds = Object.entries(files).map(([path, source]): Mount => ({ path, source, readOnly: true }));
   binds.push({ path: VERDICT_IN_POD, source: verdictFile(runDir), readOnly: false });
   // The guest can make a link only in a folder of its own.
   const linkFolders = request.links

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { ancestors, contains, tryLstat } from '../../base/paths.ts';
-import type { Bind } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import { ownFolders } from './jail-plan.ts';
 
 interface Layer {
@@ -25,7 +25,7 @@ function outermostFirst(layers: Layer[]): Layer[] {
 }
 
 /** The plan's mounts as bubblewrap options. */
-export function mountOptions(mounts: Bind[], hidden: string[], runDir: string): string[] {
+export function mountOptions(mounts: Mount[], hidden: string[], runDir: string): string[] {
   const { tmp, varTmp } = ownFolders(runDir);
   const planned = outermostFirst([
     ...hidden.filter(tryLstat).map((path): Layer => ({ path, kind: 'hidden' })),

@@ -1,7 +1,8 @@
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath, tryLstat } from '../../base/paths.ts';
 import { lastWords, run } from '../../base/spawn.ts';
-import type { Bind, Plan } from '../../model/plan.ts';
+import type { Plan } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import { ownFolders } from './jail-plan.ts';
 
 export interface GuestUser {
@@ -21,7 +22,7 @@ export function guestUser({ guard }: Plan): GuestUser {
 
 /** Gives that other user the folders that the launcher made for the guest. Root's umask may have closed them. */
 export async function handOver(
-  mounts: Bind[],
+  mounts: Mount[],
   stateDir: string,
   runDir: string,
   { uid, gid }: GuestUser,

@@ -8,7 +8,6 @@ import { quickStep } from '../../model/step.ts';
 import { bothWays } from '../../protocol/job.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerEnv, containerUser, memoryQuantity } from '../container.ts';
-import { recordMounts } from '../fixed-mounts.ts';
 import { planNetwork, type UsaiAddress } from '../gate-only.ts';
 
 export const HOST_ALIAS = 'host.openshell.internal';
@@ -54,9 +53,14 @@ export function planOpenShell(
   const name = `agor-${digest(request.name).slice(0, 14)}`;
   const label = `agor-sandbox=${name}`;
   const [home, policy] = [join(runDir, 'home'), join(runDir, 'policy.yaml')];
-  const mounts = orderMounts([...request.mounts, ...recordMounts(request), { path: home, readOnly: false }]);
+  const mounts = orderMounts([...request.mounts, { path: home, readOnly: false }]);
   const binds = {
-    mounts: mounts.map(({ path, readOnly }) => ({ type: 'bind', source: path, target: path, read_only: readOnly })),
+    mounts: mounts.map(({ path, source = path, readOnly }) => ({
+      type: 'bind',
+      source,
+      target: path,
+      read_only: readOnly,
+    })),
   };
   const options = {
     name,

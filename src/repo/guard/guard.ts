@@ -32,7 +32,7 @@ export function holdGuard(stateDir: string, holder: string, target: WritableFold
     gitDir: target.gitDir && toBytes(target.gitDir),
     record: target.record && toBytes(target.record),
     seesRecords: target.seesRecords,
-    nested: target.nested?.map(toBytes),
+    isPrivate: target.isPrivate,
     identity: identityOf(worktree),
   };
   return withLock(stateDir, `guard-${id}`, () => {
@@ -72,15 +72,13 @@ export interface Release {
   id: string;
   /** One holder, or a sandbox's name for all of its holders. */
   holder: string;
-  /** Records that the writer made, as ordinary strings. */
-  adopted?: string[];
   /** The sandbox could not be removed, so it is repaired after again. */
   mayReturn?: boolean;
 }
 
 /** Undoes a writer's plants, but for those where another writer is still at work. The last to leave undoes the rest. */
 export async function releaseGuard(stateDir: string, release: Release, say: Say): Promise<void> {
-  const { id, holder, adopted = [], mayReturn } = release;
+  const { id, holder, mayReturn } = release;
   const leaversOf = ({ holders }: Baseline) =>
     Object.entries(holders).filter(([name]) => name === holder || sandboxOf(name) === holder);
   const found = readBaseline(stateDir, id);
@@ -91,8 +89,7 @@ export async function releaseGuard(stateDir: string, release: Release, say: Say)
     const failed: string[] = [];
     for (const [name, writable] of leaversOf(baseline)) {
       delete baseline.holders[name];
-      const nested = [...(writable.nested ?? []), ...adopted.map(toBytes)];
-      failed.push(...(await repairAfter(stateDir, { ...writable, nested }, baseline, say)));
+      failed.push(...(await repairAfter(stateDir, writable, baseline, say)));
     }
     if (failed.length > 0) {
       const fix = 'Run no git command there until you have put that right, then run "agor-sandbox gc".';

@@ -44,7 +44,8 @@ export class Quarantine {
     return tryLstat(this.folder) !== undefined;
   }
 
-  #placeFor(path: string): string {
+  /** A new name in the quarantine, for what was at `path`. */
+  placeFor(path: string): string {
     makePrivateDir(this.folder);
     const name = `${++this.#count}-${basename(path)
       .replace(/[^\w.-]/g, '_')
@@ -54,7 +55,7 @@ export class Quarantine {
   }
 
   #move(path: string): string {
-    const place = this.#placeFor(path);
+    const place = this.placeFor(path);
     if (tryLstat(raw(path))?.isDirectory()) claimFolder(path);
     try {
       renameSync(raw(path), place);
@@ -73,7 +74,7 @@ export class Quarantine {
 
   #copy(path: string, content: Content): string | undefined {
     try {
-      const place = this.#placeFor(path);
+      const place = this.placeFor(path);
       create(toBytes(place), content);
       return place;
     } catch {

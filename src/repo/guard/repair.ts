@@ -30,8 +30,9 @@ export async function repair(
       failed.push(`could not restore ${shown(path)}: ${errorText(error)}`);
     }
   };
-  const { gitDir } = context.writable;
-  const stores = gitDir && isDue(`${gitDir}/objects`) ? [gitDir, `${gitDir}/objects`, `${gitDir}/refs`] : [];
+  const { gitDir, isPrivate } = context.writable;
+  const stores =
+    gitDir && !isPrivate && isDue(`${gitDir}/objects`) ? [gitDir, `${gitDir}/objects`, `${gitDir}/refs`] : [];
   for (const path of stores) {
     if (!tryLstat(raw(path))?.isDirectory()) await attempt(path, ({ reclaimMoved }) => reclaimMoved(path));
   }

@@ -60,6 +60,7 @@ function isFinePointer({ path, about: { target }, after }: Change, { writable, b
     return [writable.worktree, writable.gitDir ?? '\0'].some((top) => contains(top, resolve(dirname(path), named)));
   if (isRecord(target, writable) && follow(target, fileBytes(readContent(`${target}/gitdir`)) ?? '\0') === path)
     return true;
+  if (writable.isPrivate && contains(writable.gitDir ?? '\0', target)) return target.includes('/modules/');
   // The settings of a loose git directory may be tracked files that an earlier task committed.
   const entries = Object.values(baseline);
   const isOldAndLoose = entries.some(({ gitDir }) => isLoose(gitDir, writable) && contains(gitDir, target));

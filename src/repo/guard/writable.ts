@@ -22,8 +22,8 @@ export function locate(writable: WritableFolders): string | undefined {
   return pointer && writable.identity && isAt(writable, dirname(pointer)) ? dirname(pointer) : undefined;
 }
 
-export function scopesOf({ worktree, gitDir, record, seesRecords, nested = [] }: WritableFolders): Scope[] {
-  if (gitDir === undefined) return [{ root: worktree }];
+export function scopesOf({ worktree, gitDir, record, isPrivate, seesRecords, nested = [] }: WritableFolders): Scope[] {
+  if (gitDir === undefined || isPrivate) return [{ root: worktree, skip: gitDir }];
   const records = `${gitDir}/worktrees`;
   const own = [...(record === undefined ? [] : [record]), ...nested].map((root) => ({ root, gitDir: root }));
   return [

@@ -86,7 +86,7 @@ function machineSpec({ options, path }, record, kits) {
     secretNames: Object.keys(record.secrets),
     idleMs: backend === 'sbx' ? 30_000 : 0,
     bwrap: options.bwrap,
-    rootUnmounts: options.rootUnmounts,
+    cannotMount: options.cannotMount,
     extraPortsFile: options.ignoresPorts && path('extra-ports.json'),
   };
 }

@@ -59,7 +59,7 @@ async function destroy(state) {
  * - `backend`: what is installed: 'msb', 'sbx', 'both' or 'none'.
  * - `globalKey`: a USAi key set earlier at a terminal. It counts as part of the default store under any HOME, is
  *   hidden by ACQ_SECRET_STORE_DIR, and is not listed by secrets().
- * - `rootUnmounts`: read-only mounts inside writable ones have no effect, as for a guest that uses sudo.
+ * - `cannotMount`: the guest's sudo cannot mount or unmount, as in a container with no privileges.
  * - `ignoresPorts`, `extraPorts`: any rule for the host also opens these ports.
  * - `lockedKeyring`: the host has secret-tool but no usable keyring, so the default store cannot be used.
  * - `msbVersion`, `nodeVersion`: what msb and the image's Node say that they are.

@@ -52,10 +52,15 @@ function systemFolder(path) {
   return lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path];
 }
 
-function workspaceArguments({ mounts, rootUnmounts }) {
+/** The read-only mounts inside writable ones. The guest makes them itself, so that its sudo can take them away. */
+export function nestedMounts({ mounts, cannotMount }) {
   const underWritable = ({ path }) => mounts.some((other) => !other.readOnly && path.startsWith(`${other.path}/`));
-  return mounts
-    .filter((mount) => !(rootUnmounts && mount.readOnly && underWritable(mount)))
+  return cannotMount ? [] : mounts.filter((mount) => mount.readOnly && underWritable(mount));
+}
+
+function workspaceArguments(spec) {
+  return spec.mounts
+    .filter((mount) => !nestedMounts(spec).includes(mount))
     .sort((a, b) => a.path.length - b.path.length)
     .flatMap(({ path, readOnly }) => [readOnly ? '--ro-bind' : '--bind', path, path]);
 }
@@ -68,6 +73,8 @@ export function jailArguments(folder, spec) {
   const links = ['/bin', '/sbin', '/lib', '/lib64'].filter((path) => !isLinked(join(folder, 'root', path)));
   return [
     ['--unshare-all', '--unshare-user', '--uid', uid, '--gid', gid, '--cap-drop', 'ALL', '--hostname', 'guest'],
+    // For "sudo mount". The supervisor gives the guest a mount namespace in which that counts.
+    spec.cannotMount ? [] : ['--cap-add', 'CAP_SYS_ADMIN'],
     ['--die-with-parent', '--new-session', '--clearenv', '--setenv', 'PATH', GUEST_PATH, '--chdir', '/'],
     ['--bind', join(folder, 'root'), '/', '--ro-bind', '/usr', '/usr', '--proc', '/proc', '--dev', '/dev'],
     links.flatMap(systemFolder),

@@ -6,13 +6,14 @@ import net from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { createGateway } from './gateway.js';
-import { GATEWAY, jailArguments } from './image.js';
+import { GATEWAY, jailArguments, nestedMounts } from './image.js';
 import { gatewayPorts } from './ports.js';
 import { send, shortPath } from './wire.js';
 
 const folder = process.argv[2];
 const spec = JSON.parse(readFileSync(join(folder, 'spec.json'), 'utf8'));
 const near = shortPath(folder);
+const MOUNT = 'until [ "$1" = -- ]; do mount -n --bind -o ro "$1" "$1"; shift; done; shift; exec "$@"';
 const ignore = () => {};
 
 function listen(server, name) {
@@ -28,7 +29,9 @@ async function main() {
 
   // Passed by descriptor, so that the guest cannot read host paths in /proc/1/cmdline.
   writeFileSync(join(folder, 'jail.args'), `${jailArguments(folder, spec).join('\0')}\0`);
-  const init = ['/opt/image/bin/node', '/.vm/init.cjs', GATEWAY, String(spec.idleMs ?? 0)];
+  const nested = nestedMounts(spec).map(({ path }) => path);
+  const ownMounts = spec.cannotMount ? [] : ['unshare', '--mount', 'sh', '-c', MOUNT, 'sh', ...nested, '--'];
+  const init = [...ownMounts, '/opt/image/bin/node', '/.vm/init.cjs', GATEWAY, String(spec.idleMs ?? 0)];
   const jail = spawn(spec.bwrap, ['--args', '3', '--info-fd', '4', ...init], {
     env: {},
     stdio: ['pipe', 'pipe', 'inherit', openSync(join(folder, 'jail.args'), 'r'), 'pipe'],

@@ -1,0 +1,150 @@
+import { type BigIntStats, lstatSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { writeAtomic } from '../../base/files.ts';
+import { digest } from '../../base/ids.ts';
+import { isDirectory, tryLstat } from '../../base/paths.ts';
+import { passOver } from '../../protocol/debug.ts';
+import { raw } from '../guard/bytes.ts';
+import {
+  changeEntries,
+  changesBetween,
+  fieldsOf,
+  type IndexChanges,
+  listEntries,
+  withChanges,
+} from './index-entries.ts';
+import { takeObjects } from './objects.ts';
+import { type Admitted, type Checkout, isPartial, objectFormat, type Part, type Repo, type Side } from './repo.ts';
+import { entriesOf, readFile, removeFile, replaceFile, writeFile } from './untrusted.ts';
+
+/* The guest's index reaches the host as differences, and never as bytes. */
+
+const NONE = 'none';
+const GITLINK = '160000';
+
+function stampOf(stats: BigIntStats | undefined): string {
+  return stats?.isFile() ? `${stats.ino}:${stats.size}:${stats.mtimeNs}` : NONE;
+}
+
+function stampAt(folder: string): string {
+  return tryLstat(join(folder, 'index'))
+    ? stampOf(lstatSync(join(folder, 'index'), { bigint: true, throwIfNoEntry: false }))
+    : NONE;
+}
+
+/** Git tells by an index's time which of its entries to doubt, so the copy keeps that. Returns the stamp of the source. */
+function copyIndex(from: string, folder: string, name: string): string {
+  const index = readFile(join(from, 'index'));
+  if (index) writeFile(join(folder, name), { bytes: index.bytes, mtime: new Date(Number(index.stats.mtimeMs)) });
+  else removeFile(join(folder, name));
+  for (const { name: part } of entriesOf(from).filter((entry) => /^sharedindex\.[\da-f]+$/.test(entry.name))) {
+    const shared = !tryLstat(join(folder, part)) && readFile(join(from, part));
+    if (shared) writeFile(join(folder, part), shared.bytes);
+  }
+  return stampOf(index?.stats);
+}
+
+/** The names, in the staging repository, of a checkout's copies and of the entries that both sides agreed on. */
+function namesOf({ key, state }: Checkout) {
+  const name = (kind: string) => `index-${digest(key, state.identity)}-${kind}`;
+  return { host: name('host'), guest: name('guest'), filled: name('filled'), agreed: name('agreed') };
+}
+
+function fill({ staging }: Repo, checkout: Checkout): void {
+  const { host, guest, state } = checkout;
+  if (stampAt(host) === state.index.host && stampAt(guest) === state.index.guest) return;
+  const { filled, agreed } = namesOf(checkout);
+  rmSync(join(staging, agreed), { force: true });
+  do state.index.host = copyIndex(host, staging, filled);
+  while (copyIndex(host, guest, 'index') !== state.index.host);
+  state.index.guest = stampAt(guest);
+}
+
+async function agreedEntries(repo: Repo, checkout: Checkout): Promise<string[]> {
+  const { agreed, filled } = namesOf(checkout);
+  const listed = tryLstat(join(repo.staging, agreed)) && readFileSync(join(repo.staging, agreed), 'latin1');
+  if (listed === undefined) return listEntries(repo, join(repo.staging, filled));
+  return listed.split('\0').filter(Boolean);
+}
+
+/** One side's index as this pass found it. */
+interface Found {
+  side: Side;
+  stamp: string;
+  changes: IndexChanges;
+}
+
+async function findChanges(repo: Repo, checkout: Checkout, side: Side, agreed: Promise<string[]>): Promise<Found> {
+  const known = checkout.state.index[side];
+  if (stampAt(checkout[side]) === known) return { side, stamp: known, changes: new Map() };
+  const copy = namesOf(checkout)[side];
+  const stamp = copyIndex(checkout[side], repo.staging, copy);
+  if (side === 'guest' && stamp === NONE && (await agreed).length > 0) throw new Error('the index is gone');
+  // A sparse index names trees.
+  if (side === 'guest') await takeObjects(repo);
+  const [before, after] = await Promise.all([agreed, listEntries(repo, join(repo.staging, copy))]);
+  return { side, stamp, changes: changesBetween(before, after) };
+}
+
+/** Returns the side's new stamp, or undefined if git is using that index or has changed it. */
+async function write(repo: Repo, checkout: Checkout, { side, stamp }: Found, changes: IndexChanges) {
+  if (changes.size === 0) return stamp;
+  const [folder, copy] = [checkout[side], join(repo.staging, namesOf(checkout)[side])];
+  if (copyIndex(folder, repo.staging, namesOf(checkout)[side]) !== stamp) return undefined;
+  const worktree = checkout.worktree && isDirectory(checkout.worktree) ? checkout.worktree : repo.staging;
+  rmSync(`${copy}.lock`, { force: true });
+  await changeEntries(repo, copy, worktree, changes, '0'.repeat(objectFormat(repo.hostConfig) === 'sha1' ? 40 : 64));
+  const { bytes, stats } = readFile(copy) ?? {};
+  if (!bytes || !stats) return stamp;
+  const content = { bytes, mtime: new Date(Number(stats.mtimeMs)) };
+  return replaceFile(join(folder, 'index'), content, () => stampAt(folder) === stamp) ? stampAt(folder) : undefined;
+}
+
+/** Host git enters a repository that its index names, so a new one waits for the guard. */
+function mayGoUp(repo: Repo, entries: string[], wasGitlink: boolean, admitted: Admitted): boolean {
+  return entries.map(fieldsOf).every(({ tag, mode, id }) => {
+    if (mode === GITLINK) return wasGitlink || repo.stage === 'last';
+    const needsNoBlob = tag === 'N' || (tag === 'S' && isPartial(repo));
+    return /^(100644|100755|120000)$/.test(mode) && (needsNoBlob || admitted.get(id) === 'blob');
+  });
+}
+
+export async function indexPart(repo: Repo, checkout: Checkout): Promise<Part & { isGuestReady: boolean }> {
+  const { state } = checkout;
+  const idle = { ids: [], apply() {}, isGuestReady: true };
+  if (checkout.isFill) return { ...idle, apply: () => fill(repo, checkout) };
+  if (stampAt(checkout.host) === state.index.host && stampAt(checkout.guest) === state.index.guest) return idle;
+  const agreed = agreedEntries(repo, checkout);
+  const [before, host, guest] = await Promise.all([
+    agreed,
+    findChanges(repo, checkout, 'host', agreed),
+    findChanges(repo, checkout, 'guest', agreed).catch(passOver("reading the task's index")),
+  ]);
+  if (!guest) return idle;
+  // Where both changed a path, the host's stays.
+  const proposed = [...guest.changes].filter(([path]) => !host.changes.has(path));
+  const blobs = proposed.flatMap(([, entries]) => entries.map(fieldsOf)).filter(({ mode }) => mode !== GITLINK);
+  const part = {
+    ids: blobs.map(({ id }) => id),
+    isGuestReady: true,
+    async apply(admitted: Admitted) {
+      const gitlinks = changesBetween(
+        [],
+        before.filter((entry) => entry.startsWith(GITLINK, 2)),
+      );
+      const up = new Map(proposed.filter(([path, entries]) => mayGoUp(repo, entries, gitlinks.has(path), admitted)));
+      const down = new Map([...host.changes].filter(([path, now]) => String(guest.changes.get(path)) !== String(now)));
+      const hostStamp = await write(repo, checkout, host, up);
+      const guestStamp = await write(repo, checkout, guest, down);
+      if (!hostStamp) repo.putOff('the index is locked');
+      part.isGuestReady = guestStamp !== undefined;
+      const settled = new Map([...(hostStamp ? up : []), ...(guestStamp ? host.changes : [])]);
+      const file = join(repo.staging, namesOf(checkout).agreed);
+      if (settled.size > 0 || !tryLstat(file)) writeAtomic(file, raw(withChanges(before, settled).join('\0')));
+      // With no stamp, a side is read again by the next pass.
+      const isDone = hostStamp !== undefined && guestStamp !== undefined;
+      state.index = { host: isDone ? hostStamp : '', guest: isDone && up.size === proposed.length ? guestStamp : '' };
+    },
+  };
+  return part;
+}
