@@ -2,6 +2,9 @@ import { BOX_COMMANDS } from './box-commands.ts';
 import type { Command } from './command.ts';
 import { SERVICE_COMMANDS } from './service-commands.ts';
 
+const WHERE = "WHERE is a folder, a branch, or a task's or a turn's id. The default is the current folder.";
+const LAST_TURN = 'A folder or a branch stands for its last turn.';
+
 /** Each is loaded only when it is called, so the launcher pays for none of them. */
 export const COMMANDS: Record<string, Command> = {
   verify: {
@@ -52,6 +55,29 @@ export const COMMANDS: Record<string, Command> = {
     previews: true,
     load: () => import('../commands/logs.ts'),
   },
+  turns: {
+    usage: '[WHERE]',
+    summary: 'list the turns that have checkpoints: when, who, and how many files and commits',
+    details: WHERE,
+    mostWords: 1,
+    previews: true,
+    load: () => import('../commands/turns.ts'),
+  },
+  diff: {
+    usage: '[WHERE] [--stat]',
+    summary: 'show what a turn did to the files, committed or not',
+    flags: { stat: { help: 'only the names, and how much changed in each' } },
+    details: `${WHERE}\n${LAST_TURN}`,
+    mostWords: 1,
+    load: () => import('../commands/diff.ts'),
+  },
+  undo: {
+    usage: '[WHERE]',
+    summary: 'take a turn back: its files, the index and HEAD. Later edits stay',
+    details: `${WHERE}\n${LAST_TURN} An undo is a turn too, so a second one takes back the first.`,
+    mostWords: 1,
+    load: () => import('../commands/undo.ts'),
+  },
   allow: {
     usage: '[HOST[:PORT]] [--repo SLUG] [--remove]',
     summary: 'let live and later sandboxes reach a host, or list such rules',
@@ -76,7 +102,7 @@ export const COMMANDS: Record<string, Command> = {
   },
   gc: {
     usage: '[--dry-run] [--state] [--forget WORKTREE]',
-    summary: 'remove sandboxes whose launcher is gone, and old logs',
+    summary: 'remove sandboxes whose launcher is gone, and old logs and checkpoints',
     flags: {
       state: { help: 'also drop the conversations of deleted branches' },
       forget: { value: 'WORKTREE', help: "drop one branch's conversations" },

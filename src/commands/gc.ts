@@ -15,6 +15,7 @@ import { stopMarksDir } from '../lease/stop-marks.ts';
 import { sweepLocks } from '../model/lock.ts';
 import { listLogs } from '../model/log-files.ts';
 import { releaseOrphans } from '../sandbox/abandoned.ts';
+import { trimCheckpoints } from '../sandbox/old-checkpoints.ts';
 import { summaryFile } from '../sandbox/summary.ts';
 import { removeSandbox, teardown } from '../sandbox/teardown.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
@@ -127,6 +128,7 @@ export async function run(invocation: Invocation): Promise<number> {
     }
     for (const path of ownerless(stateDir)) removeTree(path);
     await removeIdleSnapshots(stateDir);
+    damaged.push(...(await trimCheckpoints(stateDir)));
     sweepLocks(stateDir);
   }
 

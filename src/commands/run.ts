@@ -12,6 +12,8 @@ import { describePort } from '../gate/publish.ts';
 import { sandboxName } from '../model/layout.ts';
 import { newLogPath } from '../model/log-files.ts';
 import { combine } from '../model/spec.ts';
+import { passOver } from '../protocol/debug.ts';
+import { tidyInBackground } from '../sandbox/housekeeping.ts';
 import { openSandbox } from '../sandbox/open.ts';
 import { planSandbox } from '../sandbox/plan.ts';
 import type { Invocation } from '../settings/settings.ts';
@@ -55,9 +57,10 @@ export async function run(invocation: Invocation): Promise<number> {
   const sandbox = await openSandbox(
     site,
     spec,
-    { name, about, agentFolder: agent.folder, onLeased: agent.onLeased },
+    { name, about, agentFolder: agent.folder, onLeased: agent.onLeased, isTurn: true },
     log,
   );
+  await tidyInBackground(settings.stateDir).catch(passOver('starting gc'));
   await letOthersEnter(sandbox, settings);
   const ports = await sandbox.publish(settings.publish);
   for (const port of ports) warn(describePort(port));
@@ -68,6 +71,7 @@ export async function run(invocation: Invocation): Promise<number> {
     command: agent.command,
     onEnd: (exitCode) => sandbox.addToSummary({ exitCode }),
   });
+  await sandbox.endTurn(warn);
   sandbox.close();
   return code;
 }

@@ -64,6 +64,11 @@ export const DEVELOPMENT_OPTIONS = {
     read: () => converted(readPublished, 'must be PORT or HOST_PORT:PORT, such as 3000 or 8080:3000'),
     write: ({ hostPort, port }: Published) => `${hostPort}:${port}`,
   },
+  checkpoints: {
+    default: 'on',
+    help: 'take no checkpoints around a turn, which then cannot be undone',
+    read: onOff,
+  },
   agentSettings: {
     default: 'on',
     help: 'leave out your own instructions, skills and rules for the agent',
