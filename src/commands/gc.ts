@@ -114,7 +114,7 @@ export async function run(invocation: Invocation): Promise<number> {
     (strays) => outcomes.push(...strays),
     (error) => damaged.push(asFailure(error)),
   );
-  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
+  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)), ...(await trimCheckpoints(stateDir)));
   for (const { message } of damaged) warn(message);
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
@@ -128,7 +128,6 @@ export async function run(invocation: Invocation): Promise<number> {
     }
     for (const path of ownerless(stateDir)) removeTree(path);
     await removeIdleSnapshots(stateDir);
-    damaged.push(...(await trimCheckpoints(stateDir)));
     sweepLocks(stateDir);
   }
 

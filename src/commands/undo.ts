@@ -44,7 +44,7 @@ function linesOf({ restored, staged, head, kept, blocked, unsaved, notes }: Undo
     head && `HEAD is back at ${place.join(' ')}`,
     kept.length > 0 && `not restored, because they have been edited since: ${namesOf(kept)}`,
     blocked.length > 0 && `not restored, because something is in the way or cannot be written: ${namesOf(blocked)}`,
-    unsaved.length > 0 && `not restored, because checkpoints leave them out: ${namesOf(unsaved)}`,
+    unsaved.length > 0 && `not undone, because checkpoints leave them out: ${namesOf(unsaved)}`,
     ...notes.map((note) => `not restored: ${note}`),
   ];
   return lines.filter((line) => typeof line === 'string');
@@ -79,7 +79,7 @@ export async function run(invocation: Invocation): Promise<number> {
     undo: hasChanged ? shortId(author) : null,
     restored: restored.map(toText),
     kept: kept.map(toText),
-    not_restored: [...blocked, ...unsaved.map(({ path }) => path)].map(toText),
+    not_restored: [...new Set([...blocked, ...unsaved.map(({ path }) => path)])].map(toText),
     notes,
   };
   const where = `turn ${id} in ${shown(turn.place.worktree)}`;

@@ -12,7 +12,8 @@ import { withLock } from '../model/lock.ts';
 import type { Plan } from '../model/plan.ts';
 import { passOver } from '../protocol/debug.ts';
 import { goneUnsaved } from '../repo/checkpoints/changes.ts';
-import { takeCheckpoint } from '../repo/checkpoints/checkpoint.ts';
+import { readLatest, takeCheckpoint } from '../repo/checkpoints/checkpoint.ts';
+import { skippedIn } from '../repo/checkpoints/choose.ts';
 import { destroyedBy } from '../repo/checkpoints/losses.ts';
 import type { Place, Skipped, StoredTurn, TurnRecord } from '../repo/checkpoints/records.ts';
 import { lockOf, openFile, readTurn, shortId, storeFolder } from '../repo/checkpoints/records.ts';
@@ -50,11 +51,13 @@ function untoldFile(folder: string): string {
 async function beginTurn(stateDir: string, place: Place, author: Author): Promise<string[]> {
   const store = { folder: storeFolder(stateDir, place.worktree), place };
   return withLock(stateDir, lockOf(store.folder), async () => {
+    // A conversation hears once of what is left out.
+    const told = skippedIn((author.kind === 'task' && readLatest(store.folder)?.checkpoint.skipped) || []);
     const { before } = openTurn(store, author, await takeCheckpoint(store));
     const untold = author.kind === 'task' ? readText(untoldFile(store.folder)) : undefined;
     if (untold) rmSync(untoldFile(store.folder));
-    const left = before.skipped.filter(({ why }) => why === 'many');
-    const tooMuch = `this folder holds too much for a checkpoint, so "undo" cannot bring back ${namesOf(left)}.`;
+    const left = before.skipped.filter(({ why, path }) => why === 'many' && told(path)?.why !== why);
+    const tooMuch = `the checkpoint has no room for ${namesOf(left)}, so "undo" cannot bring that back.`;
     return [...(untold?.trimEnd().split('\n') ?? []), ...(left.length > 0 ? [tooMuch] : [])];
   });
 }

@@ -95,6 +95,20 @@ t.test('a repository with SHA-256 ids is undone', async (t) => {
   await roundTrip(t, world, 'rm .env staged tracked');
 });
 
+for (const [kind, flags] of Object.entries({
+  shallow: '--depth 1',
+  partial: '--filter=blob:none',
+  borrowing: '--shared',
+})) {
+  t.test(`a ${kind} clone is undone`, async (t) => {
+    const world = await makeTurnWorld(t, 'clone');
+    const url = kind === 'borrowing' ? world.repo : `file://${world.repo}`;
+    world.sh(`(cd ${world.repo}; git config uploadpack.allowFilter true; echo b > README.md; git commit -qam b)
+      rm -rf .git README.md; git clone -q ${flags} ${url} .; ${UNCOMMITTED}`);
+    await roundTrip(t, world, 'git commit -qm agent; git clean -qfdx; rm README.md');
+  });
+}
+
 t.test('a merge that the turn left unfinished is dropped', async (t) => {
   const world = await makeTurnWorld(t);
   world.sh(CONFLICT);
@@ -144,7 +158,7 @@ t.test('undo names what no checkpoint held', async (t) => {
   const world = await makeTurnWorld(t);
   world.sh(`${UNCOMMITTED}; mkdir node_modules; echo a > node_modules/a; truncate -s 51M big`);
   t.match((await world.turn('git clean -qfdx')).stderr, 'deleted what its checkpoint had no room for: big.');
-  t.match((await world.here('undo')).stdout, 'not restored, because checkpoints leave them out: node_modules/, big\n');
+  t.match((await world.here('undo')).stdout, 'not undone, because checkpoints leave them out: node_modules/, big\n');
 });
 
 t.test('undo writes over nothing that is not saved, and through no link', async (t) => {

@@ -10,6 +10,7 @@ import { fileAt, foldersOf } from './store.ts';
 
 const LARGEST_FILE = 50 * MIB;
 const LARGEST_IGNORED = MIB;
+const BLOCK = 4096;
 
 /** A path that differs from the store's index. */
 export interface Found {
@@ -81,8 +82,8 @@ function weigh(place: Place, found: Found[]): Choice {
   return choice;
 }
 
-export function bytesOf({ kept }: Choice): number {
-  return kept.reduce((sum, { size }) => sum + size, 0);
+function bytesOf({ kept }: Choice): number {
+  return kept.reduce((sum, { size }) => sum + Math.max(size, BLOCK), 0);
 }
 
 /** If not all fits, the smallest groups are kept. `knownFolders` lists those that the store's index has files in. */

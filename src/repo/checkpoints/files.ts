@@ -1,11 +1,10 @@
 import { closeSync, openSync, readSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Exit, Failure } from '../../base/failure.ts';
 import { MIB } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
 import { tryLstat } from '../../base/paths.ts';
 import { UNFINISHED_COPY } from '../hard-links.ts';
-import { bytesOf, type Choice, choose, type Found, skippedIn } from './choose.ts';
+import { type Choice, choose, type Found, skippedIn } from './choose.ts';
 import type { Skipped } from './records.ts';
 import { fields, foldersOf, isDirect, joined, onFiles, onHost, type Store } from './store.ts';
 
@@ -58,11 +57,10 @@ async function trackedIn(store: Store, ignored: Skipped[]): Promise<Found[]> {
   return paths.filter((path) => isDirect(store.place, path)).map((path) => ({ path, state: 'changed' }));
 }
 
-/** A checkpoint must not take the room that its turn needs. It holds each new file twice for a moment. */
-function requireSpace({ folder }: Store, bytes: number): void {
+/** A checkpoint must not take the space that its turn needs. It holds each new file twice for a moment. */
+function roomOnDisk({ folder }: Store): number {
   const { bavail, bsize } = statfsSync(folder);
-  if (3 * bytes <= bavail * bsize) return;
-  throw new Failure(Exit.setup, `the disk of ${folder} is too full.`, 'Free some space there.');
+  return (bavail * bsize) / 3;
 }
 
 export async function updateIndex(store: Store, index: string, wishes: Wishes): Promise<Choice & { isSame: boolean }> {
@@ -82,9 +80,9 @@ export async function updateIndex(store: Store, index: string, wishes: Wishes): 
 
   const held = entriesIn(index) - differences.filter(({ isGone }) => isGone).length;
   const files = Math.max(0, MOST_UNTRACKED + (own ? entriesIn(join(own, 'index')) : 0) - held);
+  const bytes = Math.min(MOST_READ, roomOnDisk(store));
   const knownFolders = async () => new Set(fields(await onFiles(store, ['ls-files', '-z'])).flatMap(foldersOf));
-  const choice = await choose(place, [...found, ...forced], { files, bytes: MOST_READ }, knownFolders);
-  requireSpace(store, bytesOf(choice));
+  const choice = await choose(place, [...found, ...forced], { files, bytes }, knownFolders);
 
   const added = new Set(choice.kept.map(({ path }) => path));
   const removed = differences.filter(({ path, state }) => state === 'changed' && !added.has(path));

@@ -55,6 +55,7 @@ async function correctEntries(store: Store): Promise<void> {
     onHost(store.place, ['ls-files', '-z', '--', CONVERTED]),
   ]);
   const entries = [...listed.matchAll(ENTRY)];
+  if (entries.length !== fields(listed).length) throw new Error('this git lists its index in another form');
   const input = entries.map(([, , , id]) => `${id}\n`).join('');
   const sizes = fields(await inStore(store, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], { input }), '\n');
   const filtered = new Set(fields(converted));

@@ -1,15 +1,17 @@
 import { rmSync } from 'node:fs';
+import { tryLstat } from '../../base/paths.ts';
 import { goneUnsaved } from './changes.ts';
 import { takeCheckpoint } from './checkpoint.ts';
+import { skippedIn } from './choose.ts';
 import { endedFile, type Skipped, type TurnRecord } from './records.ts';
 import { type FilesRestored, restoreFiles } from './restore-files.ts';
 import { requireSameBranch, restoreHead, restoreIndex } from './restore-git.ts';
-import type { Store } from './store.ts';
+import { fileAt, type Store } from './store.ts';
 import { type Author, closeTurn, isSameState, openTurn } from './turn.ts';
 
 export interface Undone extends FilesRestored {
   hasChanged: boolean;
-  /** What no checkpoint held, and is gone or changed. */
+  /** What no checkpoint held, and is gone, changed or new. */
   unsaved: Skipped[];
   /** How many paths of the index were taken back. */
   staged: number;
@@ -26,7 +28,9 @@ export async function undoTurn(store: Store, turn: TurnRecord, author: Author): 
   const { before, after = now } = turn;
   const git = before.git && after.git && now.git && { before: before.git, after: after.git, now: now.git };
   if (git) requireSameBranch(place, git);
-  const unsaved = goneUnsaved(place, before);
+  const wasSkipped = skippedIn(before.skipped);
+  const made = after.skipped.filter(({ path }) => !wasSkipped(path) && tryLstat(fileAt(place, path)));
+  const unsaved = [...goneUnsaved(place, before), ...made];
   const own = openTurn(store, author, now);
   const restore = async () => {
     // The repository comes first: if git holds a lock there, no file has changed yet.
