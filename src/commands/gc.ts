@@ -15,6 +15,7 @@ import { stopMarksDir } from '../lease/stop-marks.ts';
 import { sweepLocks } from '../model/lock.ts';
 import { listLogs } from '../model/log-files.ts';
 import { releaseOrphans } from '../sandbox/abandoned.ts';
+import { trimCheckpoints } from '../sandbox/old-checkpoints.ts';
 import { summaryFile } from '../sandbox/summary.ts';
 import { removeSandbox, teardown } from '../sandbox/teardown.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
@@ -113,7 +114,7 @@ export async function run(invocation: Invocation): Promise<number> {
     (strays) => outcomes.push(...strays),
     (error) => damaged.push(asFailure(error)),
   );
-  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
+  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)), ...(await trimCheckpoints(stateDir)));
   for (const { message } of damaged) warn(message);
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
