@@ -21,6 +21,7 @@ import {
   agentFolder,
   branchLock,
   compileCache,
+  homeFolder,
   leaseHolding,
   PACKAGES,
   prepareState,
@@ -70,9 +71,11 @@ async function reserveFolder({ stateDir, dryRun }: Settings, user: string, workt
   return { folder: agentFolder(stateDir, user, worktree, index), index, release, user, worktree };
 }
 
-function inFolder(folder: string, { hasFastMounts }: Plan): GuestPart {
+function inFolder(folder: string, { hasFastMounts, guest }: Plan): GuestPart {
   const caches = packageCaches(join(folder, PACKAGES));
   return {
+    // A backend that names no home has its image's, and the guest launcher then moves into ours.
+    lastingHome: guest.env.HOME ?? homeFolder(folder),
     // Through a VM's mount, writing Node's cache holds up the exit for minutes.
     env: { ...stateVariables(folder), ...(hasFastMounts && compileCache(folder)), ...caches.env },
     links: [
@@ -90,10 +93,11 @@ export async function prepareAgent({ settings, workspace }: Site, request: Agent
   const reserved =
     workspace && user !== undefined ? await reserveFolder(settings, user, workspace.worktree) : undefined;
   const folder = reserved?.folder;
+  const isSecond = (reserved?.index ?? 0) > 0;
   const paths = program?.paths ?? [];
   return {
     folder,
-    isSecond: (reserved?.index ?? 0) > 0,
+    isSecond,
     spec: {
       mounts: [...(folder ? stateMounts(folder) : []), ...readOnlyMounts(paths)],
       links: paths.flatMap(linksAlong),
@@ -111,7 +115,7 @@ export async function prepareAgent({ settings, workspace }: Site, request: Agent
 
     async job(sandbox, ports) {
       const { plan } = sandbox;
-      const briefing = briefingOf(plan, settings, ports);
+      const briefing = briefingOf(plan, settings, ports, isSecond);
       writeFileSync(contextFile(plan.runDir), briefing);
       if (folder) showHomePaths(folder, settings);
       const { links, binds } = await giveInstructions({ tool, state: folder, plan, workspace, briefing }, settings);

@@ -9,14 +9,22 @@ function listed(items: string[]): string {
   return items.map((item) => `\`${item.replace(/[\p{Cc}`]/gu, '?')}\``).join(', ');
 }
 
+function aboutHome({ mounts }: Plan, isSecond: boolean): string {
+  if (!mounts.some(({ isHome }) => isHome)) return 'Your home folder is emptied too.';
+  const lasts =
+    "Your home folder lasts between this user's turns in this branch, with what you install there. Save no key in it. `~/.gitconfig` and the package managers' settings that came with the sandbox are written anew for each turn.";
+  return isSecond ? `${lasts} Another session has the usual home now, so you have a second one.` : lasts;
+}
+
 /** What the agent is told of its sandbox, as Markdown. */
-export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedPort[]): string {
+export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedPort[], isSecond: boolean): string {
   const hosts = [...new Set([...plan.gate.rules, ...storedHosts(stateDir, plan.gate.repos)])];
   const others = hasOwnWays(plan.guest.channel)
     ? 'Some common public hosts may be open too.'
     : 'All others are closed.';
   const lines = [
-    `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's, and are emptied when the sandbox ends, as are the servers that you start.`,
+    `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's. The sandbox ends with this turn, and /tmp and the servers that you start go with it.`,
+    aboutHome(plan, isSecond),
     `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,
     'You can install a tool in your home folder, as with `npm install -g --prefix ~/.local`. If a program, a file of /etc or a variable of the host is missing, ask the user to add it to the settings of agor-sandbox, as `toolchain`, `mount`, `home` or `env`.',
     ports.length > 0

@@ -1,5 +1,5 @@
 import { rmSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as z from 'zod/mini';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.ts';
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
@@ -52,9 +52,15 @@ export function settingsFolder(folder: string): string {
   return `${folder}.agent-settings`;
 }
 
+/** The guest's home. It is a mount of its own, so no guest can put a link in its place. The host reads nothing in it. */
+export function homeFolder(folder: string): string {
+  return `${folder}.home`;
+}
+
 export function stateMounts(folder: string): Mount[] {
   return [
     { path: folder, readOnly: false },
+    { path: homeFolder(folder), readOnly: false, isHome: true },
     { path: settingsFolder(folder), readOnly: true },
   ];
 }
@@ -98,6 +104,7 @@ export function removeSnapshots(folder: string): void {
 export function prepareState(stateDir: string, folder: string, user: string, worktree: string): void {
   makePrivateDir(folder);
   makePrivateDir(settingsFolder(folder));
+  makeRealFolder(dirname(folder), basename(homeFolder(folder)));
   for (const part of [...Object.values(STATE_PARTS), GEMINI_HOME]) makeRealFolder(folder, part);
   removeSnapshots(folder);
   const gemini = join(folder, GEMINI_HOME, '.gemini');
@@ -135,6 +142,7 @@ export function markDeleted(stateDir: string, paths: string[]): void {
 
 export function dropState({ folder }: AgentState): void {
   removeTree(folder);
+  removeTree(homeFolder(folder));
   removeTree(settingsFolder(folder));
   rmSync(`${folder}.json`, { force: true });
 }

@@ -16,6 +16,7 @@ import {
 import { type GuestChannel, proxyVariables } from './channel.ts';
 import { carry } from './connections.ts';
 import { type Dial, openForward, relay } from './forward.ts';
+import { javaHomeOptions } from './home.ts';
 import { lendPorts } from './lent-ports.ts';
 import { listenAsProxy, tunnel } from './own-ways.ts';
 
@@ -78,7 +79,7 @@ function preloadOption(): string {
 type GiveUp = (status: Status) => Promise<never>;
 
 /** Those that need a certain port come first. A listener that takes any free port could otherwise be given theirs. */
-async function openListeners(job: Job, channel: GuestChannel, giveUp: GiveUp) {
+async function openListeners(job: Job, channel: GuestChannel, giveUp: GiveUp): Promise<Record<string, string>> {
   const rank = (forward: HostPort) => (isLocalhost(forward.host) && !isLowPort(forward) ? 0 : 1);
   const redirects: Record<string, number> = {};
   for (const forward of [...job.forwards].sort((a, b) => rank(a) - rank(b))) {
@@ -95,5 +96,6 @@ async function openListeners(job: Job, channel: GuestChannel, giveUp: GiveUp) {
 /** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
 export async function openNetwork(job: Job, channel: GuestChannel, giveUp: GiveUp): Promise<Record<string, string>> {
   const [variables] = await Promise.all([openListeners(job, channel, giveUp), followOrders(job, channel)]);
-  return { ...variables, NODE_OPTIONS: preloadOption() };
+  const JAVA_TOOL_OPTIONS = [variables.JAVA_TOOL_OPTIONS, ...javaHomeOptions()].join(' ');
+  return { ...variables, JAVA_TOOL_OPTIONS, NODE_OPTIONS: preloadOption() };
 }

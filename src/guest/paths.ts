@@ -1,7 +1,18 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  type WriteFileOptions,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { GuestLink, HomeFile } from '../protocol/job.ts';
+import { behindImageLink, makeRoom } from './home.ts';
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=\/)/, () => process.env.HOME ?? '/');
@@ -11,6 +22,7 @@ export function expandHome(path: string): string {
 function link(path: string, target: string): void {
   if (existsSync(path)) return;
   try {
+    makeRoom(path, { kind: 'link', target });
     mkdirSync(dirname(path), { recursive: true });
     symlinkSync(target, path);
   } catch (error) {
@@ -20,13 +32,15 @@ function link(path: string, target: string): void {
   }
 }
 
-function override(path: string, target: string): void {
+function override(spelled: string, target: string): void {
+  const path = behindImageLink(spelled);
   const there = lstatSync(path, { throwIfNoEntry: false });
   if (there?.isDirectory() && statSync(target).isDirectory()) {
     for (const name of readdirSync(target)) override(join(path, name), join(target, name));
     return;
   }
-  if (there?.isFile()) rmSync(path);
+  if (there) makeRoom(path, { kind: 'link', target });
+  if (there?.isFile()) rmSync(path, { force: true });
   link(path, target);
 }
 
@@ -39,9 +53,10 @@ export function makeLink({ path, target, overrides, makesTarget, isOptional }: G
   }
 }
 
-export function makeFile(path: string, text: string): void {
+export function makeFile(path: string, text: string, options?: WriteFileOptions): void {
+  makeRoom(path, { kind: 'file' });
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text);
+  writeFileSync(path, text, options);
 }
 
 export function makeHomeFiles(files: HomeFile[]): void {
@@ -49,8 +64,7 @@ export function makeHomeFiles(files: HomeFile[]): void {
   if (files.length === 0 || existsSync(done)) return;
   for (const { path, text, mode, adds, isDefault } of files) {
     if (isDefault && existsSync(expandHome(path))) continue;
-    mkdirSync(dirname(expandHome(path)), { recursive: true });
-    writeFileSync(expandHome(path), text, { mode, flag: adds ? 'a' : 'w' });
+    makeFile(expandHome(path), text, { mode, flag: adds ? 'a' : 'w' });
   }
   makeFile(done, '');
 }

@@ -1,15 +1,7 @@
-import { accessSync, constants, existsSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { PNPM_STORE } from '../protocol/job.ts';
+import { isWritableFolder } from './home.ts';
 import { expandHome, makeFile, makeLink } from './paths.ts';
-
-function isWritable(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /**
  * pnpm cannot link from one mount to another, and so would put its store into the worktree. It also refuses a
@@ -18,7 +10,7 @@ function isWritable(path: string): boolean {
 export function placePnpmStore(onHost: string | undefined): void {
   const own = expandHome(`~/${PNPM_STORE}`);
   if (onHost) makeLink({ path: onHost, target: own, makesTarget: true, isOptional: true });
-  const store = JSON.stringify(onHost && isWritable(onHost) ? onHost : own);
+  const store = JSON.stringify(onHost && isWritableFolder(onHost) ? onHost : own);
   // From version 11 on it reads the second.
   for (const [name, text] of Object.entries({ rc: `store-dir=${store}\n`, 'config.yaml': `storeDir: ${store}\n` })) {
     const file = expandHome(`~/.config/pnpm/${name}`);

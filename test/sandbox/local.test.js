@@ -41,11 +41,11 @@ t.test('a denied host is logged with the line that allows it, and that line work
   t.equal((await world.inGuest(script, {}, ['--allow', entry])).stdout, 'served');
 });
 
-t.test('the guest has its own /tmp and home, and little of /etc', async (t) => {
+t.test('the guest has its own /tmp, and little of /etc', async (t) => {
   const world = await makeWorld(t);
-  await world.inGuest('touch /tmp/first ~/first && mkdir -p ~/locked/in && chmod 0 ~/locked');
+  await world.inGuest('touch /tmp/first && mkdir -p ~/locked/in && chmod 0 ~/locked');
   const { stdout } = await world.inGuest(
-    'ls /tmp/first ~/first /tmp/claude /etc/shadow /etc/ssl/private /var/lib/apt /var/log /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
+    'ls /tmp/first /tmp/claude /etc/shadow /etc/ssl/private /var/lib/apt /var/log /root/* 2>/dev/null; touch /usr/x 2>/dev/null || echo read-only',
   );
   t.equal(stdout, 'read-only');
   t.same(world.leftovers(), []);

@@ -32,7 +32,7 @@ export async function jailCall(plan: Plan, job: JobRequest): Promise<JailCall> {
   const made = nsenter && job.isMain ? makeNetwork(plan) : undefined;
   const prefix = made?.prefix ?? (nsenter ? joinNetwork(nsenter, plan.runDir) : undefined);
   const user = guestUser(plan);
-  const { home } = ownFolders(plan.runDir);
+  const home = plan.mounts.find(({ isHome }) => isHome)?.path ?? ownFolders(plan.runDir).home;
   const mounts = [...plan.mounts, { path: plan.guest.env.HOME ?? home, source: home, readOnly: false }, ...job.binds];
   const env = { ...plan.guest.env, [CHANNEL_VARIABLE]: '5' };
   const options = [
