@@ -2,6 +2,7 @@ import { type Check, caution, failed, ok } from '../../base/check.ts';
 import { which } from '../../base/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend } from '../driver.ts';
+import { type CgroupPlan, MOST_PROCESSES } from './cgroup.ts';
 import { checkNamespaces } from './namespaces.ts';
 
 async function checkIsolation(): Promise<Check[]> {
@@ -14,6 +15,11 @@ async function checkIsolation(): Promise<Check[]> {
     ok('backend', 'local: bubblewrap is installed.'),
     forbidden ? failed(name, forbidden) : ok(name, "user namespaces work. The local backend shares the host's kernel."),
   ];
+}
+
+export function checkLimits({ manager, hierarchies }: CgroupPlan): Check {
+  const where = manager ? 'from systemd' : `in ${hierarchies.map(({ parent }) => parent).join(', ')}`;
+  return ok('limits', `each sandbox gets a cgroup ${where}, with at most ${MOST_PROCESSES} processes.`);
 }
 
 export async function checkLocal({ key }: Backend, { usaiKeyFile }: Settings): Promise<Check[]> {

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { BackendPlan } from '../../model/plan.ts';
+import type { CgroupPlan } from './cgroup.ts';
 
 export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
 /** With no capability and no way to a new user namespace, a guest can shed no mount. */
@@ -10,6 +11,8 @@ export interface JailPlan {
   programs: { bwrap: string; nsenter?: string; setpriv?: string };
   /** Private files that lie among the system's. */
   hidden: string[];
+  /** Set if the sandbox has limits. */
+  cgroup?: CgroupPlan;
 }
 
 /** The folders on the host that become the guest's own. */

@@ -3,15 +3,17 @@ import { join } from 'node:path';
 import type { Plan } from '../../model/plan.ts';
 import { CHANNEL_VARIABLE } from '../../protocol/job.ts';
 import type { JobRequest, Transport } from '../driver.ts';
+import { cgroupsOf, underLimits } from './cgroup.ts';
 import { callFilter } from './closed-calls.ts';
 import { mountOptions } from './jail-mounts.ts';
 import { jailOf, NAMESPACES, ownFolders, WITHOUT_PRIVILEGE } from './jail-plan.ts';
+import { watchMemoryKills } from './memory-kills.ts';
 import { joinNetwork, makeNetwork } from './shared-network.ts';
 import { systemOptions } from './system.ts';
 import { systemFileOptions } from './system-files.ts';
 import { guestUser, handOver } from './user.ts';
 
-type JailCall = Pick<Transport, 'argv' | 'files' | 'onStart'>;
+type JailCall = Pick<Transport, 'argv' | 'files' | 'onStart' | 'afterword'>;
 
 /** The jail's first process keeps its arguments for life, and `pgrep -f` must not find the command's words there. */
 const ARGUMENTS_FILE = '/.agor-sandbox-arguments';
@@ -39,15 +41,28 @@ export async function jailCall(plan: Plan, job: JobRequest): Promise<JailCall> {
     ...NAMESPACES.filter((option) => !prefix || option !== '--unshare-net'),
     ...['--new-session', '--die-with-parent', '--clearenv', '--chdir', '/', '--seccomp', '6'],
     ...Object.entries(env).flatMap((entry) => ['--setenv', ...entry]),
-    ...systemOptions(),
+    ...systemOptions(cgroupsOf(jail.cgroup, plan.name)),
     ...systemFileOptions(plan, user, job.trust),
     ...['--perms', '0444', '--file', '7', ARGUMENTS_FILE],
     ...mountOptions(mounts, jail.hidden, plan.runDir),
   ];
   const [node = '', launcher = '', ...args] = job.argv;
   const call = (more: string[], before: string[] = []): JailCall => ({
-    argv: [...(prefix ?? []), bwrap, '--args', '4', '--', ...before, node, launcher, '--ahead', ARGUMENTS_FILE],
+    argv: [
+      ...underLimits(jail.cgroup, plan.name),
+      ...(prefix ?? []),
+      bwrap,
+      '--args',
+      '4',
+      '--',
+      ...before,
+      node,
+      launcher,
+      '--ahead',
+      ARGUMENTS_FILE,
+    ],
     onStart: made?.onStart,
+    afterword: watchMemoryKills(jail.cgroup, plan.name),
     files: [[...options, ...more].map((word) => `${word}\0`).join(''), callFilter(user), JSON.stringify(args)].map(
       (content) => namelessFile(plan.runDir, content),
     ),

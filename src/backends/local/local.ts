@@ -8,7 +8,9 @@ import { privatePaths } from '../../settings/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
 import { directForwards, gateOnly, planNetwork, type UsaiAddress } from '../gate-only.ts';
-import { checkLocal } from './checks.ts';
+import { type CgroupPlan, cgroupRemoval, planCgroup } from './cgroup.ts';
+import { findCgroupPlace } from './cgroup-place.ts';
+import { checkLimits, checkLocal } from './checks.ts';
 import { type JailPlan, ownFolders } from './jail-plan.ts';
 import { findNsenter } from './shared-network.ts';
 import { GUEST_PATH, GUEST_SHELL, nodePaths, systemPaths } from './system.ts';
@@ -30,7 +32,7 @@ function guestHome({ mounts, links }: SandboxRequest): string {
   return isTaken ? '/run/home' : usual;
 }
 
-function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddress): BackendPlan {
+function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddress, cgroup?: CgroupPlan): BackendPlan {
   const node = findNode();
   const { home, tmp, varTmp } = ownFolders(request.runDir);
   const { allow, forwards } = planNetwork(request, usai);
@@ -44,6 +46,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const jail: JailPlan = {
     programs,
     hidden: [...new Set(secrets.filter(isSystem))],
+    cgroup,
   };
   return {
     mounts,
@@ -51,9 +54,10 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
     folders: [home, tmp, varTmp],
     files: {},
     copies: {},
-    env: {},
+    env: cgroup?.manager?.env ?? {},
     create: [],
     enter: [],
+    remove: cgroup && cgroupRemoval(cgroup, request.name, settings),
     own: jail,
     hasFastMounts: true,
     takesBinds: true,
@@ -78,16 +82,18 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   };
 }
 
-export function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Backend {
+export async function openLocal(driver: Driver, settings: Settings, usesUsai: boolean): Promise<Backend> {
+  const place = await findCgroupPlace(settings);
+  const cgroup = place && !(place instanceof Failure) ? planCgroup(place, settings) : undefined;
   const { common, usai, secrets } = gateOnly('local', settings, usesUsai);
   const backend: Backend = {
     ...common,
     driver,
-    problems: [...hostProblems(), ...common.problems],
+    problems: [...hostProblems(), ...(place instanceof Failure ? [place] : []), ...common.problems],
     notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
-    checkHost: async () => checkLocal(backend, settings),
+    checkHost: async () => [...(await checkLocal(backend, settings)), ...(cgroup ? [checkLimits(cgroup)] : [])],
     spec: { secrets },
-    plan: (request) => planLocal(request, settings, usai),
+    plan: (request) => planLocal(request, settings, usai, cgroup),
   };
   return backend;
 }

@@ -52,8 +52,12 @@ export function cgroupMounts(own: string): [source: string, target: string][] {
   });
 }
 
-export function systemOptions(): string[] {
-  const cgroups = cgroupMounts(readText('/proc/self/cgroup') ?? '').filter(([source]) => tryLstat(source));
+/** `limits` are the sandbox's own cgroups, which take the place of the launcher's. */
+export function systemOptions(limits: { root: string; folder: string }[]): string[] {
+  const inherited = cgroupMounts(readText('/proc/self/cgroup') ?? '').filter(
+    ([source, target]) => tryLstat(source) && !limits.some(({ root }) => root === target),
+  );
+  const cgroups = [...inherited, ...limits.map(({ root, folder }) => [folder, root])];
   return [
     ...SCRATCH.flatMap((path) => ['--perms', '1777', '--dir', path]),
     ...['--symlink', '/run', '/var/run', '--symlink', '/run/lock', '/var/lock'],
