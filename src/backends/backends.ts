@@ -23,7 +23,7 @@ const TABLE = new Map<string, { load(): Promise<{ driver: Driver }>; flags: stri
   ['auto', acq],
   ['msb', acq],
   ['sbx', acq],
-  ['local', { load: () => import('./local/driver.ts'), flags: [] }],
+  ['local', { load: () => import('./local/driver.ts'), flags: ['cpus', 'memory'] }],
   ['kubernetes', { load: () => import('./kubernetes/driver.ts'), flags: [...OF_IMAGE, 'prewarm', ...OF_CLUSTER] }],
   ['openshell', { load: () => import('./openshell/driver.ts'), flags: OF_IMAGE }],
 ]);

@@ -32,6 +32,8 @@ export interface Transport {
   /** Open files, for its descriptors 4, 6 and 7. The caller closes them. */
   files?: number[];
   onStart?(pid: number): void;
+  /** What the user should hear once the job has ended, such as a kill for memory. */
+  afterword?(): string | undefined;
   /** The command's stdio and status travel in the channel, because this program would not keep them. */
   carriesStdio?: boolean;
   /** The job's processes are its descendants, and end with it. */

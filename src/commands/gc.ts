@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type AgentState, dropState, listStates, removeSnapshots, withBranchLock } from '../agents/folder.ts';
+import { reclaimHomes } from '../agents/old-homes.ts';
 import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
 import { driverOf } from '../backends/backends.ts';
@@ -118,6 +119,7 @@ export async function run(invocation: Invocation): Promise<number> {
   for (const { message } of damaged) warn(message);
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
+  const homes = await reclaimHomes(stateDir, () => mountedFolders(stateDir), dryRun);
   if (!dryRun) {
     for (const path of [...logs, ...logs.map(netLogFile), ...logs.map(summaryFile), ...marks])
       rmSync(path, { force: true });
@@ -141,11 +143,13 @@ export async function run(invocation: Invocation): Promise<number> {
     damaged: damaged.map(({ what }) => what),
     logsRemoved: logs.length,
     stateDropped: [...owners.values()],
+    homesRemoved: homes,
   };
   const verb = dryRun ? 'would remove' : 'removed';
   const lines = [
     ...report.removed.map((name) => `${verb} sandbox ${name}`),
     ...report.stateDropped.map(({ user, worktree }) => `${verb} the conversations of user ${user} in ${worktree}`),
+    ...homes.map(({ user, worktree }) => `${verb} the guest's home of user ${user} in ${worktree}`),
     `sandboxes: ${verb} ${report.removed.length}, failed ${report.failed.length}, live ${report.live.length}; old logs: ${verb} ${logs.length}`,
   ];
   if (json) printJson(report);

@@ -42,6 +42,7 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
     taskId: task.id,
     agentFolder: agent.folder,
     takesSpare: wantsSpares(turn),
+    isTurn: task.command === 'prompt',
     async onLeased() {
       await inStateDir(settings.stateDir, agent.onLeased);
       refuseIfStopped(task, settings);
@@ -80,7 +81,8 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   const end = await executor.ended;
   await Promise.all([stop.unlessStopping(), flushOutput()]);
 
-  if (!end.failure) await sandbox.settle(end, (message) => notices.addOfGit(message));
+  if (!end.failure) await sandbox.settle(end, (message) => notices.addOfGit(message)); // the last pass, and the guard
+  if (!end.failure) await sandbox.endTurn((message) => notices.add(message)); // the last checkpoint
   const advice = adviceOnLostConversation(task.prompt, output.text);
   if (advice) notices.add(advice);
   await notices.send();

@@ -17,6 +17,7 @@ import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.t
 import { Children, titleFor } from './children.ts';
 import { sendTheRest } from './connections.ts';
 import { placeGitDir } from './git-dir.ts';
+import { enterHome } from './home.ts';
 import { killJob } from './kill.ts';
 import { watchPorts } from './listening.ts';
 import { openNetwork } from './network.ts';
@@ -82,6 +83,7 @@ async function runJob(args: string[]): Promise<void> {
   const { job, jobFile, argv, channel } = await meetHost(args);
   const length = job.secretsOnStdin ? Number(`0x${await stdio.read(8)}`) : 0;
   const secrets: Record<string, string> = length > 0 ? JSON.parse(await stdio.read(length)) : {};
+  enterHome(job.lastingHome);
   for (const link of job.links) makeLink(link);
   const trouble = job.git && placeGitDir(job.git);
   if (trouble)

@@ -49,6 +49,8 @@ export interface Mount {
   /** The host's path, if it is another. */
   source?: string;
   readOnly: boolean;
+  /** It is the guest's home, in place of one that goes with the sandbox. */
+  isHome?: boolean;
 }
 
 /** A server that the guest must be able to dial at this very address, such as the daemon. */

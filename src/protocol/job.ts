@@ -15,6 +15,8 @@ export interface Job {
   /** Text by path, to write before anything starts. */
   files?: Record<string, string>;
   homeFiles?: HomeFile[];
+  /** The home, if earlier sandboxes have had it. Only a sandbox's first job names it. */
+  lastingHome?: string;
   /** Where the host's pnpm has its store. */
   pnpmStore?: string;
   forwards: Forward[];

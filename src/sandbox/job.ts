@@ -39,7 +39,12 @@ function withVariables({ input, variables }: JobOptions): Readable {
 }
 
 /** Asks the driver for a transport, writes the job's file, and starts the transport's program in the lease. */
-export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions): Promise<RunningJob> {
+export async function startJob(
+  lease: LeaseHandle,
+  plan: Plan,
+  job: JobOptions,
+  prepare: () => Promise<void>,
+): Promise<RunningJob> {
   const { stateDir } = lease;
   const id = newJobId(job);
   const planned = planJob(plan, id, job.command, job.guest ?? {});
@@ -54,6 +59,7 @@ export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions):
   const writer = job.role === 'resident' ? undefined : writerOf(stateDir, plan, id);
   if (writer) await beginWritingIn(lease, writer, job.say);
   const covers = plan.hide ? await coverHidden(plan, job.say) : [];
+  await prepare();
   const { transport, dialled, logFile, kind } = await lease.whileOpen(async ({ env, logFile, kind }) => {
     const transport = await driver.connect(plan, {
       stateDir,
@@ -103,6 +109,9 @@ export async function startJob(lease: LeaseHandle, plan: Plan, job: JobOptions):
     dialled?.close();
     await carried?.drain();
     if (reports.hasDroppedData) job.say(UNSENT);
+    const advice = transport.afterword?.();
+    if (advice && job.onEvent) job.onEvent({ advice });
+    else if (advice) job.say(advice);
     const isCutOff = carried !== undefined && reports.code === undefined;
     const code = reports.code ?? (isCutOff ? ownCode || Exit.sandbox : ownCode);
     if (code === signalExitCode('SIGKILL') && kind === 'task' && !isMain(job)) await sleep(CLOSING_MS);

@@ -9,6 +9,7 @@ import type { Plan } from '../model/plan.ts';
 import { PLAN_FORMAT, secretsIn } from '../model/plan.ts';
 import { valuesOf } from '../model/secrets.ts';
 import type { Spec } from '../model/spec.ts';
+import { prepareWorktree } from './checkpoint.ts';
 import { createSandbox } from './create.ts';
 import { attachmentRequest, type Ground, planSandbox } from './plan.ts';
 import { Sandbox } from './sandbox.ts';
@@ -25,6 +26,8 @@ export interface Opening {
   agentFolder?: string;
   /** A spare that was made from the same plan will do. */
   takesSpare?: boolean;
+  /** It gets a checkpoint before and after, so that it can be undone. */
+  isTurn?: boolean;
   /** Called once the lease is on disk, and before anything is made. */
   onLeased?(): unknown;
 }
@@ -60,7 +63,8 @@ export async function openSandbox(site: Ground, spec: Spec, opening: Opening, lo
     ...placeOfWork(workspace, settings),
   });
   await opening.onLeased?.();
-  const owner = { close, addToSummary };
+  const prepared = prepareWorktree(site, wanted, opening.isTurn ? { ...about, name: lease.name } : undefined, log);
+  const owner = { close, addToSummary, prepared };
   if (spare) return new Sandbox(lease, spare.plan, { ...owner, worktree: workspace?.worktree });
 
   const attachment = await services?.start(lease, attachmentRequest(site, name, port?.number), log);

@@ -6,6 +6,7 @@ import type { Plan } from '../model/plan.ts';
 import { passOver } from '../protocol/debug.ts';
 import { carryNow, endWriting } from '../repo/writers.ts';
 import type { Published } from '../settings/development-options.ts';
+import { beforeJob, endTurn } from './checkpoint.ts';
 import { startJob } from './job.ts';
 import type { JobEnd, JobOptions, RunningJob } from './job-types.ts';
 import { isMain } from './job-types.ts';
@@ -15,7 +16,8 @@ import { firstOf, writerOf } from './writing.ts';
 interface Parts {
   worktree?: string;
   variables?: Record<string, string>;
-  /** Only the sandbox's owner has these two. */
+  /** Only the sandbox's owner has these three. */
+  prepared?: Promise<string[]>;
   close?(): void;
   addToSummary?(more: Partial<Summary>): void;
 }
@@ -43,7 +45,8 @@ export class Sandbox {
   /** Starts a command through the guest launcher. On acq this is `acq exec`. */
   async exec(job: JobOptions): Promise<RunningJob> {
     const variables = job.role === 'resident' ? {} : { ...this.variables, ...job.variables };
-    const running = await startJob(this.lease, this.plan, { ...job, variables });
+    const prepare = () => beforeJob(this.plan, job, this.#parts.prepared);
+    const running = await startJob(this.lease, this.plan, { ...job, variables }, prepare);
     if (isMain(job)) this.#main = running;
     return running;
   }
@@ -73,6 +76,12 @@ export class Sandbox {
     const writer = writerOf(this.stateDir, this.plan);
     if (!writer || firstOf(this.plan, 'ended') !== 'ended') return;
     await endWriting(writer, tell, !isGone).catch(passOver('early repair'));
+  }
+
+  /** Takes the turn's last checkpoint, and tells of work that the turn destroyed. Otherwise the teardown does. */
+  async endTurn(tell: Say): Promise<void> {
+    if (firstOf(this.plan, 'ended') !== 'ended') return;
+    await endTurn(this.stateDir, { name: this.plan.name, worktree: this.worktree }, tell);
   }
 
   /** Runs the exit hook now, which has the watchdog run `teardown`: on acq, `acq rm`. Only the owner's call does so. */

@@ -10,6 +10,7 @@ import { withLockIfPossible } from '../model/lock.ts';
 import type { Removal, Step } from '../model/plan.ts';
 import { runStep } from '../model/step.ts';
 import { endWriting } from '../repo/writers.ts';
+import { endTurnLate } from './checkpoint.ts';
 import { writerOf } from './writing.ts';
 
 /** The pauses before each further try at removing a sandbox. */
@@ -70,6 +71,7 @@ async function undo(stateDir: string, lease: Lease, say: Say): Promise<void> {
   const writer = plan && writerOf(stateDir, plan);
   if (writer) await endWriting(writer, say, trouble !== undefined);
   if (trouble) throw new Error(trouble);
+  await endTurnLate(stateDir, lease, say);
   for (const folder of [...(plan?.remove?.leftovers ?? []), ...lease.folders]) removeTree(folder);
   dropLease(stateDir, name);
 }

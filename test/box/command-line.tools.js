@@ -33,12 +33,12 @@ t.test('nothing is dropped in silence', async (t) => {
     'web',
     '--label',
     'two',
-    '--memory',
-    '1G',
+    '--image',
+    'mine:1',
     '--services',
     listEcho(world),
   ]);
-  for (const warning of [/--memory has no effect/, /git does not work in this sandbox/, /no --policy is set/])
+  for (const warning of [/--image has no effect/, /git does not work in this sandbox/, /no --policy is set/])
     t.match(stderr, warning);
 });
 

@@ -30,11 +30,11 @@ async function warmWorld(t, backend = 'msb') {
 for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
   t.test(`${backend}: the next prompt runs in a fresh sandbox that was made ahead`, async (t) => {
     const world = await warmWorld(t, backend);
-    await world.inGuest('touch ~/used');
+    await world.inGuest('touch /tmp/used ~/kept');
     const spare = await readySpare(world);
     const before = world.acq.calls().length;
     const second = await world.inGuest(
-      'ls ~/used 2>/dev/null; git config core.hooksPath x; git commit -q --allow-empty -m warm',
+      'ls /tmp/used 2>/dev/null; cat ~/kept 2>&1; git config core.hooksPath x; git commit -q --allow-empty -m warm',
     );
     t.match(second, { exitCode: 0, stdout: /^$/, stderr: /git guard: reverted "core.hookspath"/ });
     t.match(

@@ -88,3 +88,10 @@ t.test('run passes every byte, and says so when the client dies', async (t) => {
   t.match(await run('kill -9 $PPID'), { exitCode: 6, stderr: /"openshell sandbox exec" lost its connection/ });
   t.same(await world.left(), []);
 });
+
+t.test("the guest's home lasts between turns", async (t) => {
+  const world = await openShellWorld(t);
+  await world.inGuest('echo kept > ~/note');
+  t.match(await world.inGuest('cat ~/note'), { exitCode: 0, stdout: /^kept$/ });
+  t.same(await world.left(), []);
+});

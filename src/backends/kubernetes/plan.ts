@@ -86,6 +86,8 @@ export function planPod(
   const files = { '/etc/passwd': join(runDir, 'passwd'), '/etc/group': join(runDir, 'group'), ...copies };
   const binds = Object.entries(files).map(([path, source]): Mount => ({ path, source, readOnly: true }));
   binds.push({ path: VERDICT_IN_POD, source: verdictFile(runDir), readOnly: false });
+  const home = mounts.find(({ isHome }) => isHome);
+  if (home) binds.push({ path: HOME, source: home.path, readOnly: false });
   // The guest can make a link only in a folder of its own.
   const linkFolders = request.links
     .map(({ path }) => dirname(path))
@@ -96,7 +98,7 @@ export function planPod(
   const network = planNetwork(request, usai);
   const forwards = [...network.forwards, ...directForwards(request.allow)];
   const env = { ...containerEnv(runDir, HOME), [CHANNEL_VARIABLE]: STDIO_CHANNEL };
-  const scratch = [...new Set([HOME, '/tmp', ...linkFolders])];
+  const scratch = [...new Set([...(home ? [] : [HOME]), '/tmp', ...linkFolders])];
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
   const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
   const file = join(runDir, 'job.json');

@@ -52,7 +52,8 @@ export function planOpenShell(
   // OpenShell takes at most 19 characters.
   const name = `agor-${digest(request.name).slice(0, 14)}`;
   const label = `agor-sandbox=${name}`;
-  const [home, policy] = [join(runDir, 'home'), join(runDir, 'policy.yaml')];
+  const lasting = request.mounts.find(({ isHome }) => isHome)?.path;
+  const [home, policy] = [lasting ?? join(runDir, 'home'), join(runDir, 'policy.yaml')];
   const mounts = orderMounts([...request.mounts, { path: home, readOnly: false }]);
   const binds = {
     mounts: mounts.map(({ path, source = path, readOnly }) => ({
@@ -92,7 +93,7 @@ export function planOpenShell(
   return {
     mounts,
     allow,
-    folders: [home],
+    folders: lasting ? [] : [home],
     files: { [policy]: JSON.stringify(policyFor(mounts, gatePort), null, 2) },
     copies: {},
     env: driverEnv({ variables: GATEWAY_VARIABLES }),
