@@ -9,7 +9,7 @@ import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { realPath, tryLstat } from '../base/paths.ts';
-import { isAlive, signal } from '../base/processes.ts';
+import { isAlive } from '../base/processes.ts';
 import { netLogFile } from '../gate/net-log.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
@@ -49,7 +49,6 @@ function ownerless(stateDir: string): string[] {
   return [
     ...inside('run').filter(({ name }) => !hasLease(stateDir, name)),
     ...inside('copies').filter(({ name, path }) => !hasLease(stateDir, name.replace(/\.\w+$/, '')) && isSettled(path)),
-    ...inside('traces').filter(({ name }) => !signal(Number(name), 0)),
   ].map(({ path }) => path);
 }
 

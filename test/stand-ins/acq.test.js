@@ -141,7 +141,7 @@ t.test('msb: only the rules open host ports', async (t) => {
 });
 
 t.test('create: an open stdin, a shared cache, a backend that outlives acq', async (t) => {
-  const { acq, work, start, create, sh } = setUp(t, { backend: 'msb', globalKey: 'key', rootUnmounts: true });
+  const { acq, work, start, create, sh } = setUp(t, { backend: 'msb', globalKey: 'key' });
   const blocked = start(['create', 'shell', work, '--name', 'blocked']);
   await once(blocked.stdout, 'data');
   t.equal(await Promise.race([once(blocked, 'exit'), sleep(200, 'waiting')]), 'waiting');
@@ -161,7 +161,9 @@ t.test('create: an open stdin, a shared cache, a backend that outlives acq', asy
   acq.fault({ step: 'create', mode: 'fail-late' });
   t.equal((await create('failed')).code, 1);
   t.same(acq.sandboxes(), ['blocked', 'failed', 'late']);
-  t.match(await sh('failed', `touch ${work}/locked/yes`), { code: 0 });
+  t.match(await sh('failed', `! touch ${work}/locked/no && sudo umount ${work}/locked && touch ${work}/locked/yes`), {
+    code: 0,
+  });
 });
 
 t.test('sbx: a piped key does not pass the gate', async (t) => {

@@ -170,8 +170,10 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
 
     /** Starts a task that runs `script`, waits for `finish()`, and then runs `rest`. */
     async liveTask(script = 'true', { rest = 'true', pollSeconds = 0.05, args, ...params } = {}) {
-      const go = join(world.gitDir, `go-${randomUUID()}`);
-      const paused = `set -e; ${script}; echo running; until test -e ${go}; do sleep ${pollSeconds}; done; ${rest}`;
+      // Of the host's git directory, every guest sees the objects.
+      const go = join(world.gitDir, 'objects', `go-${randomUUID()}`);
+      const isThere = `test -e ${go} -o -e ${go.replace(world.gitDir, '/run/agor-sandbox/git')}`;
+      const paused = `set -e; ${script}; echo running; until ${isThere}; do sleep ${pollSeconds}; done; ${rest}`;
       const running = world.inGuest(paused, params, args);
       await printed(running, 'running');
       const finish = () => {
@@ -196,7 +198,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
     leftovers: () => [
       ...(acq?.sandboxes() ?? []).map((name) => `sandbox ${name}`),
       ...(acq?.secrets() ?? []).map((secret) => `secret ${JSON.stringify(secret)}`),
-      ...['leases', 'run', 'guard', 'copies', 'traces'].flatMap((folder) =>
+      ...['leases', 'run', 'guard', 'copies', 'carrying'].flatMap((folder) =>
         list(join(world.stateDir, folder)).map((name) => `${folder}/${name}`),
       ),
       ...['locks', 'creation-locks'].flatMap((folder) => list(join(home, '.microsandbox/run', folder))),
