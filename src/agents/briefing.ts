@@ -3,6 +3,7 @@ import { contextFile } from '../model/layout.ts';
 import type { Plan } from '../model/plan.ts';
 import { storedHosts } from '../model/stored-rules.ts';
 import { hasOwnWays } from '../protocol/job.ts';
+import { lastTold } from '../repo/writers.ts';
 import type { Settings } from '../settings/settings.ts';
 
 function listed(items: string[]): string {
@@ -14,6 +15,14 @@ function aboutHome({ mounts }: Plan, isSecond: boolean): string {
   const lasts =
     "Your home folder lasts between this user's turns in this branch, with what you install there. Save no key in it. `~/.gitconfig` and the package managers' settings that came with the sandbox are written anew for each turn.";
   return isSecond ? `${lasts} Another session has the usual home now, so you have a second one.` : lasts;
+}
+
+function aboutGit({ guard }: Plan, stateDir: string): string[] {
+  if (!guard?.gitDir) return [];
+  return [
+    "Your commits, your own branches and new tags reach the user's repository by themselves. Other branches can only move forward. Hooks and most git settings that you add last for this branch's later turns, and do not apply to the user.",
+    ...lastTold(stateDir, guard).map((message) => `After the last turn the user was told: ${listed([message])}`),
+  ];
 }
 
 /** What the agent is told of its sandbox, as Markdown. */
@@ -33,7 +42,7 @@ export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedP
     ...(plan.hide
       ? [`Files that match ${listed(plan.hide.globs)} are hidden: they look empty, and cannot be changed.`]
       : []),
-    "The repository's git hooks are read-only, and git settings that name a program are undone afterwards. Run a checker yourself, as in `pre-commit run`, and do not install it as a hook.",
+    ...aboutGit(plan, stateDir),
   ];
   const services = plan.files[contextFile(plan.runDir)];
   return `## Your sandbox\n\n${lines.map((line) => `- ${line}\n`).join('')}${services ? `\n${services}` : ''}`;

@@ -72,6 +72,8 @@ export function bareGit(gitDir: string, args: string[], options: BareOptions = {
   const env = {
     ...Object.fromEntries(names),
     GIT_DIR: gitDir,
+    // A submodule's own may be gone, and git would then not start.
+    GIT_WORK_TREE: '/',
     GIT_CONFIG_NOSYSTEM: '1',
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_ALLOW_PROTOCOL: 'none',

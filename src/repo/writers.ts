@@ -22,6 +22,7 @@ import { PrivateGit, readState } from './private/private-git.ts';
  */
 
 const POLL_MS = 100;
+const AFTER_FAULT_MS = 1000;
 
 export interface Writer {
   stateDir: string;
@@ -72,7 +73,9 @@ export async function carryNow(writer: Writer, stage: 'live' | 'end', say: Say =
   await withLock(writer.stateDir, lock, async () => {
     if (!tryLstat(mark)) return;
     const git = await open(writer, workspace);
-    await git.carry(stage).finally(noteSeen(folder, git.repos()));
+    const noteDone = noteSeen(folder, git.repos());
+    await git.carry(stage);
+    noteDone();
     if (stage === 'end') git.tellUnheard(say);
   });
 }
@@ -88,20 +91,26 @@ export async function keepCarrying(writer: Writer, ended: Promise<unknown>): Pro
   );
   for (let pauseMs = POLL_MS; !(await Promise.race([over, sleep(pauseMs, false, { ref: false })])); ) {
     const start = Date.now();
-    const isDue = hasChanged(folder);
-    const hasFailed =
-      isDue &&
-      (await carryNow(writer, 'live').then(
-        () => false,
-        (error) => !passOver('a pass')(error),
-      ));
-    // A guest that never rests gets at most half of one processor.
-    pauseMs = hasFailed ? 10 * POLL_MS : Math.max(POLL_MS, Date.now() - start);
+    try {
+      if (hasChanged(folder)) await carryNow(writer, 'live');
+      // A guest that never rests gets at most half of one processor.
+      pauseMs = Math.max(POLL_MS, Date.now() - start);
+    } catch (error) {
+      passOver('a pass')(error);
+      pauseMs = AFTER_FAULT_MS;
+    }
   }
 }
 
 function notCarried({ worktree }: GitWorkspace, error: unknown): string {
   return `git: some of the task's work in ${worktree} has not reached the repository yet: ${errorText(error)}. It is kept. Put that right, and run "agor-sandbox gc".`;
+}
+
+/** The guard asks the host's index what is tracked, and takes the pointer of an unknown worktree for a plant. */
+async function beforeGuard(writer: Writer, workspace: GitWorkspace, isLast: boolean): Promise<void> {
+  const git = await open(writer, workspace);
+  if (isLast) await git.adopt();
+  if (hasChanged(privateGitOf(writer.stateDir, workspace).folder)) await git.carry('live');
 }
 
 /** For a writer whose processes are gone, or with `mayReturn` may be. What the guard cannot repair is thrown. */
@@ -114,11 +123,7 @@ export async function endWriting(writer: Writer, say: Say, mayReturn = false): P
   await withLockIfPossible(stateDir, place.lock, async (isAlone) => {
     if (!isAlone || !tryLstat(place.mark)) return release();
     const isLast = !hasOthers(writer);
-    // The guard would take the pointer of a worktree that the host does not know for a plant.
-    if (isLast)
-      await open(writer, workspace)
-        .then((git) => git.adopt())
-        .catch(passOver('adopting worktrees'));
+    await beforeGuard(writer, workspace, isLast).catch(passOver('a pass'));
     await release();
     try {
       const git = await open(writer, workspace);
@@ -147,6 +152,6 @@ export async function finishCarrying(stateDir: string, say: Say): Promise<void> 
 }
 
 /** What the last turn in a worktree was told of its git work. */
-export function lastTold(stateDir: string, workspace: GitWorkspace): string[] {
-  return readState(privateGitOf(stateDir, workspace).folder)?.told ?? [];
+export function lastTold(stateDir: string, { worktree, gitDir }: WritableFolders): string[] {
+  return (gitDir !== undefined && readState(privateGitOf(stateDir, { worktree, gitDir }).folder)?.told) || [];
 }

@@ -1,11 +1,13 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
 import { printed } from '../support/wait.js';
-import { list, makeQuickWorld, read, write } from '../support/world.js';
+import { makeQuickWorld, read, write } from '../support/world.js';
 import { withTools, workOnHost } from './support.js';
+
+/** The host has a commit once it has its object. */
+const UNTIL_CARRIED = `until test -e /run/agor-sandbox/git/objects/$(git rev-parse HEAD | sed 's,..,&/,'); do sleep 0.05; done`;
 
 const nested = (
   folder,
@@ -43,67 +45,68 @@ const PLANTS = {
   'a new origin': 'git remote add origin https://elsewhere.example.test/x.git',
 };
 
-/** The plants that only a read-only mount stops on `local`, and those that could widen the next launch. */
-const ALSO_ON_ACQ = [
+/** Of these, a VM's guest that has uncovered the git directory of a clone can leave each in the host's own. */
+const IN_A_CLONE = [
   'a hook',
-  'a hook in a folder dressed as a repository',
-  'a changed commondir',
-  'a repointed .git',
-  'alternates that name another repository',
+  'fsmonitor',
+  'config as a link',
+  'a new commondir',
+  'objects moved behind a link',
   'a new origin',
 ];
+const ON_ACQ = ['a changed commondir', 'a repointed .git', 'a replaced .git', 'a nested repository'];
+const UNCOVER = 'while sudo umount .git 2>/dev/null; do :; done';
 
-/** Lets a task that waits for the file `go` end, and waits for it. */
-function finish(running, cwd) {
+async function plant(t, world, cwd, script) {
+  const other = world.addWorktree('other');
+  world.makeRepo(join(world.dataHome, 'repos/acme/secret'));
+  const reach = async () => {
+    const { name, mounts, allow } = await world.plan(world.payload({ cwd }), ['--allow', 'origin']);
+    return JSON.stringify([mounts, allow]).replaceAll(name, '');
+  };
+  const before = await reach();
+  const running = world.inGuest(`(${withTools(world, script)}); echo running; until test -e go; do sleep 0.05; done`, {
+    cwd,
+  });
+  await printed(running, 'running');
+  const touchAll = 'find . -name .gitattributes -exec touch {} +; git status; git add --update --dry-run; true';
+  t.match((await world.upkeep(touchAll, cwd)).exitCode, /^[05]$/, 'upkeep is disarmed or refused');
   write(join(cwd, 'go'), '');
-  return running;
+  const { exitCode, stderr } = await running;
+  t.equal(exitCode, 0, stderr);
+  t.strictSame(await workOnHost(world, [cwd, other, world.repo]), []);
+  t.notOk(existsSync(join(world.root, 'ran')), 'host git ran none of it');
+  t.match(world.git(cwd, 'log', '--format=%s'), "the agent's work");
+  t.equal(world.git(world.repo, 'branch', '--show-current'), 'main');
+  t.equal(await reach(), before, 'the next launch reaches nothing new');
+  t.match(
+    await world.inGuest('git log --format=%s', { cwd }),
+    { exitCode: 0, stdout: "the agent's work" },
+    'and has git',
+  );
+  return stderr;
 }
 
-// On acq the guest has sudo, so there the read-only mounts are taken to be of no use.
-for (const [backend, acq] of [['local'], ['msb', { rootUnmounts: true }]]) {
-  for (const name of acq ? usualOrFull(ALSO_ON_ACQ, Object.keys(PLANTS)) : Object.keys(PLANTS)) {
+for (const [backend, names] of [
+  ['local', Object.keys(PLANTS)],
+  ['msb', ON_ACQ],
+]) {
+  for (const name of names) {
     t.test(`${backend}: ${name}`, async (t) => {
-      const world = await makeQuickWorld(t, { backend, acq });
-      const other = world.addWorktree('other');
-      world.makeRepo(join(world.dataHome, 'repos/acme/secret'));
-      const reach = async () => {
-        const { name, mounts, allow } = await world.plan(undefined, ['--allow', 'origin']);
-        return JSON.stringify([mounts, allow]).replaceAll(name, '');
-      };
-      // Only where the guest can write everything.
-      const before = acq && (await reach());
-      const { finish } = await world.liveTask(withTools(world, PLANTS[name]));
-      const touchAll = 'find . -name .gitattributes -exec touch {} +; git status; git add --update --dry-run; true';
-      t.match((await world.upkeep(touchAll)).exitCode, /^[05]$/, 'upkeep is disarmed or refused');
-      const { exitCode, stderr } = await finish();
-      t.equal(exitCode, 0, stderr);
-      t.same(await workOnHost(world, [world.worktree, other, world.repo]), []);
-      t.notOk(existsSync(join(world.root, 'ran')), 'host git ran none of it');
-      t.match(world.git(world.repo, 'log', '--format=%s', 'feature'), "the agent's work");
-      t.equal(world.git(world.repo, 'branch', '--show-current'), 'main');
-      if (before) t.equal(await reach(), before, 'the next launch reaches nothing new');
-      if (backend !== 'local' || !name.startsWith('a hook')) {
-        t.match(
-          read(join(world.stateDir, 'logs', list(join(world.stateDir, 'logs'))[0])),
-          /git guard: (reverted|restored|removed|moved)/,
-        );
-      }
+      const world = await makeQuickWorld(t, { backend });
+      await plant(t, world, world.worktree, `${UNTIL_CARRIED}; ${PLANTS[name]}`);
     });
   }
+}
 
-  t.test(`${backend}: other worktrees survive a prune and a gc, one added mid-task too`, async (t) => {
-    const world = await makeQuickWorld(t, { backend, acq: backend === 'local' ? undefined : {} });
-    const early = world.addWorktree('early');
-    write(join(early, 'staged'), 'only in its index');
-    world.git(early, 'add', 'staged');
-    await execa('find', [join(world.gitDir, 'objects'), '-exec', 'touch', '-d', '1 year ago', '{}', '+']);
-    const running = world.inGuest('echo running; until test -e go; do sleep 0.05; done; git worktree prune; git gc -q');
-    await printed(running, 'running');
-    const late = world.addWorktree('late');
-    write(join(world.worktree, 'go'), '');
-    t.equal((await running).exitCode, 0);
-    t.equal(world.git(early, 'show', ':staged'), 'only in its index');
-    t.same(await workOnHost(world, [early, late]), []);
+for (const name of usualOrFull(IN_A_CLONE.slice(0, 2), IN_A_CLONE)) {
+  t.test(`msb, in a clone that sudo has uncovered: ${name}`, async (t) => {
+    const world = await makeQuickWorld(t, { backend: 'msb' });
+    const clone = world.makeRepo(join(world.dataHome, 'worktrees/clone'));
+    t.match(
+      await plant(t, world, clone, `${UNTIL_CARRIED}; ${UNCOVER}; ${PLANTS[name]}`),
+      /git guard: (reverted|restored|removed|moved)/,
+    );
   });
 }
 
@@ -126,59 +129,22 @@ t.test('an unfinished rebase loses its commands, and can be finished on the host
   t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), "the agent's work");
 });
 
-t.test("harmless settings and the user's own stay, and what is taken out is saved", async (t) => {
-  const world = await makeQuickWorld(t);
-  const ownHook = write(join(world.gitDir, 'hooks', 'post-merge'), '#!/bin/sh\n', 0o755);
-  world.git(world.repo, 'config', 'alias.mine', '!echo mine');
-  const { stderr } =
-    await world.inGuest(`git remote add fork git@git.example.test:me/app.git; git config branch.feature.remote fork
-    git config user.name 'Zoë "Z" \\'; git remote add near ./near; git config remote.fork.uploadpack planted; git config --unset alias.mine`);
-  const config = world.git(world.repo, 'config', '--local', '--list');
-  for (const kept of [
-    'remote.fork.url=git@git.example.test:me/app.git',
-    'branch.feature.remote=fork',
-    'user.name=Zoë "Z" \\',
-    'alias.mine',
-  ])
-    t.match(config, kept);
-  t.notMatch(config, /near|planted/);
-  t.ok(existsSync(ownHook));
-  const [, folder] = /saved in (\S+)\.$/.exec(stderr);
-  t.match(
-    read(
-      join(
-        folder,
-        readdirSync(folder).find((name) => name.endsWith('config')),
-      ),
-    ),
-    'planted',
-  );
-});
-
 t.test("a second task does not take the first one's changes for the baseline", async (t) => {
   const world = await makeQuickWorld(t);
-  const other = world.addWorktree('other');
-  const loop = `until test -e go; do git config core.fsmonitor planted; echo running; sleep 0.05; done`;
-  const first = world.inGuest(loop);
-  await printed(first, 'running');
-  const second = world.inGuest(loop, { cwd: other });
-  await printed(second, 'running');
-  await finish(first, world.worktree);
-  await finish(second, other);
-  t.notMatch(read(join(world.gitDir, 'config')), 'planted');
-  t.same(world.leftovers(), []);
+  const first = await world.liveTask('git init -q inner; git -C inner config core.fsmonitor planted');
+  const second = await world.liveTask();
+  await first.finish();
+  await second.finish();
+  t.notMatch(read(join(world.worktree, 'inner/.git/config')), 'planted');
+  t.strictSame(world.leftovers(), []);
 });
 
-t.test("msb: what a live task plants in another worktree's record does not become that one's baseline", async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb', acq: { rootUnmounts: true } });
-  const other = world.addWorktree('other');
-  const planted = join(world.gitDir, 'worktrees', 'other', 'config.worktree');
-  const untilGo = (work) => `until test -e go; do ${work}; echo running; sleep 0.02; done`;
-  const first = world.inGuest(untilGo(`git config -f ${planted} core.fsmonitor planted`));
-  await printed(first, 'running');
-  const second = world.inGuest(untilGo('true'), { cwd: other }, ['--backend', 'local']);
-  await printed(second, 'running');
-  await finish(first, world.worktree);
-  await finish(second, other);
-  t.notMatch(read(planted), 'planted');
+t.test("msb: a clone's git directory that sudo uncovered and moved aside comes back with its commits", async (t) => {
+  const world = await makeQuickWorld(t, { backend: 'msb' });
+  const cwd = world.makeRepo(join(world.dataHome, 'worktrees/clone'));
+  const script = `${UNTIL_CARRIED}; ${UNCOVER}; git config core.fsmonitor "$RUN"; mv .git aside; echo "gitdir: aside" > .git`;
+  t.match(await world.inGuest(withTools(world, script), { cwd }), { stderr: /moved .*aside/ });
+  t.strictSame(await workOnHost(world, [cwd]), []);
+  t.match(world.git(cwd, 'log', '--format=%s'), "the agent's work");
+  t.notOk(existsSync(join(world.root, 'ran')));
 });

@@ -12,13 +12,14 @@ async function boxIn(t) {
   const world = await makeBoxWorld(t);
   const box = (await world.create()).box_id;
   const [{ owner, plan }] = world.leases();
-  return { world, box, owner, gitDir: plan.guard.gitDir, id: baselineId(plan.guard) };
+  return { world, box, owner, id: baselineId(plan.guard) };
 }
 
 t.test("nothing in the jail writes before the baseline is taken, not even the guest's launcher", async (t) => {
-  const { world, box, owner, gitDir, id } = await boxIn(t);
-  const config = read(join(gitDir, 'config'));
-  await world.sh(box, `rm ~/.agor-sandbox/has-files && ln -sf ${gitDir}/config ~/.gitconfig`);
+  const { world, box, owner, id } = await boxIn(t);
+  const nested = join(world.makeRepo(join(world.worktree, 'inner')), '.git/config');
+  const config = read(nested);
+  await world.sh(box, `rm ~/.agor-sandbox/has-files && ln -sf ${nested} ~/.gitconfig`);
   const held = write(join(world.stateDir, 'locks', `guard-${id}`, `${owner.pid}_${owner.started}_0`), '');
   const command = world.sh(box, 'touch ran; cat', { input: 'its own input' });
   // A process that waits for a lock keeps staging its own beside it.
@@ -26,7 +27,7 @@ t.test("nothing in the jail writes before the baseline is taken, not even the gu
   for await (const [, name] of on(watcher, 'change')) if (name.startsWith(`.${command.pid}_`)) break;
   watcher.close();
   await world.view(box);
-  t.equal(read(join(gitDir, 'config')), config);
+  t.equal(read(nested), config);
   t.notOk(existsSync(join(world.worktree, 'ran')));
   rmSync(held);
   t.match(await command, { exitCode: 0, stdout: 'its own input', stderr: /git guard/ });

@@ -4,8 +4,10 @@ import fc from 'fast-check';
 const NAMES = ['plain', 'with space', 'naïve', 'Привет', '日本語', 'مرحبا'];
 const BRANCHES = ['main', 'feature', 'task-ветка', 'task-b', 'host-枝', 'host-b'];
 
+/** Recent, or a gc would expire the reflogs. */
+const DATE = `${Math.floor(Date.now() / 1000)} +0000`;
 /** With fixed dates, equal work gives equal commits. */
-export const PRELUDE = `export LC_ALL=C GIT_EDITOR=: GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'
+export const PRELUDE = `export LC_ALL=C GIT_EDITOR=: GIT_AUTHOR_DATE='${DATE}' GIT_COMMITTER_DATE='${DATE}'
   save() { git add -A; git commit -qm "$1"; }; first() { ls -d "$1"/* | head -n 1; }`;
 
 /** The remote lies in the task's worktree, so that both sides can reach it. */

@@ -40,9 +40,15 @@ async function startEmpty({ host, state }: Repo, key: string): Promise<void> {
   state.checkouts[key] = empty;
 }
 
+const NO_WORKTREE = { env: { GIT_WORK_TREE: undefined } };
+
 async function adoptWorktree(repo: Repo, key: string, worktree: string): Promise<void> {
   const scratch = join(repo.staging, 'new', basename(key));
-  await gitOutput(repo.record ?? repo.host, ['worktree', 'add', '--force', '--no-checkout', '--detach', scratch]);
+  await gitOutput(
+    repo.record ?? repo.host,
+    ['worktree', 'add', '--force', '--no-checkout', '--detach', scratch],
+    NO_WORKTREE,
+  );
   // The host may have taken the name meanwhile.
   const name = basename(readPointer(join(scratch, '.git')) ?? '');
   removeTree(scratch);
@@ -86,13 +92,8 @@ async function adoptSubmodule(repo: Repo, modules: string, path: string, all: St
   if (isFree(modules, host)) {
     const format = objectFormat(config);
     makeFolder(dirname(host));
-    await gitOutput(host, [
-      'init',
-      '-q',
-      '--bare',
-      '--template=',
-      ...(format === 'sha1' ? [] : [`--object-format=${format}`]),
-    ]);
+    const flags = format === 'sha1' ? [] : [`--object-format=${format}`];
+    await gitOutput(host, ['init', '-q', '--bare', '--template=', ...flags], NO_WORKTREE);
     await gitOutput(host, ['config', 'core.bare', 'false']);
     all.repos[relative(all.workspace.gitDir, host)] = emptyRepoState();
     await startEmpty(submoduleAt(repo, path, all), '.');

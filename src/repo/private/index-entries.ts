@@ -1,46 +1,62 @@
-import { readFileSync } from 'node:fs';
 import { bareGit } from '../git.ts';
 import { raw } from '../guard/bytes.ts';
 import { gitOutput, type Repo } from './repo.ts';
 
 /*
- * The entries of a copy of an index, which git reads and changes in the staging repository. An entry is a line of
- * "git ls-files -s -v", in bytes. Its tag is N for one that "git add -N" made.
+ * The entries of a copy of an index, which git reads and changes in the staging repository. An entry is its file's size
+ * and a line of "git ls-files -s -v", in bytes. Its tag is N for one that "git add -N" made.
  */
 
 /** The entries that each changed path has now: none if it is gone, and several in a conflict. */
 export type IndexChanges = Map<string, string[]>;
 
-const EMPTY_BLOB =
-  / (e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813) /;
 const INTENT_TO_ADD = 0x2000_0000;
 
 export function pathOf(entry: string): string {
   return entry.slice(entry.indexOf('\t') + 1);
 }
 
-export function fieldsOf(entry: string): { tag: string; mode: string; id: string } {
-  const [tag = '', mode = '', id = ''] = entry.split(' ', 3);
-  return { tag, mode, id };
+export function fieldsOf(entry: string): { size: string; tag: string; mode: string; id: string } {
+  const [size = '', tag = '', mode = '', id = ''] = entry.split(' ', 4);
+  return { size, tag, mode, id };
+}
+
+/** For comparing what is staged. */
+export function withoutSizes(entries: string[] = []): string {
+  return entries.map((entry) => entry.slice(entry.indexOf(' '))).join('\0');
 }
 
 export async function listEntries({ staging }: Repo, file: string): Promise<string[]> {
   const options = { env: { GIT_INDEX_FILE: file }, encoding: 'latin1' as const };
-  const listed = await gitOutput(staging, ['ls-files', '-s', '-v', '-z'], options);
-  // Only the flags tell an intent to add from an empty file, and version 2 of the format has no room for that one.
-  if (!EMPTY_BLOB.test(listed) || readFileSync(file).readUInt32BE(4) < 3) return listed.split('\0').slice(0, -1);
-  const detailed = await gitOutput(staging, ['ls-files', '-s', '-v', '-z', '--debug'], options);
-  return [...detailed.matchAll(/([^\0]*)\0[^\0]*?\tflags: (\w+)\n/g)].map(([, entry = '', flags = '']) =>
-    Number.parseInt(flags, 16) & INTENT_TO_ADD ? `N${entry.slice(1)}` : entry,
+  const listed = await gitOutput(staging, ['ls-files', '-s', '-v', '-z', '--debug'], options);
+  return Array.from(
+    listed.matchAll(/(.)([^\0]*)\0(?:.*\n){4} {2}size: (\d+)\tflags: (\w+)\n/gy),
+    ([, tag, rest, size, flags = '']) => {
+      return `${size} ${Number.parseInt(flags, 16) & INTENT_TO_ADD ? 'N' : tag}${rest}`;
+    },
   );
 }
 
-export function changesBetween(before: string[], after: string[]): IndexChanges {
+function byPath(entries: string[], paths: Iterable<string>): IndexChanges {
+  const found: IndexChanges = new Map(Array.from(paths, (path) => [path, []]));
+  if (found.size > 0) for (const entry of entries) found.get(pathOf(entry))?.push(entry);
+  return found;
+}
+
+/**
+ * A path is `resized` if the same content is staged from a file of another size, as after "git lfs pull". Git would
+ * take that file for changed. A size of 0 says nothing.
+ */
+export function changesBetween(before: string[], after: string[]): { staged: IndexChanges; resized: IndexChanges } {
   const unmatched = new Set(before);
-  const added = after.filter((entry) => !unmatched.delete(entry));
-  const changes: IndexChanges = new Map([...added, ...unmatched].map((entry) => [pathOf(entry), []]));
-  if (changes.size > 0) for (const entry of after) changes.get(pathOf(entry))?.push(entry);
-  return changes;
+  const paths = [...after.filter((entry) => !unmatched.delete(entry)), ...unmatched].map(pathOf);
+  const old = byPath(before, paths);
+  const all = [...byPath(after, paths)];
+  const isSame = ([path, now]: [string, string[]]) => withoutSizes(old.get(path)) === withoutSizes(now);
+  return {
+    staged: new Map(all.filter((change) => !isSame(change))),
+    resized: new Map(all.filter((change) => isSame(change) && !change[1][0]?.startsWith('0 '))),
+  };
 }
 
 export function withChanges(entries: string[], changes: IndexChanges): string[] {
@@ -53,9 +69,12 @@ export async function changeEntries(repo: Repo, file: string, worktree: string, 
   const env = { GIT_INDEX_FILE: file, GIT_WORK_TREE: worktree, GIT_LITERAL_PATHSPECS: '1' };
   const given = (lines: string[]) => ({ env, cwd: worktree, input: raw(lines.map((line) => `${line}\0`).join('')) });
   const entries = [...changes.values()].flat();
-  const tagged = (tags: string) => entries.filter((entry) => tags.includes(entry.charAt(0)));
-  const cleared = [...changes].filter(([, now]) => now.length !== 1 || !now[0]?.startsWith('H'));
-  const lines = [...cleared.map(([path]) => `0 ${noId}\t${path}`), ...tagged('HhSsMm').map((entry) => entry.slice(2))];
+  const tagged = (tags: string) => entries.filter((entry) => tags.includes(fieldsOf(entry).tag));
+  const cleared = [...changes].filter(([, now]) => now.length !== 1 || fieldsOf(now[0] ?? '').tag !== 'H');
+  const lines = [
+    ...cleared.map(([path]) => `0 ${noId}\t${path}`),
+    ...tagged('HhSsMm').map((entry) => entry.replace(/^\d+ . /, '')),
+  ];
   await gitOutput(repo.staging, ['update-index', '-z', '--index-info'], given(lines));
   const flags: [tags: string, args: string[]][] = [
     ['Ss', ['update-index', '--skip-worktree', '-z', '--stdin']],

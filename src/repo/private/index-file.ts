@@ -11,11 +11,13 @@ import {
   fieldsOf,
   type IndexChanges,
   listEntries,
+  pathOf,
   withChanges,
+  withoutSizes,
 } from './index-entries.ts';
 import { takeObjects } from './objects.ts';
 import { type Admitted, type Checkout, isPartial, objectFormat, type Part, type Repo, type Side } from './repo.ts';
-import { entriesOf, readFile, removeFile, replaceFile, writeFile } from './untrusted.ts';
+import { entriesOf, isLocked, readFile, removeFile, replaceFile, writeFile } from './untrusted.ts';
 
 /* The guest's index reaches the host as differences, and never as bytes. */
 
@@ -71,25 +73,27 @@ async function agreedEntries(repo: Repo, checkout: Checkout): Promise<string[]> 
 interface Found {
   side: Side;
   stamp: string;
-  changes: IndexChanges;
+  staged: IndexChanges;
+  resized: IndexChanges;
 }
 
 async function findChanges(repo: Repo, checkout: Checkout, side: Side, agreed: Promise<string[]>): Promise<Found> {
   const known = checkout.state.index[side];
-  if (stampAt(checkout[side]) === known) return { side, stamp: known, changes: new Map() };
+  if (stampAt(checkout[side]) === known) return { side, stamp: known, staged: new Map(), resized: new Map() };
   const copy = namesOf(checkout)[side];
   const stamp = copyIndex(checkout[side], repo.staging, copy);
   if (side === 'guest' && stamp === NONE && (await agreed).length > 0) throw new Error('the index is gone');
   // A sparse index names trees.
   if (side === 'guest') await takeObjects(repo);
   const [before, after] = await Promise.all([agreed, listEntries(repo, join(repo.staging, copy))]);
-  return { side, stamp, changes: changesBetween(before, after) };
+  return { side, stamp, ...changesBetween(before, after) };
 }
 
 /** Returns the side's new stamp, or undefined if git is using that index or has changed it. */
 async function write(repo: Repo, checkout: Checkout, { side, stamp }: Found, changes: IndexChanges) {
   if (changes.size === 0) return stamp;
   const [folder, copy] = [checkout[side], join(repo.staging, namesOf(checkout)[side])];
+  if (isLocked(join(folder, 'index'))) return undefined;
   if (copyIndex(folder, repo.staging, namesOf(checkout)[side]) !== stamp) return undefined;
   const worktree = checkout.worktree && isDirectory(checkout.worktree) ? checkout.worktree : repo.staging;
   rmSync(`${copy}.lock`, { force: true });
@@ -109,6 +113,11 @@ function mayGoUp(repo: Repo, entries: string[], wasGitlink: boolean, admitted: A
   });
 }
 
+/** What goes from one side to the other, besides what is staged. */
+function resizedOnlyIn(from: Found, to: Found): [string, string[]][] {
+  return [...from.resized].filter(([path]) => !to.staged.has(path) && !to.resized.has(path));
+}
+
 export async function indexPart(repo: Repo, checkout: Checkout): Promise<Part & { isGuestReady: boolean }> {
   const { state } = checkout;
   const idle = { ids: [], apply() {}, isGuestReady: true };
@@ -122,28 +131,31 @@ export async function indexPart(repo: Repo, checkout: Checkout): Promise<Part & 
   ]);
   if (!guest) return idle;
   // Where both changed a path, the host's stays.
-  const proposed = [...guest.changes].filter(([path]) => !host.changes.has(path));
+  const proposed = [...guest.staged].filter(([path]) => !host.staged.has(path));
   const blobs = proposed.flatMap(([, entries]) => entries.map(fieldsOf)).filter(({ mode }) => mode !== GITLINK);
   const part = {
     ids: blobs.map(({ id }) => id),
     isGuestReady: true,
     async apply(admitted: Admitted) {
-      const gitlinks = changesBetween(
-        [],
-        before.filter((entry) => entry.startsWith(GITLINK, 2)),
+      const gitlinks = new Set(before.filter((entry) => /^\d+ . 160000 /.test(entry)).map(pathOf));
+      const passing = proposed.filter(([path, entries]) => mayGoUp(repo, entries, gitlinks.has(path), admitted));
+      const up = new Map([...passing, ...resizedOnlyIn(guest, host)]);
+      const news = [...host.staged].filter(
+        ([path, now]) => !guest.staged.has(path) || withoutSizes(guest.staged.get(path)) !== withoutSizes(now),
       );
-      const up = new Map(proposed.filter(([path, entries]) => mayGoUp(repo, entries, gitlinks.has(path), admitted)));
-      const down = new Map([...host.changes].filter(([path, now]) => String(guest.changes.get(path)) !== String(now)));
       const hostStamp = await write(repo, checkout, host, up);
-      const guestStamp = await write(repo, checkout, guest, down);
+      const guestStamp = await write(repo, checkout, guest, new Map([...news, ...resizedOnlyIn(host, guest)]));
       if (!hostStamp) repo.putOff('the index is locked');
       part.isGuestReady = guestStamp !== undefined;
-      const settled = new Map([...(hostStamp ? up : []), ...(guestStamp ? host.changes : [])]);
+      const settled = new Map([...(guestStamp ? [...host.resized, ...host.staged] : []), ...(hostStamp ? up : [])]);
       const file = join(repo.staging, namesOf(checkout).agreed);
       if (settled.size > 0 || !tryLstat(file)) writeAtomic(file, raw(withChanges(before, settled).join('\0')));
       // With no stamp, a side is read again by the next pass.
       const isDone = hostStamp !== undefined && guestStamp !== undefined;
-      state.index = { host: isDone ? hostStamp : '', guest: isDone && up.size === proposed.length ? guestStamp : '' };
+      state.index = {
+        host: isDone ? hostStamp : '',
+        guest: isDone && passing.length === proposed.length ? guestStamp : '',
+      };
     },
   };
   return part;

@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { toBytes } from '../guard/bytes.ts';
 import { asLines, linesOf, OBJECT_ID } from './repo.ts';
-import { entriesBelow, lockFile, readString, removeFile, writeFile } from './untrusted.ts';
+import { entriesBelow, isLocked, lockFile, readString, removeFile, writeFile } from './untrusted.ts';
 
 /* The guest's refs, read and written as files. They are in the files format, whichever the host has. */
 
@@ -50,7 +50,8 @@ export interface RefUpdate {
 }
 
 /** Under git's own locks. Returns the updates that were made: not those of a ref that is locked or has moved. */
-export function updateRefFiles(gitDir: string, updates: RefUpdate[]): RefUpdate[] {
+export function updateRefFiles(gitDir: string, wanted: RefUpdate[]): RefUpdate[] {
+  const updates = wanted.filter(({ name }) => !isLocked(join(gitDir, name)));
   const releasePacked = updates.length > 0 && lockFile(join(gitDir, 'packed-refs'));
   if (!releasePacked) return [];
   const releases = [releasePacked];

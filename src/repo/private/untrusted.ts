@@ -21,7 +21,7 @@ import { basename, dirname, join } from 'node:path';
 import { errorCode } from '../../base/failure.ts';
 import { MIB } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
-import { ownFolder } from '../../base/paths.ts';
+import { ownFolder, tryLstat } from '../../base/paths.ts';
 
 /*
  * Files in folders that a live guest can change. No link is followed, even one that is swapped in meanwhile. Node has no
@@ -152,6 +152,11 @@ export function removeFolder(folder: string): void {
   removeFile(folder);
 }
 
+/** Asked before anything is written beside a file, since that would make another pass due. */
+export function isLocked(path: string): boolean {
+  return tryLstat(`${path}.lock`) !== undefined;
+}
+
 /** Takes git's own lock on a file, and returns the way to let go. Undefined if git holds it. */
 export function lockFile(path: string): (() => void) | undefined {
   const lock = `${path}.lock`;
@@ -163,6 +168,7 @@ export function lockFile(path: string): (() => void) | undefined {
 
 /** Replaces a file under git's lock, if it is still as it was read. The lock is held only for the rename. */
 export function replaceFile(path: string, content: Content, isAsRead: () => boolean): boolean {
+  if (isLocked(path)) return false;
   let isDone = false;
   writeFile(path, content, (rename) => {
     const release = lockFile(path);
