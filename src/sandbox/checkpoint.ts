@@ -81,7 +81,7 @@ export function prepareWorktree(
   };
   const begun = author && settings.checkpoints ? beginTurn(settings.stateDir, place, author) : Promise.resolve([]);
   const prepared = Promise.all([
-    begun.catch((error) => [`this turn has no checkpoint, and cannot be undone: ${asFailure(error).what}`]),
+    begun.catch((error) => [`this turn has no checkpoint, and cannot be undone: ${asFailure(error).message}`]),
     separateHardLinks(workspace),
   ]).then(([messages, copied]) => {
     if (copied > 0) log.note(`files with a hard link outside the workspace were replaced by copies: ${copied}.`);

@@ -164,12 +164,19 @@ t.test('a turn whose last checkpoint found the disk full can still be undone', a
   t.equal(world.sh('cat .env'), 'SECRET=1');
 });
 
-t.test('of a huge plain folder the small parts are kept, and the rest is named', async (t) => {
+t.test('of a large plain folder the small parts are kept, and the rest is named', async (t) => {
   const world = await makeTurnWorld(t, 'plain');
   world.sh('mkdir huge src; echo a > src/a; cd huge; seq 10001 | xargs touch');
   t.match((await world.turn('rm -r src')).stderr, 'the checkpoint has no room for huge/,');
   await world.here('undo');
   t.equal(world.sh('cat src/a; ls huge | wc -l'), 'a\n10001');
+});
+
+t.test('in a plain folder of over 50,000 files a run goes ahead with no checkpoint, and says so', async (t) => {
+  const world = await makeTurnWorld(t, 'plain');
+  world.sh('seq 50001 | xargs touch');
+  t.match(await world.turn('echo ran'), { stdout: 'ran', stderr: /cannot be undone: .* more than 50,000 files/ });
+  t.strictSame(await world.turns(), []);
 });
 
 t.test('a small plain folder at rest costs no git, and an edit that keeps size and time is still seen', async (t) => {

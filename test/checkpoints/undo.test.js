@@ -147,6 +147,16 @@ t.test('undo refuses once the user is on another branch', async (t) => {
   t.equal(read(join(world.folder, 'a')), 'agent\n');
 });
 
+t.test('undo refuses to go back to a branch that a colleague has checked out since', async (t) => {
+  const world = await makeTurnWorld(t);
+  await world.turn('git switch -qc new');
+  world.git(world.repo, 'switch', '-q', 'feature');
+  t.match(await world.here('undo'), {
+    exitCode: 5,
+    stderr: 'began on feature, which another worktree has checked out',
+  });
+});
+
 t.test('a turn that deletes .gitignore does not make undo delete node_modules', async (t) => {
   const world = await makeTurnWorld(t);
   world.sh(`${UNCOMMITTED}; mkdir node_modules; echo a > node_modules/a`);

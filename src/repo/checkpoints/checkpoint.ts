@@ -75,9 +75,10 @@ async function record(store: Store, index: string, known: Latest | undefined, ea
   copyIgnores(store);
 
   const isIndexNew = latest?.indexStamp !== stamp || last?.git?.commit !== heads?.commit;
+  const keepOut = earlier.flatMap((each) => each.skipped);
   const unpinned = commitsOf(heads).filter((id) => !commitsOf(last?.git).includes(id));
   const [{ kept, skipped, isSame }, staged] = await allSettled(
-    updateIndex(store, index, { keepOut: earlier.flatMap((each) => each.skipped), isIndexNew }),
+    updateIndex(store, index, { keepOut, isIndexNew, mayGiveUp: earlier.length === 0 }),
     heads && isIndexNew ? readStaged(place, heads.commit) : (last?.git?.staged ?? []),
     pin(store, unpinned),
   );
@@ -127,7 +128,7 @@ export async function takeCheckpoint(store: Store, earlier: Checkpoint[] = []): 
   if (fingerprint && fingerprint === known?.fingerprint) return known.checkpoint;
 
   const made = await attempt(store, known, earlier).catch((error) => {
-    if (asFailure(error).exitCode === Exit.sandbox) throw error;
+    if (asFailure(error).exitCode !== Exit.setup) throw error;
     // Another writer may have changed a file as git read it, or the store's index may be damaged.
     passOver('a first try at a checkpoint')(error);
     return attempt(store, undefined, earlier);

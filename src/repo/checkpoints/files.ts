@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
+import { Exit, Failure } from '../../base/failure.ts';
 import { MIB } from '../../base/files.ts';
 import { randomHex } from '../../base/ids.ts';
 import { tryLstat } from '../../base/paths.ts';
@@ -13,6 +14,8 @@ import { fields, foldersOf, isDirect, joined, onFiles, onHost, type Store } from
 /** How many more files a checkpoint may hold than git tracks, and how much one may have to read. */
 export const MOST_UNTRACKED = 10_000;
 const MOST_READ = 256 * MIB;
+/** A plain folder with more is no one project, and a part of it would not be worth the wait. */
+const MOST_IN_PLAIN = 50_000;
 const DEEPEST_NESTING = 8;
 const STATUS = 'status --porcelain -z --untracked-files=all --ignored=matching --ignore-submodules=all --no-renames';
 
@@ -21,6 +24,8 @@ export interface Wishes {
   keepOut: Skipped[];
   /** The host's index may track files in ignored folders that ours lacks. */
   isIndexNew: boolean;
+  /** False once a turn has begun, since what it made must not stop its undo. */
+  mayGiveUp: boolean;
 }
 
 function entriesIn(index: string): number {
@@ -67,6 +72,10 @@ export async function updateIndex(store: Store, index: string, wishes: Wishes): 
   const { place } = store;
   const own = place.record ?? place.gitDir;
   const differences = await listDifferences(store);
+  if (!own && wishes.mayGiveUp && differences.length > MOST_IN_PLAIN) {
+    const what = `the folder has no git, and more than ${MOST_IN_PLAIN.toLocaleString('en')} files.`;
+    throw new Failure(Exit.refused, what, 'Name a smaller one, or list what can be made again in a .gitignore.');
+  }
   const keptOut = skippedIn(wishes.keepOut.filter(({ stamp }) => stamp === undefined));
   const folders = new Map<string, Skipped>();
   const found: Found[] = [];

@@ -25,8 +25,8 @@ function linesOf(text = ''): Set<string> {
 }
 
 /** Whether `work` had something that `base` lacks, and `left` has none of it. */
-export function isDestroyed(base: string | undefined, work: string, left: string | undefined): boolean {
-  if (base?.startsWith(LFS_POINTER) || base === work.replaceAll('\r\n', '\n')) return false;
+function isDestroyed(base: string | undefined, work: string, left: string | undefined): boolean {
+  if (base?.startsWith(LFS_POINTER) || (base ?? '') === work.replaceAll('\r\n', '\n')) return false;
   if (left === undefined || left === base) return true;
   if (GENERATED.test(work)) return false;
   const [committed, remaining] = [linesOf(base), linesOf(left)];

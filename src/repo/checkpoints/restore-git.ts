@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
-import { listDir, readText } from '../../base/files.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { shown } from '../../base/table.ts';
 import { toText } from '../guard/bytes.ts';
@@ -22,22 +21,19 @@ export function branchName(ref: string): string {
   return toText(ref).replace(/^refs\/heads\//, '');
 }
 
-function isCheckedOutElsewhere({ gitDir = '', record }: Place, branch: string): boolean {
-  const records = listDir(join(gitDir, 'worktrees')).map((name) => join(gitDir, 'worktrees', name));
-  const isBare = /^\s*bare = true/m.test(readText(join(gitDir, 'config')) ?? '');
-  return [...(isBare ? [] : [gitDir]), ...records]
-    .filter((folder) => folder !== (record ?? gitDir))
-    .some((folder) => readText(join(folder, 'HEAD')) === `ref: ${toText(branch)}\n`);
+async function isCheckedOutElsewhere(place: Place, now: GitState, branch: string): Promise<boolean> {
+  if (branch === now.branch) return false;
+  return fields(await onHost(place, ['worktree', 'list', '--porcelain']), '\n').includes(`branch ${branch}`);
 }
 
 /** The files of one branch must not be put on another. */
-export function requireSameBranch(place: Place, { before, after, now }: GitSpan): void {
+export async function requireSameBranch(place: Place, { before, after, now }: GitSpan): Promise<void> {
   if (now.branch !== after.branch && now.branch !== before.branch) {
     const back = after.branch ? quoteWord(branchName(after.branch)) : `--detach ${after.commit}`;
     const what = `${shown(place.worktree)} is no longer on the branch where that turn left it.`;
     throw new Failure(Exit.refused, what, `Run "git switch ${shown(back)}" there first.`);
   }
-  if (before.branch && before.branch !== now.branch && isCheckedOutElsewhere(place, before.branch)) {
+  if (before.branch && (await isCheckedOutElsewhere(place, now, before.branch))) {
     const what = `that turn began on ${shown(branchName(before.branch))}, which another worktree has checked out.`;
     throw new Failure(Exit.refused, what, 'Switch that one to another branch first.');
   }
@@ -88,7 +84,7 @@ async function restoreBranches(place: Place, { before, after, now }: GitSpan): P
   for (const [branch, id] of before.tips) {
     const tip = present.get(branch);
     if (id === left.get(branch) || id === tip) continue;
-    if (tip !== left.get(branch) || isCheckedOutElsewhere(place, branch)) {
+    if (tip !== left.get(branch) || (await isCheckedOutElsewhere(place, now, branch))) {
       const was = id ? ` Before the turn it was at ${id.slice(0, 12)}.` : '';
       notes.push(`${shown(branchName(branch))} has moved on since the turn, so it keeps its commits.${was}`);
       continue;

@@ -27,7 +27,7 @@ export async function undoTurn(store: Store, turn: TurnRecord, author: Author): 
   const now = await takeCheckpoint(store, [turn.before]);
   const { before, after = now } = turn;
   const git = before.git && after.git && now.git && { before: before.git, after: after.git, now: now.git };
-  if (git) requireSameBranch(place, git);
+  if (git) await requireSameBranch(place, git);
   const wasSkipped = skippedIn(before.skipped);
   const made = after.skipped.filter(({ path }) => !wasSkipped(path) && tryLstat(fileAt(place, path)));
   const unsaved = [...goneUnsaved(place, before), ...made];
