@@ -1,8 +1,8 @@
 import type { Check } from '../base/check.ts';
 import type { Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
-import type { BackendPlan, Bind, Plan, Removal, SandboxRequest } from '../model/plan.ts';
-import type { Spec } from '../model/spec.ts';
+import type { BackendPlan, Plan, Removal, SandboxRequest } from '../model/plan.ts';
+import type { Mount, Spec } from '../model/spec.ts';
 import type { Route } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 
@@ -14,7 +14,7 @@ export interface JobRequest {
   /** The variables of the backend's programs. */
   env: NodeJS.ProcessEnv;
   /** What this job mounts besides the plan. */
-  binds: Bind[];
+  binds: Mount[];
   /** The authorities that this job trusts besides the host's, as PEM. The guest launcher names them in variables. */
   trust: string;
   /** It lasts as long as the sandbox. The jobs that come later share its network. */
@@ -32,6 +32,8 @@ export interface Transport {
   /** Open files, for its descriptors 4, 6 and 7. The caller closes them. */
   files?: number[];
   onStart?(pid: number): void;
+  /** What the user should hear once the job has ended, such as a kill for memory. */
+  afterword?(): string | undefined;
   /** The command's stdio and status travel in the channel, because this program would not keep them. */
   carriesStdio?: boolean;
   /** The job's processes are its descendants, and end with it. */
