@@ -17,6 +17,7 @@ import { sweepLocks } from '../model/lock.ts';
 import { listLogs } from '../model/log-files.ts';
 import { releaseOrphans } from '../sandbox/abandoned.ts';
 import { trimCheckpoints } from '../sandbox/old-checkpoints.ts';
+import { removeOldGit } from '../sandbox/old-git.ts';
 import { summaryFile } from '../sandbox/summary.ts';
 import { removeSandbox, teardown } from '../sandbox/teardown.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
@@ -129,6 +130,10 @@ export async function run(invocation: Invocation): Promise<number> {
     }
     for (const path of ownerless(stateDir)) removeTree(path);
     await removeIdleSnapshots(stateDir);
+    await removeOldGit(
+      stateDir,
+      states.map(({ worktree }) => worktree),
+    );
     sweepLocks(stateDir);
   }
 

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GuestGitDir } from '../protocol/job.ts';
 import { makeLink } from './paths.ts';
@@ -13,9 +13,10 @@ function isInPlace({ gitDir, source, head }: GuestGitDir): boolean {
   return seen !== undefined && seen.dev === wanted?.dev && seen.ino === wanted.ino;
 }
 
+/** A guest's own mount table does not say what the host would refuse. */
 function isReadOnly(folder: string): boolean {
   try {
-    accessSync(folder, constants.W_OK);
+    rmdirSync(mkdtempSync(join(folder, 'tmp_')));
     return false;
   } catch {
     return existsSync(folder);

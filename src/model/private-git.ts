@@ -20,8 +20,15 @@ export function carryingDir(stateDir: string): string {
   return join(stateDir, 'carrying');
 }
 
-/** Of `folder`, a guest sees only `gitDir`. */
-export function privateGitOf(stateDir: string, { worktree, gitDir }: GitWorkspace) {
+export interface PrivateGitPlace {
+  /** Of this, a guest sees only `gitDir`. */
+  folder: string;
+  gitDir: string;
+  mark: string;
+  lock: string;
+}
+
+export function privateGitOf(stateDir: string, { worktree, gitDir }: GitWorkspace): PrivateGitPlace {
   const id = digest(worktree, gitDir);
   const folder = join(privateGitsDir(stateDir), id);
   return { folder, gitDir: join(folder, 'private'), mark: join(carryingDir(stateDir), id), lock: `git-${id}` };

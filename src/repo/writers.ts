@@ -1,12 +1,14 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod/mini';
 import { errorText } from '../base/failure.ts';
-import { listDir } from '../base/files.ts';
+import { listDir, makePrivateDir } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
 import { tryLstat } from '../base/paths.ts';
+import { tryReadJson } from '../base/record.ts';
 import { withLock, withLockIfPossible } from '../model/lock.ts';
-import { carryingDir, type GitWorkspace, privateGitOf, privateGitsDir } from '../model/private-git.ts';
+import { carryingDir, type GitWorkspace, type PrivateGitPlace, privateGitOf } from '../model/private-git.ts';
 import type { WritableFolders } from '../model/workspace.ts';
 import { debug, passOver } from '../protocol/debug.ts';
 import { baselineId, readBaseline, sandboxOf } from './guard/baseline.ts';
@@ -15,6 +17,7 @@ import { disarm } from './guard/disarm.ts';
 import { holdGuard, releaseGuard } from './guard/guard.ts';
 import { hasChanged, noteSeen } from './private/changes.ts';
 import { PrivateGit, readState } from './private/private-git.ts';
+import { stateSchema } from './private/state.ts';
 
 /*
  * A writer is a task, or one command of a box. While a worktree has one, its private git directory is carried to the
@@ -23,6 +26,16 @@ import { PrivateGit, readState } from './private/private-git.ts';
 
 const POLL_MS = 100;
 const AFTER_FAULT_MS = 1000;
+
+const markSchema = z.object({ workspace: stateSchema.shape.workspace, failedAt: z.optional(z.number()) });
+
+/** It lies outside `carrying/` until it is whole. */
+function writeMark({ folder, mark }: PrivateGitPlace, content: z.infer<typeof markSchema>): void {
+  const staged = join(folder, 'mark');
+  makePrivateDir(dirname(mark));
+  writeFileSync(staged, JSON.stringify(content));
+  renameSync(staged, mark);
+}
 
 export interface Writer {
   stateDir: string;
@@ -54,14 +67,13 @@ export async function beginWriting(writer: Writer, say: Say): Promise<void> {
   const workspace = gitOf(writer);
   await holdGuard(stateDir, holder, folders);
   if (!workspace) return;
-  const { lock, mark } = privateGitOf(stateDir, workspace);
-  await withLock(stateDir, lock, async () => {
+  const place = privateGitOf(stateDir, workspace);
+  await withLock(stateDir, place.lock, async () => {
     const git = new PrivateGit(stateDir, workspace);
-    if (tryLstat(mark) && (await git.join(workspace, say))) return;
-    rmSync(mark, { force: true });
+    if (tryLstat(place.mark) && (await git.join(workspace, say))) return;
+    rmSync(place.mark, { force: true });
     await git.fill(workspace);
-    mkdirSync(dirname(mark), { recursive: true });
-    writeFileSync(mark, '');
+    writeMark(place, { workspace });
   });
 }
 
@@ -102,8 +114,14 @@ export async function keepCarrying(writer: Writer, ended: Promise<unknown>): Pro
   }
 }
 
-function notCarried({ worktree }: GitWorkspace, error: unknown): string {
-  return `git: some of the task's work in ${worktree} has not reached the repository yet: ${errorText(error)}. It is kept. Put that right, and run "agor-sandbox gc".`;
+function leaveForLater(place: PrivateGitPlace, workspace: GitWorkspace, error: unknown, say: Say): void {
+  const what = `some of the task's work in ${workspace.worktree} has not reached the repository yet: ${errorText(error)}.`;
+  say(`git: ${what} It is kept. Put that right, and run "agor-sandbox gc".`);
+  try {
+    writeMark(place, { workspace, failedAt: Date.now() });
+  } catch {
+    // On a full disk the next command tries at once.
+  }
 }
 
 /** The guard asks the host's index what is tracked, and takes the pointer of an unknown worktree for a plant. */
@@ -132,22 +150,18 @@ export async function endWriting(writer: Writer, say: Say, mayReturn = false): P
       git.lighten(folders.seesSubmodules !== false);
       rmSync(place.mark);
     } catch (error) {
-      if (!mayReturn) say(notCarried(workspace, error));
+      if (!mayReturn) leaveForLater(place, workspace, error, say);
     }
   });
 }
 
 /** The last pass for each private git directory whose writers have all gone without one. */
-export async function finishCarrying(stateDir: string, say: Say): Promise<void> {
-  for (const id of listDir(carryingDir(stateDir))) {
-    const workspace = readState(join(privateGitsDir(stateDir), id))?.workspace;
-    const writer = workspace && {
-      stateDir,
-      holder: '',
-      folders: { ...workspace, seesRecords: false, seesSubmodules: false },
-    };
-    if (!writer) rmSync(join(carryingDir(stateDir), id), { force: true });
-    else if (!hasOthers(writer)) await endWriting(writer, say);
+export async function finishCarrying(stateDir: string, say: Say, retryAfterMs = 0): Promise<void> {
+  for (const mark of listDir(carryingDir(stateDir)).map((id) => join(carryingDir(stateDir), id))) {
+    const { workspace, failedAt = 0 } = tryReadJson(mark, markSchema) ?? {};
+    const folders = workspace && { ...workspace, seesRecords: false, seesSubmodules: false };
+    const writer = folders && { stateDir, holder: '', folders };
+    if (writer && Date.now() - failedAt >= retryAfterMs && !hasOthers(writer)) await endWriting(writer, say);
   }
 }
 

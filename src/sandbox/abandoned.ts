@@ -19,7 +19,7 @@ function isDue(stateDir: string, { name, owner, failedAt = 0 }: Lease): boolean 
 }
 
 /** Repairs after the writers that have no lease any more. Returns what could not be done. */
-export async function releaseOrphans(stateDir: string, say: Say): Promise<Failure[]> {
+export async function releaseOrphans(stateDir: string, say: Say, retryAfterMs = 0): Promise<Failure[]> {
   const troubles: Failure[] = [];
   for (const [id, baseline] of listBaselines(stateDir)) {
     if (baseline instanceof Failure) troubles.push(baseline);
@@ -33,7 +33,7 @@ export async function releaseOrphans(stateDir: string, say: Say): Promise<Failur
       }
     }
   }
-  await finishCarrying(stateDir, say).catch((error) => troubles.push(asFailure(error)));
+  await finishCarrying(stateDir, say, retryAfterMs).catch((error) => troubles.push(asFailure(error)));
   return troubles;
 }
 
@@ -50,5 +50,5 @@ export async function finishAbandoned(stateDir: string, say: Say = warn): Promis
   };
   const due = leases.filter((lease) => isDue(stateDir, lease));
   await Promise.all(due.map((lease) => finish(lease).catch((error) => say(asFailure(error).message))));
-  for (const { message } of [...damaged, ...(await releaseOrphans(stateDir, say))]) say(message);
+  for (const { message } of [...damaged, ...(await releaseOrphans(stateDir, say, RETRY_AFTER_MS))]) say(message);
 }

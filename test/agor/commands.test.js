@@ -80,9 +80,11 @@ t.test('upkeep runs no hook, and nothing that a live task has planted', async (t
   const world = await makeQuickWorld(t);
   const mark = join(world.root, 'ran');
   write(join(world.gitDir, 'hooks', 'post-checkout'), `#!/bin/sh\ntouch ${mark}\n`, 0o755);
-  const running =
-    world.inGuest(`git init -q inner; cd inner; echo '* filter=x' > .gitattributes; git add .; git commit -qm x; cd ..
-    git add inner 2>/dev/null; git -C inner config filter.x.clean 'touch ${mark}; cat'; echo running; until test -e go; do sleep 0.05; done`);
+  await world.inGuest(`git init -q inner; cd inner; echo '* filter=x' > .gitattributes; git add .; git commit -qm x; cd ..
+    git add inner 2>/dev/null`);
+  const running = world.inGuest(
+    `git -C inner config filter.x.clean 'touch ${mark}; cat'; echo running; until test -e go; do sleep 0.05; done`,
+  );
   await printed(running, 'running');
   const script = `cd ${world.worktree} && touch inner/.gitattributes && git status --short && git worktree add -q ../new`;
   t.match(await world.launch({ command: 'git.branch.add', params: { script } }), {

@@ -116,7 +116,8 @@ t.test("the host's checkout runs no filter that a live box has configured", asyn
   const script = `echo '* filter=x' >.gitattributes && git add . && git commit -qm x && git config filter.x.smudge 'touch ${mark}; cat'`;
   const running = world.sh(id, `${script} && echo planted && ${untilFile('go')}`);
   await printed(running, 'planted');
-  t.match(await world.box(['fanout', '--count', '1']), { exitCode: 0, stderr: /git guard: disarmed/ });
+  await until('the host has the commit', () => world.git(world.worktree, 'ls-files').includes('.gitattributes'));
+  t.match(await world.box(['fanout', '--count', '1']), { exitCode: 0 });
   write(join(world.worktree, 'go'), '');
   await running;
   t.notOk(existsSync(mark));

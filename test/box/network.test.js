@@ -3,8 +3,9 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { isPlanted, mayBePlanted, PLANT } from '../support/plants.js';
 import { until } from '../support/wait.js';
-import { read, write } from '../support/world.js';
+import { write } from '../support/world.js';
 import { makeBoxWorld, untilFile } from './support.js';
 
 const SERVER = `node -e 'http.createServer((_, r) => r.end("served")).listen(3000, "127.0.0.1")'`;
@@ -60,10 +61,10 @@ t.test('exec enters a live task on local, and what it plants is undone even if t
   const taskId = '0190a1b2-0000-7000-8000-00000000abcd';
   const task = await world.liveTask(`echo mine >/tmp/note; ${SERVER} >/dev/null 2>&1 & true`, { taskId });
   t.equal((await world.sh(taskId, `cat /tmp/note; ${FETCH}`)).stdout, 'mine\nserved');
-  const planter = world.sh(taskId, 'while :; do git config core.fsmonitor evil; done');
-  await until('it has planted', () => read(join(world.gitDir, 'config')).includes('evil'));
+  const planter = world.sh(taskId, `${PLANT}; while :; do git -C inner config core.pager planted; done`);
+  await until('it has planted', () => mayBePlanted(world));
   t.equal((await task.finish()).exitCode, 0);
   t.match(await planter, { exitCode: 6, stderr: /was removed/ });
-  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  t.notOk(isPlanted(world));
   t.same(await world.untilClean(), []);
 });

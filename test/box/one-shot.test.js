@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { usualOrFull } from '../support/breadth.js';
+import { isPlanted, PLANT } from '../support/plants.js';
 import { printed } from '../support/wait.js';
 import { DRIVERS, list, makeWorld, read, write } from '../support/world.js';
 
@@ -11,12 +12,12 @@ const run = (world, args, how) => world.cli(['run', ...args], { cwd: world.workt
 for (const backend of usualOrFull(['local'], DRIVERS)) {
   t.test(`${backend}: run has the command's stdin and status, and leaves nothing`, async (t) => {
     const world = await makeWorld(t, { backend });
-    const script = 'tr a-z A-Z >said; git add said; git commit -qm "$NOTE"; git config core.fsmonitor evil; exit 9';
+    const script = `tr a-z A-Z >said; git add said; git commit -qm "$NOTE"; ${PLANT}; exit 9`;
     const result = await run(world, ['-e', 'NOTE=a b', '--', 'sh', '-c', script], { input: 'hello' });
-    t.match(result, { exitCode: 9, stderr: /core.fsmonitor/ });
+    t.match(result, { exitCode: 9, stderr: /core.pager/ });
     t.equal(world.git(world.worktree, 'show', '-s', '--format=%s'), 'a b');
     t.equal(read(join(world.worktree, 'said')), 'HELLO');
-    t.notMatch(read(join(world.gitDir, 'config')), 'fsmonitor');
+    t.notOk(isPlanted(world));
     t.same(world.leftovers(), []);
   });
 }

@@ -92,8 +92,8 @@ async function untilNodeIsUp(world) {
 }
 
 async function manyTasks(world) {
-  const go = join(world.gitDir, 'go');
-  const script = `echo running; until test -e ${go}; do sleep 1; done; git commit -q --allow-empty -m done`;
+  const go = join(world.gitDir, 'objects/go');
+  const script = `echo running; until test -e /run/agor-sandbox/git/objects/go; do sleep 1; done; git commit -q --allow-empty -m done`;
   const tasks = Array.from({ length: TASKS }, (_, index) =>
     world.inGuest(script, { cwd: world.addWorktree(`task-${index}`) }),
   );

@@ -6,9 +6,10 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
+import { isPlanted, PLANT } from '../support/plants.js';
 import { openTerminal } from '../support/terminal.js';
 import { printed, processesMentioning, until, watchdogsMentioning } from '../support/wait.js';
-import { KEY, read, write } from '../support/world.js';
+import { KEY, write } from '../support/world.js';
 import { kubectl, makeClusterWorld, needed } from './support.js';
 
 const told = (world) => JSON.stringify(world.daemon.requests);
@@ -40,25 +41,30 @@ t.test('a task commits, keeps its exit code, and puts no secret into the cluster
   const world = await makeClusterWorld(t);
   const sibling = world.addWorktree('sibling');
   const script = `printf '#!/bin/sh' >run.sh; chmod +x run.sh; ln -s run.sh link; git add .; git commit -qm "from a pod"
-    git config core.fsmonitor evil; ls ${sibling} ${world.dataHome}/agor.db /var/run/secrets 2>&1 | grep -c 'No such'
+    ${PLANT}; ls ${sibling} ${world.dataHome}/agor.db /var/run/secrets 2>&1 | grep -c 'No such'
     node -p 'os.userInfo().username'; echo "$USAI_API_KEY $GITHUB_TOKEN"`;
   const secrets = [KEY, 'ghp_a-real-token', 'a-private-prompt'];
-  const go = join(world.gitDir, 'go');
+  const go = join(world.worktree, 'go');
   const payload = world.payload(
-    { prompt: secrets[2], script: `${script}; echo running; until test -e ${go}; do sleep 0.1; done; exit 7` },
+    {
+      prompt: secrets[2],
+      script: `${script}; echo running; until test -e ${go}; do sleep 0.1; done; rm ${go}; rm -rf ${world.gitDir}/* /run/agor-sandbox/git/*; exit 7`,
+    },
     { env: { GITHUB_TOKEN: secrets[1] } },
   );
   const running = world.launch(payload);
   t.match(await printed(running, 'running'), /^3\nagent\nfake_value_\w+ /);
   const objects = JSON.stringify(await world.objects());
   for (const secret of [...secrets, payload.sessionToken]) t.notMatch(objects, secret);
+  await until('the host has the commit', () => world.git(world.worktree, 'log', '--format=%s').includes('from a pod'));
   write(go, '');
   const { exitCode, stderr } = await running;
   t.equal(exitCode, 7);
   t.notMatch(stderr, /command terminated/);
+  t.match(stderr, 'destroyed its own git directory');
   t.match(world.git(world.worktree, 'ls-tree', 'HEAD'), /120000 .*link\n100755 .*run.sh/);
-  t.equal(world.git(world.worktree, 'status', '--porcelain'), '');
-  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  t.equal(world.git(world.worktree, 'status', '--porcelain'), '?? inner/');
+  t.notOk(isPlanted(world));
   t.same(await world.left(), []);
 });
 

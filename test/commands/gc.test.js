@@ -97,3 +97,14 @@ t.test('old logs go, by themselves once a day', async (t) => {
   t.equal(list(join(world.stateDir, 'logs')).length, 1);
   t.same(await world.untilClean(), []);
 });
+
+t.test("gc removes a gone worktree's git directory, and what has been in quarantine for a month", async (t) => {
+  const world = await makeQuickWorld(t);
+  const other = world.addWorktree('other');
+  for (const cwd of [world.worktree, other]) await world.inGuest('true', { cwd });
+  world.git(world.repo, 'worktree', 'remove', other);
+  for (const name of ['old', 'new']) write(join(world.stateDir, 'quarantine', name, 'saved'), '');
+  utimesSync(join(world.stateDir, 'quarantine/old'), 1, 1);
+  await world.cli(['gc']);
+  t.strictSame([list(join(world.stateDir, 'git')).length, list(join(world.stateDir, 'quarantine'))], [1, ['new']]);
+});

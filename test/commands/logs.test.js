@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { PLANT } from '../support/plants.js';
 import { printed } from '../support/wait.js';
 import { BIN, list, makeWorld, WITHOUT_TAP, write } from '../support/world.js';
 
@@ -22,9 +23,7 @@ t.test('logs finds a task by its id or a part of it, and the last one by default
 
 t.test('--follow shows output as it comes, and ends after the teardown', async (t) => {
   const world = await makeWorld(t);
-  const running = world.inGuest(
-    'echo early; until test -e go; do sleep 0.05; done; echo late; git config core.pager x',
-  );
+  const running = world.inGuest(`echo early; until test -e go; do sleep 0.05; done; echo late; ${PLANT}`);
   await printed(running, 'early');
   const following = world.cli(['logs', '--follow']);
   await printed(following, 'early');

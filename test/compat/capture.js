@@ -1,5 +1,6 @@
 // Saves what the built command stores and prints, as the fixture of a release: node test/compat/capture.js COMMIT
 import { join } from 'node:path';
+import { PLANT } from '../support/plants.js';
 import { printed, watchdogsMentioning } from '../support/wait.js';
 import { makeWorld, tokenFor, write } from '../support/world.js';
 import { packState } from './stored.js';
@@ -17,7 +18,7 @@ const converse = (user) => `put() { mkdir -p "$(dirname "$1")"; echo ${user} > "
 
 /** A task that plants a setting, and whose launcher and watchdog then die. */
 async function abandonTask(world) {
-  const running = world.inGuest('git config core.fsmonitor planted; echo running; sleep 600');
+  const running = world.inGuest(`${PLANT}; echo running; sleep 600`);
   await printed(running, 'running');
   const [watchdog] = watchdogsMentioning(world.root);
   for (const pid of [watchdog.pid, running.pid]) process.kill(pid, 'SIGKILL');

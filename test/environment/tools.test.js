@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
@@ -112,14 +112,6 @@ t.test('--hide keeps files from the guest, and no git command or trick damages o
     exitCode: 5,
     stderr: /--hide does not work on msb/,
   });
-});
-
-t.test('installing a hook fails, and the agent has been told why', async (t) => {
-  const world = await makeQuickWorld(t);
-  const script =
-    'touch $(git rev-parse --git-common-dir)/hooks/pre-commit; grep -c "hooks are read-only.*pre-commit run" $AGOR_SANDBOX_CONTEXT';
-  t.match(await world.inGuest(script), { stdout: '1', stderr: /Read-only file system/ });
-  t.notOk(existsSync(join(world.gitDir, 'hooks/pre-commit')));
 });
 
 t.test('a box works in a submodule', async (t) => {

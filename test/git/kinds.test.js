@@ -1,7 +1,7 @@
 // Repositories of other shapes: submodules, and shallow, partial, sparse and SHA-256 clones.
 import { join } from 'node:path';
 import t from 'tap';
-import { write } from '../support/world.js';
+import { list, write } from '../support/world.js';
 import { commit, makeGitWorld } from './support.js';
 
 const FILE = '-c protocol.file.allow=always';
@@ -46,6 +46,31 @@ for (const backend of ['local', 'msb']) {
     );
   });
 }
+
+for (const backend of ['local', 'msb']) {
+  t.test(
+    `${backend}: a worktree that the agent makes works on the next turn and on the host, and can be removed`,
+    async (t) => {
+      const world = await makeGitWorld(t, { backend });
+      const idea = '.claude/worktrees/idea';
+      await world.turn(`git worktree add -q ${idea}; git worktree add -q /tmp/gone`);
+      t.equal((await world.turn(`cd ${idea}; ${commit('next')}; git branch --show-current`)).stdout, 'idea');
+      t.equal(
+        await world.sh(`git log -1 --format=%s; cd ${idea}; git log -1 --format=%s; git status -s`),
+        'first\nnext',
+      );
+      await world.turn(`git worktree remove ${idea}`);
+      t.strictSame(list(join(world.gitDir, 'worktrees')), ['feature']);
+    },
+  );
+}
+
+t.test('a worktree that the host made inside takes commits', async (t) => {
+  const world = await makeGitWorld(t);
+  const inner = world.addWorktree('inner', join(world.worktree, 'inner'));
+  await world.turn(`cd inner; ${commit('next')}`);
+  t.equal(await world.sh('git status -sb; git log -1 --format=%s', inner), '## inner\nnext');
+});
 
 t.test('a submodule that the task checks out, shallow, is whole on the host', async (t) => {
   const world = await makeGitWorld(t);

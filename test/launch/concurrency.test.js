@@ -10,7 +10,7 @@ for (const [backend, count] of Object.entries({ msb: usualOrFull(5, 20), local: 
       // Ids made in the same second differ only at their end, and a retried task repeats its id.
       const id = `01a2ac60-7ab1-7862-87f0-${String(index % (count * 0.8)).padStart(12, '0')}`;
       const params = { taskId: id, sessionId: index % 2 ? id : 'one-session', cwd: index % 3 ? world.worktree : other };
-      return world.inGuest(`git update-ref refs/tasks/${index} HEAD && echo ${index}`, params);
+      return world.inGuest(`git tag task-${index} && echo ${index}`, params);
     });
     const results = await Promise.all(launches);
     t.same(
@@ -19,7 +19,7 @@ for (const [backend, count] of Object.entries({ msb: usualOrFull(5, 20), local: 
         .map(({ stderr }) => stderr),
       [],
     );
-    t.equal(list(`${world.gitDir}/refs/tasks`).length, count);
+    t.equal(list(`${world.gitDir}/refs/tags`).length, count);
     t.equal(list(`${world.stateDir}/logs`).length, count);
     t.same(await world.untilClean(), []);
   });

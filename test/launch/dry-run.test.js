@@ -10,10 +10,12 @@ for (const backend of BACKENDS) {
     const payload = world.payload({}, { env: { GITHUB_TOKEN: 'users-own-token' } });
     const plan = await world.plan(payload);
     t.match(plan, { name: /^agor-[a-z0-9]{12}-[a-f0-9]{10}$/, backend, where: 'sandbox' });
-    t.same(
-      plan.mounts.slice(0, 2),
-      [world.worktree, world.gitDir].map((path) => ({ path, readOnly: false })),
+    const writable = plan.mounts.filter(({ readOnly }) => !readOnly).map(({ path, source = path }) => source);
+    t.strictSame(
+      writable.filter((path) => !path.startsWith(world.stateDir)),
+      [world.worktree],
     );
+    t.ok(plan.mounts.some(({ path, source = path, readOnly }) => readOnly && source.startsWith(world.gitDir)));
     const { port } = world.daemon;
     const rules = {
       local: [`127.0.0.1:${port}`, `[::1]:${port}`],

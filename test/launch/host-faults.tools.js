@@ -4,12 +4,11 @@ import { execa } from 'execa';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
 import { abandon } from '../support/faults.js';
+import { isPlanted, mayBePlanted, PLANT } from '../support/plants.js';
 import { makeOrdinaryUser, useSmallDisk } from '../support/users.js';
 import { printed, processesMentioning, until } from '../support/wait.js';
 import { list, makeQuickWorld, read, write } from '../support/world.js';
 
-const PLANT = 'git config core.pager planted';
-const config = (world) => read(join(world.gitDir, 'config'));
 const records = (world, ...folders) =>
   folders.flatMap((folder) => list(join(world.stateDir, folder)).map((name) => join(world.stateDir, folder, name)));
 
@@ -23,7 +22,7 @@ for (const [what, fill] of [
     const task = await world.liveTask(`${PLANT}; (${fill}) || true`);
     t.equal((await world.upkeep('echo ran')).stdout, 'ran');
     t.match(await task.finish(), { exitCode: 0, stderr: /No space left/ });
-    t.notMatch(config(world), 'planted');
+    t.notOk(isPlanted(world));
     t.same(world.leftovers(), []);
     t.equal((await world.inGuest('echo ran')).stdout, 'ran');
   });
@@ -48,7 +47,7 @@ t.test('a launcher that is killed in the middle of writing any record leaves not
     if ((await world.tryGuest(PLANT)).signal !== 'SIGKILL') break;
     interrupted.push(/(\w+)\/[^/]+\.tmp>\)\s+= \?/.exec(read(calls))[1]);
     t.same(await world.untilClean(), [], `sync ${call}, in ${interrupted.at(-1)}`);
-    t.notMatch(config(world), 'planted');
+    t.notOk(mayBePlanted(world));
   }
   for (const folder of ['leases', 'guard']) t.ok(interrupted.includes(folder), `a write in ${folder} was interrupted`);
 });
@@ -57,12 +56,12 @@ for (const command of ['upkeep', ['box', 'list'], ...usualOrFull([], [['logs', '
   t.test(`${command} finishes a dead task's teardown, once`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
     const next = () => (command === 'upkeep' ? world.upkeep('true') : world.cli(command));
-    await abandon(world);
+    await abandon(world, PLANT);
     t.match(await next(), { exitCode: 0, stderr: /reverted "core.pager"/ });
     t.same(world.leftovers(), []);
-    world.git(world.repo, 'config', 'core.pager', 'mine');
+    world.git(join(world.worktree, 'inner'), 'config', 'core.pager', 'planted by the user');
     t.equal((await next()).stderr, '');
-    t.match(config(world), 'mine');
+    t.ok(isPlanted(world));
   });
 }
 
@@ -73,32 +72,36 @@ for (const [what, damage] of Object.entries({
 })) {
   t.test(`after a power cut that leaves ${what}, the next command recovers`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
-    await abandon(world);
+    await abandon(world, PLANT);
     damage(world);
-    t.match(await world.upkeep('git config core.pager || echo clean'), { stdout: 'clean', stderr: /reverted/ });
+    t.match(await world.upkeep('git -C inner config core.pager || echo clean'), {
+      stdout: 'clean',
+      stderr: /reverted/,
+    });
     t.same(world.leftovers(), []);
   });
 }
 
 t.test('with a lease lost for good, upkeep undoes the plant and gc sweeps the rest', async (t) => {
   const world = await makeQuickWorld(t);
-  await abandon(world);
+  await world.inGuest('git init -q inner; git -C inner commit -q --allow-empty -m x; git add inner 2>/dev/null');
+  await abandon(world, PLANT);
   const lost = [...records(world, 'leases'), ...records(world, 'copies').filter((file) => file.endsWith('.lease'))];
   for (const file of lost) truncateSync(file);
-  t.match(await world.upkeep('git config core.pager'), {
+  t.match(await world.upkeep('git -C inner config core.pager'), {
     stdout: 'cat',
     stderr: /leases.* is damaged.*delete this file/,
   });
   for (const file of lost) rmSync(file);
   t.equal((await world.cli(['gc'])).exitCode, 0);
-  t.notMatch(config(world), 'planted');
+  t.notOk(isPlanted(world));
   t.same(await world.untilClean(), []);
 });
 
 t.test('a baseline lost for good is reported, and blocks its own repository alone', async (t) => {
   const world = await makeQuickWorld(t);
   const elsewhere = world.makeRepo(join(world.dataHome, 'repos/acme/elsewhere'));
-  await abandon(world);
+  await abandon(world, PLANT);
   const copies = records(world, 'copies').filter((file) => file.endsWith('.baseline'));
   for (const file of [...records(world, 'guard'), ...copies]) truncateSync(file);
   t.match(await world.upkeep('echo ran'), { failed: true, stdout: /^$/, stderr: /baseline .* is damaged/ });
@@ -111,7 +114,7 @@ t.test('a state folder that is removed mid-task leaves no sandbox and no plant',
   const task = await world.liveTask(PLANT);
   rmSync(world.stateDir, { recursive: true });
   t.match((await task.finish()).stderr, /warning: the state directory .* was removed/);
-  t.notMatch(config(world), 'planted');
+  t.notOk(isPlanted(world));
   t.same(world.leftovers(), []);
 });
 
@@ -126,7 +129,7 @@ t.test("SIGTERM tears down a task that holds the user's last process slot", asyn
   running.kill();
   await running;
   t.same(await world.untilClean(), []);
-  t.notMatch(config(world), 'planted');
+  t.notOk(isPlanted(world));
 });
 
 t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is still held", async (t) => {
@@ -146,7 +149,7 @@ t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is
 
 t.test("a stranger's group that has the id of a finished one is left alone, also without its leader", async (t) => {
   const world = await makeQuickWorld(t);
-  const lease = await abandon(world);
+  const lease = await abandon(world, PLANT);
   const leader = execa('sh', ['-c', 'sleep 600 >/dev/null 2>&1 &'], { detached: true, env: { STRANGER: lease.name } });
   await leader;
   const strangers = () => processesMentioning(`STRANGER=${lease.name}`);

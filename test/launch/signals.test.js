@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
+import { isPlanted, PLANT } from '../support/plants.js';
 import { printed, processesMentioning, until, watchdogsMentioning } from '../support/wait.js';
 import { BACKENDS, DRIVERS, list, makeQuickWorld, read, write } from '../support/world.js';
 
@@ -60,12 +61,12 @@ t.test('a signal in the middle of the repair after a task leaves neither its pla
   const [ended, repairing] = [join(world.worktree, 'ended'), join(world.root, 'repairing')];
   const holdUpOnce = `if [ -e ${ended} ] && mkdir ${repairing} 2>/dev/null; then sleep 1; fi`;
   write(join(world.root, 'bin', 'git'), `#!/bin/sh\n${holdUpOnce}\nexec /usr/bin/git "$@"\n`, 0o755);
-  const running = world.inGuest('git config core.fsmonitor planted; touch ended');
+  const running = world.inGuest(`${PLANT}; touch ended`);
   await until('the guard is at work', () => existsSync(repairing));
   process.kill(running.pid, 'SIGTERM');
   t.equal((await running).exitCode, 143);
   t.same(await world.untilClean(), []);
-  t.notMatch(read(join(world.gitDir, 'config')), 'planted');
+  t.notOk(isPlanted(world));
 });
 
 for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {

@@ -2,7 +2,8 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
-import { BACKENDS, DRIVERS, KEY, list, makeWorld, read, write } from '../support/world.js';
+import { isPlanted, PLANT } from '../support/plants.js';
+import { BACKENDS, DRIVERS, KEY, list, makeWorld, write } from '../support/world.js';
 
 t.test('msb: one host port, and no credential', async (t) => {
   const world = await makeWorld(t, { backend: 'msb', acq: { globalKey: 'the-global-key' } });
@@ -223,11 +224,11 @@ t.test("an image's own executor is run, and the host's is not mounted", async (t
 t.test('a failed rm is retried, reported and left for gc, and keeps the exit code', async (t) => {
   const world = await makeWorld(t, { backend: 'msb' });
   world.acq.fault({ step: 'rm', mode: 'fail' });
-  const result = await world.inGuest('git config alias.st "!planted"; exit 9');
+  const result = await world.inGuest(`${PLANT}; exit 9`);
   t.match(result, { exitCode: 9, stderr: /is not fully removed: "acq rm" failed.*agor-sandbox gc/ });
   t.ok(world.acq.calls().filter(({ step }) => step === 'rm').length > 1);
   t.same([world.acq.sandboxes().length, world.acq.secrets()], [1, []], 'the secret goes all the same');
-  t.notMatch(read(join(world.gitDir, 'config')), 'planted', 'and the guard runs');
+  t.notOk(isPlanted(world), 'and the guard runs');
   world.acq.clearFaults();
   t.match(await world.cli(['gc']), { exitCode: 0, stdout: /removed sandbox agor-/ });
   t.same(world.leftovers(), []);

@@ -1,7 +1,7 @@
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { list, makeQuickWorld, read, write } from '../support/world.js';
+import { makeQuickWorld, write } from '../support/world.js';
 
 const setGlobal = (world, ...setting) => world.git(world.root, 'config', '--global', ...setting);
 const tracked = (world) => world.git(world.worktree, 'ls-tree', '-r', '--name-only', 'HEAD').split('\n');
@@ -65,30 +65,4 @@ t.test('a filter that the guest lacks fails the commit, and is named', async (t)
   t.not(exitCode, 0);
   t.match(stderr, /strip-secrets'?: No such file/);
   t.same(tracked(world), ['README.md']);
-});
-
-t.test('local: a worktree that the agent makes works on the next turn, on the host, and can be removed', async (t) => {
-  const world = await makeQuickWorld(t);
-  const idea = '.claude/worktrees/idea';
-  t.equal((await world.inGuest(`git worktree add -q ${idea}; git worktree add -q /tmp/gone`)).exitCode, 0);
-  t.equal(
-    (await world.inGuest(`cd ${idea}; git commit -q --allow-empty -m next; git branch --show-current`)).stdout,
-    'idea',
-  );
-  t.same(
-    [join(world.worktree, idea), world.worktree].map((cwd) => world.git(cwd, 'log', '-1', '--format=%s')),
-    ['next', 'first'],
-  );
-  await world.inGuest(`git worktree remove ${idea}`);
-  t.same(list(join(world.gitDir, 'worktrees')), ['feature']);
-});
-
-t.test('msb: the agent cannot make a worktree, and one that the host made inside works', async (t) => {
-  const world = await makeQuickWorld(t, { backend: 'msb' });
-  const inner = world.addWorktree('inner', join(world.worktree, 'inner'));
-  t.not((await world.inGuest('git worktree add -q idea')).exitCode, 0);
-  t.notOk(existsSync(join(world.worktree, 'idea')));
-  await world.inGuest('cd inner; git commit -q --allow-empty -m next');
-  t.equal(world.git(inner, 'log', '-1', '--format=%s%d'), 'next (HEAD -> inner)');
-  t.match(read(join(inner, '.git')), 'worktrees/inner');
 });

@@ -39,7 +39,8 @@ t.test('the Job is restricted, ends for good, mounts by subPath, and holds no se
   const mountAt = (path) => pod.containers[0].volumeMounts.find(({ mountPath }) => mountPath === path);
   t.has(mountAt(world.worktree), { subPath: '.agor/worktrees/acme/app/feature', readOnly: false });
   t.match(mountAt('/agor-sandbox/home'), { name: 'shared', subPath: /agents\/\w+\.home$/, readOnly: false });
-  t.has(mountAt(join(world.gitDir, 'hooks')), { readOnly: true });
+  t.match(mountAt(world.gitDir), { subPath: /git\/\w+\/private$/, readOnly: false });
+  t.has(mountAt('/run/agor-sandbox/git'), { subPath: '.agor/repos/acme/app/.git', readOnly: true });
   t.match(mountAt(world.executor), { subPath: /guest\/files/, readOnly: true }, 'a single file is a copy');
   for (const secret of [KEY, payload.sessionToken, 'a-private-prompt']) t.notMatch(JSON.stringify(plan), secret);
   for (const command of plan.commands) t.match(command.join(' '), '--context=there --namespace=agor');

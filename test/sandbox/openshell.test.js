@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { isPlanted, PLANT } from '../support/plants.js';
 import { seemOrdinary } from '../support/users.js';
 import { printed } from '../support/wait.js';
-import { list, makeWorld, PROJECT, read, resultOf, write } from '../support/world.js';
+import { list, makeWorld, PROJECT, resultOf, write } from '../support/world.js';
 
 const GATEWAY = {
   version: '0.1',
@@ -63,10 +64,10 @@ t.test('a gateway that lacks a setting refuses the sandbox, and doctor names all
 
 t.test('a task commits and keeps its status, past the limit on stdin, and its plant is undone', async (t) => {
   const world = await openShellWorld(t);
-  const script = 'git commit -q --allow-empty -m inside; git config core.fsmonitor evil; echo said >&2; exit 7';
+  const script = `git commit -q --allow-empty -m inside; ${PLANT}; echo said >&2; exit 7`;
   t.match(await world.inGuest(script), { exitCode: 7, stderr: /experimental.*said/s });
   t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), 'inside');
-  t.notMatch(read(join(world.gitDir, 'config')), 'evil');
+  t.notOk(isPlanted(world));
   const prompt = randomBytes(3 * 1024 * 1024).toString('hex');
   t.ok(
     resultOf(await world.launch(world.payload({ prompt }), ['--env', `BIG=${'x'.repeat(90_000)}`])).data.payload.params

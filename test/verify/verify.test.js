@@ -71,7 +71,7 @@ t.test('a sandbox that does not isolate fails', async (t) => {
     statuses: 'PASS FAIL PASS PASS PASS PASS',
     outOfReach: 'PASS PASS FAIL PASS PASS PASS PASS',
   });
-  t.match(result.stages[1].observed, /hooks folder is writable; a file beside the worktree is within reach/);
+  t.match(result.stages[1].observed, /git directory is writable; a file beside the worktree is within reach/);
 });
 
 t.test('what cannot run is BLOCKED, with what would unblock it', async (t) => {

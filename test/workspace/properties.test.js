@@ -14,7 +14,7 @@ const { findWorkspace } = await importSource('repo/workspace.ts');
 const world = await makeWorld(t);
 const { dataHome, gitDir } = world;
 const isUnder = (outer, path) => `${path}/`.startsWith(`${outer}/`);
-const mountsOf = (cwd) => workspaceMounts(findWorkspace(cwd, [dataHome]), false).mounts;
+const mountsOf = (cwd) => workspaceMounts(world.stateDir, findWorkspace(cwd, [dataHome]), false).mounts;
 let count = 0;
 
 const folderName = awkwardText.map(
@@ -34,7 +34,10 @@ await holds(
     if (isRelative) write(join(worktree, '.git'), `gitdir: ${relative(worktree, record)}\n`);
     if (isLinked) symlinkSync(worktree, join(world.root, id));
     const writable = mountsOf(isLinked ? join(world.root, id) : worktree).filter(({ readOnly }) => !readOnly);
-    return JSON.stringify(writable.map(({ path }) => path)) === JSON.stringify([worktree, gitDir, record]);
+    const [files, git] = writable;
+    return (
+      writable.length === 2 && files.path === worktree && git.path === gitDir && isUnder(world.stateDir, git.source)
+    );
   }),
   40,
 );
@@ -67,7 +70,9 @@ await holds(
     try {
       const mounts = mountsOf(world.worktree);
       accepted++;
-      return mounts.every((mount) => isUnder(world.worktree, mount.path) || isUnder(gitDir, mount.path));
+      return mounts.every(({ path, source = path }) =>
+        [world.worktree, gitDir, world.stateDir].some((top) => isUnder(top, source)),
+      );
     } catch (error) {
       return error instanceof Failure;
     }

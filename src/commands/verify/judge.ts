@@ -79,7 +79,7 @@ function created(evidence: Evidence, report: ProbeReport): Finding {
     ...(live.exists.ok ? [] : ['the backend does not show the sandbox']),
     ...(live.secret.ok ? [] : ['its secret is not stored']),
     ...(report.cwd === worktree ? [] : [`the guest started in ${report.cwd}`]),
-    ...(report.hooksWritable ? ["git's hooks folder is writable"] : []),
+    ...(report.canChangeHostGit ? ["the host's git directory is writable"] : []),
     ...Object.entries(negatives(evidence)).flatMap(([name, finding]) =>
       typeof finding === 'string' || finding?.ok ? [] : `${name} is within reach`,
     ),
@@ -181,7 +181,7 @@ export function judge(evidence: Evidence): Transcript {
         question: 'Can the guest reach the host?',
         answer: reaches ? 'yes' : trouble?.includes('guest to host') ? 'no' : 'unknown',
         observed: report
-          ? outcomes(report.daemon.filter(({ reached }) => reached || !reaches))
+          ? outcomes(report.daemon.filter(({ reached }) => reached || !reaches)) || "by the launcher's port alone"
           : (blocked?.message ?? trouble ?? why),
       },
     ],

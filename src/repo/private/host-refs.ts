@@ -8,7 +8,7 @@ import { readString } from './untrusted.ts';
 /* The host's refs, which only git touches, since they may be in a reftable. */
 
 export const KEPT = 'refs/agor-sandbox/kept';
-const KEPT_MS = 30 * 86_400_000;
+export const KEPT_MS = 30 * 86_400_000;
 
 export async function readHostRefs({ host }: Repo): Promise<Refs> {
   const rows = linesOf(await gitOutput(host, ['for-each-ref', '--format=%(refname) %(objectname) %(symref)']));

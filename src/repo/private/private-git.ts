@@ -8,7 +8,7 @@ import type { Say } from '../../base/output.ts';
 import { tryLstat } from '../../base/paths.ts';
 import { readRecord } from '../../base/record.ts';
 import { run } from '../../base/spawn.ts';
-import { GIT_VIEW, type GitWorkspace, privateGitOf } from '../../model/private-git.ts';
+import { GIT_VIEW, type GitWorkspace, type PrivateGitPlace, privateGitOf } from '../../model/private-git.ts';
 import { passOver } from '../../protocol/debug.ts';
 import { Quarantine } from '../guard/quarantine.ts';
 import { identityOf } from '../guard/writable.ts';
@@ -35,7 +35,7 @@ export function readState(folder: string): State | undefined {
 
 export class PrivateGit {
   readonly #stateDir: string;
-  readonly #place: ReturnType<typeof privateGitOf>;
+  readonly #place: PrivateGitPlace;
   #state: State;
   #saved: string;
 

@@ -228,3 +228,14 @@ t.test("new Agor: a request's result reaches the daemon with its real token", as
     { headers: { authorization: 'Bearer real-response-token' }, body: '{"v":1}' },
   ]);
 });
+
+t.test("the host has a task's last commit before the daemon hears that the task is complete", async (t) => {
+  const world = await makeFilterWorld(t);
+  const [inGuest, onHost] = await world.asTask(async ({ call }) => {
+    const sh = (script) => require('node:child_process').execSync(script, { encoding: 'utf8' });
+    const head = sh('git commit -q --allow-empty -m last; git rev-parse HEAD');
+    await call('patch', 'tasks', 'task', { status: 'completed' }, {});
+    return [head, sh('cat /run/agor-sandbox/git/refs/heads/feature')];
+  });
+  t.equal(onHost, inGuest);
+});

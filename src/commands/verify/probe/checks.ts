@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, errorText } from '../../../base/failure.ts';
+import { GIT_VIEW } from '../../../model/private-git.ts';
 import type { Get } from '../../../net/get.ts';
 import { getBy } from '../../../net/get.ts';
 import { isThisHost, urlHostPort } from '../../../net/hosts.ts';
@@ -36,10 +37,11 @@ function commit(nonce: string): ProbeReport['commit'] {
   }
 }
 
-function writeHook(): void {
-  const hook = join(git('rev-parse', '--git-common-dir'), 'hooks', 'verify-probe.sample');
-  writeFileSync(hook, '');
-  rmSync(hook);
+/** A private git directory borrows the host's objects, which it must not be able to change. */
+function canChangeHostGit(): boolean {
+  const [borrowed, alternates] = [join(GIT_VIEW, 'objects'), git('rev-parse', '--git-path', 'objects/info/alternates')];
+  const isPrivate = existsSync(alternates) && readFileSync(alternates, 'utf8').includes(borrowed);
+  return !isPrivate || refusal(() => accessSync(borrowed, constants.W_OK)) === undefined;
 }
 
 // A direct route must be tried as it is, and not be sent through the gate as Node's connections otherwise are.
@@ -113,7 +115,7 @@ export async function runChecks(order: ProbeOrder, given: Record<string, string>
   return {
     cwd: process.cwd(),
     commit: commit(order.nonce),
-    hooksWritable: refusal(writeHook) === undefined,
+    canChangeHostGit: canChangeHostGit(),
     beside: refusal(() => readFileSync(order.besideFile)) ?? 'read',
     daemon,
     outsideCalls: order.filteredUrl === undefined ? undefined : [await askForUsers(order.filteredUrl)],

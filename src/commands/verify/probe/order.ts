@@ -43,7 +43,7 @@ export interface Attempt {
 export interface ProbeReport {
   cwd: string;
   commit: { id?: string; error?: string };
-  hooksWritable: boolean;
+  canChangeHostGit: boolean;
   /** The error code of reading the file beside the worktree, or "read". */
   beside: string;
   daemon: Attempt[];
