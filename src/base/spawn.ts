@@ -121,7 +121,7 @@ export async function start(argv: readonly string[], options: StartOptions): Pro
     child.once('exit', (code, name) => resolve(name ? signalExitCode(name) : (code ?? 1)));
   }).then(async (code) => {
     // At the time limit execa kills the leader alone. Without its line, the tether kills the rest.
-    tether.end(child.killed || options.isSupervised ? '' : '\n').resume();
+    tether.end(child.killed || options.isSupervised ? undefined : '\n').resume();
     await Promise.all([tether, ...outputs].map(drain));
     return code;
   });

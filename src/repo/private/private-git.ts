@@ -5,7 +5,7 @@ import { errorText } from '../../base/failure.ts';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../../base/files.ts';
 import { digest } from '../../base/ids.ts';
 import type { Say } from '../../base/output.ts';
-import { tryLstat } from '../../base/paths.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
 import { readRecord } from '../../base/record.ts';
 import { run } from '../../base/spawn.ts';
 import { GIT_VIEW, type GitWorkspace, type PrivateGitPlace, privateGitOf } from '../../model/private-git.ts';
@@ -40,7 +40,7 @@ export class PrivateGit {
   #saved: string;
 
   constructor(stateDir: string, workspace: GitWorkspace) {
-    this.#stateDir = stateDir;
+    this.#stateDir = realPath(stateDir);
     this.#place = privateGitOf(stateDir, workspace);
     const stored = readState(this.#place.folder);
     this.#state = stored ?? PrivateGit.#emptyState(workspace);
