@@ -102,7 +102,7 @@ export class Gate {
   /** Denies a target that no rule allows. Its addresses are judged only when it is opened. */
   judge(target: Target): Refusal | undefined {
     if (findRule(this.#options.closed ?? [], target)) return this.#deny(target, explainClosed(target));
-    const isAllowed = this.#serverAt(target) ?? findRule(this.#rulesFor(target), target);
+    const isAllowed = this.#serverAt(target) ?? this.#ruleFor(target);
     return isAllowed ? undefined : this.#deny(target, explainDenial(target, target));
   }
 
@@ -115,8 +115,7 @@ export class Gate {
     if (refusal) return refusal;
     const { host, port } = target;
     const server = isOwn ? formatHostPort(target) : this.#serverAt(target);
-    const rules = server ? [server] : this.#rulesFor(target);
-    const rule = findRule(rules, target) ?? null;
+    const rule = server ?? this.#ruleFor(target) ?? null;
     let socket: Socket | undefined;
     const logAllowed = () => this.#log.add({ host: this.#shown(host), port, verdict: 'allowed', rule }, () => socket);
     let end: (() => void) | undefined;
@@ -126,7 +125,7 @@ export class Gate {
       const addresses = proxy ? [] : await addressesOf(host);
       const isClosedHere = findRule(this.#options.closed ?? [], { host: 'localhost', port }) !== undefined;
       if (!isOwn && isClosedHere && addresses.some(isNear)) return this.#deny(target, explainClosed(target));
-      const isNamed = (address: string) => findRule(rules, { host: withBrackets(address), port }) !== undefined;
+      const isNamed = (address: string) => this.#ruleFor(target, { host: withBrackets(address), port }) !== undefined;
       const isTrusted = server !== undefined || isThisHost(host) || isIP(bareHost(host)) !== 0;
       const usable = addresses.filter((address) => isTrusted || !isNear(address) || isNamed(address));
       if (addresses[0] !== undefined && usable.length === 0) {
@@ -206,9 +205,10 @@ export class Gate {
     return (this.handlerFor(target, 'https') ?? this.handlerFor(target, 'http')) !== undefined;
   }
 
-  #rulesFor(target: Target): string[] {
+  /** `at` is the target, or one of its addresses. The stored rules are read from their file only if it comes to them. */
+  #ruleFor(target: Target, at = target): string | undefined {
     const { rules, alsoOpen = [] } = this.#options;
-    return [...rules, ...this.storedHosts(), ...(this.#hasHandler(target) ? alsoOpen : [])];
+    return findRule(rules, at) ?? findRule([...this.storedHosts(), ...(this.#hasHandler(target) ? alsoOpen : [])], at);
   }
 
   #shown(host: string): string {

@@ -32,6 +32,7 @@ export class NetLog {
   readonly #shared = { allowed: new Map<string, Line>(), denied: new Map<string, Line>() };
   readonly #open = new Set<() => void>();
   #size: number;
+  #hasFolder = false;
 
   constructor(logFile: string | undefined, hasOtherWays = false) {
     this.#file = logFile && netLogFile(logFile);
@@ -83,7 +84,8 @@ export class NetLog {
     this.#size += text.length;
     try {
       if (!this.#file || this.#size >= LAST_BYTES) return;
-      makePrivateDir(dirname(this.#file));
+      if (!this.#hasFolder) makePrivateDir(dirname(this.#file));
+      this.#hasFolder = true;
       appendFileSync(this.#file, text, { mode: 0o600 });
     } catch {
       // A log alone must not fail a task.

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage, ServerResponse } from 'node:http';
 import { finished, pipeline, Writable } from 'node:stream';
 import { passOver } from '../protocol/debug.ts';
@@ -18,6 +17,22 @@ function bodyOf(outgoing: ClientRequest): Writable {
   });
 }
 
+function answerTo(outgoing: ClientRequest): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    // Node closes the connection, with no error, when a server switches protocols unasked.
+    const hungUp = () => reject(new Error('it switched to another protocol, or hung up'));
+    outgoing.on('error', reject).once('close', hungUp);
+    outgoing.once('response', (answer) => {
+      outgoing.off('close', hungUp);
+      resolve(answer);
+    });
+  });
+}
+
+function hasBody({ headers }: IncomingMessage): boolean {
+  return 'content-length' in headers || 'transfer-encoding' in headers;
+}
+
 /** Sends what is left of the body of `incoming`, and resolves to the answer. */
 async function exchange(
   incoming: IncomingMessage,
@@ -25,9 +40,7 @@ async function exchange(
   response: ServerResponse,
 ): Promise<IncomingMessage> {
   const { socket } = incoming;
-  // A server that is asked to close may not read on, and one that is not may leave its answer without an end.
-  outgoing.shouldKeepAlive = response.shouldKeepAlive;
-  const body = incoming.pipe(bodyOf(outgoing.on('error', passOver('a forwarded request'))));
+  const body = incoming.pipe(bodyOf(outgoing));
   // Node holds the head back until the body begins, and the body may be waiting for the answer.
   setImmediate(() => incoming.complete || outgoing.headersSent || outgoing.write('', 'latin1'));
   const giveUp = () => incoming.complete || outgoing.destroy();
@@ -36,10 +49,7 @@ async function exchange(
     socket.off('close', giveUp);
     incoming.unpipe().resume();
   });
-  finished(response, (error) => error && outgoing.destroy());
-  const [answer] = (await Promise.race([once(outgoing, 'response'), once(outgoing, 'close')])) as [IncomingMessage?];
-  // Node closes the connection, with no error, when a server switches protocols unasked.
-  if (!answer) throw new Error('it switched to another protocol, or hung up');
+  const answer = await answerTo(outgoing);
   if (outgoing.writableEnded) return answer;
   // A server that has refused may neither read nor close. The rest is dropped here, if it is known to have an end.
   if (Number(answer.statusCode) >= 400 && incoming.headers['content-length']) {
@@ -56,6 +66,13 @@ async function exchange(
   return answer;
 }
 
+/** Reading to the end frees the connection for the next request. */
+function takeWhole(answer: IncomingMessage): Buffer | undefined {
+  const body = answer.read();
+  answer.resume();
+  return body ?? undefined;
+}
+
 /** The one HTTP forwarder: sends a request on as `outgoing`, and streams the answer back. Rejects if none begins. */
 export async function forwardHttp(
   incoming: IncomingMessage,
@@ -63,8 +80,15 @@ export async function forwardHttp(
   response: ServerResponse,
   filter?: AnswerFilter,
 ): Promise<void> {
-  const answer = await exchange(incoming, outgoing, response);
+  // A server that is asked to close may not read on, and one that is not may leave its answer without an end.
+  outgoing.shouldKeepAlive = response.shouldKeepAlive;
+  outgoing.on('error', passOver('a forwarded request'));
+  finished(response, (error) => error && outgoing.destroy());
+  const answer = await (hasBody(incoming) ? exchange(incoming, outgoing, response) : answerTo(outgoing.end()));
   const headers = answerHeaders(answer);
   passHead(answer, response, filter?.headers(headers) ?? headers, filter?.text(answer.statusMessage ?? ''));
-  pipeline([answer, ...(filter?.streams(answer) ?? []), response], passOver('a forwarded answer'));
+  const streams = filter?.streams(answer) ?? [];
+  // For a small answer, a pipeline would cost more than all the rest.
+  if (answer.complete && streams.length === 0) response.end(takeWhole(answer));
+  else pipeline([answer, ...streams, response], passOver('a forwarded answer'));
 }

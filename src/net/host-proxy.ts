@@ -13,12 +13,12 @@ function withDomains(host: string): string[] {
 
 /** The host's own proxy for this target, by HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY. */
 export function proxyFor({ host, port }: Target, scheme: 'http' | 'https'): URL | undefined {
+  const proxyOf = (name: string) => getProxyForUrl(`${scheme}://${name}:${port}`);
+  const named = proxyOf(host);
+  if (!named || isThisHost(host) || !withDomains(host).every(proxyOf)) return undefined;
   const exempt = (process.env.no_proxy || process.env.NO_PROXY || '').split(/[\s,]+/);
   // The library knows no range of addresses.
-  if (isThisHost(host) || isWithin(exempt, bareHost(host))) return undefined;
-  const answers = withDomains(host).map((name) => getProxyForUrl(`${scheme}://${name}:${port}`));
-  const [named = ''] = answers;
-  if (answers.includes('')) return undefined;
+  if (isWithin(exempt, bareHost(host))) return undefined;
   // The library assumes TLS for a proxy that is named without a scheme, which no other program does.
   const url = Object.values(process.env).includes(named) ? named : named.replace(/^https:/, 'http:');
   if (/^https?:/i.test(url) && URL.canParse(url)) return new URL(url);
