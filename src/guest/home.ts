@@ -32,6 +32,8 @@ const NOTES = `${OURS}/placed`;
 const ASIDE = '.before-sandbox';
 /** Programs are installed in these, so they must be the lasting home's own even if the image has them too. */
 const INSTALLED_IN = ['.config', '.local/bin', '.local/lib/node_modules', '.local/share', '.cargo/bin', 'go/bin'];
+/** A VM's mount takes no Unix socket, so the folders of programs that need one stay on the VM's own disk. */
+const WITH_SOCKETS = ['.gnupg', '.pm2', '.ssh'];
 
 let home: string | undefined;
 let hasMoved = false;
@@ -141,6 +143,7 @@ export function enterHome(folder: string | undefined): void {
   if (!ofImage || ofImage === folder || !entryAt(ofImage)) return;
   hasMoved = true;
   for (const part of INSTALLED_IN) makeFolder(join(folder, part));
+  for (const name of WITH_SOCKETS) attempt(() => mkdirSync(join(ofImage, name), { recursive: true, mode: 0o700 }));
   showImage(ofImage, folder);
 }
 

@@ -67,6 +67,11 @@ t.test("msb: what the image has in its home shows, and is the new image's in eac
   t.equal(await output(world, `cat ${file}; cat ~/.config/own`), `${ofKit}own`);
 });
 
+t.test("msb: the folders that hold sockets are on the VM's own disk", async (t) => {
+  const world = await makeQuickWorld(t, { backend: 'msb' });
+  t.equal(await output(world, 'cd -P ~/.gnupg; pwd; stat -c %a .'), '/home/agent/.gnupg\n700');
+});
+
 t.test('a wrecked home stops no later turn, and the host follows no link in it', async (t) => {
   const world = await makeQuickWorld(t);
   const kept = write(join(world.home, 'kept', 'placed'), 'of the host', 0o644);
