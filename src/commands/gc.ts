@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type AgentState, dropState, listStates, removeSnapshots, withBranchLock } from '../agents/folder.ts';
+import { reclaimHomes } from '../agents/old-homes.ts';
 import { ledgerFile } from '../agor/ledger.ts';
 import { importFolder } from '../agor/state-import.ts';
 import { driverOf } from '../backends/backends.ts';
@@ -8,13 +9,14 @@ import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { listDir, removeTree } from '../base/files.ts';
 import { print, printJson, warn } from '../base/output.ts';
 import { realPath, tryLstat } from '../base/paths.ts';
-import { isAlive, signal } from '../base/processes.ts';
+import { isAlive } from '../base/processes.ts';
 import { netLogFile } from '../gate/net-log.ts';
 import { hasLease, type Lease, listLeases } from '../lease/lease.ts';
 import { stopMarksDir } from '../lease/stop-marks.ts';
 import { sweepLocks } from '../model/lock.ts';
 import { listLogs } from '../model/log-files.ts';
 import { releaseOrphans } from '../sandbox/abandoned.ts';
+import { trimCheckpoints } from '../sandbox/old-checkpoints.ts';
 import { summaryFile } from '../sandbox/summary.ts';
 import { removeSandbox, teardown } from '../sandbox/teardown.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
@@ -47,7 +49,6 @@ function ownerless(stateDir: string): string[] {
   return [
     ...inside('run').filter(({ name }) => !hasLease(stateDir, name)),
     ...inside('copies').filter(({ name, path }) => !hasLease(stateDir, name.replace(/\.\w+$/, '')) && isSettled(path)),
-    ...inside('traces').filter(({ name }) => !signal(Number(name), 0)),
   ].map(({ path }) => path);
 }
 
@@ -113,10 +114,11 @@ export async function run(invocation: Invocation): Promise<number> {
     (strays) => outcomes.push(...strays),
     (error) => damaged.push(asFailure(error)),
   );
-  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)));
+  if (!dryRun) damaged.push(...(await releaseOrphans(stateDir, warn)), ...(await trimCheckpoints(stateDir)));
   for (const { message } of damaged) warn(message);
   const { logs, marks } = oldFiles(stateDir, leases);
   const states = statesToDrop(invocation);
+  const homes = await reclaimHomes(stateDir, () => mountedFolders(stateDir), dryRun);
   if (!dryRun) {
     for (const path of [...logs, ...logs.map(netLogFile), ...logs.map(summaryFile), ...marks])
       rmSync(path, { force: true });
@@ -140,11 +142,13 @@ export async function run(invocation: Invocation): Promise<number> {
     damaged: damaged.map(({ what }) => what),
     logsRemoved: logs.length,
     stateDropped: [...owners.values()],
+    homesRemoved: homes,
   };
   const verb = dryRun ? 'would remove' : 'removed';
   const lines = [
     ...report.removed.map((name) => `${verb} sandbox ${name}`),
     ...report.stateDropped.map(({ user, worktree }) => `${verb} the conversations of user ${user} in ${worktree}`),
+    ...homes.map(({ user, worktree }) => `${verb} the guest's home of user ${user} in ${worktree}`),
     `sandboxes: ${verb} ${report.removed.length}, failed ${report.failed.length}, live ${report.live.length}; old logs: ${verb} ${logs.length}`,
   ];
   if (json) printJson(report);

@@ -2,12 +2,13 @@ import { dirname, join } from 'node:path';
 import { Exit, Failure } from '../../base/failure.ts';
 import { contains, realPath } from '../../base/paths.ts';
 import { orderMounts } from '../../model/mounts.ts';
-import type { BackendPlan, Bind, SandboxRequest } from '../../model/plan.ts';
+import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
+import type { Mount } from '../../model/spec.ts';
 import { CHANNEL_VARIABLE, STDIO_CHANNEL } from '../../protocol/job.ts';
 import type { Claim } from '../../settings/kube-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { containerEnv, containerUser } from '../container.ts';
-import { recordMounts, separateFiles } from '../fixed-mounts.ts';
+import { separateFiles } from '../fixed-mounts.ts';
 import { directForwards, planNetwork, type UsaiAddress } from '../gate-only.ts';
 import { type Canary, verdictFile } from './closed.ts';
 import { type Cluster, kubectl, removalOf } from './cluster.ts';
@@ -79,12 +80,14 @@ export function planPod(
   const { name, runDir } = request;
   // A file that is mounted read-only turns writable once the host replaces it, so the guest gets a copy.
   const { folders, copies } = separateFiles(request, 'a pod');
-  const mounts = orderMounts([...folders, ...recordMounts(request)]);
-  const [outside] = mounts.flatMap(({ path }) => outsideClaim(path, claim, settings) ?? []);
+  const mounts = orderMounts(folders);
+  const [outside] = mounts.flatMap(({ path, source = path }) => outsideClaim(source, claim, settings) ?? []);
   if (outside) throw outside;
   const files = { '/etc/passwd': join(runDir, 'passwd'), '/etc/group': join(runDir, 'group'), ...copies };
-  const binds = Object.entries(files).map(([path, source]): Bind => ({ path, source, readOnly: true }));
+  const binds = Object.entries(files).map(([path, source]): Mount => ({ path, source, readOnly: true }));
   binds.push({ path: VERDICT_IN_POD, source: verdictFile(runDir), readOnly: false });
+  const home = mounts.find(({ isHome }) => isHome);
+  if (home) binds.push({ path: HOME, source: home.path, readOnly: false });
   // The guest can make a link only in a folder of its own.
   const linkFolders = request.links
     .map(({ path }) => dirname(path))
@@ -95,7 +98,7 @@ export function planPod(
   const network = planNetwork(request, usai);
   const forwards = [...network.forwards, ...directForwards(request.allow)];
   const env = { ...containerEnv(runDir, HOME), [CHANNEL_VARIABLE]: STDIO_CHANNEL };
-  const scratch = [...new Set([HOME, '/tmp', ...linkFolders])];
+  const scratch = [...new Set([...(home ? [] : [HOME]), '/tmp', ...linkFolders])];
   const parts = { name, owner: cluster.owner, claim, mounts: [...mounts, ...binds], scratch, env, forwards, additions };
   const manifest = jobManifest({ ...parts, command: mainCommand(runDir, canary) }, settings);
   const file = join(runDir, 'job.json');
