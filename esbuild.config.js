@@ -11,6 +11,7 @@ const PROGRAMS = {
   main: 'src/cli/main.ts',
   watchdog: 'src/sandbox/watchdog-main.ts',
   'guest/launcher': 'src/guest/main.ts',
+  'guest/executor': 'src/guest/executor.ts',
   'guest/redirect': 'src/guest/redirect.ts',
   'probe/executor': 'src/commands/verify/probe/main.ts',
 };
@@ -31,7 +32,7 @@ function bundle([name, source]) {
     target: name === 'guest/redirect' ? 'node8' : 'node20.11',
     // Node loads CommonJS much faster than ES modules.
     format: 'cjs',
-    supported: { 'dynamic-import': false },
+    supported: { 'dynamic-import': name === 'guest/executor' },
     // Names are kept, so that a stack trace or an audit of dist/ can still be read.
     minifyWhitespace: true,
     minifySyntax: true,

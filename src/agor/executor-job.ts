@@ -11,6 +11,7 @@ import type { JobOptions, JobSpec } from '../sandbox/job-types.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { planExecutor } from './executor-plan.ts';
 import { daemonFilter } from './filter/filter.ts';
+import { loadingOf, wantsSpares } from './next-turn.ts';
 import type { Notices } from './notices.ts';
 import { executorInput, guestVariables } from './payload-env.ts';
 import { secretsOf } from './task.ts';
@@ -70,14 +71,17 @@ export async function executorJob(
   const ours = { ...plan.jobEnv, ...ofAgent.guest?.env, ...guest.env, ...env, ...sandbox.variables };
   const given = guestVariables(task, keptFromPayload(turn, ours), process.env);
   const { variables, secrets } = withPlaceholders(given, settings, git.remote);
-  const { input, optionLists } = executorInput(filter?.vault.payloadFor(task) ?? task.payload, variables);
+  const { input, applied, optionLists } = executorInput(filter?.vault.payloadFor(task) ?? task.payload, variables);
+  const ofJob = { ...turn.variables, ...optionLists, ...openCode?.shellVariables(variables), ...sandbox.variables };
+  const loading =
+    agent.folder && wantsSpares(turn) ? loadingOf(turn, agent.folder, applied, Object.keys(ofJob)) : undefined;
   const spec = combine<JobSpec>(
     filter && { handlers: [filter.handler], held: () => filter.vault.secrets },
     ofAgent,
     { guest },
     {
-      guest: { env, watchedPorts: ports.map(({ port }) => port) },
-      variables: { ...turn.variables, ...optionLists, ...openCode?.shellVariables(variables), ...sandbox.variables },
+      guest: { env, loading, watchedPorts: ports.map(({ port }) => port) },
+      variables: ofJob,
       secrets,
       hidden: secretsOf(task.payload),
       probes: probesOf(turn, plan),

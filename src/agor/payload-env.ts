@@ -27,5 +27,7 @@ export function guestVariables(task: Task, setInGuest: string[], hostEnv: NodeJS
 export function executorInput(payload: Task['payload'], variables: Record<string, string>) {
   const part = (isList: boolean) =>
     Object.fromEntries(Object.entries(variables).filter(([name]) => OPTION_LISTS.includes(name) === isList));
-  return { input: JSON.stringify(payload.env ? { ...payload, env: part(false) } : payload), optionLists: part(true) };
+  const applied = part(false);
+  const input = JSON.stringify(payload.env ? { ...payload, env: applied } : payload);
+  return { input, applied, optionLists: part(true) };
 }

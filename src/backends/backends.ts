@@ -13,7 +13,7 @@ const OF_CLUSTER = [
   'kube-pod',
   'kube-canary',
 ];
-const acq = { load: () => import('./acq/driver.ts'), flags: [...OF_IMAGE, 'prewarm', 'acq-secret', 'kit'] };
+const acq = { load: () => import('./acq/driver.ts'), flags: [...OF_IMAGE, 'acq-secret', 'kit'] };
 
 /**
  * Each with the settings that only some backends act on. `auto` is whichever acq reports. It is never the local backend,
@@ -24,7 +24,7 @@ const TABLE = new Map<string, { load(): Promise<{ driver: Driver }>; flags: stri
   ['msb', acq],
   ['sbx', acq],
   ['local', { load: () => import('./local/driver.ts'), flags: ['cpus', 'memory'] }],
-  ['kubernetes', { load: () => import('./kubernetes/driver.ts'), flags: [...OF_IMAGE, 'prewarm', ...OF_CLUSTER] }],
+  ['kubernetes', { load: () => import('./kubernetes/driver.ts'), flags: [...OF_IMAGE, ...OF_CLUSTER] }],
   ['openshell', { load: () => import('./openshell/driver.ts'), flags: OF_IMAGE }],
 ]);
 

@@ -38,8 +38,6 @@ export interface Transport {
   carriesStdio?: boolean;
   /** The job's processes are its descendants, and end with it. */
   holdsJob?: boolean;
-  /** The authorities that the host trusts, and that the backend does not give its guests. */
-  missingAuthorities?: string[];
 }
 
 /** What a backend does with a plan. It needs no settings, since the process may not be the one that made the sandbox. */
@@ -48,10 +46,10 @@ export interface Driver {
   open(settings: Settings, usesUsai: boolean): Promise<Backend>;
   /** Waits until the new sandbox can be used, and throws if it must not be. It runs in the sandbox's owner. */
   checkCreated?(plan: Plan, say: Say, lastWordsOfCreate: string): unknown;
-  /** Called under the lease's lock. */
+  /** Called under the lease's lock. For a spare it is called ahead, and again at the claim. */
   connect(plan: Plan, job: JobRequest): Promise<Transport>;
-  /** For a spare: the program that opens the way in now, for the main job's transport to join. */
-  connectAhead?(plan: Plan): string[];
+  /** The authorities that the host trusts, and that the backend does not give its guests. */
+  missingAuthorities?(): string[];
   /** Why a job ended before the guest launcher ran. `what` says that it did, with its last words. */
   explainFailedStart(plan: Plan, what: string): Promise<Failure>;
   /** Why a command was killed, or was cut off with no status, if the sandbox is the cause. */

@@ -4,6 +4,7 @@ import { watchForMissedStop } from '../agor/daemon.ts';
 import { executorJob } from '../agor/executor-job.ts';
 import { executorSpec } from '../agor/executor-plan.ts';
 import { noticesFor } from '../agor/model-checks.ts';
+import { stampOf, wantsSpares } from '../agor/next-turn.ts';
 import type { Stop } from '../agor/stop.ts';
 import { refuseIfStopped } from '../agor/stop.ts';
 import type { Task } from '../agor/task.ts';
@@ -23,12 +24,8 @@ import type { Opening } from '../sandbox/open.ts';
 import { openSandbox } from '../sandbox/open.ts';
 import { orderSpare } from '../sandbox/prewarm.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
+import type { NextJob } from '../sandbox/standby.ts';
 import type { Settings } from '../settings/settings.ts';
-
-/** Only a prompt has a next turn, and services start anew with each. */
-function wantsSpares({ task, settings, services }: Turn): boolean {
-  return settings.prewarm > 0 && !services && task.command === 'prompt';
-}
 
 export function specOf(turn: Turn, agent: Agent): Spec {
   return combine(agent.spec, executorSpec(turn), turn.spec);
@@ -41,7 +38,7 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
     about: { kind: 'task', task: task.id, user: task.user, tool: task.tool },
     taskId: task.id,
     agentFolder: agent.folder,
-    takesSpare: wantsSpares(turn),
+    spareStamp: wantsSpares(turn) ? stampOf(turn) : undefined,
     isTurn: task.command === 'prompt',
     async onLeased() {
       await inStateDir(settings.stateDir, agent.onLeased);
@@ -51,6 +48,15 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
     },
   };
   return openSandbox(turn, specOf(turn, agent), opening, log);
+}
+
+/** Orders a spare like this turn's sandbox. In the background it does the next prompt's `acq create` and `acq exec`. */
+async function prewarm(turn: Turn, { folder: slot, ...agent }: Agent, { plan }: Sandbox, job: NextJob): Promise<void> {
+  if (!wantsSpares(turn) || !slot) return;
+  // The next prompt will not name the same uploads.
+  const spec = specOf({ ...turn, uploads: [] }, agent);
+  const about = { user: turn.task.user, tool: turn.task.tool };
+  await orderSpare(turn, { spec, job, slot, about, stamp: stampOf(turn), follows: plan.name });
 }
 
 /** The main job: runs one of Agor's commands in a sandbox of its own, and returns the executor's exit code. */
@@ -75,7 +81,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
       log.record(name, chunk);
       output.watch(chunk);
     });
-  // acq exec -- agor-executor --stdin
+  // acq exec -- agor-executor --stdin. In a spare that runs already, and waits for the payload.
   const executor = await sandbox.exec({ ...job, stdout: relay('stdout'), stderr: relay('stderr') });
   stop.onSignal(executor.stop);
   const end = await executor.ended;
@@ -87,11 +93,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   if (advice) notices.add(advice);
   await notices.send();
   if (end.failure) throw end.failure;
-  if (wantsSpares(turn) && agent.folder) {
-    // The next prompt will not name the same uploads.
-    const next = specOf({ ...turn, uploads: [] }, agent);
-    await orderSpare(turn, next, agent.folder).catch(() => say('no sandbox could be prewarmed for the next prompt.'));
-  }
+  await prewarm(turn, agent, sandbox, job).catch(() => say('no sandbox could be prewarmed for the next prompt.'));
   sandbox.close(); // acq rm. After a failure or a signal the exit hook does it, once Agor has been told.
   return end.code;
 }

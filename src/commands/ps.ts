@@ -28,11 +28,12 @@ export async function run(invocation: Invocation): Promise<number> {
   const leases = (await stateDirsOf(invocation)).flatMap((stateDir) => listLeases(stateDir).leases);
   const sandboxes = leases
     .toSorted((a, b) => a.createdAt.localeCompare(b.createdAt))
-    .map(({ name, kind, taskId, plan, logFile, createdAt }) => {
+    .map(({ name, kind, taskId, plan, logFile, createdAt, spare }) => {
       const summary: Partial<Summary> = {
         name,
         task: taskId,
         backend: plan?.backend,
+        ...spare?.about,
         ...(logFile && readSummary(logFile)),
       };
       return { ...sandboxView(summary, logFile, createdAt), kind: summary.kind === 'run' ? 'run' : kind };

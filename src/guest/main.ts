@@ -12,9 +12,11 @@ import {
   STDIO_CHANNEL,
   type Status,
 } from '../protocol/job.ts';
+import { STANDBY_FLAG } from '../protocol/standby.ts';
 import { carriedStdio } from './carried.ts';
 import { dialledChannel, type GuestChannel, inheritedChannel } from './channel.ts';
-import { Children, titleFor } from './children.ts';
+import { type Children, titleFor } from './children.ts';
+import { commandLine, searchPath } from './command.ts';
 import { sendTheRest } from './connections.ts';
 import { placeGitDir } from './git-dir.ts';
 import { enterHome } from './home.ts';
@@ -27,6 +29,7 @@ import { placePnpmStore } from './pnpm.ts';
 import { findOpenWay } from './reach.ts';
 import { startSidecar } from './sidecar.ts';
 import { passSignals, STOP_GRACE_MS } from './signals.ts';
+import { childrenOf, standBy, takeAhead, takingNotes, untilClaimed } from './standby.ts';
 import { ownStdio } from './stdio.ts';
 import { missingForTerminal, startOnTerminal } from './terminal.ts';
 import { addTrust } from './trust.ts';
@@ -36,12 +39,11 @@ import { addTrust } from './trust.ts';
  *   launcher.cjs JOB_FILE -- COMMAND...   prepares the guest, runs the command, and exits with its status
  *   launcher.cjs JOB_FILE --              prepares the guest, and stays to carry its connections
  *   launcher.cjs --ahead FILE             meets the host, and then takes its arguments from that file
+ *   launcher.cjs --standby JOB_FILE ...   starts a spare's executor, and goes on once a task has claimed it
  *   launcher.cjs --kill JOB_FILE          ends that command and all that it started; exits 0 if nothing is left
  */
 
 const NOT_STARTED = 6;
-/** Where pip, uv, pipx, cargo and go put the programs that they install. */
-const INSTALLED_BINS = ['~/.local/bin', '~/.cargo/bin', '~/go/bin'];
 
 let channel: GuestChannel | undefined;
 let stdio = ownStdio({});
@@ -68,8 +70,14 @@ async function meetHost(args: string[]) {
   delete process.env[CHANNEL_VARIABLE];
   channel = way === undefined ? undefined : await inheritedChannel(way);
   // This launcher may have been started ahead of its job, whose files are there once the host answers.
+  if (way === STDIO_CHANNEL && args[0] === '--ahead') await standBy();
   if (channel && way === STDIO_CHANNEL) stdio = await carriedStdio(channel);
   const words: string[] = args[0] === '--ahead' ? JSON.parse(readFileSync(args[1] ?? '', 'utf8')) : args;
+  if (words[0] === STANDBY_FLAG) {
+    words.shift();
+    await standBy();
+    await untilClaimed(stdio);
+  }
   const [jobFile = '', , ...argv] = words;
   process.title = titleFor(jobFile);
   const job: Job = JSON.parse(readFileSync(jobFile, 'utf8'));
@@ -96,8 +104,7 @@ async function runJob(args: string[]): Promise<void> {
   }
   if (job.cwd !== undefined) process.chdir(job.cwd);
   if (job.umask !== undefined) process.umask(job.umask);
-  const usual = [...INSTALLED_BINS.map(expandHome), process.env.PATH].join(':');
-  const PATH = [...job.path.map(expandHome), secrets.PATH ?? usual].join(':');
+  const PATH = searchPath(job.path, process.env.HOME, secrets.PATH);
   const openWay = job.closed?.length && (await findOpenWay(job.closed));
   if (openWay) await giveUp({ event: 'exposed', message: openWay });
   const network = await openNetwork(job, channel, giveUp);
@@ -119,7 +126,7 @@ async function runJob(args: string[]): Promise<void> {
   }
 
   if (job.watchedPorts?.length) watchPorts(job.watchedPorts, (port) => report({ event: 'listening', port }));
-  const children = new Children(jobFile);
+  const children = childrenOf(jobFile);
   for (const sidecar of job.sidecars) {
     env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);
   }
@@ -133,13 +140,14 @@ async function runCommand(job: Job, argv: string[], env: NodeJS.ProcessEnv, chil
     const fix = 'Install util-linux and coreutils in the image, or drop -t.';
     await fail(`a terminal needs "${missing}", which the sandbox does not have.`, 126, fix);
   }
-  const [stdin = 0, stdout = 1, stderr = 2] = await stdio.open(children);
+  const words = commandLine(job, argv);
+  const ahead = takeAhead(job, words, env);
+  const [stdin = 0, stdout = 1, stderr = 2] = await stdio.open(children, ahead?.pipes);
   const fds = [stdin, stdout, job.mergeOutput ? stdout : stderr];
   await report({ event: 'started' });
-  const words = job.usesOwnNode && argv[0] === 'node' ? argv.with(0, process.execPath) : argv;
   const command = job.terminal
     ? startOnTerminal(children, words, env, fds, job.terminal)
-    : children.start(words, env, fds);
+    : (ahead?.release() ?? children.start(words, takingNotes(job, words, env), fds));
   command.on('error', async ({ code }: NodeJS.ErrnoException) => {
     const fix = fixFor(argv, code);
     await fail(`${argv[0]} could not be started in the sandbox (${code}).`, code === 'ENOENT' ? 127 : 126, fix);

@@ -19,6 +19,23 @@ const groupSchema = z.object({
   graceMs: z.optional(z.number()),
 });
 
+/** The transport that a spare's keeper has started ahead. Only a job with the same key can use it. */
+const heldSchema = z.object({ ...groupSchema.shape, key: z.string() });
+
+const spareSchema = z.object({
+  /** The agent folder that it has mounted. */
+  slot: z.string(),
+  fingerprint: z.string(),
+  /** It can be claimed. */
+  ready: z.boolean(),
+  /** Its guest has done all that it can do ahead. */
+  isLoaded: z.optional(z.boolean()),
+  expiresAt: z.number(),
+  held: z.optional(heldSchema),
+  /** Whom it waits for, as `ps` says. */
+  about: z.optional(z.object({ user: optionalText, tool: optionalText, repo: optionalText, branch: optionalText })),
+});
+
 /** What a teardown needs of a plan. Nothing else in one may keep a sandbox from being removed. */
 const removablePlan = z.object({ name: z.string(), runDir: z.string(), folders: textList, env: textMap });
 
@@ -45,10 +62,11 @@ const leaseSchema = z.object({
   closing: z.optional(z.boolean()),
   /** When a teardown last failed. */
   failedAt: z.optional(z.number()),
-  spare: z.optional(z.object({ slot: z.string(), fingerprint: z.string(), ready: z.boolean(), expiresAt: z.number() })),
+  spare: z.optional(spareSchema),
 });
 
 export type Group = z.infer<typeof groupSchema>;
+export type HeldTransport = z.infer<typeof heldSchema>;
 /** All that has to be undone for one sandbox. Each thing is written here before it is made. */
 export type Lease = z.infer<typeof leaseSchema>;
 

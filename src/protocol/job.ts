@@ -1,3 +1,5 @@
+import type { Loading } from './standby.ts';
+
 /** What the host asks of the guest launcher. It is written to a file that the guest reads, and holds no lasting secret. */
 export interface Job {
   cwd?: string;
@@ -12,6 +14,8 @@ export interface Job {
   git?: GuestGitDir;
   /** The command's `node` is the launcher's own, whichever comes first on PATH. */
   usesOwnNode?: boolean;
+  /** Set if the next job's command may be started ahead. */
+  loading?: Loading;
   /** Text by path, to write before anything starts. */
   files?: Record<string, string>;
   homeFiles?: HomeFile[];

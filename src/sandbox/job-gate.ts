@@ -5,10 +5,11 @@ import type { Plan } from '../model/plan.ts';
 import { secretsIn } from '../model/plan.ts';
 import { placeholderOf, readValue, valuesOf } from '../model/secrets.ts';
 import { notOfHost } from '../net/host-trust.ts';
+import { debug } from '../protocol/debug.ts';
 import type { JobOptions } from './job-types.ts';
 
 /** A job's own gate, so that its tokens die with it, and what its guest is told of that. */
-export async function gateFor(plan: Plan, stateDir: string, job: JobOptions) {
+export async function gateFor(plan: Plan, stateDir: string, job: Partial<JobOptions>) {
   const { gate } = plan;
   // A secret with no file is a variable of whoever starts the job, and they may lack it.
   const planned = (gate.secrets ?? []).filter((secret) => secret.file !== undefined || readValue(secret) !== '');
@@ -19,7 +20,7 @@ export async function gateFor(plan: Plan, stateDir: string, job: JobOptions) {
     ...secretValues(job.variables ?? {}),
     ...(job.hidden ?? []),
   ];
-  const { say, onEvent, quiet } = job;
+  const { say = debug, onEvent, quiet } = job;
   const authority = await authorityOf(stateDir);
   const ofTools = gate.authorities ? notOfHost(gate.authorities.map(({ file }) => file)) : [];
   return {

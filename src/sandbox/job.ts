@@ -11,6 +11,7 @@ import { type Channel, serveChannel } from '../gate/channel.ts';
 import { expectChannel } from '../gate/port.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
+import type { HeldTransport } from '../lease/lease.ts';
 import type { Plan } from '../model/plan.ts';
 import { LINGER_MS, type Order } from '../protocol/job.ts';
 import { coverHidden } from '../repo/covers.ts';
@@ -22,6 +23,7 @@ import { gateFor } from './job-gate.ts';
 import { planJob } from './job-plan.ts';
 import { Reports } from './job-reports.ts';
 import { isMain, type JobEnd, type JobOptions, type RunningJob } from './job-types.ts';
+import { joinTransport, startTransport, transportKey } from './standby.ts';
 import { beginWritingIn, writerOf } from './writing.ts';
 
 /** Agor sends SIGKILL three seconds after SIGTERM. */
@@ -38,12 +40,13 @@ function withVariables({ input, variables }: JobOptions): Readable {
   return typeof input === 'object' ? input.pipe(stdin) : stdin.end(input);
 }
 
-/** Asks the driver for a transport, writes the job's file, and starts the transport's program in the lease. */
+/** Asks the driver for a transport, writes the job's file, and starts the transport's program, or joins a spare's. */
 export async function startJob(
   lease: LeaseHandle,
   plan: Plan,
   job: JobOptions,
   prepare: () => Promise<void>,
+  held?: HeldTransport,
 ): Promise<RunningJob> {
   const { stateDir } = lease;
   const id = newJobId(job);
@@ -59,13 +62,14 @@ export async function startJob(
   const writer = job.role === 'resident' ? undefined : writerOf(stateDir, plan, id);
   if (writer) await beginWritingIn(lease, writer, job.say);
   const covers = plan.hide ? await coverHidden(plan, job.say) : [];
+  const binds = [...(job.binds ?? []), ...covers];
   await prepare();
   const { transport, dialled, logFile, kind } = await lease.whileOpen(async ({ env, logFile, kind }) => {
     const transport = await driver.connect(plan, {
       stateDir,
       argv: planned.argv,
       env: { ...inheritedEnv(), ...env, ...plan.env },
-      binds: [...(job.binds ?? []), ...covers],
+      binds,
       trust: gate.trust,
       isMain: isMain(job),
       isFromShell: job.role === 'run' || job.role === 'command',
@@ -73,7 +77,7 @@ export async function startJob(
     const dialled = plan.guest.channel && (await expectChannel(plan.runDir, serve));
     writeJobFile(plan, planned, job, {
       env: gate.env,
-      trust: [...(transport.missingAuthorities ?? []), gate.trust].join('\n'),
+      trust: [...(driver.missingAuthorities?.() ?? []), gate.trust].join('\n'),
       channel: plan.guest.channel && dialled && { ...plan.guest.channel, ...dialled.key },
       carriesStdio: transport.carriesStdio,
       secretsOnStdin,
@@ -81,7 +85,7 @@ export async function startJob(
     return { transport, dialled, logFile, kind };
   });
 
-  const { argv, env, files, step, holdsJob = false } = transport;
+  const { step, holdsJob = false } = transport;
   const input = secretsOnStdin ? withVariables(job) : job.input;
   const carried = transport.carriesStdio ? carryStdio(input, job.stdout, job.stderr) : undefined;
   let said = '';
@@ -91,10 +95,10 @@ export async function startJob(
       if (carried || !reports.hasStarted) said = (said + chunk).slice(-MOST_SAID);
     });
   };
-  const stdio = { ...(!carried && { input, stdout: job.stdout }), stderr, files, channel: dialled ? undefined : serve };
-  // A daemon that acq's backend started serves other sandboxes too, so there the descendants are left alone.
-  const child = await lease.start(argv, { ...stdio, env }, { tree: holdsJob }).finally(() => files?.forEach(closeSync));
-  transport.onStart?.(child.pid);
+  const stdio = { ...(!carried && { input, stdout: job.stdout }), stderr, channel: dialled ? undefined : serve };
+  const joined = held && (await joinTransport(plan, held, transportKey(planned.argv, binds, gate.trust), stdio));
+  const child = joined ?? (await startTransport(lease, transport, stdio));
+  if (joined) transport.files?.forEach(closeSync);
   const client = { ...identify(child.pid), tree: holdsJob };
 
   let endedBy: Evidence['endedBy'];

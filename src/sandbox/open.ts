@@ -13,7 +13,7 @@ import { prepareWorktree } from './checkpoint.ts';
 import { createSandbox } from './create.ts';
 import { attachmentRequest, type Ground, planSandbox } from './plan.ts';
 import { Sandbox } from './sandbox.ts';
-import { claimSpare } from './spares.ts';
+import { claimSpare, dismissSpares } from './spares.ts';
 import type { Summary } from './summary.ts';
 import { keepSummary, placeOfWork } from './summary.ts';
 
@@ -24,8 +24,8 @@ export interface Opening {
   taskId?: string;
   /** The agent's folder, which the lease keeps every other sandbox out of. */
   agentFolder?: string;
-  /** A spare that was made from the same plan will do. */
-  takesSpare?: boolean;
+  /** If set, a spare will do that was made from the same plan, and for which this was the same. */
+  spareStamp?: string;
   /** It gets a checkpoint before and after, so that it can be undone. */
   isTurn?: boolean;
   /** Called once the lease is on disk, and before anything is made. */
@@ -46,15 +46,16 @@ export async function planWithPort(site: Ground, spec: Spec, name: string): Prom
  */
 export async function openSandbox(site: Ground, spec: Spec, opening: Opening, log: Log): Promise<Sandbox> {
   const { settings, backend, workspace, services } = site;
-  const { name, about, taskId, agentFolder } = opening;
+  const { name, about, taskId, agentFolder, spareStamp } = opening;
   const { plan: wanted, port } = await planWithPort(site, spec, name);
   log.secrets.hide(...valuesOf(secretsIn(wanted)));
 
   const details = { taskId, stateFolder: agentFolder, logFile: log.file };
-  const spare = opening.takesSpare ? await claimSpare(settings.stateDir, wanted, details) : undefined;
+  const spare = spareStamp ? await claimSpare(settings.stateDir, wanted, spareStamp, details) : undefined;
   const kind = about.kind === 'box' ? 'box' : 'task';
   const { lease, close } =
     spare ?? (await takeLease(settings.stateDir, { ...details, name, kind, worktree: workspace?.worktree }));
+  dismissSpares(settings.stateDir, agentFolder);
   log.note(`the ${about.kind} runs in ${spare ? 'prewarmed ' : ''}sandbox ${lease.name} on ${backend.name}.`);
   const addToSummary = keepSummary(log.file, {
     ...about,
@@ -65,7 +66,7 @@ export async function openSandbox(site: Ground, spec: Spec, opening: Opening, lo
   await opening.onLeased?.();
   const prepared = prepareWorktree(site, wanted, opening.isTurn ? { ...about, name: lease.name } : undefined, log);
   const owner = { close, addToSummary, prepared };
-  if (spare) return new Sandbox(lease, spare.plan, { ...owner, worktree: workspace?.worktree });
+  if (spare) return new Sandbox(lease, spare.plan, { ...owner, held: spare.held, worktree: workspace?.worktree });
 
   const attachment = await services?.start(lease, attachmentRequest(site, name, port?.number), log);
   if (attachment?.gateway) port?.serve(attachment.gateway);

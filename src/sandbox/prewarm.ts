@@ -1,20 +1,33 @@
 import { inheritedEnv } from '../base/host-env.ts';
 import { sandboxName } from '../model/layout.ts';
-import { isCreatedAhead } from '../model/plan.ts';
 import type { Spec } from '../model/spec.ts';
 import { detach } from './keeper.ts';
 import { planWithPort } from './open.ts';
 import type { Site } from './site.ts';
 import type { SpareOrder } from './spares.ts';
 import { fingerprint } from './spares.ts';
+import { type NextJob, nextJobOf } from './standby.ts';
+import { placeOfWork } from './summary.ts';
 
-/** Has a keeper make a fresh sandbox for the next task with this spec. A newer spare for a `slot` replaces an older one. */
-export async function orderSpare(site: Site, spec: Spec, slot: string): Promise<void> {
-  const { stateDir, prefix, prewarm } = site.settings;
-  const { plan, port } = await planWithPort(site, spec, sandboxName(prefix, undefined));
+/** The turn that has just ended, as the pattern for the next. */
+export interface Pattern extends Pick<SpareOrder, 'slot' | 'follows' | 'about'> {
+  spec: Spec;
+  job: NextJob;
+  /** What else must stay the same, besides the plan. */
+  stamp: string;
+}
+
+/** Has a keeper make a fresh sandbox for the next task, and start its executor. */
+export async function orderSpare(site: Site, { spec, job, stamp, slot, follows, about }: Pattern): Promise<void> {
+  const { settings, workspace } = site;
+  const { plan, port } = await planWithPort(site, spec, sandboxName(settings.prefix, undefined));
   port?.close();
-  if (!isCreatedAhead(plan)) return;
   const keeper = await detach<SpareOrder>(['_spare'], inheritedEnv());
-  const worktree = site.workspace?.worktree;
-  await keeper.begin({ stateDir, plan, worktree, slot, fingerprint: fingerprint(plan), lifeMs: prewarm });
+  await keeper.begin({
+    ...{ plan, slot, follows, stateDir: settings.stateDir, worktree: workspace?.worktree, lifeMs: settings.prewarm },
+    fingerprint: fingerprint(plan, stamp),
+    // Some of its paths lie in the sandbox's own folder.
+    job: JSON.parse(JSON.stringify(nextJobOf(job)).replaceAll(follows, plan.name)),
+    about: { ...about, ...placeOfWork(workspace, settings) },
+  });
 }

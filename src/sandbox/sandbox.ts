@@ -2,6 +2,7 @@ import type { Say } from '../base/output.ts';
 import type { PublishedPort } from '../gate/publish.ts';
 import { publishPorts } from '../gate/publish.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
+import type { HeldTransport } from '../lease/lease.ts';
 import type { Plan } from '../model/plan.ts';
 import { passOver } from '../protocol/debug.ts';
 import { carryNow, endWriting } from '../repo/writers.ts';
@@ -16,6 +17,8 @@ import { firstOf, writerOf } from './writing.ts';
 interface Parts {
   worktree?: string;
   variables?: Record<string, string>;
+  /** A spare's transport, for its task to join. */
+  held?: HeldTransport;
   /** Only the sandbox's owner has these three. */
   prepared?: Promise<string[]>;
   close?(): void;
@@ -46,7 +49,7 @@ export class Sandbox {
   async exec(job: JobOptions): Promise<RunningJob> {
     const variables = job.role === 'resident' ? {} : { ...this.variables, ...job.variables };
     const prepare = () => beforeJob(this.plan, job, this.#parts.prepared);
-    const running = await startJob(this.lease, this.plan, { ...job, variables }, prepare);
+    const running = await startJob(this.lease, this.plan, { ...job, variables }, prepare, this.#parts.held);
     if (isMain(job)) this.#main = running;
     return running;
   }

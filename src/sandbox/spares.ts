@@ -1,28 +1,34 @@
 import { backendEnv } from '../base/host-env.ts';
 import { digest } from '../base/ids.ts';
 import { tryLstat } from '../base/paths.ts';
-import { identify, isAlive } from '../base/processes.ts';
+import { identify, isAlive, signal } from '../base/processes.ts';
 import { openPort } from '../gate/port.ts';
 import { LeaseHandle } from '../lease/handle.ts';
-import { type Lease, listLeases, withLease, writeLease } from '../lease/lease.ts';
+import { type HeldTransport, type Lease, listLeases, withLease, writeLease } from '../lease/lease.ts';
 import type { Owned } from '../lease/owner.ts';
 import { guaranteeTeardown, type LeaseDetails } from '../lease/owner.ts';
 import type { Plan } from '../model/plan.ts';
 import { valuesOf } from '../model/secrets.ts';
+import type { NextJob } from './standby.ts';
+import type { Summary } from './summary.ts';
 
 /** What a spare's keeper is told. */
 export interface SpareOrder {
   stateDir: string;
   plan: Plan;
   worktree?: string;
-  /** Who it is for. A newer spare for the same slot replaces an older one. */
+  /** The agent folder that it is for. A newer spare for the same slot replaces an older one. */
   slot: string;
   fingerprint: string;
   lifeMs: number;
+  job: NextJob;
+  /** The sandbox of the turn that ordered it, which is being removed. */
+  follows: string;
+  about: Pick<Summary, 'user' | 'tool' | 'repo' | 'branch'>;
 }
 
 /** Equal for two plans only if a sandbox made from one is what the other would have made. */
-export function fingerprint(plan: Plan): string {
+export function fingerprint(plan: Plan, stamp: string): string {
   const { mounts, copies, guest } = plan;
   // A removal names things by digests of the sandbox's name.
   const made = { ...plan, remove: undefined };
@@ -37,6 +43,7 @@ export function fingerprint(plan: Plan): string {
   ];
   const text = JSON.stringify([
     made,
+    stamp,
     identities,
     Object.entries(backendEnv())
       .filter(([name]) => name.startsWith('ACQ_'))
@@ -57,10 +64,11 @@ function isClaimable(lease: Lease | undefined, wanted: string): lease is Lease {
 export async function claimSpare(
   stateDir: string,
   wantedPlan: Plan,
+  stamp: string,
   details: Pick<LeaseDetails, 'taskId' | 'logFile' | 'stateFolder'>,
-): Promise<(Owned & { plan: Plan }) | undefined> {
-  const wanted = fingerprint(wantedPlan);
-  for (const { name, plan } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
+): Promise<(Owned & { plan: Plan; held?: HeldTransport }) | undefined> {
+  const wanted = fingerprint(wantedPlan, stamp);
+  for (const { name, plan, spare } of listLeases(stateDir).leases.filter((lease) => isClaimable(lease, wanted))) {
     const close = await withLease(stateDir, name, async (lease) => {
       if (!isClaimable(lease, wanted)) return undefined;
       const tearDown = await guaranteeTeardown(stateDir, name);
@@ -69,7 +77,17 @@ export async function claimSpare(
     });
     if (!close || !plan) continue;
     if (plan.guest.channel) await openPort(plan.runDir, plan.guest.channel.port);
-    return { lease: new LeaseHandle(stateDir, name), close, plan };
+    return { lease: new LeaseHandle(stateDir, name), close, plan, held: spare?.held };
   }
   return undefined;
+}
+
+/**
+ * For a sandbox whose lease names this agent folder. A keeper writes its lease and then looks for such a one, so no
+ * spare stays beside it. Each keeper removes its own, so nothing is waited for.
+ */
+export function dismissSpares(stateDir: string, folder: string | undefined): void {
+  for (const { spare, owner } of folder === undefined ? [] : listLeases(stateDir).leases) {
+    if (spare?.slot === folder && isAlive(owner)) signal(owner.pid, 'SIGTERM');
+  }
 }

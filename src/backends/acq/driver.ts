@@ -47,7 +47,7 @@ export const driver: Driver = {
     argv,
     env,
     carriesStdio: isFromShell && acqPlanOf(plan).carriesShellStdio,
-    missingAuthorities: notBuiltIn(hostCertificates()),
   }),
+  missingAuthorities: () => notBuiltIn(hostCertificates()),
   explainFailedStart: async (_plan, what) => explainFailedStart(what),
 };

@@ -17,7 +17,7 @@ import { startBeating } from './heartbeat.ts';
 import { planPod, podNameFile, podPlanOf } from './plan.ts';
 import { explainPodEnd } from './pod-end.ts';
 import { untilRunning } from './pod-start.ts';
-import { heldExec, joinedExec } from './standby.ts';
+import { joinedExec } from './standby.ts';
 
 /** Makes descriptor 5, which is one socket, the program's stdin and stdout. */
 const STDIO_AS_CHANNEL = ['/bin/sh', '-c', 'exec "$@" <&5 >&5 5<&-', 'agor-sandbox'];
@@ -97,8 +97,6 @@ export const driver: Driver = {
     const call = isMain ? joinedExec(plan, argv) : argv;
     return { step: 'kubectl exec', argv: [...STDIO_AS_CHANNEL, ...call], env, carriesStdio: true };
   },
-
-  connectAhead: heldExec,
 
   async listMarked(settings) {
     const cluster = await findCluster(settings);

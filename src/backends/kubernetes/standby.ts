@@ -4,9 +4,8 @@ import { guestDir, guestLauncher } from '../../model/layout.ts';
 import type { Plan } from '../../model/plan.ts';
 
 /*
- * Once a pod runs, most of the wait is `kubectl exec` and the start of the guest launcher's Node. So the pod starts its
- * launcher at once, and a spare makes its exec at once too. Each is held, with named pipes for its stdio, until the
- * main job joins it.
+ * Once a pod runs, much of the wait is the start of the guest launcher's Node. So the pod starts its launcher at once.
+ * That is held, with named pipes for its stdio, until the main job joins it.
  */
 
 /**
@@ -51,19 +50,9 @@ export function heldLauncher(runDir: string): string[] {
   return held(POD_PIPES, launcherAhead(runDir));
 }
 
-/** The same for any main job, so that it can be made before the job is known. */
-function mainExec({ runDir, enter }: Plan): [pipes: string, program: string[]] {
-  return [join(runDir, 'standby'), [...enter, ...joined(POD_PIPES, launcherAhead(runDir))]];
-}
-
-/** For a spare's keeper to start. */
-export function heldExec(plan: Plan): string[] {
-  return held(...mainExec(plan));
-}
-
 /** What to run in place of the main job's `argv`. */
 export function joinedExec(plan: Plan, argv: string[]): string[] {
   const launcherArguments = argv.slice(argv.indexOf(guestLauncher(plan.runDir)) + 1);
   writeFileSync(argumentsFile(plan.runDir), JSON.stringify(launcherArguments));
-  return joined(...mainExec(plan));
+  return [...plan.enter, ...joined(POD_PIPES, launcherAhead(plan.runDir))];
 }

@@ -1,7 +1,9 @@
+import { MIB } from '../../base/files.ts';
 import { warn } from '../../base/output.ts';
 import { contains } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
 import { findToolchain, type Toolchain } from '../../environment/toolchains.ts';
+import { FREE_FOR_A_SPARE, MOST_SPARES } from '../../sandbox/spare-room.ts';
 import { TOOLCHAINS } from '../../settings/development-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { optionList } from '../../settings/table.ts';
@@ -16,6 +18,12 @@ export function warnOfDropped(before: Settings, after: Settings): void {
     if (dropped.length > 0)
       warn(`warning: --${flag} replaces the earlier list, and drops some of it. To keep that, also give: ${again}`);
   }
+}
+
+export function sayCostOfSpares(): void {
+  warn(
+    `with --prewarm, each prompt leaves a sandbox ready for the next, which then starts sooner than with no sandbox. Each takes about 0.5 GiB of memory, or a VM's, while it waits. There are at most ${MOST_SPARES}, and none is made with less than ${FREE_FOR_A_SPARE / MIB / 1024} GiB free. To do without, give --prewarm off.`,
+  );
 }
 
 export function suggestToolchains({ toolchain, home }: Settings): void {

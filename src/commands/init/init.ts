@@ -8,10 +8,10 @@ import { print, printJson, warn } from '../../base/output.ts';
 import { readEnvironment } from '../../environment/environment.ts';
 import { variablesOf } from '../../environment/variables.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
-import { suggestToolchains, warnOfDropped } from './advice.ts';
+import { sayCostOfSpares, suggestToolchains, warnOfDropped } from './advice.ts';
 import { applySettings } from './apply.ts';
 import { findConversations, hasOpenCodeHistory, importConversations } from './conversations.ts';
-import { executionSettings } from './lines.ts';
+import { defaultFlags, executionSettings } from './lines.ts';
 import { undo } from './undo.ts';
 
 /** Returns how many files were copied. */
@@ -78,6 +78,7 @@ export async function run(invocation: Invocation): Promise<number> {
     (before) => warnOfDropped(before, settings),
     () => {},
   );
+  if (settings.prewarm > 0 || defaultFlags(settings).length > 0) sayCostOfSpares();
   suggestToolchains(settings);
   const imported = offerImport(settings, flags.import === true && !dryRun);
   if (json)

@@ -42,10 +42,17 @@ function foundOnPath({ settings, executor, driver }: Setup): string[] {
   ];
 }
 
+/** What `init` turns on, unless the operator has said how long spares wait, or that there are none. */
+export function defaultFlags({ sources }: Settings): string[] {
+  return sources.some(({ setting }) => setting === 'prewarm') ? [] : ['--prewarm', '10m'];
+}
+
 /** The keys to set under `execution` in Agor's config.yaml. Flags of an earlier template stay, unless given anew. */
 export function executionSettings(setup: Setup): Record<string, unknown> {
   const { settings, given, config, template, traits } = setup;
-  const args = overlayArgs(template, [...given, ...foundOnPath(setup)]).filter((word) => word !== '{session_id}');
+  const args = overlayArgs(template, [...given, ...foundOnPath(setup), ...defaultFlags(settings)]).filter(
+    (word) => word !== '{session_id}',
+  );
   // Without "--", Node takes our --env-file for its own.
   const node = [findNode().path, ...(args.some((word) => word.startsWith('--env-file')) ? ['--'] : [])];
   const launcher = ['exec', ...variables(setup), ...node, packageFile('bin', 'agor-sandbox.cjs')];
