@@ -5,10 +5,10 @@ import { errorText } from '../../base/failure.ts';
 import { listDir, makePrivateDir, removeTree, writeAtomic } from '../../base/files.ts';
 import { digest } from '../../base/ids.ts';
 import type { Say } from '../../base/output.ts';
-import { tryLstat } from '../../base/paths.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
 import { readRecord } from '../../base/record.ts';
 import { run } from '../../base/spawn.ts';
-import { GIT_VIEW, type GitWorkspace, privateGitOf } from '../../model/private-git.ts';
+import { GIT_VIEW, type GitWorkspace, type PrivateGitPlace, privateGitOf } from '../../model/private-git.ts';
 import { passOver } from '../../protocol/debug.ts';
 import { Quarantine } from '../guard/quarantine.ts';
 import { identityOf } from '../guard/writable.ts';
@@ -35,12 +35,12 @@ export function readState(folder: string): State | undefined {
 
 export class PrivateGit {
   readonly #stateDir: string;
-  readonly #place: ReturnType<typeof privateGitOf>;
+  readonly #place: PrivateGitPlace;
   #state: State;
   #saved: string;
 
   constructor(stateDir: string, workspace: GitWorkspace) {
-    this.#stateDir = stateDir;
+    this.#stateDir = realPath(stateDir);
     this.#place = privateGitOf(stateDir, workspace);
     const stored = readState(this.#place.folder);
     this.#state = stored ?? PrivateGit.#emptyState(workspace);
