@@ -19,7 +19,9 @@ export function wantsSpares({ task, settings, services }: Turn): boolean {
 export function stampOf({ task, settings, executor }: Turn): string {
   const files = [...ownProgram('main'), ...(executor ? [executor.file] : []), ...findUserSettings(task.tool, settings)];
   const changes = files.map((file) => [file, tryLstat(realPath(file))?.ctimeMs]);
-  return digest(JSON.stringify([settings, task.tool, executor?.version, changes]));
+  // How long a spare waits, and where a setting was given, shape nothing in it.
+  const { prewarm: _time, sources: _sources, chosenFlags: _flags, ...chosen } = settings;
+  return digest(JSON.stringify([chosen, task.tool, executor?.version, changes]));
 }
 
 /** `variables` are the payload's, as the guest gets them. Whatever a user has saved in Agor may be a secret. */

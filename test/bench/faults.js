@@ -1,17 +1,28 @@
 // npm run faults [-- COUNT [SEED]]: the fault test of CI at length. It exits 1 if any launch leaves something behind.
 
-import { DISASTERS, KILLS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import {
+  DISASTERS,
+  KILLS,
+  launchWithFault,
+  STEP_FAULTS,
+  spareKills,
+  spareWithFault,
+  timedKills,
+  timeOneLaunch,
+} from '../support/faults.js';
 import { useSmallDisk } from '../support/users.js';
 import { BACKENDS } from '../support/world.js';
 import { withWorlds } from './support.js';
 
 const [count = 1000, seed = 1] = process.argv.slice(2).map(Number);
 
-/** Every fault at every step of msb three times over, and seeded kills and disasters on all backends for the rest. */
+/** Every fault at every step of msb three times over. The rest are seeded, on all backends, and a fifth strike a spare. */
 const stepFaults = [...STEP_FAULTS, ...STEP_FAULTS, ...STEP_FAULTS].slice(0, Math.floor(count / 2));
+const ofSpares = spareKills(seed, Math.floor(count / 5)).toSorted((a, b) => a.moment.localeCompare(b.moment));
+const ofLaunches = timedKills(seed, count - stepFaults.length - ofSpares.length, [...KILLS, ...DISASTERS]);
 const faults = [
   ...stepFaults.map((fault) => ({ ...fault, backend: 'msb' })),
-  ...timedKills(seed, count - stepFaults.length, [...KILLS, ...DISASTERS]).map((fault, index) => ({
+  ...[...ofLaunches, ...ofSpares].map((fault, index) => ({
     ...fault,
     backend: BACKENDS[index % BACKENDS.length],
   })),
@@ -24,7 +35,7 @@ async function runAll(makeWorld, t, backend) {
   const own = faults.filter((fault) => fault.backend === backend);
   let leaks = 0;
   for (const fault of own) {
-    const left = await launchWithFault(world, fault, launchMs);
+    const left = await (fault.moment ? spareWithFault : launchWithFault)(world, fault, launchMs);
     if (left.length === 0) continue;
     leaks++;
     console.log(`${JSON.stringify(fault)} left ${left.join(', ')}`);

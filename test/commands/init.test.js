@@ -17,7 +17,7 @@ function installAgor(world, code) {
 t.test('the printed template works when sh runs it, whatever its settings contain', async (t) => {
   const world = await makeWorld(t);
   const stateDir = join(world.root, `it's: a #state $HOME`);
-  const { stdout } = await world.cli(['init', '--state-dir', stateDir], { env: { AGOR_SANDBOX_PREFIX: 'mine-' } });
+  const { stdout } = await world.cli(['init', '--state-dir', stateDir, '--prewarm', 'off'], { env: { AGOR_SANDBOX_PREFIX: 'mine-' } });
   const { execution } = parse(stdout);
   t.match(execution, {
     executor_command_template: /^exec \/\S+ \/\S+agor-sandbox.cjs .*--prefix mine-/,
@@ -50,7 +50,7 @@ t.test('new Agor gets the keys that it knows, and no others', async (t) => {
   installAgor(world, '"executor-response-v1"; config.executor_cleanup_command_template');
   t.match(
     parse((await world.cli(['init'])).stdout).execution.executor_cleanup_command_template,
-    /agor-sandbox.cjs cleanup$/,
+    /agor-sandbox.cjs cleanup --prewarm 10m$/,
   );
 });
 
@@ -74,6 +74,15 @@ t.test('new Agor: a retired key goes, the costs are told, and clone branches are
   t.notMatch((await costs()).fix, /--clone-branches/);
 });
 
+t.test('it turns --prewarm on and says what that costs, unless the operator has chosen', async (t) => {
+  const world = await makeWorld(t);
+  t.match(await world.cli(['init']), { stdout: /--prewarm 10m/, stderr: /--prewarm.*GiB of memory.*at most 4/ });
+  t.notMatch((await world.cli(['init', '--write', '--prewarm', 'off'])).stderr, /GiB/);
+  t.match((await world.cli(['init'])).stdout, /--prewarm 0s\n/, 'a later init keeps it off');
+  const other = await makeWorld(t, { settings: { prewarm: '1h' } });
+  t.notMatch((await other.cli(['init'])).stdout, /--prewarm/);
+});
+
 t.test('--write keeps comments, other keys, earlier flags and a backup', async (t) => {
   const world = await makeWorld(t);
   const before =
@@ -94,10 +103,10 @@ t.test('--write keeps comments, other keys, earlier flags and a backup', async (
   );
   t.match((await world.cli(['init', '--write'])).stderr, /already has these lines/);
   await world.cli(['init', '--write', '--prefix', 'b-']);
-  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prefix b-$/);
+  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prewarm 10m --prefix b-$/);
   write(file, read(file).replace('--prefix b-', '--prefix b- -e STAGE=test'));
   await world.cli(['init', '--write', '--prefix', 'c-']);
-  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm -e STAGE=test --prefix c-$/);
+  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prewarm 10m -e STAGE=test --prefix c-$/);
 });
 
 t.test('--write starts from no file or an empty one, and leaves a broken one alone', async (t) => {

@@ -1,6 +1,15 @@
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
-import { DISASTERS, KILLS, launchWithFault, STEP_FAULTS, timedKills, timeOneLaunch } from '../support/faults.js';
+import {
+  DISASTERS,
+  KILLS,
+  launchWithFault,
+  STEP_FAULTS,
+  spareKills,
+  spareWithFault,
+  timedKills,
+  timeOneLaunch,
+} from '../support/faults.js';
 import { useSmallDisk } from '../support/users.js';
 import { DRIVERS, makeQuickWorld } from '../support/world.js';
 
@@ -27,6 +36,13 @@ for (const backend of DRIVERS) {
     const launchMs = await timeOneLaunch(world);
     for (const fault of timedKills(SEED, usualOrFull(2, 6)))
       t.same(await launchWithFault(world, fault, launchMs), [], JSON.stringify(fault));
+  });
+
+  t.test(`${backend}: a keeper or a launcher is killed while a spare is made and claimed`, async (t) => {
+    const world = await makeQuickWorld(t, { backend });
+    const launchMs = await timeOneLaunch(world);
+    for (const fault of spareKills(SEED, usualOrFull(3, 9)))
+      t.same(await spareWithFault(world, fault, launchMs), [], JSON.stringify(fault));
   });
 }
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import fc from 'fast-check';
+import { readySpare, spares } from './spares.js';
 import { printed, processesMentioning, until, watchdogsMentioning } from './wait.js';
 import { list } from './world.js';
 
@@ -52,6 +53,10 @@ async function strike(world, running, { how, share }) {
   killBoth(world, running);
   await running;
   if (how.endsWith('records cut')) cutRecords(world, share);
+  await finishForTheDead(world);
+}
+
+async function finishForTheDead(world) {
   await world.upkeep('true');
   // A kill just before the lease is written leaves two empty files, which gc removes once they are a minute old.
   const copies = list(join(world.stateDir, 'copies')).map((name) => join(world.stateDir, 'copies', name));
@@ -64,9 +69,9 @@ function filler(world) {
   return join(world.stateDir, '..', 'filler');
 }
 
-function start(world) {
+function start(world, args = []) {
   const script = 'git config core.fsmonitor planted; sleep 0.1';
-  return world.launch(world.payload({ script }), world.acq ? ['--backend', 'auto'] : [], {
+  return world.launch(world.payload({ script }), [...(world.acq ? ['--backend', 'auto'] : []), ...args], {
     detached: true,
     stdout: 'ignore',
     stderr: 'ignore',
@@ -97,9 +102,41 @@ export async function launchWithFault(world, { step, how, share }, launchMs) {
     rmSync(filler(world), { force: true });
   }
   world.acq?.clearFaults();
+  return leftBehind(world);
+}
+
+async function leftBehind(world) {
   await until('nothing is left', () => world.leftovers().length === 0, 30_000).catch(() => {});
   const planted = world.git(world.repo, 'config', '--list').includes('planted');
   return [...world.leftovers(), ...(planted ? ["the task's git setting"] : [])];
+}
+
+/** Who is killed, and when: a keeper while it makes its spare, or either process while a prompt claims that. */
+export const SPARE_MOMENTS = ['keeper, making', 'keeper, claim', 'launcher, claim'];
+
+export function spareKills(seed, count) {
+  const kills = timedKills(seed, count, [...KILLS, 'both killed']);
+  return kills.map((fault, index) => ({ ...fault, moment: SPARE_MOMENTS[index % SPARE_MOMENTS.length] }));
+}
+
+/** Runs a prompt with spares on, and kills in what follows it. Returns what is left once every spare's time is up. */
+export async function spareWithFault(world, { moment, how, share }, launchMs) {
+  await start(world, ['--prewarm', '10m']);
+  const isMaking = moment.endsWith('making');
+  const { owner } = await (isMaking ? until('a keeper has its lease', () => spares(world)[0]) : readySpare(world));
+  const running = isMaking ? undefined : start(world, ['--prewarm', '1ms']);
+  await sleep((launchMs * share) / 1000);
+  const victim = moment.startsWith('keeper') ? owner : running;
+  if (how === 'both killed') killBoth(world, victim);
+  else kill(victim, how);
+  await running;
+  // A launcher that died before its claim has left the spare waiting, as it should.
+  if (spares(world).some((lease) => lease.owner.pid === owner.pid)) kill(owner, 'SIGTERM');
+  if (how === 'both killed') {
+    await until('the keeper has gone', () => processesMentioning(world.root).every(({ argv }) => !/_spare/.test(argv)));
+    await finishForTheDead(world);
+  }
+  return leftBehind(world);
 }
 
 export function watchdogOf({ name }) {
