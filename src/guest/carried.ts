@@ -23,7 +23,7 @@ function pump(fd: number, stream: Duplex): () => void {
 /** By streams of the channel. The launcher then exits 0, so that the backend's client adds no words of its own. */
 export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
   const open = (name: string) => channel.post(CHANNEL_PATHS.stdio, name);
-  const [stdin, stdout, stderr, pipes] = await Promise.all([
+  const [stdin, stdout, stderr, own] = await Promise.all([
     open('stdin'),
     open('stdout'),
     open('stderr'),
@@ -61,7 +61,7 @@ export async function carriedStdio(channel: GuestChannel): Promise<Stdio> {
       }
       return Buffer.concat(chunks).toString();
     },
-    async open(children) {
+    async open(children, pipes = own) {
       started = children;
       const [feed, out, err] = pipes.ours;
       stdin.pipe(new Socket({ fd: feed, readable: false }).on('error', passOver("the command's stdio")));

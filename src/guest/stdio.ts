@@ -3,14 +3,14 @@ import { Socket } from 'node:net';
 import { patiently } from '../net/streams.ts';
 import type { Job } from '../protocol/job.ts';
 import type { Children } from './children.ts';
-import { borrowPipes, restOf } from './pipes.ts';
+import { borrowPipes, type Pipes, restOf } from './pipes.ts';
 
 /** How the command's stdio and status reach the host. */
 export interface Stdio {
   /** Reads no further than asked, since the rest of stdin is the command's. */
   read(length: number): Promise<string>;
-  /** The command's three descriptors. */
-  open(children: Children): Promise<number[]>;
+  /** The command's three descriptors. One that was started ahead has its pipes already. */
+  open(children: Children, ahead?: Pipes): Promise<number[]>;
   exit(code: number): Promise<never>;
 }
 
@@ -31,7 +31,7 @@ function pump(from: number, to: number): void {
 /** By this process's own descriptors and exit code. */
 export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
   // Asked for now, so that they are there when the rest of the guest is ready.
-  const pipes = realPipes ? borrowPipes() : undefined;
+  const own = realPipes ? borrowPipes() : undefined;
   return {
     async read(length) {
       const bytes = Buffer.alloc(length);
@@ -42,13 +42,14 @@ export function ownStdio({ realPipes }: Pick<Job, 'realPipes'>): Stdio {
       }
       return bytes.toString();
     },
-    async open(children) {
+    async open(children, ahead) {
+      const pipes = ahead ?? (await own);
       if (!pipes) {
         // Node opens these at its first pipe(), which makes them non-blocking for the command too. A spawn undoes that.
         for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
         return [0, 1, 2];
       }
-      const { theirs, ours } = await pipes;
+      const { theirs, ours } = pipes;
       const [feed, out, err] = ours;
       pump(out, 1);
       pump(err, 2);

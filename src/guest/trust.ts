@@ -79,6 +79,11 @@ export function allTrusted(authorities = ''): string[] {
   return [textOf(SSL_CERT_FILE, ...SYSTEM_STORES), textOf(NODE_EXTRA_CA_CERTS), authorities].filter(Boolean);
 }
 
+/** The text of the file that NODE_EXTRA_CA_CERTS is to name. */
+export function trustedByNode(authorities: string, env: NodeJS.ProcessEnv): string {
+  return textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities;
+}
+
 /** Adds authorities to what each kind of program trusts already. Returns the variables that say so. */
 export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<string, string> {
   const bundle = textOf(env.SSL_CERT_FILE, ...SYSTEM_STORES) + authorities;
@@ -95,7 +100,7 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
     ...Object.fromEntries([...CA_VARIABLES, ...MORE_VARIABLES].map((name) => [name, fileFor(name)])),
     // Where it is built with GnuTLS, wget reads none of those.
     SYSTEM_WGETRC: save(`${textOf(env.SYSTEM_WGETRC, '/etc/wgetrc')}ca_certificate = ${common}\n`, 'wgetrc'),
-    NODE_EXTRA_CA_CERTS: save(textOf(env.NODE_EXTRA_CA_CERTS, env[NODE_CA_VARIABLE]) + authorities, 'pem'),
+    NODE_EXTRA_CA_CERTS: save(trustedByNode(authorities, env), 'pem'),
     JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${java}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
   };
 }

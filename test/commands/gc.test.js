@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
 import { abandon } from '../support/faults.js';
+import { isPlanted } from '../support/plants.js';
 import { printed, until } from '../support/wait.js';
 import { list, makeQuickWorld, write } from '../support/world.js';
 
@@ -23,7 +24,7 @@ t.test('gc removes abandoned sandboxes, and neither a live one nor one without a
   t.same([report.removed, report.failed, report.live.length], [[name], [], 1]);
   write(join(world.worktree, 'go'), '');
   t.equal((await live).exitCode, 0);
-  t.notMatch(world.git(world.repo, 'config', '--list'), 'planted', 'the last writer to leave undoes the plant');
+  t.notOk(isPlanted(world), 'the last writer to leave undoes the plant');
   t.same([world.acq.sandboxes(), world.leases()], [['agor-someone-elses'], []]);
 });
 
@@ -59,7 +60,7 @@ t.test('a failing list is not taken for an empty one, and a damaged lease hides 
 t.test('a launch that sees a dead owner starts gc', async (t) => {
   const world = await makeQuickWorld(t, { backend: 'msb' });
   await abandon(world);
-  t.match(await world.inGuest('git config core.pager; true'), { exitCode: 0, stdout: /^$/ });
+  t.match(await world.inGuest('git -C inner config core.pager; true'), { exitCode: 0, stdout: /^$/ });
   t.same(await world.untilClean(), []);
 });
 

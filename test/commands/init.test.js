@@ -17,7 +17,9 @@ function installAgor(world, code) {
 t.test('the printed template works when sh runs it, whatever its settings contain', async (t) => {
   const world = await makeWorld(t);
   const stateDir = join(world.root, `it's: a #state $HOME`);
-  const { stdout } = await world.cli(['init', '--state-dir', stateDir, '--prewarm', 'off'], { env: { AGOR_SANDBOX_PREFIX: 'mine-' } });
+  const { stdout } = await world.cli(['init', '--state-dir', stateDir, '--prewarm', 'off'], {
+    env: { AGOR_SANDBOX_PREFIX: 'mine-' },
+  });
   const { execution } = parse(stdout);
   t.match(execution, {
     executor_command_template: /^exec \/\S+ \/\S+agor-sandbox.cjs .*--prefix mine-/,
@@ -106,7 +108,10 @@ t.test('--write keeps comments, other keys, earlier flags and a backup', async (
   t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prewarm 10m --prefix b-$/);
   write(file, read(file).replace('--prefix b-', '--prefix b- -e STAGE=test'));
   await world.cli(['init', '--write', '--prefix', 'c-']);
-  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prewarm 10m -e STAGE=test --prefix c-$/);
+  t.match(
+    parse(read(file)).execution.executor_command_template,
+    /cjs --allow npm --prewarm 10m -e STAGE=test --prefix c-$/,
+  );
 });
 
 t.test('--write starts from no file or an empty one, and leaves a broken one alone', async (t) => {

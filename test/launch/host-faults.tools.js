@@ -56,7 +56,7 @@ for (const command of ['upkeep', ['box', 'list'], ...usualOrFull([], [['logs', '
   t.test(`${command} finishes a dead task's teardown, once`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
     const next = () => (command === 'upkeep' ? world.upkeep('true') : world.cli(command));
-    await abandon(world, PLANT);
+    await abandon(world);
     t.match(await next(), { exitCode: 0, stderr: /reverted "core.pager"/ });
     t.same(world.leftovers(), []);
     world.git(join(world.worktree, 'inner'), 'config', 'core.pager', 'planted by the user');
@@ -72,7 +72,7 @@ for (const [what, damage] of Object.entries({
 })) {
   t.test(`after a power cut that leaves ${what}, the next command recovers`, async (t) => {
     const world = await makeQuickWorld(t, { backend: 'msb' });
-    await abandon(world, PLANT);
+    await abandon(world);
     damage(world);
     t.match(await world.upkeep('git -C inner config core.pager || echo clean'), {
       stdout: 'clean',
@@ -85,7 +85,7 @@ for (const [what, damage] of Object.entries({
 t.test('with a lease lost for good, upkeep undoes the plant and gc sweeps the rest', async (t) => {
   const world = await makeQuickWorld(t);
   await world.inGuest('git init -q inner; git -C inner commit -q --allow-empty -m x; git add inner 2>/dev/null');
-  await abandon(world, PLANT);
+  await abandon(world);
   const lost = [...records(world, 'leases'), ...records(world, 'copies').filter((file) => file.endsWith('.lease'))];
   for (const file of lost) truncateSync(file);
   t.match(await world.upkeep('git -C inner config core.pager'), {
@@ -101,7 +101,7 @@ t.test('with a lease lost for good, upkeep undoes the plant and gc sweeps the re
 t.test('a baseline lost for good is reported, and blocks its own repository alone', async (t) => {
   const world = await makeQuickWorld(t);
   const elsewhere = world.makeRepo(join(world.dataHome, 'repos/acme/elsewhere'));
-  await abandon(world, PLANT);
+  await abandon(world);
   const copies = records(world, 'copies').filter((file) => file.endsWith('.baseline'));
   for (const file of [...records(world, 'guard'), ...copies]) truncateSync(file);
   t.match(await world.upkeep('echo ran'), { failed: true, stdout: /^$/, stderr: /baseline .* is damaged/ });
@@ -149,7 +149,7 @@ t.test("SIGTERM ends a launch that waits for the guard's lock, while the lock is
 
 t.test("a stranger's group that has the id of a finished one is left alone, also without its leader", async (t) => {
   const world = await makeQuickWorld(t);
-  const lease = await abandon(world, PLANT);
+  const lease = await abandon(world);
   const leader = execa('sh', ['-c', 'sleep 600 >/dev/null 2>&1 &'], { detached: true, env: { STRANGER: lease.name } });
   await leader;
   const strangers = () => processesMentioning(`STRANGER=${lease.name}`);

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { usualOrFull } from '../support/breadth.js';
+import { PLANT } from '../support/plants.js';
 import { readySpare, spares, stopSpares, warmWorld } from '../support/spares.js';
 import { until } from '../support/wait.js';
 import { tokenFor, write } from '../support/world.js';
@@ -15,9 +16,10 @@ for (const backend of usualOrFull(['msb'], ['msb', 'sbx'])) {
     const spare = await readySpare(world);
     const before = world.acq.calls().length;
     const second = await world.inGuest(
-      `${WHERE}; ls /tmp/used 2>/dev/null; cat ~/kept 2>&1; git config core.hooksPath x; git commit -q --allow-empty -m warm`,
+      `${WHERE}; ls /tmp/used 2>/dev/null; cat ~/kept 2>&1; ${PLANT}; git commit -q --allow-empty -m warm`,
     );
-    t.match(second, { exitCode: 0, stdout: /^\S+context.md$/, stderr: /git guard: reverted "core.hookspath"/ });
+    t.match(second, { exitCode: 0, stdout: /^\S+context.md$/, stderr: /git guard: .*core.pager/ });
+    t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), 'warm');
     const steps = world.acq
       .calls()
       .slice(before)

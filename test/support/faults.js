@@ -1,16 +1,19 @@
-import { rmSync, statSync, truncateSync, utimesSync } from 'node:fs';
+import { existsSync, rmSync, statSync, truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import fc from 'fast-check';
+import { mayBePlanted, PLANT } from './plants.js';
 import { readySpare, spares } from './spares.js';
 import { printed, processesMentioning, until, watchdogsMentioning } from './wait.js';
-import { list } from './world.js';
+import { list, read } from './world.js';
 
 const STEPS = ['version', 'secret set', 'create', 'exec', 'rm', 'secret rm', 'ls'];
 export const KILLS = ['SIGKILL', 'group SIGKILL', 'SIGTERM'];
 /** After the first two nobody is left to tear down, so one more command is run. The last needs `useSmallDisk`. */
 export const DISASTERS = ['both killed', 'both killed, records cut', 'disk full'];
+/** A file of the worktree, in which each task notes the commit that it has made. */
+const COMMITS = 'commits.txt';
 const REMOVING = ['rm', 'secret rm', 'ls'];
 
 /** Each step of an msb launch, with each way of failing it and of killing the launcher during it. */
@@ -70,7 +73,8 @@ function filler(world) {
 }
 
 function start(world, args = []) {
-  const script = 'git config core.fsmonitor planted; sleep 0.1';
+  const commit = `git commit -q --allow-empty -m work && git rev-parse HEAD >>${COMMITS}`;
+  const script = `git config core.fsmonitor planted; ${commit}; ${PLANT}; sleep 0.1`;
   return world.launch(world.payload({ script }), [...(world.acq ? ['--backend', 'auto'] : []), ...args], {
     detached: true,
     stdout: 'ignore',
@@ -105,10 +109,17 @@ export async function launchWithFault(world, { step, how, share }, launchMs) {
   return leftBehind(world);
 }
 
+function lostCommits(world) {
+  const file = join(world.worktree, COMMITS);
+  const made = existsSync(file) ? (read(file).match(/^\w{40}$/gm) ?? []) : [];
+  const onHost = world.git(world.worktree, 'rev-list', 'HEAD');
+  return made.filter((commit) => !onHost.includes(commit)).map((commit) => `commit ${commit} off the branch`);
+}
+
 async function leftBehind(world) {
   await until('nothing is left', () => world.leftovers().length === 0, 30_000).catch(() => {});
-  const planted = world.git(world.repo, 'config', '--list').includes('planted');
-  return [...world.leftovers(), ...(planted ? ["the task's git setting"] : [])];
+  const planted = world.git(world.repo, 'config', '--list').includes('planted') || mayBePlanted(world);
+  return [...world.leftovers(), ...(planted ? ["the task's git setting"] : []), ...lostCommits(world)];
 }
 
 /** Who is killed, and when: a keeper while it makes its spare, or either process while a prompt claims that. */
@@ -144,7 +155,7 @@ export function watchdogOf({ name }) {
 }
 
 /** A task whose launcher and watchdog both died, as in a power cut. Returns its lease. */
-export async function abandon(world, script = 'git config core.pager planted') {
+export async function abandon(world, script = PLANT) {
   const running = world.inGuest(`${script}; echo running; sleep 600`);
   await printed(running, 'running');
   const lease = world.leases().find(({ owner }) => owner.pid === running.pid);
