@@ -48,7 +48,9 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
     const second = turn(world, 'ann', 'b', script('b'));
     await printed(second, 'running', 'stderr');
     const writable = world.leases().flatMap(({ plan }) => plan.mounts.filter(({ readOnly }) => !readOnly));
-    const inState = writable.map(({ path }) => path).filter((path) => path.startsWith(world.stateDir));
+    // The private git directory is the worktree's, which they do share.
+    const isOwn = (path) => path.startsWith(world.stateDir) && !path.startsWith(join(world.stateDir, 'git'));
+    const inState = writable.map(({ path }) => path).filter(isOwn);
     t.equal(new Set(inState).size, inState.length);
     write(join(world.worktree, 'go'), '');
     t.same([(await first).stdout, (await second).stdout], ['2\nlogin', '12\nlogin']);

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
+import { PLANT } from '../support/plants.js';
 import { until } from '../support/wait.js';
 import { makeQuickWorld, write } from '../support/world.js';
 
@@ -46,7 +47,7 @@ t.test("new Agor: what comes after the token has died is told at the start of th
   const world = await makeQuickWorld(t);
   const turn = (sessionId, script) => world.launch(world.payload({ sessionId, script }, NEW_AGOR));
   world.daemon.routes['POST /messages'] = (_, response) => response.writeHead(401).end();
-  await turn('one', 'curl -s late.example.test; git config core.pager planted');
+  await turn('one', `curl -s late.example.test; ${PLANT}`);
   delete world.daemon.routes['POST /messages'];
   world.daemon.requests.length = 0;
   await turn('another', 'true');

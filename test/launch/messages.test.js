@@ -4,6 +4,7 @@ import t from 'tap';
 import { listen } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { usualOrFull } from '../support/breadth.js';
+import { PLANT } from '../support/plants.js';
 import { until } from '../support/wait.js';
 import { DRIVERS, makeWorld, write } from '../support/world.js';
 
@@ -61,7 +62,7 @@ t.test('the word that stands for a key is no secret, and our own name stays in w
 t.test('one message names what was denied and undone, whatever the exit code, and no telemetry', async (t) => {
   const world = await worldWithNoWayOut(t);
   const script = `for host in a.example.test a.example.test ab.chatgpt.com github.com; do curl -s https://$host; done
-    git config core.pager planted`;
+    ${PLANT}`;
   t.equal((await world.inGuest(script, { tool: 'codex' })).exitCode, 0);
   t.match(world.daemon.told(), {
     length: 1,
@@ -70,7 +71,7 @@ t.test('one message names what was denied and undone, whatever the exit code, an
   t.notMatch(world.daemon.told()[0], /chatgpt|github/);
   await world.inGuest('curl -s https://statsig.anthropic.com; exit 1', { tool: 'claude-code' });
   t.equal(world.daemon.told().length, 1, 'with nothing to tell, nothing is told');
-  await world.inGuest("git config 'diff.what is saved in it.command' planted");
+  await world.inGuest("git -C inner config 'diff.what is saved in it.command' planted");
   t.match(
     world.daemon.told()[1],
     /reverted .*diff.what is saved in it.command/,

@@ -55,9 +55,12 @@ function isFinePointer({ path, about: { target }, after }: Change, { writable, b
       target !== undefined &&
       target === (writable.record ?? (contains(path, writable.gitDir ?? path) ? undefined : writable.gitDir))
     );
-  // One that leads nowhere is judged again when it does.
-  if (target === undefined)
-    return [writable.worktree, writable.gitDir ?? '\0'].some((top) => contains(top, resolve(dirname(path), named)));
+  if (target === undefined) {
+    // One that leads nowhere is judged again when it does. No other part of a private git directory comes to the host.
+    const parts = writable.isPrivate ? ['/modules', '/worktrees'] : [''];
+    const tops = [writable.worktree, ...parts.map((part) => (writable.gitDir ?? '\0') + part)];
+    return tops.some((top) => contains(top, resolve(dirname(path), named)));
+  }
   if (isRecord(target, writable) && follow(target, fileBytes(readContent(`${target}/gitdir`)) ?? '\0') === path)
     return true;
   if (writable.isPrivate && contains(writable.gitDir ?? '\0', target)) return target.includes('/modules/');
