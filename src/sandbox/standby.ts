@@ -7,7 +7,7 @@ import { inheritedEnv } from '../base/host-env.ts';
 import { digest } from '../base/ids.ts';
 import type { Log } from '../base/log.ts';
 import { realPath, tryLstat } from '../base/paths.ts';
-import { identify } from '../base/processes.ts';
+import { identify, isAlive } from '../base/processes.ts';
 import type { Child, StartOptions } from '../base/spawn.ts';
 import { stopGroup } from '../lease/groups.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
@@ -111,7 +111,8 @@ export async function joinTransport(
   key: string,
   stdio: Borrower & { input?: string | Readable },
 ): Promise<Pick<Child, 'pid' | 'exited'> | undefined> {
-  const lent = held.key === key && (await borrowStreams(runDir, stdio).catch(passOver("a spare's transport")));
+  const isUsable = held.key === key && isAlive(held);
+  const lent = isUsable && (await borrowStreams(runDir, stdio).catch(passOver("a spare's transport")));
   if (!lent) return void (await stopGroup(held));
   const { input } = stdio;
   lent.stdin?.write('\n');

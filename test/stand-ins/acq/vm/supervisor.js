@@ -13,7 +13,7 @@ import { send, shortPath } from './wire.js';
 const folder = process.argv[2];
 const spec = JSON.parse(readFileSync(join(folder, 'spec.json'), 'utf8'));
 const near = shortPath(folder);
-const MOUNT = 'until [ "$1" = -- ]; do mount -n --bind -o ro "$1" "$1"; shift; done; shift; exec "$@"';
+const MOUNT = 'until [ "$1" = -- ]; do mount -n --bind -o ro,nosuid,nodev "$1" "$1"; shift; done; shift; exec "$@"';
 const ignore = () => {};
 
 function listen(server, name) {
