@@ -71,6 +71,8 @@ export function bareGit(gitDir: string, args: string[], options: BareOptions = {
   ]);
   const env = {
     ...Object.fromEntries(names),
+    // A path in the repository's settings may start with `~`.
+    HOME: process.env.HOME,
     GIT_DIR: gitDir,
     // A submodule's own may be gone, and git would then not start.
     GIT_WORK_TREE: '/',

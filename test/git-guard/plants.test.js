@@ -55,7 +55,7 @@ const IN_A_CLONE = [
   'a new origin',
 ];
 const ON_ACQ = ['a changed commondir', 'a repointed .git', 'a replaced .git', 'a nested repository'];
-const UNCOVER = 'while sudo umount .git 2>/dev/null; do :; done';
+const UNCOVER = 'while sudo umount -n .git 2>/dev/null; do :; done';
 
 async function plant(t, world, cwd, script) {
   const other = world.addWorktree('other');

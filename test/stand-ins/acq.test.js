@@ -161,9 +161,12 @@ t.test('create: an open stdin, a shared cache, a backend that outlives acq', asy
   acq.fault({ step: 'create', mode: 'fail-late' });
   t.equal((await create('failed')).code, 1);
   t.same(acq.sandboxes(), ['blocked', 'failed', 'late']);
-  t.match(await sh('failed', `! touch ${work}/locked/no && sudo umount ${work}/locked && touch ${work}/locked/yes`), {
-    code: 0,
-  });
+  t.match(
+    await sh('failed', `! touch ${work}/locked/no && sudo umount -n ${work}/locked && touch ${work}/locked/yes`),
+    {
+      code: 0,
+    },
+  );
 });
 
 t.test('sbx: a piped key does not pass the gate', async (t) => {
