@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 
-const ALL = ['launch', 'checkpoints', 'upkeep', 'round-trip', 'throughput', 'floods', 'first-token'];
+const ALL = ['launch', 'work', 'checkpoints', 'upkeep', 'round-trip', 'throughput', 'floods', 'first-token'];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ALL;
 
 // What is measured is the package, installed as a user would install it.
