@@ -35,6 +35,17 @@ for (const backend of ['local', 'msb']) {
   }
 }
 
+t.test('a file whose line ends git converts is not rewritten by a reset on the other side', async (t) => {
+  const world = await makeGitWorld(t);
+  world.git(world.root, 'config', '--global', 'core.autocrlf', 'input');
+  const task = await world.liveTask('true', { rest: 'git reset -q --hard' });
+  const file = write(join(world.worktree, 'dos.txt'), 'a\r\n');
+  await world.sh('git add dos.txt; git commit -qm dos');
+  await untilCarried(world);
+  await task.finish();
+  t.equal(read(file), 'a\r\n');
+});
+
 t.test('its own branches and tags are made, rewritten, renamed and deleted, in that turn or a later one', async (t) => {
   const world = await makeGitWorld(t);
   const first = await world.turn(

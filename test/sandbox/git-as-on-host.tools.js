@@ -37,6 +37,16 @@ for (const backend of ['local', 'msb']) {
     rmSync(join(world.worktree, 'a.bin'));
     t.match(await world.upkeep('git checkout -q a.bin && cat a.bin'), { exitCode: 0, stdout: 'large' });
   });
+
+  t.test(`${backend}: LFS pushes what an earlier turn committed`, async (t) => {
+    const world = await makeQuickWorld(t, { backend });
+    world.git(world.root, 'lfs', 'install', '--skip-repo');
+    write(join(world.worktree, '.gitattributes'), '*.bin filter=lfs -text\n');
+    await world.inGuest('for n in 1 2; do echo $n > a.bin; git add -A; git commit -qm $n; done');
+    const { stdout, stderr } = await world.inGuest(`git init -q --bare /tmp/far.git
+      git push -q file:///tmp/far.git feature >&2; sort /tmp/far.git/lfs/objects/*/*/*`);
+    t.equal(stdout, '1\n2', stderr);
+  });
 }
 
 t.test('credentials, helpers and commands of the host stay out', async (t) => {

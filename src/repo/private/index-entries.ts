@@ -1,4 +1,4 @@
-import { bareGit } from '../git.ts';
+import { bareGit, git } from '../git.ts';
 import { raw } from '../guard/bytes.ts';
 import { gitOutput, type Repo } from './repo.ts';
 
@@ -86,5 +86,7 @@ export async function changeEntries(repo: Repo, file: string, worktree: string, 
   }
   // "git merge --abort" refuses an entry that lacks its file's times.
   const refresh = ['update-index', '-q', '--unmerged', '--ignore-submodules', '--ignore-missing', '--refresh'];
-  if (entries.length > 0) await bareGit(repo.staging, refresh, { env, cwd: worktree });
+  if (entries.length === 0) return;
+  const { stdout: lineEnds } = await git(['--git-dir', repo.host, '--work-tree', '/', 'config', 'core.autocrlf']);
+  await bareGit(repo.staging, ['-c', `core.autocrlf=${lineEnds.trim()}`, ...refresh], { env, cwd: worktree });
 }

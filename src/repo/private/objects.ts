@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -10,7 +10,7 @@ import type { Env } from '../../base/spawn.ts';
 import { debug } from '../../protocol/debug.ts';
 import { bareGit } from '../git.ts';
 import { type Admitted, ALTERNATES, asLines, gitOutput, isPartial, linesOf, type Repo } from './repo.ts';
-import { entriesBelow, entriesOf, makeFolder, removeFile, streamFile } from './untrusted.ts';
+import { entriesBelow, entriesOf, makeFolder, removeFile, streamFile, writeFile } from './untrusted.ts';
 
 /* Objects go from the guest to the staging repository as files, and from there to the host through git, which hashes each. */
 
@@ -18,6 +18,7 @@ import { entriesBelow, entriesOf, makeFolder, removeFile, streamFile } from './u
 const MOST_LOOSE = 100;
 /** Each try at finding what is broken takes a few calls to git. */
 const MOST_TRIES = 64;
+const LARGE_FILES = 'lfs/objects';
 
 async function copyTo(from: Readable, to: string, isRight = () => true): Promise<void> {
   const staged = join(dirname(to), `tmp_obj_${randomHex(8)}`);
@@ -56,10 +57,21 @@ async function takePacks(repo: Repo): Promise<void> {
   }
 }
 
+function largeFilesIn(gitDir: string): string[] {
+  return entriesBelow(join(gitDir, LARGE_FILES)).flatMap(({ path, entry }) => (entry.isFile() ? path : []));
+}
+
+/** git-lfs checks out from a store that it borrows, but pushes only from its own. So that one gets links. */
+export function lendLargeFiles({ host, guest, view }: Repo): void {
+  for (const name of largeFilesIn(host).map((path) => relative(host, path))) {
+    if (!tryLstat(join(guest, name))) writeFile(join(guest, name), { target: join(view, name) });
+  }
+}
+
 async function takeLargeFiles({ host, guest }: Repo): Promise<void> {
-  for (const { path } of entriesBelow(join(guest, 'lfs', 'objects'))) {
+  for (const path of largeFilesIn(guest)) {
     const id = basename(path);
-    const to = join(host, 'lfs', 'objects', id.slice(0, 2), id.slice(2, 4), id);
+    const to = join(host, LARGE_FILES, id.slice(0, 2), id.slice(2, 4), id);
     const from = /^[\da-f]{64}$/.test(id) && !tryLstat(to) && streamFile(path);
     if (!from) continue;
     makeFolder(dirname(to));
@@ -78,10 +90,11 @@ export async function takeObjects(repo: Repo): Promise<void> {
 
 /** Empties the guest's store and the staging one. Their folders stay, since a VM may remember them. */
 export function dropObjects({ guest, staging }: Repo): void {
-  for (const store of [join(guest, 'objects'), join(guest, 'lfs/objects'), join(staging, 'objects')]) {
+  for (const store of [join(guest, 'objects'), join(staging, 'objects')]) {
     for (const { path, entry } of entriesBelow(store))
       if (!entry.isDirectory() && !path.endsWith(ALTERNATES)) removeFile(path);
   }
+  largeFilesIn(guest).forEach(removeFile);
 }
 
 /** Those of `ids` that one object store has. The staging repository asks, since a partial clone would try to fetch. */

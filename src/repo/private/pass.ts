@@ -4,7 +4,7 @@ import { carryCopiedFiles } from './copied-files.ts';
 import { branchesVisited, headPart, readGuestHead } from './head.ts';
 import { readHostRefs } from './host-refs.ts';
 import { indexPart } from './index-file.ts';
-import { admit } from './objects.ts';
+import { admit, lendLargeFiles } from './objects.ts';
 import type { Standing } from './policy.ts';
 import { branchOf, readRefs, writePacked } from './ref-files.ts';
 import { type RefSides, refsPart } from './refs.ts';
@@ -78,6 +78,7 @@ export async function pass(repo: Repo): Promise<void> {
     return admitAndApply(repo, [refsPart(repo, sides)], sides);
   }
 
+  if (!isEnding(repo)) lendLargeFiles(repo);
   layOutWorktrees(repo, worktrees);
   await carryShallow(repo, host.size === 0);
   indexes.push(...(await Promise.all(checkouts.map((checkout) => indexPart(repo, checkout)))));
