@@ -14,10 +14,10 @@ export async function askDaemon(
   return request(daemonUrl + path, { timeoutMs: 3000, ...options, token }).catch(() => undefined);
 }
 
-const rowSchema = z.object({ path: someText, local_path: someText, status: someText });
+const rowSchema = z.object({ path: someText, local_path: someText, status: someText, name: someText });
 
 /** One row of a service. It is empty if it cannot be read. */
-export async function lookUp(task: Task, service: 'branches' | 'repos' | 'tasks', id: string | undefined) {
+export async function lookUp(task: Task, service: 'branches' | 'repos' | 'tasks' | 'users', id: string | undefined) {
   const reply = id === undefined ? undefined : await askDaemon(task, `/${service}/${encodeURIComponent(id)}`);
   return rowSchema.safeParse(reply?.status === 200 && reply.body).data ?? {};
 }

@@ -1,4 +1,5 @@
 import { Exit, Failure } from '../base/failure.ts';
+import { which } from '../base/paths.ts';
 import type { BackendChoices } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Backend, Driver } from './driver.ts';
@@ -40,6 +41,14 @@ export const BACKENDS: BackendChoices = {
 
 /** The one that needs nothing installed but a small package, and so the one that `verify` tries by default. */
 export const BUILT_IN_BACKEND = 'local';
+
+export const CHOSE_BUILT_IN = `acq is not installed, so this uses the ${BUILT_IN_BACKEND} backend, which shares the host's kernel. Give --backend ${BUILT_IN_BACKEND} to choose it yourself.`;
+
+/** Whether nobody has asked for acq, and there is none. The launcher never goes by this. */
+export function needsBuiltIn({ sources, acqBin }: Settings): boolean {
+  const isAsked = sources.some(({ setting }) => ['backend', 'acq-bin'].includes(setting));
+  return !isAsked && process.platform === 'linux' && !which(acqBin);
+}
 
 export async function driverOf(name: string): Promise<Driver> {
   const backend = TABLE.get(name);

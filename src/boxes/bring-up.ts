@@ -36,6 +36,7 @@ export async function bringUp(
   };
   const sandbox = await openSandbox(site, combine(await boxSpec(site), { env }), opening, log);
   Object.assign(sandbox.variables, { ...variables, ...sandbox.variables });
+  sandbox.subfolder = box.subfolder;
   await letOthersEnter(sandbox, settings);
   const { plan } = sandbox;
   if (!isCreatedAhead(plan) || settings.publish.length + plan.guest.forwards.length > 0)

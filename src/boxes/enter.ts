@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { writeAtomic } from '../base/files.ts';
 import type { Say } from '../base/output.ts';
-import { readRecord, textList, textMap } from '../base/record.ts';
+import { optionalText, readRecord, textList, textMap } from '../base/record.ts';
 import { readValue } from '../model/secrets.ts';
 import { attachSandbox } from '../sandbox/open.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -15,6 +15,7 @@ const setupSchema = z.object({
   secrets: textMap,
   /** What the box was made with, as flags by name. */
   settings: z.optional(z.record(z.string(), textList)),
+  subfolder: optionalText,
 });
 
 /** It lies beside the guest's folder, out of its sight, and goes with it. A task has none. */
@@ -24,7 +25,12 @@ function setupFile({ plan }: Sandbox): string {
 
 /** Writes down what every later command in a new sandbox is given. */
 export function letOthersEnter(sandbox: Sandbox, settings: Settings): Promise<void> {
-  const setup = { version: 1, secrets: sandbox.variables, settings: settingsOfBox(settings) };
+  const setup = {
+    version: 1,
+    secrets: sandbox.variables,
+    settings: settingsOfBox(settings),
+    subfolder: sandbox.subfolder,
+  };
   return sandbox.lease.whileOpen(() => writeAtomic(setupFile(sandbox), JSON.stringify(setup)));
 }
 
@@ -33,6 +39,7 @@ export function enter(stateDir: string, name: string): { sandbox: Sandbox; madeW
   const sandbox = attachSandbox(stateDir, name);
   const setup = readRecord(setupFile(sandbox), setupSchema);
   Object.assign(sandbox.variables, setup?.secrets);
+  sandbox.subfolder = setup?.subfolder;
   return { sandbox, madeWith: setup?.settings };
 }
 

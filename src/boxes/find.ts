@@ -46,8 +46,8 @@ export function findEntry(stateDir: string, given: string): Entry {
   const ended = readBoxes(stateDir, [...live.found.filter(isOver).map(({ id }) => id), ...boxIds(stateDir, 'ended')]);
   const former = ended.found.toSorted((a, b) => (a.id < b.id ? 1 : -1)).find(matches);
   if (former) return former;
-  const tasks = present.filter(({ isTask, label }) => isTask && name.length >= 8 && isShortFor(name, label));
-  if (tasks[0] && tasks.length === 1) return tasks[0];
+  const fitting = present.filter(({ isTask, id, label }) => name.length >= 8 && isShortFor(name, isTask ? label : id));
+  if (fitting[0] && fitting.length === 1) return fitting[0];
   const known = someOf([...present, ...ended.found].map(({ id, label }) => `${id} (${label})`));
   const damage = [...live.damaged, ...ended.damaged].slice(0, 3).map(({ what }) => ` ${what}`);
   throw new Failure(Exit.input, `there is no box "${shown(name)}".`, `Boxes that exist: ${known}.${damage.join('')}`);

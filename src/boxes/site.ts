@@ -1,21 +1,20 @@
-import { join, relative } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { shellAgent } from '../agents/shell.ts';
 import { requireReady, requireSecrets } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { hostUser } from '../base/host-user.ts';
 import type { Say } from '../base/output.ts';
-import { ancestors, isDirectory, tryLstat } from '../base/paths.ts';
-import { quoteWord } from '../base/shell.ts';
+import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
 import { shown } from '../base/table.ts';
 import type { Spec } from '../model/spec.ts';
 import { combine } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
-import { findWorkspace, plainWorkspace } from '../repo/workspace.ts';
+import { findWorkspace, plainWorkspace, topOf } from '../repo/workspace.ts';
 import type { Site } from '../sandbox/site.ts';
 import { examineSite, type Place, plantedIn } from '../sandbox/site.ts';
 import { loadServices } from '../services/load.ts';
 import { keyProblems } from '../settings/keys.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { Invocation, Settings } from '../settings/settings.ts';
 
 export type BoxSite = Site<Workspace>;
 
@@ -34,6 +33,7 @@ export async function examineFolder(general: Settings, directory: string, say: S
     usesUsai: true,
     readsGit: () => true,
     loadServices,
+    mayChooseBackend: true,
   };
   const site = await examineSite(place, general);
   if (!general.dryRun) requireReady(site.backend);
@@ -50,11 +50,8 @@ export async function boxSpec(site: BoxSite): Promise<Spec> {
   return combine(site.spec, (await shellAgent(site)).spec);
 }
 
-/** What a user would not expect of this box. */
-export function warningsOf({ workspace, warnings }: BoxSite): string[] {
-  const { worktree, gitDir } = workspace;
-  const top = gitDir ? undefined : ancestors(worktree).find((folder) => tryLstat(join(folder, '.git')));
-  const noGit = (folder: string) =>
-    `git does not work in this sandbox, which holds only a part of the repository. Name ${quoteWord(folder)} as DIR, and run commands with -w ${quoteWord(relative(folder, worktree))}.`;
-  return top === undefined ? warnings : [...warnings, noGit(top)];
+/** What DIR stands for: the folder that a sandbox holds, and the one in it where commands start. */
+export function readDirectory({ words: [given = '.'], settings }: Invocation) {
+  const directory = topOf(resolve(given), settings);
+  return { directory, subfolder: relative(realPath(directory), realPath(resolve(given))) || undefined };
 }

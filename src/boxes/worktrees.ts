@@ -18,7 +18,7 @@ export interface Source {
   workspace: Workspace;
   gitDir: string;
   base: string;
-  /** Where the new worktrees go. Each, like its branch, is named for its box. */
+  /** Where the new worktrees go. Each is named for its box. */
   folder: string;
 }
 
@@ -48,15 +48,26 @@ export function futureWorkspace({ workspace, gitDir, folder }: Source, id: strin
   return { ...workspace, worktree: join(folder, id), record: join(gitDir, 'worktrees', id), links: [] };
 }
 
-export function addArguments({ workspace, folder, base }: Source, id: string): string[] {
-  return ['-C', workspace.worktree, 'worktree', 'add', '--quiet', '-b', id, join(folder, id), base];
+/** A box of a fanout, with its branch. */
+export interface Branching {
+  id: string;
+  branch?: string;
+}
+
+/** A label may hold what a branch's name may not. */
+export function branchFor(id: string, label: string | undefined): string {
+  return [...(label?.match(/[\p{L}\p{N}_]+/gu) ?? []), id].join('-');
+}
+
+export function addArguments({ workspace, folder, base }: Source, { id, branch = id }: Branching): string[] {
+  return ['-C', workspace.worktree, 'worktree', 'add', '--quiet', '-b', branch, join(folder, id), base];
 }
 
 /** Only for worktrees that no box has had. */
-export async function removeWorktrees({ workspace, folder }: Source, ids: string[]): Promise<void> {
-  for (const id of ids) {
+export async function removeWorktrees({ workspace, folder }: Source, boxes: Branching[]): Promise<void> {
+  for (const { id, branch = id } of boxes) {
     await git(['worktree', 'remove', '--force', join(folder, id)], workspace.worktree);
-    await git(['update-ref', '-d', `refs/heads/${id}`], workspace.worktree);
+    await git(['update-ref', '-d', `refs/heads/${branch}`], workspace.worktree);
   }
 }
 
@@ -67,7 +78,7 @@ export async function removeWorktrees({ workspace, folder }: Source, ids: string
 export async function addWorktrees(
   stateDir: string,
   source: Source,
-  ids: string[],
+  boxes: Branching[],
   goOn: () => boolean,
 ): Promise<void> {
   const disarming = await disarm(stateDir, [source.workspace.worktree], warn);
@@ -81,10 +92,10 @@ export async function addWorktrees(
   makePrivateDir(source.folder);
   // One "git worktree add" fails on the half-written record of another.
   await withLock(stateDir, `worktrees-${digest(source.gitDir)}`, async () => {
-    for (const [index, id] of ids.entries()) {
-      const result = await git(addArguments(source, id), '/', { timeoutMs: CHECKOUT_MS, disarming });
+    for (const [index, box] of boxes.entries()) {
+      const result = await git(addArguments(source, box), '/', { timeoutMs: CHECKOUT_MS, disarming });
       if (result.code === 0 && goOn()) continue;
-      await removeWorktrees(source, ids.slice(0, index + 1));
+      await removeWorktrees(source, boxes.slice(0, index + 1));
       if (!goOn()) return;
       const what = `"git worktree add" failed: ${lastWords(result)}.`;
       throw new Failure(Exit.input, what, 'No box was started. Put that right, and try again.');

@@ -31,6 +31,13 @@ export function firstWord(argv: string[]): string | undefined {
   );
 }
 
+/** For a call with no payload: a word of letters alone is no SESSION_ID, and was meant as a command. */
+export function refuseAsCommand(argv: string[]): void {
+  const word = firstWord(argv) ?? '';
+  if (/^\p{L}[\p{L}-]*$/u.test(word))
+    throw new Failure(Exit.usage, `unknown command "${word}".`, '"agor-sandbox --help" lists the commands.');
+}
+
 const SHORT_FLAGS = { h: 'help', v: 'version', V: 'version', f: 'follow', e: 'env' };
 
 /** Spells out a word of short flags, such as `-it` or `-wsrc`. One with an unknown letter is left as it is. */

@@ -85,6 +85,13 @@ const SUBCOMMANDS: Record<string, Subtopic> = {
     summary: "print each box's output under its label",
     examples: ['box plans output "$plan" | less'],
   },
+  'plans diff': {
+    usage: 'PLAN [--stat]',
+    words: ['PLAN'],
+    flags: ['stat'],
+    summary: 'print what each box has changed, committed or not',
+    examples: ['box plans diff "$plan" --stat'],
+  },
   'plans cancel': {
     usage: 'PLAN',
     words: ['PLAN'],
@@ -128,6 +135,7 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
     base: { value: 'REF', help: 'the commit that the branches start from (default: HEAD)' },
     wait: { help: "show the commands' progress and results; exit 1 if any failed" },
     'request-id': { value: 'PLAN', help: 'reread a plan' },
+    stat: { help: 'only the names, and how much changed in each' },
     force: { help: 'also drop uncommitted and unmerged work' },
   },
   mostWords: Number.POSITIVE_INFINITY,

@@ -8,7 +8,7 @@ const LAST_TURN = 'A folder or a branch stands for its last turn.';
 /** Each is loaded only when it is called, so the launcher pays for none of them. */
 export const COMMANDS: Record<string, Command> = {
   verify: {
-    usage: '[--backend NAME] [--agor URL] [--out FILE]',
+    usage: '[--backend NAME] [--agor URL] [--verbose] [--out FILE]',
     summary: 'prove the six stages of a launch, and print what was observed',
     flags: {
       agor: { value: 'URL', help: 'go through a running Agor daemon and its template' },
@@ -19,6 +19,7 @@ export const COMMANDS: Record<string, Command> = {
         value: 'HOST[:PORT]',
         help: 'a web server that must be out of reach (default on acq: example.com)',
       },
+      verbose: { help: 'print all of the evidence' },
       out: { value: 'FILE', help: 'also save the transcript as Markdown' },
     },
     load: () => import('../commands/verify/verify.ts'),
@@ -48,12 +49,19 @@ export const COMMANDS: Record<string, Command> = {
     load: () => import('../commands/ps.ts'),
   },
   logs: {
-    usage: '[TASK] [--follow] [--list]',
+    usage: '[TASK|BRANCH] [--follow] [--list]',
     summary: "print a launch's log (default: the last prompt's)",
     flags: { follow: { help: 'keep printing until the launch ends' }, list: { help: 'list the logs' } },
     mostWords: 1,
     previews: true,
     load: () => import('../commands/logs.ts'),
+  },
+  stop: {
+    usage: 'TASK|BRANCH',
+    summary: "end a task, or all of a branch's sandboxes",
+    details: 'It takes any name or id that "ps" prints, and returns once those sandboxes are gone.',
+    mostWords: 1,
+    load: () => import('../commands/stop.ts'),
   },
   turns: {
     usage: '[WHERE]',
@@ -79,21 +87,24 @@ export const COMMANDS: Record<string, Command> = {
     load: () => import('../commands/undo.ts'),
   },
   allow: {
-    usage: '[HOST[:PORT]] [--repo SLUG] [--remove]',
+    usage: '[HOST[:PORT]|PRESET] [--repo SLUG] [--remove]',
     summary: 'let live and later sandboxes reach a host, or list such rules',
     flags: {
       repo: { value: 'SLUG', help: 'for one repository, such as acme/app, or the one at a path' },
       remove: { help: 'take the rule back' },
     },
+    details:
+      'PRESET is npm, pypi, cargo, go, maven or origin. The last is for --repo, or else the repository that you are in.',
     mostWords: 1,
     load: () => import('../commands/allow.ts'),
   },
   net: {
-    usage: '[TASK|BOX] [--denied] [--follow] [--all]',
+    usage: '[TASK|BRANCH|BOX] [--denied] [--verbose] [--follow] [--all]',
     summary: 'show what a sandbox reached and was refused (default: the last prompt)',
     flags: {
       denied: { help: 'only what was refused' },
-      follow: { help: 'keep printing until the sandbox is gone' },
+      verbose: { help: 'a line for each connection, and not for each host' },
+      follow: { help: 'print each connection, until the sandbox is gone' },
       all: { help: 'sum over all tasks and boxes that have a log' },
     },
     mostWords: 1,

@@ -9,10 +9,11 @@ import { quoteWords } from '../base/shell.ts';
 import { shown } from '../base/table.ts';
 import { finishAbandoned } from '../sandbox/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
-import { type Args, firstWord, isOn, looseWords, parseArgs } from './args.ts';
+import { type Args, firstWord, isOn, looseWords, parseArgs, refuseAsCommand } from './args.ts';
 import { type Command, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
-import { commandHelp, generalHelp } from './help.ts';
+import { commandHelp, generalHelp, topicHelp } from './help.ts';
+import { HELP_TOPICS } from './help-topics.ts';
 
 async function runCommand(name: string, command: Command, args: Args): Promise<number> {
   const words = args.words.slice(1);
@@ -44,6 +45,13 @@ function refuseMistyped(word: string | undefined, names: string[]): void {
   if (guess) throw new Failure(Exit.usage, `unknown command "${word}".`, `Did you mean "agor-sandbox ${guess}"?`);
 }
 
+/** For `help WORD`, where that is no command. */
+function helpOn(word: string | undefined): string {
+  if (word === undefined) return generalHelp();
+  if (HELP_TOPICS.includes(word)) return topicHelp(word);
+  throw new Failure(Exit.usage, `there is no help on "${shown(word)}".`, `The topics are: ${HELP_TOPICS.join(', ')}.`);
+}
+
 /** Without "--", the flags of the command that was meant would be taken for ours, `--help` and `--version` too. */
 function refuseBareCommand(argv: string[], command: Command): void {
   const [name = '', ...words] = looseWords(argv, command);
@@ -68,9 +76,10 @@ export async function dispatch(argv: string[]): Promise<number | undefined> {
   if (command) refuseBareCommand(argv, command);
   const beforeRest = argv.slice(0, argv.includes('--') ? argv.indexOf('--') : undefined);
   if (argv[0] === 'help' || beforeRest.some((arg) => arg === '--help' || arg === '-h')) {
-    const topic = name ?? (argv[0] === 'help' ? commandIn(argv.slice(1), names) : undefined);
+    const asked = argv[0] === 'help' ? firstWord(argv.slice(1)) : undefined;
+    const topic = name ?? names.find((each) => each === asked);
     const about = topic === undefined ? undefined : COMMANDS[topic];
-    print(topic && about ? commandHelp(topic, about, looseWords(argv, about)) : generalHelp());
+    print(topic && about ? commandHelp(topic, about, looseWords(argv, about)) : helpOn(asked));
     return 0;
   }
   if (argv[0] === 'version' || beforeRest.some((arg) => ['--version', '-v', '-V'].includes(arg))) {
@@ -81,6 +90,7 @@ export async function dispatch(argv: string[]): Promise<number | undefined> {
   refuseMistyped(firstWord(argv), names);
   if (!isatty(0)) return undefined;
   parseArgs(argv);
+  refuseAsCommand(argv);
   writeAll(2, `${generalHelp()}\n`);
   return Exit.usage;
 }

@@ -1,6 +1,7 @@
 import { negatedFlags, optionList } from '../settings/table.ts';
 import { type Command, type Flag, flagsIn, subcommandIn } from './command.ts';
 import { COMMANDS } from './commands.ts';
+import { HELP_TOPICS, topicOf } from './help-topics.ts';
 
 function table(rows: string[][]): string {
   const width = Math.max(...rows.map(([left = '']) => left.length));
@@ -12,21 +13,31 @@ function flagRow(flag: string, { value, short, help }: Flag): string[] {
   return [short ? `${long}, -${short}` : long, help];
 }
 
+/** The commands that are needed seldom share one line, so that the help fits a screen. */
+const SELDOM = ['cleanup', 'serve', 'policy', 'completion'];
+
 export function generalHelp(): string {
-  return `Usage: agor-sandbox [options] [SESSION_ID] < payload.json
-       agor-sandbox COMMAND [options]
+  const usual = Object.entries(COMMANDS).filter(([name]) => !SELDOM.includes(name));
+  return `Usage: agor-sandbox COMMAND [options]
+       agor-sandbox [options] [SESSION_ID] < payload.json
 
-Runs one Agor task in a sandbox, and always removes the sandbox. Set it as Agor's
-execution.executor_command_template; "agor-sandbox init" prints the lines.
+Runs each of Agor's tasks in a sandbox, and always removes it. Start with "agor-sandbox init".
 
-Commands (each has its own --help):
-${table(Object.entries(COMMANDS).map(([name, { summary }]) => [name, summary]))}
+${table(usual.map(([name, { summary }]) => [name, summary]))}
+  Also: ${SELDOM.join(', ')}
 
-Options (also keys of the settings file; docs/settings.md lists their variables):
-${table([...optionList().map(([, flag, option]) => flagRow(flag, option)), ['--help', 'print this'], ['--version', 'print the version']])}
+"agor-sandbox help COMMAND" explains a command, and "agor-sandbox help TOPIC" lists settings.
+Topics: ${HELP_TOPICS.join(', ')}`;
+}
 
-Exit codes: the executor's own, or 2 usage or settings, 3 something to install or set up,
+const EXIT_CODES = `Exit codes: the executor's own, or 2 usage or settings, 3 something to install or set up,
 4 bad payload or workspace, 5 refused for safety, 6 the sandbox did not come up, 128+N signal N.`;
+
+export function topicHelp(topic: string): string {
+  const rows = optionList().flatMap(([key, flag, option]) => (topicOf(key) === topic ? [flagRow(flag, option)] : []));
+  const heading = 'Each is also a key of the settings file. docs/settings.md lists their variables.';
+  if (topic !== 'general') return `${heading}\n\n${table(rows)}`;
+  return `${heading}\n\n${table([...rows, ['--help', 'list the commands'], ['--version', 'print the version']])}\n\n${EXIT_CODES}`;
 }
 
 const ENV_ROW = ['--env NAME[=VALUE], -e', 'set a variable for this command, or pass on your own (repeats)'];
@@ -49,7 +60,7 @@ export function commandHelp(name: string, command: Command, words: string[]): st
     command.details,
     rows.length > 0 && table(rows),
     examples.length > 0 && `Examples:\n${examples.map((line) => `  agor-sandbox ${line}`).join('\n')}`,
-    'It also takes --json and the settings that "agor-sandbox --help" lists.',
+    'It also takes --json, and the settings of "agor-sandbox help TOPIC".',
   ];
   return parts.filter(Boolean).join('\n\n');
 }

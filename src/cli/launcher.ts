@@ -13,7 +13,7 @@ import { finishAbandoned } from '../sandbox/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
 import type { Settings } from '../settings/settings.ts';
 import { OPTIONS } from '../settings/table.ts';
-import { parseArgs } from './args.ts';
+import { parseArgs, refuseAsCommand } from './args.ts';
 
 async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   try {
@@ -60,6 +60,7 @@ async function carryOut(task: Task, settings: Settings, log: Log): Promise<numbe
 export async function runLauncher(argv: string[]): Promise<number> {
   const json = await attempt(readStdinJson);
   const settings = await attempt(() => settingsFrom(argv));
+  if (json instanceof Failure && !(settings instanceof Failure)) refuseAsCommand(argv);
   const task = json instanceof Failure ? json : await attempt(() => readTask(json));
   const { dryRun, stateDir } = settings instanceof Failure ? guessSettings(argv) : settings;
   const isReal = !dryRun && !(task instanceof Failure);

@@ -1,31 +1,53 @@
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
 import { expandPath, realPath, tryLstat } from '../base/paths.ts';
+import { shown } from '../base/table.ts';
+import { allowedHosts } from '../environment/allow.ts';
 import { findMirrors } from '../environment/mirrors/mirrors.ts';
 import { DAEMON_FIX, DAEMON_RISK, isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
 import { listLeases } from '../lease/lease.ts';
 import { inStateDir } from '../lease/owner.ts';
 import { withLock } from '../model/lock.ts';
 import { findRule, parseTarget, refuseIfOpensLoopback } from '../model/rules.ts';
-import { readRules, type StoredRule, writeRules } from '../model/stored-rules.ts';
+import { readRules, repoNames, type StoredRule, writeRules } from '../model/stored-rules.ts';
 import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { hasOwnWays } from '../protocol/job.ts';
+import { originAddress } from '../repo/git.ts';
+import { readHostGit } from '../repo/host-git.ts';
+import { findWorkspace, topOf } from '../repo/workspace.ts';
+import { plantedIn } from '../sandbox/site.ts';
 import { configuredDaemon } from '../settings/agor-config.ts';
 import { PRESETS } from '../settings/presets.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
 
+/** The rules for a repository's origin as it is now. They hold for that repository alone. */
+async function originRules(repo: string | undefined, settings: Settings): Promise<StoredRule[]> {
+  const { dataHome } = settings;
+  const folder = repo === undefined ? topOf(resolve('.'), settings) : resolve(dataHome, 'repos', repo);
+  const workspace = tryLstat(join(folder, '.git')) && findWorkspace(folder, 'any');
+  const { origin } = workspace ? await readHostGit(workspace, settings, await plantedIn(folder, settings, warn)) : {};
+  if (!workspace || !origin) {
+    const fix = 'Name a repository with --repo, or name the host itself.';
+    throw new Failure(Exit.input, `${shown(folder)} is no repository with an origin on the network.`, fix);
+  }
+  const name = repo ?? repoNames(workspace, dataHome)[0];
+  const hosts = allowedHosts(['origin'], originAddress(origin));
+  hosts.forEach(refuseIfOpensLoopback);
+  return hosts.map((host) => ({ host: formatHostPort(host), repo: name }));
+}
+
 function readHosts(word: string, { settings: { home }, flags }: Invocation): string[] {
-  if (word !== 'origin' && Object.hasOwn(PRESETS, word)) {
+  if (Object.hasOwn(PRESETS, word)) {
     const mirrors = findMirrors(home, warn).get(word)?.hosts.map(formatHostPort) ?? [];
     return [...new Set([...(PRESETS[word] ?? []), ...mirrors])];
   }
-  const rule = word === 'origin' ? undefined : parseHostPort(word.trim());
+  const rule = parseHostPort(word.trim());
   if (!rule) {
     const fix =
-      'Write a host with an optional port and no scheme, such as example.org:443, or npm, pypi, cargo, go or maven.';
+      'Write a host with an optional port and no scheme, such as example.org:443, or origin, npm, pypi, cargo, go or maven.';
     throw new Failure(
       Exit.usage,
       `${JSON.stringify(word.replace(/\/\/.*@/s, '//').slice(0, 300))} is not a host.`,
@@ -101,7 +123,8 @@ export async function run(invocation: Invocation): Promise<number> {
   const repo = typeof flags.repo === 'string' ? readRepo(flags.repo, settings) : undefined;
   if (word === undefined && flags.remove)
     throw new Failure(Exit.usage, '--remove needs a host.', '"agor-sandbox allow" lists them.');
-  const named = word === undefined ? [] : readHosts(word, invocation).map((host) => ({ host, repo }));
+  const given = word === undefined || word === 'origin' ? [] : readHosts(word, invocation);
+  const named = word === 'origin' ? await originRules(repo, settings) : given.map((host) => ({ host, repo }));
   if (!flags.remove) await refuseDaemon(named, settings);
   const stateDirs = await stateDirsOf(invocation);
   if (named.length > 0) {

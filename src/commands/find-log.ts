@@ -3,39 +3,53 @@ import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { isShortFor } from '../base/ids.ts';
 import { isAlive, signal } from '../base/processes.ts';
+import { shown, someOf } from '../base/table.ts';
 import { listLeases } from '../lease/lease.ts';
 import { type LogFile, listLogs } from '../model/log-files.ts';
-import { readSummary } from '../sandbox/summary.ts';
+import { readSummary, type Summary } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** A launcher takes its lease within this time. After it, a live process with that id is some other program. */
 const BEFORE_LEASE_MS = 120_000;
 
-/** By a task's or a box's id, its start or its end, a sandbox's name, or a box's label. */
+/** By a task's or a box's id, its start or its end, a sandbox's name, a box's label, or a branch. */
 export function matches({ label, path }: LogFile, wanted: string): boolean {
   const summary = readSummary(path);
   return (
     isShortFor(wanted, label) ||
     isShortFor(wanted, label.replace(/^keeper\./, '')) ||
     summary?.name === wanted ||
-    summary?.label === wanted
+    summary?.label === wanted ||
+    summary?.branch === wanted
   );
+}
+
+/** Refuses a branch's name that two repositories have. */
+export function requireOneRepo(found: (Pick<Summary, 'repo'> | undefined)[], branch: string): void {
+  const repos = [...new Set(found.flatMap((each) => each?.repo ?? []))];
+  if (repos.length < 2) return;
+  const fix = 'Give an id from "agor-sandbox ps" or "agor-sandbox logs --list".';
+  throw new Failure(Exit.usage, `${someOf(repos)} each have a branch ${shown(branch)}.`, fix);
+}
+
+/** A label means the newest box that had it, and a branch its newest sandbox. */
+function namedExactly(logs: LogFile[], wanted: string): LogFile | undefined {
+  const named =
+    logs.findLast(({ label }) => label === wanted) ??
+    logs.findLast(({ label, path }) => label.startsWith('keeper.') && readSummary(path)?.label === wanted);
+  if (named) return named;
+  const onBranch = logs.filter(({ path }) => readSummary(path)?.branch === wanted);
+  requireOneRepo(
+    onBranch.map(({ path }) => readSummary(path)),
+    wanted,
+  );
+  return onBranch.at(-1);
 }
 
 export function chooseLog(logs: LogFile[], wanted: string | undefined, stateDir: string): LogFile {
   const isTask = ({ label }: LogFile) => !label.includes('.') && label !== 'prewarm';
-  const named = logs.filter(({ label }) => label === wanted);
-  // A label means the newest box that had it.
-  const exact =
-    named.length > 0
-      ? named
-      : logs.filter(({ label, path }) => label.startsWith('keeper.') && readSummary(path)?.label === wanted).slice(-1);
-  const candidates =
-    wanted === undefined
-      ? [logs.findLast(isTask) ?? logs.at(-1)]
-      : exact.length > 0
-        ? exact
-        : logs.filter((log) => matches(log, wanted));
+  const exact = wanted === undefined ? (logs.findLast(isTask) ?? logs.at(-1)) : namedExactly(logs, wanted);
+  const candidates = exact ? [exact] : logs.filter((log) => matches(log, wanted ?? ''));
   const labels = (some: (LogFile | undefined)[]) => [...new Set(some.map((log) => log?.label))].slice(-5).join(', ');
   if (new Set(candidates.map((log) => log?.label)).size > 1) {
     throw new Failure(

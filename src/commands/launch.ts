@@ -1,6 +1,6 @@
 import type { Agent } from '../agents/agent.ts';
 import { adviceOnLostConversation } from '../agor/advice.ts';
-import { watchForMissedStop } from '../agor/daemon.ts';
+import { lookUp, watchForMissedStop } from '../agor/daemon.ts';
 import { executorJob } from '../agor/executor-job.ts';
 import { executorSpec } from '../agor/executor-plan.ts';
 import { noticesFor } from '../agor/model-checks.ts';
@@ -50,12 +50,25 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
   return openSandbox(turn, specOf(turn, agent), opening, log);
 }
 
+/** For `ps`, since a payload has only the user's id. */
+async function nameUser(task: Task, sandbox: Sandbox): Promise<string | undefined> {
+  const { name: userName } = await lookUp(task, 'users', task.command === 'prompt' ? task.user : undefined);
+  sandbox.addToSummary({ userName });
+  return userName;
+}
+
 /** Orders a spare like this turn's sandbox. In the background it does the next prompt's `acq create` and `acq exec`. */
-async function prewarm(turn: Turn, { folder: slot, ...agent }: Agent, { plan }: Sandbox, job: NextJob): Promise<void> {
+async function prewarm(
+  turn: Turn,
+  { folder: slot, ...agent }: Agent,
+  { plan }: Sandbox,
+  job: NextJob,
+  userName?: string,
+): Promise<void> {
   if (!wantsSpares(turn) || !slot) return;
   // The next prompt will not name the same uploads.
   const spec = specOf({ ...turn, uploads: [] }, agent);
-  const about = { user: turn.task.user, tool: turn.task.tool };
+  const about = { user: turn.task.user, userName, tool: turn.task.tool };
   await orderSpare(turn, { spec, job, slot, about, stamp: stampOf(turn), follows: plan.name });
 }
 
@@ -70,6 +83,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
 
   const agent = await agentOf(turn);
   const sandbox = await openFor(turn, agent, log, stop); // the lease, the exit hook, acq secret set, acq create
+  const userName = nameUser(task, sandbox);
   const notices = noticesFor(turn, sandbox.plan, log);
   const job = await executorJob(turn, agent, sandbox, notices, log);
   await notices.begin();
@@ -93,7 +107,9 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   if (advice) notices.add(advice);
   await notices.send();
   if (end.failure) throw end.failure;
-  await prewarm(turn, agent, sandbox, job).catch(() => say('no sandbox could be prewarmed for the next prompt.'));
+  await prewarm(turn, agent, sandbox, job, await userName).catch(() =>
+    say('no sandbox could be prewarmed for the next prompt.'),
+  );
   sandbox.close(); // acq rm. After a failure or a signal the exit hook does it, once Agor has been told.
   return end.code;
 }

@@ -59,7 +59,7 @@ export async function run(invocation: Invocation): Promise<number> {
       row.startedAt,
       row.task,
       row.result,
-      row.user,
+      row.user_name ?? row.user,
       row.repo,
       row.branch,
       row.tool,

@@ -3,6 +3,7 @@ import { print, printJson, warn } from '../base/output.ts';
 import { isCloudMetadata, METADATA_RISK } from '../gate/denial.ts';
 import { OTHER_HOSTS } from '../gate/net-log.ts';
 import { type Connection, hasOtherWays, readNetLog } from '../gate/net-log-reader.ts';
+import { ruleFor } from '../settings/presets.ts';
 import type { Invocation } from '../settings/settings.ts';
 import { allLogs, chooseLog, isRunning } from './find-log.ts';
 
@@ -26,7 +27,7 @@ function detailOf({ verdict, host, port, rule, needs, sent, received }: Connecti
   if (verdict === 'allowed') return `${rule === null ? '' : `by ${rule}; `}sent ${sent}, received ${received}`;
   if (isCloudMetadata(needs ?? host)) return `${METADATA_RISK}; leave it closed`;
   if (needs) return `it leads to this host or its link; see "agor-sandbox allow ${needs}"`;
-  return host === OTHER_HOSTS ? 'no rule' : `no rule; see "agor-sandbox allow ${host}:${port}"`;
+  return host === OTHER_HOSTS ? 'no rule' : `no rule; see "agor-sandbox allow ${ruleFor(`${host}:${port}`)}"`;
 }
 
 function asLine(connection: Connection): string {
@@ -43,11 +44,12 @@ export async function run(invocation: Invocation): Promise<number> {
   const { json } = settings;
   const known = await allLogs(invocation);
   const logs = flags.all && wanted === undefined ? known : [chooseLog(known, wanted, settings.stateDir)];
+  const isSummed = !flags.verbose && (flags.all || !(json || flags.follow));
   const read = () => {
     const all = logs
       .flatMap(({ path }) => readNetLog(path))
       .filter(({ verdict }) => !flags.denied || verdict === 'denied');
-    return flags.all ? summed(all) : all;
+    return isSummed ? summed(all) : all;
   };
   const latest = logs.at(-1);
   let shown = 0;

@@ -1,10 +1,9 @@
-import { stateDirsOf } from '../agor/config.ts';
 import { print, printJson } from '../base/output.ts';
-import { table } from '../base/table.ts';
+import { shown, table } from '../base/table.ts';
 import { readNetLog } from '../gate/net-log-reader.ts';
-import { listLeases } from '../lease/lease.ts';
-import { readSummary, type Summary } from '../sandbox/summary.ts';
+import type { Summary } from '../sandbox/summary.ts';
 import type { Invocation } from '../settings/settings.ts';
+import { liveSandboxes } from './live-sandboxes.ts';
 
 /** What `ps` and `logs --list` both say of a sandbox. A key is always there, and null when it has no value. */
 export function sandboxView(summary: Partial<Summary> | undefined, logFile: string | undefined, startedAt: string) {
@@ -14,6 +13,7 @@ export function sandboxView(summary: Partial<Summary> | undefined, logFile: stri
     kind: (summary?.kind as string | undefined) ?? null,
     task: summary?.task ?? null,
     user: summary?.user ?? null,
+    user_name: summary?.userName ?? null,
     repo: summary?.repo ?? null,
     branch: summary?.branch ?? null,
     tool: summary?.tool ?? null,
@@ -24,37 +24,41 @@ export function sandboxView(summary: Partial<Summary> | undefined, logFile: stri
   };
 }
 
+/** With the other columns and the gaps, these widths fill a line of 100. */
+const WIDTHS = { id: 8, user: 16, repo: 18, branch: 19, tool: 11 };
+
+function cut(text: string | null | undefined, width: number): string | undefined {
+  const characters = [...shown(text ?? '')];
+  return characters.length > width ? `${characters.slice(0, width - 1).join('')}…` : (text ?? undefined);
+}
+
+function ageOf(startedAt: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(startedAt)) / 60_000);
+  if (minutes < 60) return `${minutes}m`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / (24 * 60))}d`;
+}
+
 export async function run(invocation: Invocation): Promise<number> {
-  const leases = (await stateDirsOf(invocation)).flatMap((stateDir) => listLeases(stateDir).leases);
-  const sandboxes = leases
-    .toSorted((a, b) => a.createdAt.localeCompare(b.createdAt))
-    .map(({ name, kind, taskId, plan, logFile, createdAt, spare }) => {
-      const summary: Partial<Summary> = {
-        name,
-        task: taskId,
-        backend: plan?.backend,
-        ...spare?.about,
-        ...(logFile && readSummary(logFile)),
-      };
-      return { ...sandboxView(summary, logFile, createdAt), kind: summary.kind === 'run' ? 'run' : kind };
-    });
-  const rows = sandboxes.map(({ ports, ...rest }) => {
-    const { name, kind, task, user, repo, branch, tool, backend, started_at, denied } = rest;
-    return [
-      name,
-      kind,
-      task,
-      user,
-      repo,
-      branch,
-      tool,
-      backend,
-      started_at,
-      denied,
-      ports.map(({ url, port }) => `${url}->${port}`).join(' ') || null,
-    ];
-  });
-  if (invocation.settings.json) printJson({ sandboxes });
-  else print(table(['NAME KIND TASK USER REPO BRANCH TOOL BACKEND STARTED DENIED PORTS'.split(' '), ...rows]));
+  const sandboxes = (await liveSandboxes(invocation)).map(({ lease: { kind, logFile, createdAt }, summary }) => ({
+    ...sandboxView(summary, logFile, createdAt),
+    kind: summary.kind === 'run' ? 'run' : kind,
+  }));
+  if (invocation.settings.json) {
+    printJson({ sandboxes });
+    return 0;
+  }
+  const rows = sandboxes.map((each) => [
+    (each.task ?? each.name)?.slice(-WIDTHS.id),
+    each.kind,
+    cut(each.user_name ?? each.user, WIDTHS.user),
+    cut(each.repo?.replace(/^\/.*\//, ''), WIDTHS.repo),
+    cut(each.branch, WIDTHS.branch),
+    cut(each.tool, WIDTHS.tool),
+    ageOf(each.started_at),
+    each.denied,
+  ]);
+  const [header = '', ...lines] = table(['ID KIND USER REPO BRANCH TOOL AGE DENIED'.split(' '), ...rows]).split('\n');
+  const portsOf = (index: number) => sandboxes[index]?.ports.map(({ url, port }) => `  ${url} -> ${port}`) ?? [];
+  print([header, ...lines.flatMap((line, index) => [line, ...portsOf(index)])].join('\n'));
   return 0;
 }

@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import { isatty } from 'node:tty';
 import { shellAgent } from '../agents/shell.ts';
 import { Exit, Failure } from '../base/failure.ts';
@@ -6,7 +5,7 @@ import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
 import { secretValues } from '../base/redact.ts';
 import { letOthersEnter } from '../boxes/enter.ts';
-import { examineFolder, requireKey, warningsOf } from '../boxes/site.ts';
+import { examineFolder, readDirectory, requireKey } from '../boxes/site.ts';
 import { variablesOf } from '../environment/variables.ts';
 import { describePort } from '../gate/publish.ts';
 import { sandboxName } from '../model/layout.ts';
@@ -38,7 +37,8 @@ function withShell(call: Invocation): Invocation {
 export async function run(invocation: Invocation): Promise<number> {
   const call = withShell(invocation);
   durationFlag(call, 'timeout');
-  const site = await examineFolder(call.settings, resolve(call.words[0] ?? '.'), warn);
+  const { directory, subfolder } = readDirectory(call);
+  const site = await examineFolder(call.settings, directory, warn);
   const { settings } = site;
   const name = sandboxName(settings.prefix, undefined);
   const variables = variablesOf(settings, warn);
@@ -47,7 +47,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const spec = combine(site.spec, agent.spec);
   if (settings.dryRun)
     return printPreview(site, [{ label: 'run', admission: 'start', plan: planSandbox(site, spec, name) }], call.rest);
-  for (const warning of warningsOf(site)) warn(`warning: ${warning}`);
+  for (const warning of site.warnings) warn(`warning: ${warning}`);
   if (agent.isSecond)
     warn('an agent is already at work here, so this one keeps its conversations apart from that one.');
 
@@ -61,6 +61,7 @@ export async function run(invocation: Invocation): Promise<number> {
     log,
   );
   await tidyInBackground(settings.stateDir).catch(passOver('starting gc'));
+  sandbox.subfolder = subfolder;
   await letOthersEnter(sandbox, settings);
   const ports = await sandbox.publish(settings.publish);
   for (const port of ports) warn(describePort(port));

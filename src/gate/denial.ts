@@ -1,5 +1,6 @@
 import type { Target } from '../net/host-proxy.ts';
 import { bareHost, formatHostPort, parseHostPort } from '../net/hosts.ts';
+import { ruleFor } from '../settings/presets.ts';
 
 /** The address that most clouds use, and then those of AWS, Google and Alibaba alone. Each is spelled as when parsed. */
 const CLOUD_METADATA = [
@@ -48,7 +49,7 @@ export function explainDenial(target: Target, needed: Target): Denial {
     const advice = `the sandbox was denied ${needed.host}. That is ${METADATA_RISK}, so leave it closed. ${METADATA_FIX}`;
     return { toGuest: advice, toUser: advice, needs };
   }
-  const entry = formatHostPort(needed);
+  const entry = ruleFor(formatHostPort(needed));
   const why =
     needed.host === target.host
       ? 'no rule allows it'

@@ -10,6 +10,12 @@ const WORD = 'AGOR_SANDBOX_WORD_';
 const NEVER_STOPPED = `set -m; exec 4>&2 2>/dev/null; (exec 2>&4 4>&-; exec "$@"); code=$?
   while [ $code -gt 128 ] && kill -0 %1; do fg >/dev/null; code=$?; done; exit $code`;
 
+/** A shell says that it is in a sandbox. bash's own files set PS1 anew, so there it is marked before each prompt. */
+const MARKED_PROMPT = {
+  PS1: '(sandbox) $ ',
+  PROMPT_COMMAND: 'case $PS1 in *"(sandbox) "*) ;; *) PS1="(sandbox) $PS1" ;; esac',
+};
+
 export function missingForTerminal(PATH: string | undefined): string | undefined {
   return ['script', 'stty', 'tty'].find(
     (program) => spawnSync(program, ['--version'], { env: { PATH }, stdio: 'ignore' }).error,
@@ -35,7 +41,12 @@ export function startOnTerminal(
   const words = [String(size.rows), String(size.columns), env.SHELL ?? '/bin/bash', ...argv];
   const script = children.start(
     ['script', '--quiet', '--return', '--flush', '--command', lineFor(words.length), '/dev/null'],
-    { ...env, SHELL: '/bin/sh', ...Object.fromEntries(words.map((word, index) => [`${WORD}${index}`, word])) },
+    {
+      ...MARKED_PROMPT,
+      ...env,
+      SHELL: '/bin/sh',
+      ...Object.fromEntries(words.map((word, index) => [`${WORD}${index}`, word])),
+    },
     [...stdio, 'pipe'],
   );
   script.stdio[3]?.once('data', (device: Buffer) => {

@@ -33,7 +33,15 @@ const spareSchema = z.object({
   expiresAt: z.number(),
   held: z.optional(heldSchema),
   /** Whom it waits for, as `ps` says. */
-  about: z.optional(z.object({ user: optionalText, tool: optionalText, repo: optionalText, branch: optionalText })),
+  about: z.optional(
+    z.object({
+      user: optionalText,
+      userName: optionalText,
+      tool: optionalText,
+      repo: optionalText,
+      branch: optionalText,
+    }),
+  ),
 });
 
 /** What a teardown needs of a plan. Nothing else in one may keep a sandbox from being removed. */

@@ -42,14 +42,17 @@ function gitProgram(): string {
   return program;
 }
 
+interface GitOptions extends Partial<Omit<RunOptions, 'env' | 'cwd'>> {
+  disarming?: Disarming;
+  /** A file to use in place of the worktree's own index. */
+  index?: string;
+}
+
 /** Runs git on the host, with hooks and fsmonitor off. */
-export function git(
-  args: string[],
-  cwd = '/',
-  { disarming, ...options }: Partial<Omit<RunOptions, 'env' | 'cwd'>> & { disarming?: Disarming } = {},
-): Promise<Result> {
+export function git(args: string[], cwd = '/', { disarming, index, ...options }: GitOptions = {}): Promise<Result> {
   const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = process.env;
-  const env = { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
+  const user = { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM };
+  const env = { ...user, PATH, GIT_INDEX_FILE: index };
   return run([gitProgram(), ...args], {
     env: withGitSettings(disarming ? withDisarming(env, disarming) : env, NO_HOOKS),
     cwd,

@@ -130,3 +130,12 @@ export function findWorkspace(directory: string, roots: Roots): Workspace {
 export function managedRoots(dataHome: string, extra: string[]): string[] {
   return [dataHome, resolve(dataHome, 'repos'), resolve(dataHome, 'worktrees'), ...extra].map(realPath);
 }
+
+/** The top of the repository that a folder is in, or else that folder. A home that is kept in git does not count. */
+export function topOf(folder: string, { home }: { home: string }): string {
+  const hasGit = (each: string) => tryLstat(join(each, '.git')) !== undefined;
+  const top = hasGit(folder) || !isDirectory(folder) ? undefined : ancestors(realPath(folder)).find(hasGit);
+  if (top === undefined || contains(top, realPath(home))) return folder;
+  // Anybody can leave a .git in /tmp.
+  return tryLstat(join(top, '.git'))?.uid === tryLstat(realPath(folder))?.uid ? top : folder;
+}

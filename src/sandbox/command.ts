@@ -23,7 +23,7 @@ export interface CommandOptions extends JobOptions {
   /** The command is killed when this resolves. */
   interrupted: Promise<unknown>;
   onStart?(running: RunningJob): void;
-  /** Relative to the worktree. */
+  /** Relative to where the sandbox's commands start. */
   workdir?: string;
 }
 
@@ -64,7 +64,7 @@ async function settle({ lease, plan, stateDir }: Sandbox, jobId: string, say: Sa
 /** Runs one command to its end. The host has its git work before this returns. */
 export async function runCommand(sandbox: Sandbox, options: CommandOptions): Promise<Outcome> {
   const { guest, workdir = '.' } = options;
-  const cwd = resolve(sandbox.worktree ?? '/', workdir);
+  const cwd = resolve(sandbox.worktree ?? '/', sandbox.subfolder ?? '.', workdir);
   const running = await sandbox.exec({ ...options, guest: { ...guest, cwd, realPipes: !guest?.terminal } });
   options.onStart?.(running);
   const outcome = await outcomeOf(sandbox, running, options);

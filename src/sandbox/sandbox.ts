@@ -31,6 +31,8 @@ export class Sandbox {
   readonly plan: Plan;
   readonly stateDir: string;
   readonly worktree: string | undefined;
+  /** Where in the worktree a command from a shell starts. */
+  subfolder: string | undefined;
   /** Variables of every job that must be in no plan, such as the services' tokens. */
   readonly variables: Record<string, string>;
   readonly #parts: Parts;

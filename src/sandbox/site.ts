@@ -1,4 +1,4 @@
-import { backendWarnings, openBackend } from '../backends/backends.ts';
+import { BUILT_IN_BACKEND, backendWarnings, CHOSE_BUILT_IN, needsBuiltIn, openBackend } from '../backends/backends.ts';
 import type { Backend } from '../backends/driver.ts';
 import type { Say } from '../base/output.ts';
 import { realPath } from '../base/paths.ts';
@@ -23,6 +23,8 @@ export interface Place<W> {
   workspace: W;
   planted: Planted[];
   usesUsai: boolean;
+  /** With no acq it gets the built-in backend. */
+  mayChooseBackend?: boolean;
   /** Without this, git is not run, and the guest gets none of its settings. */
   readsGit(settings: Settings): boolean;
   loadServices(settings: Settings): Promise<HostServices | undefined>;
@@ -63,13 +65,15 @@ export async function examineSite<W extends Workspace | undefined>(
   general: Settings,
 ): Promise<Site<W>> {
   const { workspace, planted } = place;
-  const settings = forUser(settingsIn(general, workspace), place.user);
+  const given = forUser(settingsIn(general, workspace), place.user);
+  const isChosen = place.mayChooseBackend && needsBuiltIn(given);
+  const settings = isChosen ? { ...given, backend: BUILT_IN_BACKEND } : given;
   const [git, services, backend] = await Promise.all([
     place.readsGit(settings) ? readHostGit(workspace, settings, planted) : NO_GIT,
     place.loadServices(settings),
     openBackend(settings, { usesUsai: place.usesUsai }),
   ]);
-  const warnings = backendWarnings(backend, settings);
+  const warnings = [...(isChosen ? [CHOSE_BUILT_IN] : []), ...backendWarnings(backend, settings)];
   const environment = await readEnvironment(settings, workspace, git.origin && originAddress(git.origin), (message) =>
     warnings.push(message),
   );

@@ -24,7 +24,7 @@ export interface SpareOrder {
   job: NextJob;
   /** The sandbox of the turn that ordered it, which is being removed. */
   follows: string;
-  about: Pick<Summary, 'user' | 'tool' | 'repo' | 'branch'>;
+  about: Pick<Summary, 'user' | 'userName' | 'tool' | 'repo' | 'branch'>;
 }
 
 /** Equal for two plans only if a sandbox made from one is what the other would have made. */

@@ -19,6 +19,7 @@ const summarySchema = z.object({
   task: optionalText,
   label: optionalText,
   user: optionalText,
+  userName: optionalText,
   repo: optionalText,
   branch: optionalText,
   tool: optionalText,

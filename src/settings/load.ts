@@ -34,7 +34,7 @@ function convert(option: Option, { values, name, toPath }: Source): unknown[] {
     throw new Failure(
       Exit.usage,
       `${name} ${result.error.issues[0]?.message}, but is ${shown}.`,
-      'Correct it; "agor-sandbox --help" lists the settings.',
+      'Correct it; "agor-sandbox help TOPIC" lists the settings.',
     );
   });
 }

@@ -38,8 +38,7 @@ t.test('nothing is dropped in silence', async (t) => {
     '--services',
     listEcho(world),
   ]);
-  for (const warning of [/--image has no effect/, /git does not work in this sandbox/, /no --policy is set/])
-    t.match(stderr, warning);
+  for (const warning of [/--image has no effect/, /no --policy is set/]) t.match(stderr, warning);
 });
 
 t.test('slips get advice that fits', async (t) => {

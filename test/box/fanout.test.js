@@ -31,6 +31,24 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
   });
 }
 
+t.test("branches carry their labels, and plans diff shows each box's work, committed or not", async (t) => {
+  const world = await makeBoxWorld(t);
+  const script =
+    'echo "$AGOR_SANDBOX_LABEL" >new; test $AGOR_SANDBOX_INDEX = 0 || { git add new; git commit -qm new; }';
+  const { stdout } = await world.box(['fanout', '--labels', 'plain,-a b..c', '--wait', '--', 'sh', '-c', script]);
+  const [plan] = /^plan-\w+/.exec(stdout);
+  const { boxes } = await world.json(['plans', 'diff', plan]);
+  t.match(boxes, [
+    { branch: /^plain-box-/, diff: '+plain' },
+    { branch: /^a-b-c-box-/, diff: '+-a b..c' },
+  ]);
+  t.match((await world.box(['plans', 'diff', plan, '--stat'])).stdout, /==> plain .*new \| 1.*==> -a b.*new \| 1/s);
+  t.equal(world.git((await world.view('plain')).directory, 'status', '--porcelain'), '?? new');
+  await world.json(['plans', 'clean', plan, '--force']);
+  t.equal(world.git(world.repo, 'branch', '--format=%(refname:short)'), 'feature\nmain');
+  t.match((await world.box(['plans', 'diff', plan])).stdout, 'Its worktree is gone');
+});
+
 t.test('--wait shows progress while boxes run, and fails if one does', async (t) => {
   const world = await makeBoxWorld(t);
   write(join(world.worktree, 'unsaved'), '');

@@ -34,7 +34,6 @@ t.test('run explains itself', async (t) => {
     [['missing', '--', 'true'], 4, /missing is not a folder/],
     [['-w', 'missing', '--', 'true'], 126, /folder .*missing does not exist in the sandbox/],
     [['--', 'no-such-program'], 127, /no-such-program could not be started/],
-    [['web', '--', 'true'], 0, /git does not work in this sandbox.*-w web/],
     [['--image', 'mine:1', '--', 'true'], 0, /--image has no effect on the local backend/],
     [
       ['--', 'curl', '-sf', '--noproxy', '', `http://localhost:${port}`],

@@ -1,18 +1,30 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
+import { helpOnSettings } from '../compat/surface.js';
 import { BIN, makeWorld, PROJECT, read, WITHOUT_TAP } from '../support/world.js';
 
 const world = await makeWorld(t);
 
 t.test('--version and --help need no payload', async (t) => {
   t.equal((await world.cli(['--version'])).stdout, JSON.parse(read(join(PROJECT, 'package.json'))).version);
-  t.match(await world.cli(['--help']), { exitCode: 0, stdout: /Usage: agor-sandbox.*--no-usai-secret.*Exit codes/s });
+  t.match(await world.cli(['--help']), { exitCode: 0, stdout: /Usage: agor-sandbox.*Topics: /s });
+  t.match(await world.cli(['help', 'keys']), { exitCode: 0, stdout: /--no-usai-secret/ });
+  t.match(await world.cli(['help', 'general']), { exitCode: 0, stdout: /--state-dir.*Exit codes/s });
   t.match(await world.cli(['logs', '--help']), { exitCode: 0, stdout: /Usage: agor-sandbox logs.*--follow/s });
 });
 
+t.test('--help fits a screen of 24 lines and 100 columns', async (t) => {
+  const lines = (await world.cli(['--help'])).stdout.split('\n');
+  t.ok(lines.length < 24);
+  t.same(
+    lines.filter((line) => line.length > 100),
+    [],
+  );
+});
+
 t.test('every setting in the help is in the manual', async (t) => {
-  const flags = [...(await world.cli(['--help'])).stdout.matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag);
+  const flags = [...(await helpOnSettings(world)).matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag);
   const manual = ['settings.md', 'recipes.md', 'secrets.md', 'kubernetes.md', 'services.md']
     .map((page) => read(join(PROJECT, 'docs', page)))
     .join();
@@ -42,7 +54,9 @@ t.test('slips name the nearest thing that exists', async (t) => {
     [['--backend'], /--backend needs a value/],
     [['--backend', '--json'], /--backend needs a value/],
     [['--ssh-agent=maybe'], /--ssh-agent takes no value/],
-    [['one', 'two'], /at most one argument/],
+    [['frobnicate'], /unknown command "frobnicate"/],
+    [['help', 'everything'], /no help on "everything".*kubernetes/],
+    [['1', '2'], /at most one argument/],
     [['gc', '--follow'], /unknown flag --follow/],
     [['gc', 'now'], /"gc" does not take "now"/],
     [['verify', '--dry-run'], /"verify" has no dry run/],

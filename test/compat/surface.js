@@ -17,10 +17,18 @@ function keyPaths(value, prefix = '') {
 
 const sorted = (items) => [...new Set(items)].sort();
 
+/** The general help, and that of each topic that it names. */
+export async function helpOnSettings(world) {
+  const { stdout } = await world.cli(['--help']);
+  const topics = /^Topics: (.*)/m.exec(stdout)?.[1].split(', ') ?? [];
+  const helps = await Promise.all(topics.map((topic) => world.cli(['help', topic])));
+  return [stdout, ...helps.map((help) => help.stdout)].join('\n');
+}
+
 async function readFlags(world) {
   const flags = {};
   for (const command of ['', ...COMMANDS]) {
-    const { stdout } = await world.cli([command, '--help'].filter(Boolean));
+    const stdout = command ? (await world.cli([command, '--help'])).stdout : await helpOnSettings(world);
     flags[command || 'launcher'] = sorted([...stdout.matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag));
   }
   return flags;

@@ -106,6 +106,7 @@ t.test('a closed model address is named while the task runs, and stays closed', 
 
 t.test('ps and logs --list describe a task, and each id that they print finds it', async (t) => {
   const world = await makeWorld(t);
+  world.daemon.rows['/users/user-1'] = { name: 'A name that is too long for its column' };
   const task = await world.liveTask('curl -s a.example.test; echo marker', { tool: 'codex', rest: 'exit 3' });
   const about = {
     kind: 'task',
@@ -119,9 +120,15 @@ t.test('ps and logs --list describe a task, and each id that they print finds it
   };
   const [live] = (await json(world, 'ps')).sandboxes;
   t.has(live, about);
-  t.same(Object.keys(live), 'name kind task user repo branch tool backend started_at ports denied'.split(' '));
-  t.match((await world.cli(['ps'])).stdout, new RegExp(`^NAME.*\\n${live.name} +task +${live.task}`));
-  for (const id of [live.name, live.task, live.task.slice(0, 8)]) {
+  t.same(
+    Object.keys(live),
+    'name kind task user user_name repo branch tool backend started_at ports denied'.split(' '),
+  );
+  t.match(
+    (await world.cli(['ps'])).stdout,
+    new RegExp(`^ID.*\\n${live.task.slice(-8)} +task +A name that is … +acme/app +feature +codex +0m +1$`),
+  );
+  for (const id of [live.name, live.task, live.task.slice(0, 8), live.task.slice(-8)]) {
     t.match((await world.cli(['logs', id])).stdout, 'marker');
     t.match((await world.cli(['net', id])).stdout, 'a.example.test');
     t.equal((await json(world, 'box', 'view', id)).box.sandbox, live.name);

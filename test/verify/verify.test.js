@@ -165,3 +165,10 @@ t.test('stage 6 waits for a teardown that outlasts the launcher', async (t) => {
   process.kill(processesMentioning(world.root).find(({ argv }) => argv.includes('probe/executor.cjs')).pid, 'SIGKILL');
   t.match((await running).stages[5], { status: 'PASS' });
 });
+
+t.test('a run that passes prints a line of evidence for each stage, and all of it with --verbose', async (t) => {
+  const world = await makeWorld(t);
+  const [short, long] = await Promise.all([world.cli(['verify']), world.cli(['verify', '--verbose'])]);
+  t.equal(short.stdout.match(/^ {8}\S/gm).length, 6);
+  t.match(long.stdout, /mounts \/.*ECONNREFUSED/s);
+});

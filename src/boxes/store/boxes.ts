@@ -36,6 +36,8 @@ const boxSchema = z.object({
   sandbox: z.string(),
   backend: z.string(),
   directory: z.string(),
+  /** Where in it commands start. */
+  subfolder: optionalText,
   ttlMs: z.number(),
   maxActive: z.number(),
   planId: optionalText,

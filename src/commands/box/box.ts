@@ -10,6 +10,7 @@ import { exec } from './exec.ts';
 import { fanout } from './fanout.ts';
 import { output } from './output.ts';
 import { planClean } from './plan-clean.ts';
+import { planDiff } from './plan-diff.ts';
 import { planOutput } from './plan-output.ts';
 import * as plans from './plans.ts';
 import * as runs from './runs.ts';
@@ -30,6 +31,7 @@ const ACTIONS = {
   fanout,
   'plans list': plans.list,
   'plans output': planOutput,
+  'plans diff': planDiff,
   'plans cancel': plans.cancel,
   'plans clean': planClean,
 } satisfies Record<string, Action>;

@@ -10,6 +10,7 @@ import { type FanoutPlan, writePlan } from '../../boxes/store/plans.ts';
 import {
   addArguments,
   addWorktrees,
+  branchFor,
   futureWorkspace,
   readSource,
   removeWorktrees,
@@ -64,12 +65,12 @@ async function launchPlan(caller: Caller, source: Source, plan: FanoutPlan, draf
   const stopListening = onStopSignal((name) => {
     signal = name;
   });
-  await addWorktrees(stateDir, source, plan.boxIds, () => signal === undefined);
+  await addWorktrees(stateDir, source, drafts, () => signal === undefined);
   if (signal) throw new Failure(signalExitCode(signal), 'the fanout was interrupted.', 'No box or worktree was made.');
   await admit(caller, drafts, () => {
     writePlan(stateDir, plan);
     isAccepted = true;
-  }).finally(() => (isAccepted ? undefined : removeWorktrees(source, plan.boxIds)));
+  }).finally(() => (isAccepted ? undefined : removeWorktrees(source, drafts)));
   stopListening();
   if (signal)
     throw new Failure(
@@ -115,16 +116,22 @@ export async function fanout(call: Invocation): Promise<number> {
   const planId = newId('plan');
   const drafts = labels.map(draft).map((box): Draft => {
     const work = command.length > 0 ? { runId: newId('run'), command, timeoutMs } : undefined;
-    return { ...box, directory: futureWorkspace(source, box.id).worktree, branch: box.id, planId, work };
+    return {
+      ...box,
+      directory: futureWorkspace(source, box.id).worktree,
+      branch: branchFor(box.id, box.label),
+      planId,
+      work,
+    };
   });
   // Planned for a real run too, so that a refusal comes before anything exists.
   const free = freeSlots(stateDir, maxActive);
   const previews = labelled(stateDir, drafts).map(
-    ({ id, label, sandbox }, index): PlannedBox => ({
+    ({ id, branch, label, sandbox }, index): PlannedBox => ({
       label,
       admission: index < free ? 'start' : 'queue',
       plan: planSandbox({ ...site, workspace: futureWorkspace(source, id) }, spec, sandbox),
-      before: [['git', ...addArguments(source, id)]],
+      before: [['git', ...addArguments(source, { id, branch })]],
     }),
   );
   if (settings.dryRun) return printPreview(site, previews, command);

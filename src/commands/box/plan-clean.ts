@@ -19,13 +19,18 @@ import { answer } from './text.ts';
 type Git = (cwd: string, ...args: string[]) => Promise<string>;
 
 /** What would be lost with this box's worktree and branch. The plan's other branches go too, so they keep nothing. */
-async function unsavedIn({ id, directory }: Box, plan: FanoutPlan, run: Git): Promise<string[]> {
+async function unsavedIn(
+  { id, branch = id, directory }: Box,
+  boxes: Box[],
+  plan: FanoutPlan,
+  run: Git,
+): Promise<string[]> {
   const exists = isDirectory(directory);
   const status =
     exists && (await run(directory, 'status', '--porcelain', '--untracked-files=normal', '--ignore-submodules=none'));
-  const tips = [`refs/heads/${id}`, ...(exists ? [await run(directory, 'rev-parse', 'HEAD')] : [])];
+  const tips = [`refs/heads/${branch}`, ...(exists ? [await run(directory, 'rev-parse', 'HEAD')] : [])];
   const kept = [
-    ...plan.boxIds.map((each) => `--exclude=${each}`),
+    ...boxes.map((each) => `--exclude=${each.branch ?? each.id}`),
     '--branches',
     '--remotes',
     '--tags',
@@ -71,8 +76,8 @@ export async function planClean({ settings, flags, words: [id = ''] }: Invocatio
 
   const losses: string[] = [];
   for (const box of flags.force ? [] : boxes) {
-    const unsaved = await unsavedIn(box, plan, run);
-    if (unsaved.length > 0) losses.push(`${shown(box.label)} (branch ${box.id}) has ${unsaved.join(' and ')}`);
+    const unsaved = await unsavedIn(box, boxes, plan, run);
+    if (unsaved.length > 0) losses.push(`${shown(box.label)} (branch ${box.branch}) has ${unsaved.join(' and ')}`);
   }
   if (losses.length > 0) {
     throw new Failure(
@@ -83,15 +88,15 @@ export async function planClean({ settings, flags, words: [id = ''] }: Invocatio
   }
   const worktrees = (await run(plan.directory, 'worktree', 'list', '--porcelain', '-z')).split('\0');
   const removed = [];
-  for (const { id: branch, label, directory } of boxes) {
+  for (const { id, branch = id, label, directory } of boxes) {
     const hasWorktree = worktrees.includes(`worktree ${directory}`);
     if (hasWorktree) await run(plan.directory, 'worktree', 'remove', '--force', directory);
     const commit = await run(plan.directory, 'for-each-ref', '--format=%(objectname)', `refs/heads/${branch}`);
     if (commit) await run(plan.directory, 'branch', '-D', branch);
-    if (hasWorktree || commit) removed.push({ box_id: branch, label, directory, commit: commit || null });
+    if (hasWorktree || commit) removed.push({ box_id: id, label, branch, directory, commit: commit || null });
   }
   const lines = removed.map(
-    ({ box_id, label, commit }) => `Removed ${shown(label)}: ${box_id}${commit ? ` (was ${commit.slice(0, 12)})` : ''}`,
+    ({ branch, label, commit }) => `Removed ${shown(label)}: ${branch}${commit ? ` (was ${commit.slice(0, 12)})` : ''}`,
   );
   answer(settings, { plan_id: plan.id, removed }, lines.join('\n') || 'Nothing was left to remove.');
   return 0;

@@ -1,8 +1,7 @@
-import { resolve } from 'node:path';
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
 import type { Caller, Draft } from '../../boxes/admission.ts';
-import { type BoxSite, examineFolder, warningsOf } from '../../boxes/site.ts';
+import { type BoxSite, examineFolder, readDirectory } from '../../boxes/site.ts';
 import { newId } from '../../boxes/store/ids.ts';
 import { variablesOf } from '../../environment/variables.ts';
 import { sandboxName } from '../../model/layout.ts';
@@ -25,10 +24,9 @@ export interface Request {
 }
 
 export async function readRequest(call: Invocation): Promise<Request> {
-  const { words } = call;
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
-  const directory = resolve(words[0] ?? '.');
+  const { directory, subfolder } = readDirectory(call);
   const site = await examineFolder(call.settings, directory, warn);
   const { settings } = site;
   const { name: backend } = site.backend;
@@ -37,7 +35,18 @@ export async function readRequest(call: Invocation): Promise<Request> {
     const id = newId('box');
     const setup =
       line === undefined ? undefined : { runId: newId('run'), command: ['sh', '-c', line], timeoutMs: ttlMs };
-    return { id, label, index, sandbox: sandboxName(settings.prefix, id), backend, directory, ttlMs, maxActive, setup };
+    return {
+      id,
+      label,
+      index,
+      sandbox: sandboxName(settings.prefix, id),
+      backend,
+      directory,
+      subfolder,
+      ttlMs,
+      maxActive,
+      setup,
+    };
   };
   // A variable's value may be a secret, so it goes by stdin and not among the keeper's arguments.
   const settingsArgv = call.settingsArgv.filter(
@@ -66,7 +75,7 @@ export function printPreview(site: BoxSite, planned: PlannedBox[], command: stri
     const preview = previewOf(plan, settings, command.length > 0 ? planJob(plan, 'job', command, {}) : undefined);
     return { label, admission, ...preview, commands: [...before, ...preview.commands] };
   });
-  const warnings = [...backend.problems.map(({ message }) => message), ...warningsOf(site), ...backend.notes];
+  const warnings = [...backend.problems.map(({ message }) => message), ...site.warnings, ...backend.notes];
   for (const warning of warnings) warn(`warning: ${warning}`);
   const texts = boxes.map((box) =>
     previewText(`would ${box.admission} box ${quoteWord(box.label)}, as sandbox ${box.name} on ${box.backend}`, box),
@@ -77,5 +86,5 @@ export function printPreview(site: BoxSite, planned: PlannedBox[], command: stri
 }
 
 export function printWarnings(site: BoxSite): void {
-  for (const warning of [...warningsOf(site), ...site.backend.notes]) warn(`warning: ${warning}`);
+  for (const warning of [...site.warnings, ...site.backend.notes]) warn(`warning: ${warning}`);
 }

@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import { readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
 import { templateCosts, traitsOf, upgradedAgor } from '../../agor/installation.ts';
 import { findExecutor } from '../../agor/programs.ts';
-import { driverOf } from '../../backends/backends.ts';
+import { BUILT_IN_BACKEND, CHOSE_BUILT_IN, driverOf, needsBuiltIn } from '../../backends/backends.ts';
 import { Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
 import { readEnvironment } from '../../environment/environment.ts';
@@ -31,11 +31,19 @@ function offerImport(settings: Settings, isWanted: boolean): number {
   return isWanted ? files.length : 0;
 }
 
-export async function run(invocation: Invocation): Promise<number> {
-  const { flags } = invocation;
-  const { json, dryRun } = invocation.settings;
-  const config = readAgorConfig(invocation.settings);
+async function withBuiltInBackend(invocation: Invocation): Promise<Invocation> {
+  warn(CHOSE_BUILT_IN);
+  const settingsArgv = [...invocation.settingsArgv, '--backend', BUILT_IN_BACKEND];
+  return { ...invocation, settingsArgv, settings: await invocation.settingsFor(settingsArgv, process.env) };
+}
+
+export async function run(call: Invocation): Promise<number> {
+  const { flags } = call;
+  const { json, dryRun } = call.settings;
+  const config = readAgorConfig(call.settings);
   const template = readTemplate(config);
+  // A template that is there may have the daemon find an acq that this shell does not.
+  const invocation = !template && !flags.undo && needsBuiltIn(call.settings) ? await withBuiltInBackend(call) : call;
   const settings = await settingsOfLaunches(invocation, template);
   if (flags.undo) {
     const undone = undo(config, settings, dryRun);

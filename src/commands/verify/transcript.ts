@@ -11,11 +11,27 @@ function standIns({ standIns }: Transcript): string {
   return `Stand-ins: ${standIns.join('; ') || 'none'}.`;
 }
 
+function heading(transcript: Transcript): string {
+  return `agor-sandbox verify, on the ${transcript.backend ?? 'configured'} backend\n${standIns(transcript)}`;
+}
+
+/** A line for each stage, with the last thing that it saw. */
+export function asOverview(transcript: Transcript): string {
+  const stage = ({ name, status, observed }: Verdict, index: number) =>
+    `${status.padEnd(7)} ${index + 1}. ${name}\n        ${observed.split('; ').at(-1)}`;
+  return [
+    heading(transcript),
+    transcript.stages.map(stage).join('\n'),
+    `Out of reach: ${transcript.negatives.map(({ name }) => name).join('; ')}.`,
+    `${summary(transcript)} --verbose shows the evidence.`,
+  ].join('\n\n');
+}
+
 export function asText(transcript: Transcript): string {
   const entry = ({ name, status, observed }: Verdict, label = '') =>
     `${status.padEnd(7)} ${label}${name}\n        ${observed.replaceAll('; ', '\n        ')}`;
   return [
-    `agor-sandbox verify, on the ${transcript.backend ?? 'configured'} backend\n${standIns(transcript)}`,
+    heading(transcript),
     transcript.stages.map((stage, index) => entry(stage, `${index + 1}. `)).join('\n'),
     ['Out of reach:', ...transcript.negatives.map((negative) => entry(negative))].join('\n'),
     transcript.questions

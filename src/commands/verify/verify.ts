@@ -15,7 +15,7 @@ import type { Evidence } from './evidence.ts';
 import { exitCodeOf, judge } from './judge.ts';
 import { runLive } from './live.ts';
 import { makeScratch } from './scratch.ts';
-import { asMarkdown, asText } from './transcript.ts';
+import { asMarkdown, asOverview, asText } from './transcript.ts';
 
 /** Checked first, since a run can take minutes. */
 function checkFlags({ flags }: Invocation): void {
@@ -70,8 +70,9 @@ export async function run(invocation: Invocation): Promise<number> {
   if (stoppedWith !== undefined) return stoppedWith;
 
   const transcript = judge(evidence);
+  const hasPassed = [...transcript.stages, ...transcript.negatives].every(({ status }) => status === 'PASS');
   if (settings.json) printJson(transcript);
-  else print(asText(transcript));
+  else print(hasPassed && !flags.verbose && !flags.out ? asOverview(transcript) : asText(transcript));
   if (typeof flags.out === 'string') writeFileSync(flags.out, asMarkdown(transcript, new Date()));
   return exitCodeOf(transcript);
 }
