@@ -28,7 +28,9 @@ async function originRules(repo: string | undefined, settings: Settings): Promis
   const { dataHome } = settings;
   const folder = repo === undefined ? topOf(resolve('.'), settings) : resolve(dataHome, 'repos', repo);
   const workspace = tryLstat(join(folder, '.git')) && findWorkspace(folder, 'any');
-  const { origin } = workspace ? await readHostGit(workspace, settings, await plantedIn(folder, settings, warn)) : {};
+  const { origin } = workspace
+    ? await readHostGit(workspace, { ...settings, allow: ['origin'] }, await plantedIn(folder, settings, warn))
+    : {};
   if (!workspace || !origin) {
     const fix = 'Name a repository with --repo, or name the host itself.';
     throw new Failure(Exit.input, `${shown(folder)} is no repository with an origin on the network.`, fix);

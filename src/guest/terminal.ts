@@ -12,7 +12,7 @@ const NEVER_STOPPED = `set -m; exec 4>&2 2>/dev/null; (exec 2>&4 4>&-; exec "$@"
 
 /** A shell says that it is in a sandbox. bash's own files set PS1 anew, so there it is marked before each prompt. */
 const MARKED_PROMPT = {
-  PS1: '(sandbox) $ ',
+  PS1: '(sandbox) $PWD $ ',
   PROMPT_COMMAND: 'case $PS1 in *"(sandbox) "*) ;; *) PS1="(sandbox) $PS1" ;; esac',
 };
 
@@ -42,7 +42,7 @@ export function startOnTerminal(
   const script = children.start(
     ['script', '--quiet', '--return', '--flush', '--command', lineFor(words.length), '/dev/null'],
     {
-      ...MARKED_PROMPT,
+      ...(env.PS1 === undefined && MARKED_PROMPT),
       ...env,
       SHELL: '/bin/sh',
       ...Object.fromEntries(words.map((word, index) => [`${WORD}${index}`, word])),

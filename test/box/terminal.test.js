@@ -120,7 +120,7 @@ t.test('Ctrl-C reaches the command as SIGINT and ends a loop, and the terminal i
   await expect(/back\d.*status=5/s);
   await enter('agor-sandbox run -t -- no-such-program; echo status=$?', /no-such-program: not found.*status=127/s);
 
-  await enter('agor-sandbox run', /agent@.*\$ |bash-.*\$ /);
+  await enter('agor-sandbox run', /\(sandbox\) .*\$ /);
   await enter('echo "in $(id -un)"; exit', /in agent.*host> /s);
   await enter('agor-sandbox box create --setup "sleep 1"', /Starting a box on local.*Running --setup.*box-\w{13}/s);
 });
