@@ -51,7 +51,7 @@ t.test('plans clean drops no work unless it is forced', async (t) => {
     detached) git switch -q --detach; git commit -q --allow-empty -m two;; esac`;
   const { plan } = await world.json(['fanout', '--labels', 'idle,edited,committed,detached', '--', 'sh', '-c', script]);
   const clean = (...flags) => world.box(['plans', 'clean', plan.id, ...flags]);
-  const branches = () => world.git(world.repo, 'branch', '--list', 'box-*').split('\n').filter(Boolean).length;
+  const branches = () => world.git(world.repo, 'branch', '--list', '*-box-*').split('\n').filter(Boolean).length;
   const [, edited, committed] = plan.admitted;
   t.match(await clean('--force'), { exitCode: 5, stderr: /still at work/ });
   for (const { directory } of plan.admitted) write(join(directory, 'go'), '');
@@ -67,7 +67,7 @@ t.test('plans clean drops no work unless it is forced', async (t) => {
   world.git(world.worktree, 'merge', '-q', committed.branch);
   t.notMatch((await clean()).stderr, ' committed (');
 
-  t.match(await clean('--force'), { exitCode: 0, stdout: /Removed committed: box-\w+ \(was \w{12}\)/ });
+  t.match(await clean('--force'), { exitCode: 0, stdout: /Removed committed: committed-box-\w+ \(was \w{12}\)/ });
   t.same([branches(), plan.admitted.filter(({ directory }) => existsSync(directory))], [0, []]);
   t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), 'one');
   t.match(await clean(), { exitCode: 0, stdout: /Nothing was left/ });

@@ -79,7 +79,7 @@ t.test('a box has rules, a log of connections, a published port, exact stdio and
   t.match((await world.sh('dev', fetchHost)).stdout, /agor-sandbox allow/);
   await world.cli(['allow', `localhost:${port}`]);
   t.equal((await world.sh('dev', fetchHost)).stdout, 'from the host');
-  t.match((await world.cli(['net', 'dev'])).stdout, /denied.*allowed/s);
+  t.match((await world.cli(['net', 'dev', '--verbose'])).stdout, /denied.*allowed/s);
   await world.start('dev', `node -e 'http.createServer((_, r) => r.end("served")).listen(3000)'`);
   t.equal(
     await until('it serves', () =>

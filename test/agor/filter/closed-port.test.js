@@ -26,7 +26,7 @@ for (const backend of BACKENDS) {
     );
     const { stdout } = await world.inGuest([...tries, ...ownWay].join('; '), {}, ['--allow', `localhost:${port}`]);
     t.equal(stdout, '403 '.repeat(9));
-    t.strictSame(world.daemon.sent('GET', '/users'), []);
+    t.notOk(world.daemon.requests.some(({ path }) => path === '/users'));
     if (world.acq)
       t.notOk(world.acq.created()[0].hostPorts.includes(port), "the kit has no rule for the daemon's port");
     t.equal((await world.inGuest(tries[0], {}, ['--daemon-access', 'open'])).stdout, '200 ');
