@@ -56,7 +56,7 @@ t.test('slips get advice that fits', async (t) => {
   const names = [...(await world.box(['--help'])).stdout.matchAll(/^ {2}([a-z]+( [a-z]+)?)[, ] /gm)].map(
     ([, name]) => name,
   );
-  t.equal(names.length, 15);
+  t.equal(names.length, 16);
   for (const name of names) {
     t.match(
       (await world.box([...name.split(' '), '-h'])).stdout,
