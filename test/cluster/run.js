@@ -83,7 +83,8 @@ t.test('a box has rules, a log of connections, a published port, exact stdio and
   await world.start('dev', `node -e 'http.createServer((_, r) => r.end("served")).listen(3000)'`);
   t.equal(
     await until('it serves', () =>
-      fetch(ports[0].url).then(
+      // Node 20's first fetch never settles if the connection is closed at once.
+      fetch(ports[0].url, { signal: AbortSignal.timeout(5000) }).then(
         (reply) => reply.text(),
         () => {},
       ),

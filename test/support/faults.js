@@ -104,6 +104,8 @@ export async function launchWithFault(world, { step, how, share }, launchMs) {
   if (how === 'disk full') {
     await until('all has ended', () => processesMentioning(world.root).length === 0, 30_000).catch(() => {});
     rmSync(filler(world), { force: true });
+    // A last pass that found no room waits for the gc that its message asks for.
+    if (list(join(world.stateDir, 'carrying')).length > 0) await world.cli(['gc']);
   }
   world.acq?.clearFaults();
   return leftBehind(world);
