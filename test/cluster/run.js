@@ -215,7 +215,7 @@ t.test('a pod that is not shown to be closed gets no payload', async (t) => {
     [['--kube-canary', reachable], /network is open: it reached the canary/],
     [['--kube-canary', new URL(world.daemon.url).host], /proves nothing/],
   ]) {
-    t.match(await world.inGuest('touch ran', {}, args), { exitCode: 5, stderr });
+    t.match(await world.tryGuest('touch ran', {}, args), { exitCode: 5, stderr });
   }
   t.equal(world.git(world.worktree, 'status', '--porcelain'), '');
   t.same(await world.left(), []);
@@ -241,7 +241,7 @@ t.test('a task that no node can take waits until one can', async (t) => {
 
 t.test('Stop ends a task that waits for its image', async (t) => {
   const world = await makeClusterWorld(t);
-  const waiting = world.inGuest('true', {}, ['--image', 'localhost:9/missing:1']);
+  const waiting = world.tryGuest('true', {}, ['--image', 'localhost:9/missing:1']);
   t.match(await printed(waiting, 'so this waits', 'stderr'), /image cannot be pulled/);
   waiting.kill('SIGTERM');
   await waiting;
@@ -259,7 +259,7 @@ t.test('what the cluster does to a pod is named in the conversation', async (t) 
     [['--kube-runtime-class', 'missing'], /refuses the pod.*RuntimeClass/],
     [['--memory', '128M', '--executor', hog], /ran out of memory/],
   ]) {
-    t.match(await world.inGuest('true', {}, args), { exitCode: 6, stderr: reason });
+    t.match(await world.tryGuest('true', {}, args), { exitCode: 6, stderr: reason });
     t.match(told(world), reason);
   }
   const { running } = await sleepingTask(world);
