@@ -38,7 +38,10 @@ export async function standBy(): Promise<void> {
 /** A backend that passes no stdin on has to be watched instead. */
 export async function untilClaimed(stdio: Stdio): Promise<void> {
   await stdio.read(1).catch(async () => {
-    while (!existsSync(besideLauncher(CLAIMED_FILE))) await sleep(POLL_MS);
+    for (; !existsSync(besideLauncher(CLAIMED_FILE)); await sleep(POLL_MS)) {
+      // A jail that is killed while bubblewrap sets it up can outlive its keeper.
+      if (!existsSync(process.argv[1] ?? '')) throw new Error('the sandbox was removed before any task claimed it');
+    }
   });
 }
 
