@@ -28,13 +28,17 @@ const faults = [
   })),
 ];
 
+/** Logs, checkpoints and quarantined plants would fill the small disk, and later launches would then do nothing. */
+const LAUNCHES_PER_DISK = 50;
+
 async function runAll(makeWorld, t, backend) {
   const fresh = async () => useSmallDisk(t, await makeWorld({ backend }));
   let world = await fresh();
   const launchMs = await timeOneLaunch(world);
   const own = faults.filter((fault) => fault.backend === backend);
   let leaks = 0;
-  for (const fault of own) {
+  for (const [index, fault] of own.entries()) {
+    if (index % LAUNCHES_PER_DISK === LAUNCHES_PER_DISK - 1) world = await fresh();
     const left = await (fault.moment ? spareWithFault : launchWithFault)(world, fault, launchMs);
     if (left.length === 0) continue;
     leaks++;
