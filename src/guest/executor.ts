@@ -16,7 +16,8 @@ const LAUNCHER_FD = 3;
 
 /** It reads its variables as it loads, and they name ports that only the job has. */
 function loadRedirect(): void {
-  createRequire(process.argv[1] ?? '/')(`${import.meta.dirname}/redirect.cjs`);
+  const file = `${import.meta.dirname}/redirect.cjs`;
+  createRequire(file)(file);
 }
 
 /** Resolves once the program has begun to read its stdin. One that blocks on it never can be started ahead. */

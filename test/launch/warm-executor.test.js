@@ -176,6 +176,15 @@ t.test('Stop reaches a warm executor, and all of its output arrives', async (t) 
   t.same(await world.untilClean(), []);
 });
 
+t.test('an executor that is Node with no script file runs too', async (t) => {
+  const world = await warmWorld(t, 'local');
+  world.configure({ executor: undefined });
+  const result = await world.launch(world.payload(), ['--guest-executor', "node --print '6 * 7' --"]);
+  t.match(result, { exitCode: 0, stdout: '42' });
+  await readySpare(world);
+  await stopSpares(world);
+});
+
 t.test('with --hide there is no spare, since what must be covered is known only at the prompt', async (t) => {
   const world = await loadingWorld(t);
   await world.prompt({}, {}, ['--hide', '.env']);
