@@ -55,7 +55,9 @@ const IN_A_CLONE = [
   'a new origin',
 ];
 const ON_ACQ = ['a changed commondir', 'a repointed .git', 'a replaced .git', 'a nested repository'];
-const UNCOVER = 'while sudo umount -n .git 2>/dev/null; do :; done';
+/** The host's branch moves a moment after the object has come. A guest that is in the host's directory can undo that. */
+const UNCOVER = `tip=$(git rev-parse HEAD); while sudo umount -n .git 2>/dev/null; do :; done
+  until test "$(git rev-parse HEAD)" = $tip; do sleep 0.05; done`;
 
 async function plant(t, world, cwd, script) {
   const other = world.addWorktree('other');

@@ -1,4 +1,4 @@
-import { rmSync, truncateSync } from 'node:fs';
+import { renameSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
@@ -112,7 +112,9 @@ t.test('a baseline lost for good is reported, and blocks its own repository alon
 t.test('a state folder that is removed mid-task leaves no sandbox and no plant', async (t) => {
   const world = await makeQuickWorld(t, { backend: 'msb' });
   const task = await world.liveTask(PLANT);
-  rmSync(world.stateDir, { recursive: true });
+  // Moved first, since the launcher may still be adding files.
+  renameSync(world.stateDir, `${world.stateDir}.gone`);
+  rmSync(`${world.stateDir}.gone`, { recursive: true });
   t.match((await task.finish()).stderr, /warning: the state directory .* was removed/);
   t.notOk(isPlanted(world));
   t.same(world.leftovers(), []);
