@@ -1,4 +1,5 @@
-import type { PublishedPort } from '../gate/publish.ts';
+import type { PublishedPort } from '../model/apps.ts';
+import { appPorts } from '../model/apps.ts';
 import { contextFile } from '../model/layout.ts';
 import type { Plan } from '../model/plan.ts';
 import { storedHosts } from '../model/stored-rules.ts';
@@ -15,6 +16,14 @@ function aboutHome({ mounts }: Plan, isSecond: boolean): string {
   const lasts =
     "Your home folder lasts between this user's turns in this branch, with what you install there. Save no key in it. `~/.gitconfig` and the package managers' settings that came with the sandbox are written anew for each turn.";
   return isSecond ? `${lasts} Another session has the usual home now, so you have a second one.` : lasts;
+}
+
+function aboutApp({ gate }: Plan, stateDir: string): string[] {
+  const addresses = appPorts(stateDir, gate.appIn).map(({ port }) => `localhost:${port}`);
+  if (addresses.length === 0) return [];
+  return [
+    `This branch's app is running, and you reach it at ${listed(addresses)}. It has the same files, in a sandbox of its own that outlasts this turn. Only the user can restart it, so start a server of your own at another port.`,
+  ];
 }
 
 function aboutGit({ guard }: Plan, stateDir: string): string[] {
@@ -39,6 +48,7 @@ export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedP
     ports.length > 0
       ? `While this sandbox lives, the user can open ${ports.map(({ port, url }) => `your port ${port} at ${url}`).join(', and ')}.`
       : 'The user cannot open a server that you start, unless they set `publish` to its port.',
+    ...aboutApp(plan, stateDir),
     ...(plan.hide
       ? [`Files that match ${listed(plan.hide.globs)} are hidden: they look empty, and cannot be changed.`]
       : []),

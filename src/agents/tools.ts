@@ -16,6 +16,10 @@ export const TOOLS = new Map<string | undefined, Tool>([
   ['cursor', { hosts: [], keys: ['CURSOR_API_KEY'], keyHosts: ['*.cursor.sh', '*.cursor.com'] }],
 ]);
 
+export function isModelKey(variable: string): boolean {
+  return variable === 'USAI_API_KEY' || [...TOOLS.values()].some(({ keys }) => keys?.includes(variable));
+}
+
 /** A headless Chromium that an agent starts asks these for the time and for updates. */
 const BROWSER_CALLS = ['clients2.google.com', '*.gvt1.com', 'update.googleapis.com'];
 

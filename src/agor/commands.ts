@@ -42,10 +42,11 @@ function shellOf({ command, payload }: Task): Shell | undefined {
 }
 
 /** Where a command runs. A name that is not known never runs on the host. */
-export function placeOf(task: Task, { onHost }: Settings): 'sandbox' | 'upkeep' | 'shell' {
+export function placeOf(task: Task, { onHost }: Settings): 'sandbox' | 'upkeep' | 'app' | 'shell' {
   const { command } = task;
   const shell = shellOf(task);
   if (shell && !onHost.includes(shell)) {
+    if (command.startsWith('environment.')) return 'app';
     const fix = UPKEEP.has(command)
       ? `Set the repository's clean-up command to "${BUILT_IN_CLEANUP}", the only one that Agor runs.`
       : `To run it on the host, outside any sandbox, add --on-host ${shell} to the template.`;

@@ -14,7 +14,13 @@ export async function askDaemon(
   return request(daemonUrl + path, { timeoutMs: 3000, ...options, token }).catch(() => undefined);
 }
 
-const rowSchema = z.object({ path: someText, local_path: someText, status: someText, name: someText });
+const rowSchema = z.object({
+  path: someText,
+  local_path: someText,
+  status: someText,
+  name: someText,
+  health_check_url: someText,
+});
 
 /** One row of a service. It is empty if it cannot be read. */
 export async function lookUp(task: Task, service: 'branches' | 'repos' | 'tasks' | 'users', id: string | undefined) {

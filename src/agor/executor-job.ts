@@ -2,6 +2,7 @@ import type { Agent } from '../agents/agent.ts';
 import { withPlaceholders } from '../agents/keys.ts';
 import type { Log } from '../base/log.ts';
 import { describePort } from '../gate/publish.ts';
+import { appPorts } from '../model/apps.ts';
 import { contextFile } from '../model/layout.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Endpoint } from '../model/spec.ts';
@@ -35,7 +36,9 @@ function keptFromPayload({ task, variables, defaults }: Turn, ours: Record<strin
 
 /** Publishes a prompt's ports. Its user is told of each once something listens there. */
 async function portsOf({ task, settings }: Turn, sandbox: Sandbox, notices: Notices) {
-  const ports = await sandbox.publish(task.command === 'prompt' ? settings.publish : []);
+  const ofApp = appPorts(settings.stateDir, sandbox.worktree).map(({ port }) => port);
+  const wanted = settings.publish.filter(({ port }) => task.command === 'prompt' && !ofApp.includes(port));
+  const ports = await sandbox.publish(wanted);
   const onListening = (port: number) => {
     for (const each of ports.filter((published) => published.port === port))
       notices.add(`while this prompt runs, ${describePort(each)}`);

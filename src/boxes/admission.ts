@@ -29,7 +29,9 @@ function dueBoxes(boxes: Box[], active: number): Box[] {
 function activeCount(stateDir: string, boxes: Box[]): number {
   const leases = listLeases(stateDir).leases.filter(({ kind }) => kind === 'box');
   const admitted = boxes.filter((box) => box.state !== 'queued' && !isOver(box));
-  return new Set([...leases.map(({ name }) => name), ...admitted.map(({ sandbox }) => sandbox)]).size;
+  const names = new Set([...leases.map(({ name }) => name), ...admitted.map(({ sandbox }) => sandbox)]);
+  for (const { isApp, sandbox } of boxes) if (isApp) names.delete(sandbox);
+  return names.size;
 }
 
 /** Clears up after keepers that died. After a restart of the host nobody else has. */
@@ -84,7 +86,7 @@ export async function admit(caller: Caller, drafts: Draft[], accept: (free: numb
   await reap(stateDir);
   await withBoxes(stateDir, async () => {
     const boxes = labelled(stateDir, drafts).map((draft) => ({ version: 1 as const, ...draft, createdAt: now() }));
-    const free = freeSlots(stateDir, drafts[0]?.maxActive ?? 0);
+    const free = drafts[0]?.isApp ? 1 : freeSlots(stateDir, drafts[0]?.maxActive ?? 0);
     accept(free);
     for (const box of boxes.slice(0, free)) await startKeeper(caller, box);
     const waiting = boxes.slice(free);

@@ -1,7 +1,7 @@
 import { Exit, Failure } from '../base/failure.ts';
 import type { Log } from '../base/log.ts';
-import type { PublishedPort } from '../gate/publish.ts';
 import { LeaseHandle } from '../lease/handle.ts';
+import type { PublishedPort } from '../model/apps.ts';
 import { isCreatedAhead } from '../model/plan.ts';
 import { combine } from '../model/spec.ts';
 import { debug } from '../protocol/debug.ts';
@@ -10,6 +10,7 @@ import type { Opening } from '../sandbox/open.ts';
 import { openSandbox } from '../sandbox/open.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Settings } from '../settings/settings.ts';
+import { announcerOf } from './app.ts';
 import { letOthersEnter } from './enter.ts';
 import { keepResident } from './resident.ts';
 import { boxSpec, examineFolder } from './site.ts';
@@ -22,13 +23,13 @@ export async function bringUp(
   log: Log,
   variables: Record<string, string>,
 ): Promise<{ sandbox: Sandbox; ports: PublishedPort[] }> {
-  const site = await examineFolder(general, box.directory, (message) => log.note(message));
+  const site = await examineFolder(general, box.directory, (message) => log.note(message), box.isApp);
   const { settings } = site;
   for (const warning of site.warnings) log.note(warning);
   const env = { AGOR_SANDBOX_INDEX: String(box.index ?? 0), AGOR_SANDBOX_LABEL: box.label };
   const opening: Opening = {
     name: box.sandbox,
-    about: { kind: 'box', task: box.id, label: box.label },
+    about: { kind: box.isApp ? 'app' : 'box', task: box.id, label: box.label },
     onLeased() {
       // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
       if (readBox(settings.stateDir, box.id)?.ending) throw new LeaseHandle(settings.stateDir, box.sandbox).removed();
@@ -39,9 +40,15 @@ export async function bringUp(
   sandbox.subfolder = box.subfolder;
   await letOthersEnter(sandbox, settings);
   const { plan } = sandbox;
+  const ports = await sandbox.publish(settings.publish);
+  if (box.isApp) {
+    const guest = { watchedPorts: ports.map(({ port }) => port), watchesAll: true };
+    await keepResident(sandbox, log, { guest, onListening: announcerOf(sandbox, box, ports) });
+    return { sandbox, ports: [] };
+  }
   if (!isCreatedAhead(plan) || settings.publish.length + plan.guest.forwards.length > 0)
     await keepResident(sandbox, log);
-  return { sandbox, ports: await sandbox.publish(settings.publish) };
+  return { sandbox, ports };
 }
 
 /** "acq create" exits 0 for a guest that cannot run anything, and the local backend has not tried a jail yet. */

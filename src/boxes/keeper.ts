@@ -1,8 +1,8 @@
 import { asFailure, Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
+import { isDirectory } from '../base/paths.ts';
 import { onStopSignal } from '../base/signals.ts';
 import { lastWords } from '../base/spawn.ts';
-import { waitFor } from '../base/wait.ts';
 import { newLogPath } from '../model/log-files.ts';
 import { keep } from '../sandbox/keeper.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -15,7 +15,7 @@ import { expireOld } from './store/expire.ts';
 import { storeFolder } from './store/folders.ts';
 import { now } from './store/ids.ts';
 import { outputTail } from './store/output.ts';
-import { isLive, readRun, runFolder } from './store/runs.ts';
+import { isLive, readRun, runFolder, untilEnded } from './store/runs.ts';
 import { startRun } from './supervisor.ts';
 
 /* What the keeper of a box does besides keeping it: its set-up, its work, and its record. */
@@ -34,11 +34,7 @@ const REMOVED: Ending = {
 async function runSetup(settings: Settings, { id: boxId, setup }: Box): Promise<void> {
   if (!setup) return;
   const { stateDir } = settings;
-  const started = await startRun(settings, { ...setup, boxId });
-  const run = await waitFor(runFolder(stateDir, started), () => {
-    const latest = readRun(stateDir, started) ?? { ...started, state: 'lost' as const };
-    return isLive(latest) ? undefined : latest;
-  });
+  const run = await untilEnded(stateDir, await startRun(settings, { ...setup, boxId }));
   if (run.state === 'completed') return;
   const said = lastWords({ stdout: '', stderr: outputTail(runFolder(stateDir, run), 4096).text }, 3);
   const how = run.exitStatus === undefined ? `is ${run.state}` : `exited with code ${run.exitStatus}`;
@@ -55,12 +51,13 @@ async function keepBox(settings: Settings, box: Box, sandbox: Sandbox, log: Log)
   await runSetup(settings, box);
   if (work) await startRun(settings, { ...work, boxId: id });
   else if (!box.setup) await proveUsable(settings, sandbox);
-  const expiry = Date.now() + box.ttlMs;
-  const times = { startedAt: now(), expiresAt: new Date(expiry).toISOString() };
+  const expiry = box.isApp ? Number.POSITIVE_INFINITY : Date.now() + box.ttlMs;
+  const times = { startedAt: now(), expiresAt: box.isApp ? undefined : new Date(expiry).toISOString() };
   await updateBox(stateDir, id, ({ ending }) => (ending ? undefined : { state: 'running', ...times }));
   const look = (isOpen: boolean): Ending | undefined => {
     const ending = readBox(stateDir, id)?.ending;
     if (ending || !isOpen || !work) return ending;
+    if (box.isApp && !isDirectory(box.directory)) return REMOVED;
     const run = readRun(stateDir, { boxId: id, id: work.runId });
     return run && isLive(run) ? undefined : { reason: 'finished' };
   };

@@ -1,11 +1,13 @@
 import { join, relative, resolve } from 'node:path';
 import { shellAgent } from '../agents/shell.ts';
+import { isModelKey } from '../agents/tools.ts';
 import { requireReady, requireSecrets } from '../backends/backends.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { hostUser } from '../base/host-user.ts';
-import type { Say } from '../base/output.ts';
+import { type Say, warn } from '../base/output.ts';
 import { isDirectory, realPath, tryLstat } from '../base/paths.ts';
 import { shown } from '../base/table.ts';
+import { variablesOf } from '../environment/variables.ts';
 import type { Spec } from '../model/spec.ts';
 import { combine } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
@@ -15,6 +17,7 @@ import { examineSite, type Place, plantedIn } from '../sandbox/site.ts';
 import { loadServices } from '../services/load.ts';
 import { keyProblems } from '../settings/keys.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
+import { withoutKeys } from './app.ts';
 
 export type BoxSite = Site<Workspace>;
 
@@ -24,26 +27,32 @@ function workspaceAt(directory: string): Workspace {
 }
 
 /** A dry run changes nothing here, and leaves what is missing in the backend's `problems`. */
-export async function examineFolder(general: Settings, directory: string, say: Say): Promise<BoxSite> {
+export async function examineFolder(general: Settings, directory: string, say: Say, isApp = false): Promise<BoxSite> {
   const planted = await plantedIn(directory, general, say);
   const place: Place<Workspace> = {
     user: hostUser(),
     workspace: workspaceAt(directory),
     planted,
-    usesUsai: true,
+    usesUsai: !isApp,
     readsGit: () => true,
     loadServices,
     mayChooseBackend: true,
   };
   const site = await examineSite(place, general);
   if (!general.dryRun) requireReady(site.backend);
-  return site;
+  return isApp ? { ...site, settings: withoutKeys(site.settings), spec: { ...site.spec, isApp } } : site;
 }
 
 export async function requireKey({ backend, settings }: BoxSite): Promise<void> {
   const [problem] = keyProblems(settings, settings.usaiFor.length > 0);
   if (problem) throw problem;
   await requireSecrets(backend);
+}
+
+/** Those of `--env`. */
+export function variablesFor({ settings, spec }: BoxSite): Record<string, string> {
+  const given = Object.entries(variablesOf(settings, warn));
+  return Object.fromEntries(given.filter(([name]) => !spec.isApp || !isModelKey(name)));
 }
 
 export async function boxSpec(site: BoxSite): Promise<Spec> {

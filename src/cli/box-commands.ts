@@ -1,5 +1,5 @@
 import type { Subtopic } from './command.ts';
-import { type Command, subcommandIn } from './command.ts';
+import { type Command, withSubcommands } from './command.ts';
 
 const SUBCOMMANDS: Record<string, Subtopic> = {
   create: {
@@ -140,16 +140,7 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
   },
   mostWords: Number.POSITIVE_INFINITY,
   previews: true,
-  async load() {
-    const { runBox } = await import('../commands/box/box.ts');
-    return {
-      run(invocation) {
-        const found = subcommandIn(box, invocation.words);
-        const subcommand = found && { ...found.topic, name: found.name };
-        return runBox(subcommand, { ...invocation, words: found?.words ?? invocation.words });
-      },
-    };
-  },
+  load: async () => withSubcommands(box, (await import('../commands/box/box.ts')).runBox),
 };
 
 export const BOX_COMMANDS: Record<string, Command> = {

@@ -1,4 +1,4 @@
-import type { Signature } from '../commands/box/box.ts';
+import type { Signature, Subcommand } from '../commands/subcommands.ts';
 import type { Invocation } from '../settings/settings.ts';
 
 /** A flag with a `value` takes an argument. */
@@ -41,6 +41,22 @@ export function subcommandIn({ subcommands = {} }: Command, words: string[]) {
     if (spelled) return { name, topic, words: words.slice(spelled.split(' ').length) };
   }
   return undefined;
+}
+
+/** What `load` returns for a command that has subcommands. */
+export function withSubcommands(
+  command: Command,
+  run: (found: Subcommand | undefined, call: Invocation) => Promise<number>,
+) {
+  return {
+    run(invocation: Invocation) {
+      const found = subcommandIn(command, invocation.words);
+      return run(found && { ...found.topic, name: found.name }, {
+        ...invocation,
+        words: found?.words ?? invocation.words,
+      });
+    },
+  };
 }
 
 export function flagsIn({ flags: own = [] }: Signature, { flags = {} }: Command): [string, Flag][] {

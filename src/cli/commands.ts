@@ -1,3 +1,4 @@
+import { APP_COMMAND } from './app-command.ts';
 import { BOX_COMMANDS } from './box-commands.ts';
 import type { Command } from './command.ts';
 import { SERVICE_COMMANDS } from './service-commands.ts';
@@ -126,6 +127,7 @@ export const COMMANDS: Record<string, Command> = {
     summary: "end one task for good; for Agor's executor_cleanup_command_template",
     load: () => import('../commands/cleanup.ts'),
   },
+  app: APP_COMMAND,
   ...BOX_COMMANDS,
   ...SERVICE_COMMANDS,
   completion: {

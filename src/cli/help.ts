@@ -14,7 +14,7 @@ function flagRow(flag: string, { value, short, help }: Flag): string[] {
 }
 
 /** The commands that are needed seldom share one line, so that the help fits a screen. */
-const SELDOM = ['cleanup', 'serve', 'policy', 'completion'];
+const SELDOM = ['gc', 'cleanup', 'serve', 'policy', 'completion'];
 
 export function generalHelp(): string {
   const usual = Object.entries(COMMANDS).filter(([name]) => !SELDOM.includes(name));

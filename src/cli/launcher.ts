@@ -15,6 +15,8 @@ import type { Settings } from '../settings/settings.ts';
 import { OPTIONS } from '../settings/table.ts';
 import { parseArgs, refuseAsCommand } from './args.ts';
 
+type Loaded = Awaited<ReturnType<typeof loadSettings>>;
+
 async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   try {
     return await work();
@@ -23,10 +25,10 @@ async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   }
 }
 
-async function settingsFrom(argv: string[]): Promise<Settings> {
+async function settingsFrom(argv: string[]): Promise<Loaded> {
   const args = parseArgs(argv);
   const extra = [...args.words, ...args.rest][1];
-  if (extra === undefined) return (await loadSettings(args.given, process.env, BACKENDS)).settings;
+  if (extra === undefined) return loadSettings(args.given, process.env, BACKENDS);
   throw new Failure(Exit.usage, 'the launcher takes at most one argument, SESSION_ID.', 'See "agor-sandbox --help".');
 }
 
@@ -43,14 +45,16 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
   };
 }
 
-async function carryOut(task: Task, settings: Settings, log: Log): Promise<number> {
-  const inSandbox = placeOf(task, settings) === 'sandbox';
+async function carryOut(task: Task, { settings, settingsArgv }: Loaded, log: Log): Promise<number> {
+  const place = placeOf(task, settings);
   if (settings.dryRun) return (await import('../commands/launch-preview.ts')).dryRun(task, settings);
   const stop = handleStop(log);
   try {
     await finishAbandoned(settings.stateDir, (message) => log.say(message));
-    if (inSandbox) return await (await import('../commands/launch.ts')).launch(task, settings, log, stop);
-    return await (await import('../agor/upkeep/on-host.ts')).runOnHost(task, settings, log, stop);
+    if (place === 'sandbox') return await (await import('../commands/launch.ts')).launch(task, settings, log, stop);
+    const onHost =
+      place === 'app' ? await (await import('../agor/upkeep/environment.ts')).throughApp(task, settingsArgv) : task;
+    return await (await import('../agor/upkeep/on-host.ts')).runOnHost(onHost, settings, log, stop);
   } finally {
     await stop.unlessStopping();
   }
@@ -59,18 +63,18 @@ async function carryOut(task: Task, settings: Settings, log: Log): Promise<numbe
 /** The command that Agor's template names. Stdin is read before anything is judged, so Agor's write never breaks. */
 export async function runLauncher(argv: string[]): Promise<number> {
   const json = await attempt(readStdinJson);
-  const settings = await attempt(() => settingsFrom(argv));
-  if (json instanceof Failure && !(settings instanceof Failure)) refuseAsCommand(argv);
+  const loaded = await attempt(() => settingsFrom(argv));
+  if (json instanceof Failure && !(loaded instanceof Failure)) refuseAsCommand(argv);
   const task = json instanceof Failure ? json : await attempt(() => readTask(json));
-  const { dryRun, stateDir } = settings instanceof Failure ? guessSettings(argv) : settings;
+  const { dryRun, stateDir } = loaded instanceof Failure ? guessSettings(argv) : loaded.settings;
   const isReal = !dryRun && !(task instanceof Failure);
   const log = new Log(isReal ? newLogPath(stateDir, task.id ?? task.command) : undefined);
   log.secrets.hide(...secretsOf(json), process.env.USAI_API_KEY);
 
   const outcome = await attempt(() => {
-    if (settings instanceof Failure) throw settings;
+    if (loaded instanceof Failure) throw loaded;
     if (task instanceof Failure) throw task;
-    return carryOut(task, settings, log);
+    return carryOut(task, loaded, log);
   });
   log.flush();
   if (!(outcome instanceof Failure)) {

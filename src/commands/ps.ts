@@ -41,7 +41,7 @@ function ageOf(startedAt: string): string {
 export async function run(invocation: Invocation): Promise<number> {
   const sandboxes = (await liveSandboxes(invocation)).map(({ lease: { kind, logFile, createdAt }, summary }) => ({
     ...sandboxView(summary, logFile, createdAt),
-    kind: summary.kind === 'run' ? 'run' : kind,
+    kind: summary.kind === 'run' || summary.kind === 'app' ? summary.kind : kind,
   }));
   if (invocation.settings.json) {
     printJson({ sandboxes });

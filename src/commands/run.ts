@@ -5,8 +5,7 @@ import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
 import { secretValues } from '../base/redact.ts';
 import { letOthersEnter } from '../boxes/enter.ts';
-import { examineFolder, readDirectory, requireKey } from '../boxes/site.ts';
-import { variablesOf } from '../environment/variables.ts';
+import { examineFolder, readDirectory, requireKey, variablesFor } from '../boxes/site.ts';
 import { describePort } from '../gate/publish.ts';
 import { sandboxName } from '../model/layout.ts';
 import { newLogPath } from '../model/log-files.ts';
@@ -34,14 +33,14 @@ function withShell(call: Invocation): Invocation {
 }
 
 /** `agor-sandbox run`: this process owns the sandbox, as a launcher does, so it goes when we do. */
-export async function run(invocation: Invocation): Promise<number> {
+export async function run(invocation: Invocation, asApp = false): Promise<number> {
   const call = withShell(invocation);
   durationFlag(call, 'timeout');
   const { directory, subfolder } = readDirectory(call);
-  const site = await examineFolder(call.settings, directory, warn);
+  const site = await examineFolder(call.settings, directory, warn, asApp);
   const { settings } = site;
   const name = sandboxName(settings.prefix, undefined);
-  const variables = variablesOf(settings, warn);
+  const variables = variablesFor(site);
   if (!settings.dryRun) await requireKey(site);
   const agent = await shellAgent(site, call.rest);
   const spec = combine(site.spec, agent.spec);

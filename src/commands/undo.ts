@@ -21,7 +21,7 @@ import { findTurns, lastOf, warnOfOverlap } from './find-turn.ts';
 function refuseIfLive(stateDirs: string[], { worktree }: Place): void {
   const live = stateDirs
     .flatMap((stateDir) => listLeases(stateDir).leases)
-    .filter(({ kind, plan }) => kind !== 'spare' && (!plan || plan.guard))
+    .filter(({ kind, plan }) => kind !== 'spare' && (!plan || (plan.guard && !plan.guard.isApp)))
     .find((lease) => lease.worktree && (contains(lease.worktree, worktree) || contains(worktree, lease.worktree)));
   if (!live) return;
   const fix =

@@ -7,6 +7,8 @@ import * as z from 'zod/mini';
 import { randomHex } from '../base/ids.ts';
 import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
+import { APPS_FILE } from '../model/apps.ts';
+import { RULES_FILE } from '../model/stored-rules.ts';
 import { isThisHost, parseHostPorts } from '../net/hosts.ts';
 import { asConnection } from '../net/http2-patches.ts';
 import { passOver } from '../protocol/debug.ts';
@@ -40,7 +42,7 @@ const statusSchema: z.ZodMiniType<Status> = z.union([
   z.object({ event: z.literal(['started', 'unsent']) }),
   z.object({ event: z.literal('exited'), code: z.int().check(z.gte(0), z.lte(255)) }),
   z.object({ event: z.literal('unreachable'), host: z.string(), port: z.number(), message: z.string() }),
-  z.object({ event: z.literal('listening'), port: z.number() }),
+  z.object({ event: z.literal('listening'), port: z.int().check(z.gte(1), z.lte(65535)) }),
   z.object({ event: z.literal('exposed'), message: z.string() }),
   z.object({ event: z.literal('failed'), message: z.string(), fix: optionalText, exitCode: z.optional(z.number()) }),
 ]);
@@ -56,15 +58,20 @@ export interface Channel {
   close(): void;
 }
 
-/** Programs dial the guest's own loopback directly, so a port of the host that is allowed later needs a forward. */
+/** Programs dial the guest's own loopback directly, so a port that is allowed later, or is the app's, needs a forward. */
 function followRules(gate: Gate, stateDir: string, send: Channel['send']): () => void {
   const sendPorts = () => {
     for (const { host, port } of parseHostPorts(gate.storedHosts())) {
       if (isThisHost(host) && port !== undefined) send({ forward: port });
     }
+    for (const { port } of gate.appPorts()) send({ forward: port });
   };
   try {
-    const watcher = watch(stateDir, { persistent: false }, (_, name) => name === 'allow.json' && sendPorts());
+    const watcher = watch(
+      stateDir,
+      { persistent: false },
+      (_, name) => [RULES_FILE, APPS_FILE].includes(name ?? '') && sendPorts(),
+    );
     watcher.on('error', passOver('the channel'));
     return () => watcher.close();
   } catch {

@@ -2,15 +2,17 @@ import { isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { asFailure, errorCode, errorText } from '../base/failure.ts';
 import { Redactor } from '../base/redact.ts';
+import { appPorts, type PublishedPort } from '../model/apps.ts';
 import { findRule, type GatePlan, parseTarget } from '../model/rules.ts';
 import { storedHosts } from '../model/stored-rules.ts';
 import { addressesOf, connectDirectly, isNear } from '../net/addresses.ts';
 import { connectTo } from '../net/connect.ts';
 import type { Scheme } from '../net/host-proxy.ts';
 import { proxyFor, type Target } from '../net/host-proxy.ts';
-import { bareHost, formatHostPort, isThisHost, withBrackets } from '../net/hosts.ts';
+import { bareHost, formatHostPort, isLocalhost, isThisHost, withBrackets } from '../net/hosts.ts';
 import { tunnelThrough } from '../net/proxy-tunnel.ts';
 import { joinStreams } from '../net/streams.ts';
+import { passOver } from '../protocol/debug.ts';
 import { authorityOf, type Certificate, certificateFor } from './certificate.ts';
 import { type Denial, explainClosed, explainDenial } from './denial.ts';
 import type { Handler } from './handler.ts';
@@ -55,6 +57,7 @@ export class Gate {
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
   readonly #sending = new Set<Duplex>();
+  readonly #ofApp = new Set<number>();
   #hasAdvisedProxy = false;
 
   constructor(options: GateOptions) {
@@ -70,6 +73,13 @@ export class Gate {
       this.sayOnce(asFailure(error).message);
       return [];
     }
+  }
+
+  /** Those of the branch's app, as it is now. */
+  appPorts(): PublishedPort[] {
+    const ports = appPorts(this.#options.stateDir, this.#options.appIn);
+    for (const { port } of ports) this.#ofApp.add(port);
+    return ports;
   }
 
   authoritiesFor(target: Target): string[] {
@@ -89,21 +99,21 @@ export class Gate {
   leavesToBackend(asked: string): boolean {
     const { rules, direct = [], closed = [] } = this.#options;
     const target = parseTarget(asked);
-    if (!target || this.#hasHandler(target) || findRule(closed, target)) return false;
+    if (!target || this.#hasHandler(target) || findRule(closed, target) || this.#isForApp(target)) return false;
     if (findRule(direct, target) || this.#serverAt(target)) return true;
     return !findRule([...rules, ...this.storedHosts()], target);
   }
 
   /** Agor's executor dials its daemon directly, whatever proxy is set. */
   takesProxy(target: Target): boolean {
-    return findRule(this.#options.servers, target) === undefined;
+    return findRule(this.#options.servers, target) === undefined && !this.#isForApp(target);
   }
 
   /** Denies a target that no rule allows. Its addresses are judged only when it is opened. */
   judge(target: Target): Refusal | undefined {
     if (findRule(this.#options.closed ?? [], target)) return this.#deny(target, explainClosed(target));
     const isAllowed = this.#serverAt(target) ?? this.#ruleFor(target);
-    return isAllowed ? undefined : this.#deny(target, explainDenial(target, target));
+    return isAllowed || this.#isForApp(target) ? undefined : this.#deny(target, explainDenial(target, target));
   }
 
   /**
@@ -113,6 +123,7 @@ export class Gate {
   async open(target: Target, scheme: Scheme = 'https', isOwn = false): Promise<Socket | Refusal> {
     const refusal = isOwn ? undefined : this.judge(target);
     if (refusal) return refusal;
+    if (!isOwn && this.#isForApp(target)) return this.#openApp(target);
     const { host, port } = target;
     const server = isOwn ? formatHostPort(target) : this.#serverAt(target);
     const rule = server ?? this.#ruleFor(target) ?? null;
@@ -199,6 +210,21 @@ export class Gate {
   #serverAt(target: Target): string | undefined {
     const { servers, keyHosts = [] } = this.#options;
     return findRule([...servers, ...keyHosts], target);
+  }
+
+  /** An app chooses its own ports, so it never takes the place of a server that a rule names. */
+  #isForApp(target: Target): boolean {
+    if (!isLocalhost(target.host) || this.#serverAt(target) || this.#ruleFor(target)) return false;
+    this.appPorts();
+    return this.#ofApp.has(target.port);
+  }
+
+  async #openApp({ host, port }: Target): Promise<Socket | Refusal> {
+    const url = this.appPorts().find((each) => each.port === port)?.url;
+    const socket = url && (await connectDirectly(url).catch(passOver("the branch's app")));
+    if (!socket) return { status: 502, code: 'ECONNREFUSED', message: "agor-sandbox: the branch's app has stopped." };
+    const end = this.#log.add({ host, port, verdict: 'allowed', rule: 'app' }, () => socket);
+    return socket.once('close', end);
   }
 
   #hasHandler(target: Target): boolean {

@@ -125,7 +125,7 @@ async function runJob(args: string[]): Promise<void> {
     env.NODE_EXTRA_CA_CERTS ??= env[NODE_CA_VARIABLE];
   }
 
-  if (job.watchedPorts?.length) watchPorts(job.watchedPorts, (port) => report({ event: 'listening', port }));
+  watchPorts(job, (port) => report({ event: 'listening', port }));
   const children = childrenOf(jobFile);
   for (const sidecar of job.sidecars) {
     env[sidecar.urlVariable] = await startSidecar(sidecar, children, env, fail);

@@ -12,6 +12,7 @@ import {
   type Status,
   type TerminalSize,
   TUNNEL_VARIABLE,
+  toHostPort,
 } from '../protocol/job.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
 import { carry } from './connections.ts';
@@ -51,8 +52,7 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
     else if ('connect' in order) await acceptInbound(channel, order.connect, order.id);
     else if (!forwarded.has(order.forward)) {
       forwarded.add(order.forward);
-      const routes = [{ host: 'localhost', proxied: true }];
-      await openForward({ host: 'localhost', port: order.forward, routes }, throughGate(channel));
+      await openForward(toHostPort(order.forward), throughGate(channel));
     }
   };
   createInterface({ input: await channel.post(CHANNEL_PATHS.orders) })

@@ -84,6 +84,8 @@ export interface BackendPlan {
   own?: unknown;
   /** Mounts are as fast as the host's own disk. */
   hasFastMounts?: boolean;
+  /** The guest has root, and can take its own mounts away. */
+  canUnmount?: boolean;
   /** Each job can mount more, at any path. */
   takesBinds?: boolean;
   /** What every job in this sandbox starts from. */

@@ -13,6 +13,8 @@ export interface GatePlan {
   closed?: string[];
   /** The names by which `allow --repo` can mean this sandbox's repository. */
   repos: string[];
+  /** The worktree whose app it reaches at localhost. */
+  appIn?: string;
   /** Hosts for which the backend may put in a secret of its own, so that the guest tries its way first. */
   direct?: string[];
   /** What the backend opens by itself. The gate carries that only for a host that has a handler. */

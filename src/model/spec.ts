@@ -9,6 +9,8 @@ export interface Spec {
   mounts?: Mount[];
   /** The workspace, and every mount of the operator's, is read-only. */
   readOnly?: boolean;
+  /** It is a branch's app: the files can be changed, and git only read. */
+  isApp?: boolean;
   links?: GuestLink[];
   /** Variables, folders for PATH and files of every job. */
   env?: Record<string, string>;

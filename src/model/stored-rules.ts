@@ -12,8 +12,10 @@ const fileSchema = z.object({ version: z.literal(1), rules: z.array(ruleSchema) 
 
 export type StoredRule = z.infer<typeof ruleSchema>;
 
+export const RULES_FILE = 'allow.json';
+
 function rulesFile(stateDir: string): string {
-  return join(stateDir, 'allow.json');
+  return join(stateDir, RULES_FILE);
 }
 
 export function readRules(stateDir: string): StoredRule[] {

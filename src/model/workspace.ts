@@ -20,6 +20,8 @@ export interface WritableFolders {
   record?: string;
   /** The guest writes to a private git directory, and cannot reach the host's. Release 0.1 gave it the host's. */
   isPrivate?: boolean;
+  /** The writer is an app, which has no private git directory, and may stay for days. */
+  isApp?: boolean;
   /** The guest can reach all of the host's git directory, with the records of every worktree. */
   seesRecords: boolean;
   /** False if the guest cannot borrow the objects of the host's submodules. */

@@ -29,6 +29,8 @@ export interface Job {
   sidecars: Sidecar[];
   /** The host is told when a server first listens at one of these ports. */
   watchedPorts?: number[];
+  /** And at any other that a program has chosen. */
+  watchesAll?: boolean;
   /** Authorities to add to the guest's, as PEM: the gate's if it opens TLS, and the host's if the guest lacks them. */
   trust?: string;
   /** Set where the channel is dialled. */
@@ -95,6 +97,11 @@ export interface Forward {
   isOptional?: boolean;
   /** If set, the command starts only once a server answers there. */
   probe?: 'http' | 'https';
+}
+
+/** The forward for a port that the gate has at `localhost`. */
+export function toHostPort(port: number): Forward {
+  return { host: 'localhost', port, viaGate: true, routes: [{ host: 'localhost', proxied: true }] };
 }
 
 export interface ClosedPort {

@@ -3,7 +3,7 @@ import { Exit, Failure } from '../base/failure.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
 import type { GitMounts } from '../model/plan.ts';
 import { GIT_VIEW, privateGitOf } from '../model/private-git.ts';
-import type { Mount } from '../model/spec.ts';
+import type { Mount, Spec } from '../model/spec.ts';
 import type { Workspace } from '../model/workspace.ts';
 
 export interface WorkspaceMounts {
@@ -18,7 +18,11 @@ function withLargeFiles(store: string): string[] {
 }
 
 /** The worktree, with a private git directory in the place of the host's. That one is never writable. */
-export function workspaceMounts(stateDir: string, workspace: Workspace, readOnly: boolean): WorkspaceMounts {
+export function workspaceMounts(
+  stateDir: string,
+  workspace: Workspace,
+  { readOnly = false, isApp }: Spec,
+): WorkspaceMounts {
   const { worktree, gitDir, record, borrowed } = workspace;
   const files = [
     { path: worktree, readOnly },
@@ -26,15 +30,17 @@ export function workspaceMounts(stateDir: string, workspace: Workspace, readOnly
   ];
   if (gitDir === undefined) return { mounts: files };
   if (readOnly) return { mounts: [...files, ...(contains(worktree, gitDir) ? [] : [{ path: gitDir, readOnly }])] };
-  const source = privateGitOf(stateDir, { worktree, gitDir }).gitDir;
   const pointer = join(worktree, '.git');
+  const pinned = pointer === gitDir ? [] : [{ path: pointer, source: pointer, readOnly: true }];
+  if (isApp) return { mounts: [...files, { path: gitDir, readOnly: true }, ...pinned] };
+  const source = privateGitOf(stateDir, { worktree, gitDir }).gitDir;
   const needsOnlyObjects = record !== undefined && !tryLstat(join(record, 'modules')) && !contains(worktree, gitDir);
   return {
     mounts: [
       ...files,
       { path: gitDir, source, readOnly: false },
       { path: GIT_VIEW, source: gitDir, readOnly: true },
-      ...(pointer === gitDir ? [] : [{ path: pointer, source: pointer, readOnly: true }]),
+      ...pinned,
     ],
     git: {
       gitDir,

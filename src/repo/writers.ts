@@ -26,6 +26,7 @@ import { stateSchema } from './private/state.ts';
 
 const POLL_MS = 100;
 const AFTER_FAULT_MS = 1000;
+const APP_SWEEP_MS = 60_000;
 
 const markSchema = z.object({ workspace: stateSchema.shape.workspace, failedAt: z.optional(z.number()) });
 
@@ -44,8 +45,8 @@ export interface Writer {
   folders: WritableFolders;
 }
 
-function gitOf({ folders: { worktree, gitDir, record } }: Writer): GitWorkspace | undefined {
-  return gitDir === undefined ? undefined : { worktree, gitDir, record };
+function gitOf({ folders: { worktree, gitDir, record, isApp } }: Writer): GitWorkspace | undefined {
+  return gitDir === undefined || isApp ? undefined : { worktree, gitDir, record };
 }
 
 /** Where a guest's root can reach the host's git directory, no pass runs git there past a plant. */
@@ -57,7 +58,8 @@ async function open({ stateDir, folders }: Writer, workspace: GitWorkspace): Pro
 function hasOthers({ stateDir, holder, folders }: Writer): boolean {
   const holders = Object.entries(readBaseline(stateDir, baselineId(folders))?.holders ?? {});
   return holders.some(
-    ([name, { worktree }]) => name !== holder && sandboxOf(name) !== holder && worktree === toBytes(folders.worktree),
+    ([name, { worktree, isApp }]) =>
+      !isApp && name !== holder && sandboxOf(name) !== holder && worktree === toBytes(folders.worktree),
   );
 }
 
@@ -112,6 +114,13 @@ export async function keepCarrying(writer: Writer, ended: Promise<unknown>): Pro
       pauseMs = AFTER_FAULT_MS;
     }
   }
+}
+
+/** An app may never end, so what it plants is undone while it runs. */
+export function keepGuarding(writer: Writer, ended: Promise<unknown>, say: Say): void {
+  const sweep = () => endWriting(writer, say, true).catch((error) => say(errorText(error)));
+  const timer = setInterval(sweep, APP_SWEEP_MS).unref();
+  void ended.then(() => clearInterval(timer));
 }
 
 function leaveForLater(place: PrivateGitPlace, workspace: GitWorkspace, error: unknown, say: Say): void {

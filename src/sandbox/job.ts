@@ -15,7 +15,7 @@ import type { HeldTransport } from '../lease/lease.ts';
 import type { Plan } from '../model/plan.ts';
 import { LINGER_MS, type Order } from '../protocol/job.ts';
 import { coverHidden } from '../repo/covers.ts';
-import { keepCarrying } from '../repo/writers.ts';
+import { keepCarrying, keepGuarding } from '../repo/writers.ts';
 import { carryStdio } from './carried.ts';
 import { type Evidence, explainExit } from './explain.ts';
 import { killJob, newJobId, writeJobFile } from './job-file.ts';
@@ -77,6 +77,7 @@ export async function startJob(
     const dialled = plan.guest.channel && (await expectChannel(plan.runDir, serve));
     writeJobFile(plan, planned, job, {
       env: gate.env,
+      forwards: gate.forwards,
       trust: [...(driver.missingAuthorities?.() ?? []), gate.trust].join('\n'),
       channel: plan.guest.channel && dialled && { ...plan.guest.channel, ...dialled.key },
       carriesStdio: transport.carriesStdio,
@@ -123,7 +124,8 @@ export async function startJob(
     const evidence = { code, hasStarted, troubles, isCutOff, endedBy, isOpen: code === 0 || lease.isOpen() };
     return { code, isGone: holdsJob, failure: await explainExit(evidence, { lease, plan, driver, step, said }) };
   });
-  if (writer) void keepCarrying(writer, child.exited);
+  if (writer?.folders.isApp) keepGuarding(writer, child.exited, job.say);
+  else if (writer) void keepCarrying(writer, child.exited);
 
   const send = (order: Order) => reports.hasStarted && channel?.send(order) === true;
   return {

@@ -52,7 +52,7 @@ export async function openSandbox(site: Ground, spec: Spec, opening: Opening, lo
 
   const details = { taskId, stateFolder: agentFolder, logFile: log.file };
   const spare = spareStamp ? await claimSpare(settings.stateDir, wanted, spareStamp, details) : undefined;
-  const kind = about.kind === 'box' ? 'box' : 'task';
+  const kind = about.kind === 'box' || about.kind === 'app' ? 'box' : 'task';
   const { lease, close } =
     spare ?? (await takeLease(settings.stateDir, { ...details, name, kind, worktree: workspace?.worktree }));
   dismissSpares(settings.stateDir, agentFolder);

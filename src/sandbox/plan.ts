@@ -48,9 +48,11 @@ function mountedOnPath(mounts: Mount[]): string[] {
 }
 
 /** A guest with root can take away its own mounts, and reach a git directory that lies in a writable one. */
-function writableOf({ worktree, gitDir, record }: Workspace, { mounts, guest: { git } }: BackendPlan): WritableFolders {
-  const isExposed = git !== undefined && mounts.some(({ path, readOnly }) => !readOnly && contains(path, git.gitDir));
-  return { worktree, gitDir, record, isPrivate: !isExposed, seesRecords: isExposed, seesSubmodules: !git?.stores };
+function writableOf({ worktree, gitDir, record }: Workspace, plan: BackendPlan, { isApp }: Spec): WritableFolders {
+  const holdsGit = ({ path, readOnly }: Mount) => !readOnly && gitDir !== undefined && contains(path, gitDir);
+  const isExposed = plan.canUnmount === true && plan.mounts.some(holdsGit);
+  const seesSubmodules = !plan.guest.git?.stores;
+  return { worktree, gitDir, record, isApp, isPrivate: !isExposed, seesRecords: isExposed, seesSubmodules };
 }
 
 /** Decides what one sandbox holds and reaches, and refuses what is unsafe. It writes nothing. */
@@ -76,7 +78,7 @@ export function planSandbox(
   ];
   const context = attachment?.context ?? '';
   const runDir = runDirOf(settings.stateDir, name);
-  const own = workspace ? workspaceMounts(settings.stateDir, workspace, readOnly) : { mounts: [] };
+  const own = workspace ? workspaceMounts(settings.stateDir, workspace, spec) : { mounts: [] };
   const operators = extraMounts(settings.mount).map((mount) => ({ ...mount, readOnly: mount.readOnly || readOnly }));
   const extra = [...(attachment?.mounts ?? []), ...operators];
   const mounts = orderMounts([
@@ -148,6 +150,7 @@ export function planSandbox(
       keyHosts: secrets.flatMap(({ hosts }) => hosts),
       closed,
       repos,
+      appIn: spec.isApp ? undefined : workspace?.worktree,
       direct: plan.direct,
       alsoOpen: plan.alsoOpen,
       secrets: [...settings.secret, ...secrets],
@@ -167,6 +170,6 @@ export function planSandbox(
       pnpmStore: spec.pnpmStore,
       links: uniqueBy([...links, ...plan.guest.links], ({ path }) => path),
     },
-    guard: workspace && !readOnly ? writableOf(workspace, plan) : undefined,
+    guard: workspace && !readOnly ? writableOf(workspace, plan, spec) : undefined,
   };
 }

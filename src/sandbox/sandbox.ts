@@ -1,8 +1,8 @@
 import type { Say } from '../base/output.ts';
-import type { PublishedPort } from '../gate/publish.ts';
 import { publishPorts } from '../gate/publish.ts';
 import type { LeaseHandle } from '../lease/handle.ts';
 import type { HeldTransport } from '../lease/lease.ts';
+import type { PublishedPort } from '../model/apps.ts';
 import type { Plan } from '../model/plan.ts';
 import { passOver } from '../protocol/debug.ts';
 import { carryNow, endWriting } from '../repo/writers.ts';
@@ -36,6 +36,7 @@ export class Sandbox {
   /** Variables of every job that must be in no plan, such as the services' tokens. */
   readonly variables: Record<string, string>;
   readonly #parts: Parts;
+  readonly #ports: PublishedPort[] = [];
   #main: RunningJob | undefined;
 
   constructor(lease: LeaseHandle, plan: Plan, parts: Parts) {
@@ -56,10 +57,11 @@ export class Sandbox {
     return running;
   }
 
-  /** Listens on the host's loopback, and has the main job carry each connection in. */
+  /** Listens on the host, and has the main job carry each connection in. */
   async publish(wanted: Published[]): Promise<PublishedPort[]> {
     const ports = await publishPorts(wanted, () => this.#main);
-    this.addToSummary({ ports });
+    this.#ports.push(...ports);
+    this.addToSummary({ ports: this.#ports });
     return ports;
   }
 

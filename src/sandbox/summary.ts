@@ -4,6 +4,7 @@ import * as z from 'zod/mini';
 import { makePrivateDir } from '../base/files.ts';
 import { tryLstat } from '../base/paths.ts';
 import { optionalText, tryReadJson } from '../base/record.ts';
+import { portSchema } from '../model/apps.ts';
 import { repoNames } from '../model/stored-rules.ts';
 import type { Workspace } from '../model/workspace.ts';
 import { readPointer } from '../repo/workspace.ts';
@@ -14,7 +15,7 @@ import type { Settings } from '../settings/settings.ts';
 const summarySchema = z.object({
   version: z.literal(1),
   name: z.string(),
-  kind: z.enum(['task', 'box', 'run']),
+  kind: z.enum(['task', 'box', 'run', 'app']),
   /** A task's id, or a box's. */
   task: optionalText,
   label: optionalText,
@@ -24,7 +25,7 @@ const summarySchema = z.object({
   branch: optionalText,
   tool: optionalText,
   backend: z.string(),
-  ports: z.array(z.object({ host_port: z.number(), port: z.number(), url: z.string() })),
+  ports: z.array(portSchema),
   exitCode: z.optional(z.number()),
 });
 

@@ -1,3 +1,5 @@
+import { isIP } from 'node:net';
+import { bareHost } from '../net/hosts.ts';
 import { converted, type Option, oneOf, onOff, path, type ToPath } from './option.ts';
 
 const LINES = /\n/;
@@ -5,14 +7,21 @@ const LINES = /\n/;
 export const TOOLCHAINS = ['node', 'python', 'rust', 'java', 'go'] as const;
 
 export interface Published {
+  /** Of the host. Without one it is loopback. An IPv6 address keeps its brackets. */
+  address?: string;
   hostPort: number;
   port: number;
 }
 
 function readPublished(text: string): Published | undefined {
-  const [, first, second = first] = /^(\d{1,5})(?::(\d{1,5}))?$/.exec(text) ?? [];
+  const [, address, first, second = first] = /^(?:([\d.]{7,}|\[.+\]):)?(\d{1,5})(?::(\d{1,5}))?$/.exec(text) ?? [];
+  if (address !== undefined && !isIP(bareHost(address))) return undefined;
   const [hostPort, port] = [Number(first), Number(second)];
-  return hostPort <= 65535 && port >= 1 && port <= 65535 ? { hostPort, port } : undefined;
+  return hostPort <= 65535 && port >= 1 && port <= 65535 ? { address, hostPort, port } : undefined;
+}
+
+export function formatPublished({ address, hostPort, port }: Published): string {
+  return `${address ? `${address}:` : ''}${hostPort}:${port}`;
 }
 
 /** A relative path is below the home folder, wherever it was written. */
@@ -58,11 +67,15 @@ export const DEVELOPMENT_OPTIONS = {
       ),
   },
   publish: {
-    value: '[HOST_PORT:]PORT',
+    value: '[ADDRESS:][HOST_PORT:]PORT',
     split: /[\s,]+/,
-    help: "forward a port of the host's loopback into the sandbox (repeats)",
-    read: () => converted(readPublished, 'must be PORT or HOST_PORT:PORT, such as 3000 or 8080:3000'),
-    write: ({ hostPort, port }: Published) => `${hostPort}:${port}`,
+    help: 'forward a port of the host, by default on loopback, into the sandbox (repeats)',
+    read: () =>
+      converted(
+        readPublished,
+        'must be PORT, HOST_PORT:PORT or ADDRESS:HOST_PORT:PORT, such as 3000, 8080:3000 or 0.0.0.0:8080:3000',
+      ),
+    write: formatPublished,
   },
   checkpoints: {
     default: 'on',

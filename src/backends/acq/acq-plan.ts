@@ -94,6 +94,7 @@ export function planAcq(request: SandboxRequest, host: AcqHost): BackendPlan {
     },
     ...acqCalls(host, { name, mounts, kit, flags: own.createFlags, leftovers: own.leftovers }),
     secretStore,
+    canUnmount: true,
     alsoOpen: rulesIn(host.tierHosts),
     direct: [urlHostPort(settings.usaiUrl), ...(settings.acqSecret.length > 0 ? allow : [])].map(formatHostPort),
     own: {

@@ -4,6 +4,7 @@ import * as z from 'zod/mini';
 import { Exit, Failure } from '../../base/failure.ts';
 import { makePrivateDir, writeAtomic } from '../../base/files.ts';
 import { optionalText, processSchema, readRecord, textList } from '../../base/record.ts';
+import { portSchema } from '../../model/apps.ts';
 import { withLock } from '../../model/lock.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
@@ -38,11 +39,13 @@ const boxSchema = z.object({
   directory: z.string(),
   /** Where in it commands start. */
   subfolder: optionalText,
+  /** It is its folder's app. Neither of the next two limits it. */
+  isApp: z.optional(z.boolean()),
   ttlMs: z.number(),
   maxActive: z.number(),
   planId: optionalText,
   branch: optionalText,
-  /** What a fanout's box runs before it stops. */
+  /** What an app or a fanout's box runs before it stops. */
   work: z.optional(workSchema),
   /** What it runs before it counts as up. */
   setup: z.optional(workSchema),
@@ -50,7 +53,7 @@ const boxSchema = z.object({
   index: z.optional(z.number()),
   /** What its keeper had to say while it started. */
   notices: z.optional(textList),
-  ports: z.optional(z.array(z.object({ host_port: z.number(), port: z.number(), url: z.string() }))),
+  ports: z.optional(z.array(portSchema)),
   createdAt: z.string(),
   admittedAt: optionalText,
   startedAt: optionalText,

@@ -3,6 +3,7 @@ import * as z from 'zod/mini';
 import { makePrivateDir, writeAtomic } from '../../base/files.ts';
 import { tryLstat } from '../../base/paths.ts';
 import { optionalText, processSchema, readRecord, textList } from '../../base/record.ts';
+import { waitFor } from '../../base/wait.ts';
 import { idsIn, type Listing, readEach, readOwned, storeFolder } from './folders.ts';
 
 const runSchema = z.object({
@@ -54,6 +55,13 @@ export function listRuns(stateDir: string, boxId: string): Listing<Run> {
 
 export function isLive({ state }: Run): boolean {
   return state === 'admitted' || state === 'running';
+}
+
+export function untilEnded(stateDir: string, run: Run): Promise<Run> {
+  return waitFor(runFolder(stateDir, run), () => {
+    const latest = readRun(stateDir, run) ?? { ...run, state: 'lost' as const };
+    return isLive(latest) ? undefined : latest;
+  });
 }
 
 export function cancelRequestedAt(stateDir: string, key: RunKey): string | undefined {

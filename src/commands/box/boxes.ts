@@ -22,7 +22,7 @@ export async function list({ settings, flags }: Invocation): Promise<number> {
   const tasks = listTasks(stateDir);
   const { entries, troubles } = await confirm(stateDir, [...tasks.found, ...own.found]);
   if (flags.quiet) {
-    const wanted = entries.filter((box) => !box.isTask && (flags.all || !isOver(box)));
+    const wanted = entries.filter((box) => !box.isTask && !box.isApp && (flags.all || !isOver(box)));
     for (const { id } of wanted) print(id);
     return reportTrouble([...troubles, ...own.damaged]);
   }
@@ -53,7 +53,12 @@ export async function stop({ settings, flags, words }: Invocation): Promise<numb
   }
   const named = readEach(words, (name) => findBox(stateDir, name));
   const chosen = [
-    ...new Map([...named.found, ...(flags.all ? liveBoxes(stateDir) : [])].map((box) => [box.id, box])).values(),
+    ...new Map(
+      [...named.found, ...(flags.all ? liveBoxes(stateDir).filter(({ isApp }) => !isApp) : [])].map((box) => [
+        box.id,
+        box,
+      ]),
+    ).values(),
   ];
   // The queued ones go first, so that no slot that comes free starts one of them.
   for (const { id, state } of chosen) if (state === 'queued') await markEnding(stateDir, id, { reason: 'requested' });

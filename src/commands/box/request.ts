@@ -1,9 +1,8 @@
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
 import type { Caller, Draft } from '../../boxes/admission.ts';
-import { type BoxSite, examineFolder, readDirectory } from '../../boxes/site.ts';
+import { type BoxSite, examineFolder, readDirectory, variablesFor } from '../../boxes/site.ts';
 import { newId } from '../../boxes/store/ids.ts';
-import { variablesOf } from '../../environment/variables.ts';
 import { sandboxName } from '../../model/layout.ts';
 import type { Plan } from '../../model/plan.ts';
 import { planJob } from '../../sandbox/job-plan.ts';
@@ -14,7 +13,7 @@ import { durationFlag, numberFlag, textFlag } from '../flags.ts';
 const DEFAULT_TTL_MS = 3_600_000;
 const DEFAULT_MAX_ACTIVE = 4;
 
-/** What `create` and `fanout` have in common. */
+/** What `create`, `fanout` and `app start` have in common. */
 export interface Request {
   site: BoxSite;
   caller: Caller;
@@ -23,11 +22,11 @@ export interface Request {
   draft(label: string | undefined, index?: number): Draft;
 }
 
-export async function readRequest(call: Invocation): Promise<Request> {
+export async function readRequest(call: Invocation, isApp = false): Promise<Request> {
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
   const { directory, subfolder } = readDirectory(call);
-  const site = await examineFolder(call.settings, directory, warn);
+  const site = await examineFolder(call.settings, directory, warn, isApp);
   const { settings } = site;
   const { name: backend } = site.backend;
   const line = textFlag(call, 'setup');
@@ -52,11 +51,7 @@ export async function readRequest(call: Invocation): Promise<Request> {
   const settingsArgv = call.settingsArgv.filter(
     (word, index, all) => ![word, all[index - 1]].some((each) => /^--env(-file)?$/.test(each ?? '')),
   );
-  const caller = {
-    settings,
-    settingsArgv,
-    variables: variablesOf(settings, warn),
-  };
+  const caller = { settings, settingsArgv, variables: variablesFor(site) };
   return { site, caller, directory, maxActive, draft };
 }
 

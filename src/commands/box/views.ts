@@ -23,7 +23,7 @@ export function boxView(box: Entry) {
   return {
     box_id: box.id,
     label: box.label,
-    kind: box.isTask ? 'task' : 'box',
+    kind: box.isTask ? 'task' : box.isApp ? 'app' : 'box',
     state: box.state,
     setup_status: setupStatus(box),
     queue_reason: box.state === 'queued' ? 'global_active_limit' : null,

@@ -9,7 +9,12 @@ import { copiesOf, copyFile, dropCopy, readWithCopy, writeCopy } from '../../mod
 import type { WritableFolders } from '../../model/workspace.ts';
 import type { Watched } from './scan.ts';
 
-const writableSchema = z.object({ worktree: z.string(), gitDir: optionalText, seesRecords: z.boolean() });
+const writableSchema = z.object({
+  worktree: z.string(),
+  gitDir: optionalText,
+  seesRecords: z.boolean(),
+  isApp: z.optional(z.boolean()),
+});
 const watchedSchema = z.object({ role: z.string(), content: z.object({ type: z.enum(['file', 'link', 'other']) }) });
 
 /** By sandbox name, which for one command of a box is followed by a dot and that command's id. */

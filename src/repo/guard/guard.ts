@@ -33,6 +33,7 @@ export function holdGuard(stateDir: string, holder: string, target: WritableFold
     record: target.record && toBytes(target.record),
     seesRecords: target.seesRecords,
     isPrivate: target.isPrivate,
+    isApp: target.isApp,
     identity: identityOf(worktree),
   };
   return withLock(stateDir, `guard-${id}`, () => {
@@ -64,7 +65,8 @@ function repairAfter(stateDir: string, writable: WritableFolders, baseline: Base
   // What is at the path of a worktree that the host removed is none of this writer's work.
   const isGone = (root: string) => now === undefined && (contains(writable.worktree, root) || root === writable.record);
   const scopes = scopesOf(context.writable).filter(({ root }) => !isGone(root));
-  const isInUse = reachOf(Object.values(baseline.holders));
+  // A plant must not stay for as long as an app does.
+  const isInUse = reachOf(Object.values(baseline.holders).filter(({ isApp }) => !isApp));
   return repair(stateDir, context, scopes, (path) => !isInUse(path), say);
 }
 
