@@ -44,6 +44,11 @@ export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedP
     `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's. The sandbox ends with this turn, and /tmp and the servers that you start go with it.`,
     aboutHome(plan, isSecond),
     `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,
+    ...(plan.gate.ask
+      ? [
+          `A connection to ${listed(plan.gate.ask)} asks the user by itself, and waits up to two minutes for the answer. So just try, with a time limit longer than that.${plan.gate.ask.includes('*') ? ' `*` is any public name.' : ''}`,
+        ]
+      : []),
     'You can install a tool in your home folder, as with `npm install -g --prefix ~/.local`. If a program, a file of /etc or a variable of the host is missing, ask the user to add it to the settings of agor-sandbox, as `toolchain`, `mount`, `home` or `env`.',
     ports.length > 0
       ? `While this sandbox lives, the user can open ${ports.map(({ port, url }) => `your port ${port} at ${url}`).join(', and ')}.`

@@ -15,6 +15,7 @@ import { daemonFilter } from './filter/filter.ts';
 import { loadingOf, wantsSpares } from './next-turn.ts';
 import type { Notices } from './notices.ts';
 import { executorInput, guestVariables } from './payload-env.ts';
+import type { PermissionPrompts } from './permission.ts';
 import { secretsOf } from './task.ts';
 import type { Turn } from './turn.ts';
 
@@ -52,7 +53,7 @@ export async function executorJob(
   turn: Turn,
   agent: Agent,
   sandbox: Sandbox,
-  notices: Notices,
+  { notices, prompts }: { notices: Notices; prompts?: PermissionPrompts },
   log: Log,
 ): Promise<Omit<JobOptions, 'stdout' | 'stderr'>> {
   const { task, settings, workspace, openCode, git } = turn;
@@ -68,7 +69,10 @@ export async function executorJob(
     worktree: workspace?.worktree,
     log,
     tell: (message) => notices.onEvent({ advice: message }),
-    beforeEnd: () => sandbox.carry((message) => notices.addOfGit(message)).then(() => notices.send()),
+    async beforeEnd() {
+      await Promise.all([prompts?.end(), sandbox.carry((message) => notices.addOfGit(message))]);
+      await notices.send();
+    },
   });
 
   const ours = { ...plan.jobEnv, ...ofAgent.guest?.env, ...guest.env, ...env, ...sandbox.variables };
@@ -86,6 +90,7 @@ export async function executorJob(
       guest: { env, loading, watchedPorts: ports.map(({ port }) => port) },
       variables: ofJob,
       secrets,
+      approver: prompts?.approver,
       hidden: secretsOf(task.payload),
       probes: probesOf(turn, plan),
     },

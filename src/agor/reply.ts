@@ -21,8 +21,8 @@ const STEP_SERVICES = new Map([
   ['branch.delete', 'branch-deletion-steps'],
 ]);
 
-/** Adds a message to a prompt's conversation, and says whether the daemon took it. */
-export async function tellUser(task: Task, text: string): Promise<boolean> {
+/** Adds a message to a prompt's conversation, and says whether the daemon took it. `fields` make it more than text. */
+export async function tellUser(task: Task, text: string, fields: object = {}): Promise<boolean> {
   const { sessionId, id: taskId } = task;
   if (sessionId === undefined) return false;
   const count = await askDaemon(task, `/messages?session_id=${encodeURIComponent(sessionId)}&$limit=0`);
@@ -38,6 +38,7 @@ export async function tellUser(task: Task, text: string): Promise<boolean> {
     content_preview: text.slice(0, 200),
     content: text,
     metadata: { is_meta: true },
+    ...fields,
   };
   const reply = count && (await askDaemon(task, '/messages', { method: 'POST', body }));
   return reply !== undefined && reply.status < 300;

@@ -37,6 +37,8 @@ export interface Turn extends Site {
   problems: Failure[];
 }
 
+const ASKS_NOBODY = '--ask has no effect with --daemon-access open, where an agent could answer for itself.';
+
 /** The directory that a sandboxed command works in, as Agor spells it. */
 export function workingDirectory(task: Task): string | undefined {
   const { cwd } = task;
@@ -112,7 +114,12 @@ export async function examineTurn(task: Task, general: Settings, say: Say): Prom
     session,
     readOnly: task.access !== 'write' || codex?.readOnly === true,
     uploads: namedUploads(task.prompt, settings),
-    warnings: [...warnings, toolWarning(task), codex?.warning].filter((text) => typeof text === 'string'),
+    warnings: [
+      ...warnings,
+      settings.ask.length > 0 && settings.daemonAccess === 'open' && ASKS_NOBODY,
+      toolWarning(task),
+      codex?.warning,
+    ].filter((text) => typeof text === 'string'),
     problems: problems.filter((problem) => problem instanceof Failure),
   };
 }

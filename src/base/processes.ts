@@ -11,6 +11,8 @@ export interface ProcessInfo extends ProcessId {
   parent: number;
   group: number;
   zombie: boolean;
+  /** It may read its terminal. */
+  isInForeground: boolean;
 }
 
 const hasProc = process.platform === 'linux';
@@ -31,7 +33,16 @@ function fromProc(pid: number): ProcessInfo[] {
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   // A leader whose other threads are still ending already shows as a zombie.
   const zombie = (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1;
-  return [{ pid, started: `${thisBoot()}+${fields[19]}`, parent: Number(fields[1]), group: Number(fields[2]), zombie }];
+  return [
+    {
+      pid,
+      started: `${thisBoot()}+${fields[19]}`,
+      parent: Number(fields[1]),
+      group: Number(fields[2]),
+      zombie,
+      isInForeground: fields[2] === fields[5],
+    },
+  ];
 }
 
 function fromPs(selection: string[]): ProcessInfo[] {
@@ -48,6 +59,7 @@ function fromPs(selection: string[]): ProcessInfo[] {
     parent: Number(parent),
     group: Number(group),
     zombie: state?.startsWith('Z') ?? false,
+    isInForeground: state?.includes('+') ?? false,
   }));
 }
 

@@ -5,9 +5,19 @@ import { SERVICE_OPTIONS } from '../settings/service-options.ts';
 
 /** The settings that `help TOPIC` lists, by their keys. Any other is under `general`. */
 const KEYS: Record<string, string[]> = {
-  workspace: ['allow', 'mount', ...Object.keys(DEVELOPMENT_OPTIONS)],
+  workspace: ['allow', 'ask', 'mount', ...Object.keys(DEVELOPMENT_OPTIONS)],
   keys: [...Object.keys(SECRET_OPTIONS), 'usaiKeyFile', 'usaiSecret', 'usaiUrl', 'sshAgent'],
-  agor: ['dataHome', 'managedRoot', 'executor', 'guestExecutor', 'onHost', 'daemonAccess', 'allowTool', 'prewarm'],
+  agor: [
+    'dataHome',
+    'managedRoot',
+    'executor',
+    'guestExecutor',
+    'onHost',
+    'environments',
+    'daemonAccess',
+    'allowTool',
+    'prewarm',
+  ],
   backends: ['backend', 'image', 'cpus', 'memory', 'createTimeout', 'acqBin', 'acqAgent', 'acqSecret', 'kit'],
   kubernetes: Object.keys(KUBE_OPTIONS),
   services: Object.keys(SERVICE_OPTIONS),

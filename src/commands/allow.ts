@@ -1,5 +1,4 @@
 import { join, resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import { stateDirsOf } from '../agor/config.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { print, printable, printJson, warn } from '../base/output.ts';
@@ -10,9 +9,8 @@ import { findMirrors } from '../environment/mirrors/mirrors.ts';
 import { DAEMON_FIX, DAEMON_RISK, isCloudMetadata, METADATA_FIX, METADATA_RISK } from '../gate/denial.ts';
 import { listLeases } from '../lease/lease.ts';
 import { inStateDir } from '../lease/owner.ts';
-import { withLock } from '../model/lock.ts';
 import { findRule, parseTarget, refuseIfOpensLoopback } from '../model/rules.ts';
-import { readRules, repoNames, type StoredRule, writeRules } from '../model/stored-rules.ts';
+import { changeRules, readRules, repoNames, type StoredRule } from '../model/stored-rules.ts';
 import { formatHostPort, parseHostPort } from '../net/hosts.ts';
 import { hasOwnWays } from '../protocol/job.ts';
 import { originAddress } from '../repo/git.ts';
@@ -100,22 +98,6 @@ function warnOfStillOpen(stateDirs: string[], removed: StoredRule[]): void {
   }
 }
 
-/** A stored rule may spell its address in another way. */
-function isSame(one: StoredRule, other: StoredRule): boolean {
-  return one.repo === other.repo && isDeepStrictEqual(parseHostPort(one.host), parseHostPort(other.host));
-}
-
-/** Returns whether a rule of `named` was there before. */
-function changeRules(stateDir: string, named: StoredRule[], adds: boolean): Promise<boolean> {
-  const change = () => {
-    const before = readRules(stateDir);
-    const others = before.filter((rule) => !named.some((other) => isSame(rule, other)));
-    writeRules(stateDir, adds ? [...others, ...named] : others);
-    return others.length < before.length;
-  };
-  return inStateDir(stateDir, () => withLock(stateDir, 'allow', change));
-}
-
 export async function run(invocation: Invocation): Promise<number> {
   const {
     settings,
@@ -130,7 +112,9 @@ export async function run(invocation: Invocation): Promise<number> {
   if (!flags.remove) await refuseDaemon(named, settings);
   const stateDirs = await stateDirsOf(invocation);
   if (named.length > 0) {
-    const existed = await Promise.all(stateDirs.map((stateDir) => changeRules(stateDir, named, !flags.remove)));
+    const existed = await Promise.all(
+      stateDirs.map((stateDir) => inStateDir(stateDir, () => changeRules(stateDir, named, !flags.remove))),
+    );
     if (flags.remove && !existed.includes(true)) {
       const what = `there is no rule for ${word} in ${repo ?? 'every repository'}.`;
       throw new Failure(

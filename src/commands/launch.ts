@@ -5,6 +5,7 @@ import { executorJob } from '../agor/executor-job.ts';
 import { executorSpec } from '../agor/executor-plan.ts';
 import { noticesFor } from '../agor/model-checks.ts';
 import { stampOf, wantsSpares } from '../agor/next-turn.ts';
+import { promptsFor } from '../agor/permission.ts';
 import type { Stop } from '../agor/stop.ts';
 import { refuseIfStopped } from '../agor/stop.ts';
 import type { Task } from '../agor/task.ts';
@@ -85,7 +86,8 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   const sandbox = await openFor(turn, agent, log, stop); // the lease, the exit hook, acq secret set, acq create
   const userName = nameUser(task, sandbox);
   const notices = noticesFor(turn, sandbox.plan, log);
-  const job = await executorJob(turn, agent, sandbox, notices, log);
+  const prompts = promptsFor(turn);
+  const job = await executorJob(turn, agent, sandbox, { notices, prompts }, log);
   await notices.begin();
   refuseIfStopped(task, settings);
 
@@ -99,7 +101,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   const executor = await sandbox.exec({ ...job, stdout: relay('stdout'), stderr: relay('stderr') });
   stop.onSignal(executor.stop);
   const end = await executor.ended;
-  await Promise.all([stop.unlessStopping(), flushOutput()]);
+  await Promise.all([prompts?.end(), stop.unlessStopping(), flushOutput()]);
 
   if (!end.failure) await sandbox.settle(end, (message) => notices.addOfGit(message)); // the last pass, and the guard
   if (!end.failure) await sandbox.endTurn((message) => notices.add(message)); // the last checkpoint

@@ -6,7 +6,7 @@ import { findRule } from '../model/rules.ts';
 import type { Spec } from '../model/spec.ts';
 import { repoNames, storedHosts } from '../model/stored-rules.ts';
 import type { Workspace } from '../model/workspace.ts';
-import type { HostPort } from '../net/hosts.ts';
+import { formatHostPort, type HostPort } from '../net/hosts.ts';
 import { type GuestLink, type HomeFile, PNPM_STORE } from '../protocol/job.ts';
 import { configuredDaemon } from '../settings/agor-config.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -60,6 +60,7 @@ export async function readEnvironment(
   const spec = {
     ...own,
     allow: [...allowedHosts(settings.allow, origin), ...mirrors.flatMap(({ hosts }) => hosts)],
+    ask: settings.ask.flatMap((entry) => (entry === '*' ? entry : allowedHosts([entry], origin).map(formatHostPort))),
     closed: settings.daemonAccess === 'open' ? [] : await configuredDaemon(settings.agorHome),
     authorities: mirrors.flatMap(({ authority }) => authority ?? []),
     env: { ...own.env, ...defaults },

@@ -26,7 +26,8 @@ export function isCloudMetadata(entry: string): boolean {
 
 export interface Denial {
   toGuest: string;
-  toUser: string;
+  /** There is none if the user knows already. */
+  toUser?: string;
   /** The rule that would allow it. There is none where we advise against that. */
   entry?: string;
   /** For the log: the address that a rule would have to name, where that is not the one that was asked for. */
@@ -39,6 +40,10 @@ export const DAEMON_FIX = 'No rule opens it. Only `--daemon-access open` does.';
 export function explainClosed({ port }: Target): Denial {
   const advice = `the sandbox was denied a connection to port ${port}. That is ${DAEMON_RISK}. ${DAEMON_FIX}`;
   return { toGuest: advice, toUser: advice };
+}
+
+export function explainRefused(target: Target, why: string): Denial {
+  return { toGuest: `the sandbox was denied ${formatHostPort(target)}: ${why}` };
 }
 
 /** `needed` is what a rule would have to name: the target itself, or the near address that it resolves to. */

@@ -13,22 +13,19 @@ import { bareHost, formatHostPort, isLocalhost, isThisHost, withBrackets } from 
 import { tunnelThrough } from '../net/proxy-tunnel.ts';
 import { joinStreams } from '../net/streams.ts';
 import { passOver } from '../protocol/debug.ts';
+import { type ApprovalOptions, Approvals } from './approvals.ts';
 import { authorityOf, type Certificate, certificateFor } from './certificate.ts';
-import { type Denial, explainClosed, explainDenial } from './denial.ts';
+import { type Denial, explainClosed, explainDenial, explainRefused } from './denial.ts';
 import type { Handler } from './handler.ts';
 import { NetLog } from './net-log.ts';
 import { serveTunnel } from './serve.ts';
 
-export interface GateOptions extends GatePlan {
-  stateDir: string;
+export interface GateOptions extends GatePlan, ApprovalOptions {
   logFile?: string;
   /** The first that matches a request gets it. */
   handlers: Handler[];
   /** Values that must not reach the log, even if the guest writes them into a host's name. */
   hidden: (string | undefined)[];
-  /** Hosts whose denial is only logged, since no user would want them open. */
-  quiet?: string[];
-  say(message: string): void;
   onEvent?(event: GateEvent): void;
 }
 
@@ -54,6 +51,7 @@ export const BAD_TARGET: Refusal = { status: 400, message: 'agor-sandbox: that i
 export class Gate {
   readonly #options: GateOptions;
   readonly #log: NetLog;
+  readonly #approvals: Approvals;
   readonly #secrets = new Redactor();
   readonly #said = new Set<string>();
   readonly #sending = new Set<Duplex>();
@@ -63,6 +61,7 @@ export class Gate {
   constructor(options: GateOptions) {
     this.#options = options;
     this.#log = new NetLog(options.logFile, options.direct !== undefined);
+    this.#approvals = new Approvals({ ...options, say: (message) => this.advise(message) });
     this.#secrets.hide(...options.hidden.map((value) => value?.toLowerCase()));
   }
 
@@ -101,7 +100,7 @@ export class Gate {
     const target = parseTarget(asked);
     if (!target || this.#hasHandler(target) || findRule(closed, target) || this.#isForApp(target)) return false;
     if (findRule(direct, target) || this.#serverAt(target)) return true;
-    return !findRule([...rules, ...this.storedHosts()], target);
+    return !findRule([...rules, ...this.storedHosts(), ...this.#approvals.granted], target);
   }
 
   /** Agor's executor dials its daemon directly, whatever proxy is set. */
@@ -109,11 +108,20 @@ export class Gate {
     return findRule(this.#options.servers, target) === undefined && !this.#isForApp(target);
   }
 
+  /** Comes before `judge`. Where `--ask` covers a target that no rule allows, it waits for the answer. */
+  async consult(target: Target): Promise<void> {
+    const { ask, closed = [] } = this.#options;
+    // A name with a secret in it must not be shown to anybody, or approved unseen.
+    if (!ask || this.#isAllowed(target) || findRule(closed, target) || this.#shown(target.host) !== target.host) return;
+    await this.#approvals.ask(target);
+  }
+
   /** Denies a target that no rule allows. Its addresses are judged only when it is opened. */
   judge(target: Target): Refusal | undefined {
     if (findRule(this.#options.closed ?? [], target)) return this.#deny(target, explainClosed(target));
-    const isAllowed = this.#serverAt(target) ?? this.#ruleFor(target);
-    return isAllowed || this.#isForApp(target) ? undefined : this.#deny(target, explainDenial(target, target));
+    if (this.#isAllowed(target)) return undefined;
+    const why = this.#approvals.whyRefused(target);
+    return this.#deny(target, why ? explainRefused(target, why) : explainDenial(target, target));
   }
 
   /**
@@ -121,6 +129,7 @@ export class Gate {
    * `isOwn` is for a connection that a handler makes for itself, to an address that the operator named.
    */
   async open(target: Target, scheme: Scheme = 'https', isOwn = false): Promise<Socket | Refusal> {
+    if (!isOwn) await this.consult(target);
     const refusal = isOwn ? undefined : this.judge(target);
     if (refusal) return refusal;
     if (!isOwn && this.#isForApp(target)) return this.#openApp(target);
@@ -207,6 +216,10 @@ export class Gate {
     this.#log.close();
   }
 
+  #isAllowed(target: Target): boolean {
+    return (this.#serverAt(target) ?? this.#ruleFor(target)) !== undefined || this.#isForApp(target);
+  }
+
   #serverAt(target: Target): string | undefined {
     const { servers, keyHosts = [] } = this.#options;
     return findRule([...servers, ...keyHosts], target);
@@ -234,7 +247,10 @@ export class Gate {
   /** `at` is the target, or one of its addresses. The stored rules are read from their file only if it comes to them. */
   #ruleFor(target: Target, at = target): string | undefined {
     const { rules, alsoOpen = [] } = this.#options;
-    return findRule(rules, at) ?? findRule([...this.storedHosts(), ...(this.#hasHandler(target) ? alsoOpen : [])], at);
+    return (
+      findRule(rules, at) ??
+      findRule([...this.storedHosts(), ...this.#approvals.granted, ...(this.#hasHandler(target) ? alsoOpen : [])], at)
+    );
   }
 
   #shown(host: string): string {
@@ -245,7 +261,7 @@ export class Gate {
     const denied = { host: this.#shown(target.host), port: target.port };
     this.#log.add({ ...denied, verdict: 'denied', rule: null, needs: needs && this.#shown(needs) });
     const refusal = { status: 403, message: `agor-sandbox: ${this.#shown(toGuest)}` };
-    if (findRule(this.#options.quiet ?? [], target)) return refusal;
+    if (toUser === undefined || findRule(this.#options.quiet ?? [], target)) return refusal;
     if (entry) {
       this.report({ entry: this.#shown(entry) });
       this.sayOnce(this.#shown(toUser));

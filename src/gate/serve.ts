@@ -23,6 +23,7 @@ const FIRST_WORDS_MS = 5000;
 export function createRequestServer(read: (incoming: IncomingMessage) => Asked): Server {
   const route = async (incoming: IncomingMessage) => {
     const asked = read(incoming);
+    await asked.gate.consult(asked.target);
     const handler = asked.gate.handlerFor(asked.target, asked.scheme);
     return { asked, responder: handler ? await handler.responder() : UNCHANGED };
   };

@@ -5,6 +5,8 @@ import type { Secret } from './secrets.ts';
 /** What one sandbox may reach, besides the rules of `agor-sandbox allow`. Entries are HOST[:PORT]. */
 export interface GatePlan {
   rules: string[];
+  /** Those of `--ask`. */
+  ask?: string[];
   /** The daemon and the services. Their addresses may be the host's own, whatever their names. */
   servers: string[];
   /** USAi, where the gate holds its key. That is a server too, but one that the host's proxy may lead to. */

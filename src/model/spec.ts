@@ -19,6 +19,8 @@ export interface Spec {
   pnpmStore?: string;
   endpoints?: Endpoint[];
   allow?: HostPort[];
+  /** The hosts that a person may open when they are first dialled, as HOST[:PORT] or `*`. */
+  ask?: string[];
   /** The daemon's addresses, as HOST:PORT, which no rule may open. */
   closed?: string[];
   /** What the gate puts in for every job. Their hosts are open, even those that are this host. */

@@ -1,8 +1,11 @@
 import { dirname, join, relative } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
 import { writeAtomic } from '../base/files.ts';
 import { contains, realPath } from '../base/paths.ts';
 import { readRecord } from '../base/record.ts';
+import { parseHostPort } from '../net/hosts.ts';
+import { withLock } from './lock.ts';
 import type { Workspace } from './workspace.ts';
 
 /* The rules of `agor-sandbox allow`. They are kept in the state directory, where every sandbox's gate reads them. */
@@ -22,8 +25,19 @@ export function readRules(stateDir: string): StoredRule[] {
   return readRecord(rulesFile(stateDir), fileSchema)?.rules ?? [];
 }
 
-export function writeRules(stateDir: string, rules: StoredRule[]): void {
-  writeAtomic(rulesFile(stateDir), JSON.stringify({ version: 1, rules }));
+/** A stored rule may spell its address in another way. */
+function isSame(one: StoredRule, other: StoredRule): boolean {
+  return one.repo === other.repo && isDeepStrictEqual(parseHostPort(one.host), parseHostPort(other.host));
+}
+
+/** Adds rules, or takes them out. Returns whether one of them was there before. */
+export function changeRules(stateDir: string, named: StoredRule[], adds: boolean): Promise<boolean> {
+  return withLock(stateDir, 'allow', () => {
+    const before = readRules(stateDir);
+    const others = before.filter((rule) => !named.some((other) => isSame(rule, other)));
+    writeAtomic(rulesFile(stateDir), JSON.stringify({ version: 1, rules: adds ? [...others, ...named] : others }));
+    return others.length < before.length;
+  });
 }
 
 export function storedHosts(stateDir: string, repos: string[]): string[] {

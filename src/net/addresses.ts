@@ -8,6 +8,8 @@ import { secure } from './tls.ts';
 
 const NEAR_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '::/127', 'fe80::/10'];
 
+const PRIVATE_RANGES = ['10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', 'fc00::/7'];
+
 /** Each range is ADDRESS or ADDRESS/BITS. What is neither holds no address. */
 export function isWithin(ranges: string[], address: string): boolean {
   const list = new BlockList();
@@ -24,6 +26,10 @@ export function isWithin(ranges: string[], address: string): boolean {
 export function isNear(address: string): boolean {
   const own = Object.values(networkInterfaces()).flatMap((entries = []) => entries.map((entry) => entry.address));
   return isWithin([...NEAR_RANGES, ...own], address);
+}
+
+export function isPrivate(address: string): boolean {
+  return isWithin(PRIVATE_RANGES, address);
 }
 
 /** Node looks up only two names at a time, so many connections to one that DNS is slow with would hold up all others. */

@@ -23,11 +23,12 @@ export async function gateFor(plan: Plan, stateDir: string, job: Partial<JobOpti
     ...secretValues(job.variables ?? {}),
     ...(job.hidden ?? []),
   ];
-  const { say = debug, onEvent, quiet } = job;
+  const { say = debug, onEvent, quiet, approver } = job;
+  const rules = [...gate.rules, ...(job.rules ?? [])];
   const authority = await authorityOf(stateDir);
   const ofTools = gate.authorities ? notOfHost(gate.authorities.map(({ file }) => file)) : [];
   return {
-    options: { ...gate, stateDir, handlers, hidden, say, onEvent, quiet },
+    options: { ...gate, rules, stateDir, handlers, hidden, say, onEvent, quiet, approver },
     env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
     forwards: appPorts(stateDir, gate.appIn).flatMap(({ port }) =>
       plan.guest.forwards.some((each) => isThisHost(each.host) && each.port === port) ? [] : toHostPort(port),

@@ -2,6 +2,7 @@ import type { Duplex, Readable } from 'node:stream';
 import type { Failure } from '../base/failure.ts';
 import type { Say } from '../base/output.ts';
 import type { Sink } from '../base/spawn.ts';
+import type { Approver } from '../gate/approvals.ts';
 import type { GateEvent } from '../gate/gate.ts';
 import type { Handler } from '../gate/handler.ts';
 import type { Secret } from '../model/secrets.ts';
@@ -24,6 +25,10 @@ export interface JobSpec {
   hidden?: (string | undefined)[];
   /** Hosts whose denial draws no advice. */
   quiet?: string[];
+  /** Hosts that are open to this job alone. */
+  rules?: string[];
+  /** Who answers for `--ask`. */
+  approver?: Approver;
   binds?: Mount[];
   /** The servers that must answer before the command starts. */
   probes?: Endpoint[];

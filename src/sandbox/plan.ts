@@ -146,6 +146,7 @@ export function planSandbox(
     startTimeoutMs: Math.max(settings.createTimeout, 5000),
     gate: {
       rules: named.map(formatHostPort),
+      ask: spec.ask?.length ? spec.ask : undefined,
       servers: servers.map(formatHostPort),
       keyHosts: secrets.flatMap(({ hosts }) => hosts),
       closed,

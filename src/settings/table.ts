@@ -1,5 +1,5 @@
 import { quoteWords, splitWords } from '../base/shell.ts';
-import { parseDuration } from '../base/time.ts';
+import { formatDuration, parseDuration } from '../base/time.ts';
 import type { Mount } from '../model/spec.ts';
 import { isWebUrl, parseHostPort } from '../net/hosts.ts';
 import { DEVELOPMENT_OPTIONS } from './development-options.ts';
@@ -18,12 +18,19 @@ const duration = (least: number) => ({
     };
     return converted(convert, 'must be a duration such as 90s, 10m or 1h');
   },
-  write: (ms: number) => `${ms / 1000}s`,
+  write: formatDuration,
 });
 
 function readMount(text: string, toPath: ToPath): Mount | undefined {
   const folder = text.replace(/:r[ow]$/, '');
   return folder === '' ? undefined : { path: toPath(folder), readOnly: text.endsWith(':ro') };
+}
+
+const A_RULE =
+  'origin, npm, pypi, cargo, go, maven, or a host with an optional port and no scheme, such as example.org:443';
+
+function readRule(text: string): string | undefined {
+  return Object.hasOwn(PRESETS, text) || parseHostPort(text) ? text : undefined;
 }
 
 function readUsaiUrl(text: string): string | undefined {
@@ -54,11 +61,13 @@ export const OPTIONS = {
     value: 'HOST[:PORT]',
     split: /[\s,]+/,
     help: 'open a host, or a preset: origin, npm, pypi, cargo, go, maven (repeats)',
-    read: () =>
-      converted(
-        (text) => (Object.hasOwn(PRESETS, text) || parseHostPort(text) ? text : undefined),
-        'must be origin, npm, pypi, cargo, go, maven, or a host with an optional port and no scheme, such as example.org:443',
-      ),
+    read: () => converted(readRule, `must be ${A_RULE}`),
+  },
+  ask: {
+    value: 'PATTERN',
+    split: /[\s,]+/,
+    help: 'ask before opening such a host; * is any public name. In Agor any member can answer (repeats)',
+    read: () => converted((text) => (text === '*' ? text : readRule(text)), `must be *, ${A_RULE}`),
   },
   mount: {
     value: 'PATH[:ro]',
@@ -113,6 +122,12 @@ export const OPTIONS = {
     split: /[\s,]+/,
     help: 'run environments, terminals or both outside any sandbox',
     read: oneOf('environments', 'terminals'),
+  },
+  environments: {
+    isGeneral: true,
+    default: 'off',
+    help: 'have init leave Agor\'s Start button on, for commands that call "agor-sandbox app"',
+    read: onOff,
   },
   daemonAccess: {
     default: 'branch',

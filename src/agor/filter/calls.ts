@@ -1,5 +1,5 @@
 import { isMapping } from '../../base/json.ts';
-import { isOwnMessage, isOwnSessionChange, isOwnTaskChange, namesOnlyOwn } from './fields.ts';
+import { isOwnMessage, isOwnMessageChange, isOwnSessionChange, isOwnTaskChange, namesOnlyOwn } from './fields.ts';
 import { isOneOf, type Refused, type Scope, shownName } from './scope.ts';
 import type { Token } from './vault.ts';
 
@@ -110,7 +110,7 @@ const CALLS = new Map<string, Rule>([
   ['find messages', { send: ofOwnSession }],
   ['get messages', { send: ({ id }) => typeof id === 'string' && { id }, reply: 'message' }],
   ['create messages', { send: dataIf(isOwnMessage), reply: 'newMessage' }],
-  ['patch messages', { ids: ['messages'], send: dataIf(namesOnlyOwn) }],
+  ['patch messages', { ids: ['messages'], send: dataIf(isOwnMessageChange) }],
   ['create messages/streaming', { send: streamed }],
   ['create tasks/streaming', { send: streamed }],
   ['create config/resolve-api-key', { send: ownKey, reply: 'key' }],

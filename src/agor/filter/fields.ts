@@ -51,6 +51,24 @@ export function isOwnTaskChange(change: Row, scope: Scope): boolean {
   return !isUsers && !isQueued && namesOnlyOwn(change, scope);
 }
 
+/** How the launcher's own permission prompts begin, both in their id and where they name a tool. */
+export const OUR_NAME = 'agor-sandbox';
+
+/** The daemon finds a prompt by its id, so a yes to a copy with other words would count for ours. */
+function posesAsOurs({ content }: Row): boolean {
+  const lettersOf = (text: unknown) =>
+    String(JSON.stringify(text))
+      .normalize('NFKD')
+      .toLowerCase()
+      .replace(/[^a-z]/g, '');
+  const names = isMapping(content) ? [content.request_id, content.tool_name] : [];
+  return names.some((name) => lettersOf(name).startsWith(lettersOf(OUR_NAME)));
+}
+
+export function isOwnMessageChange(change: Row, scope: Scope): boolean {
+  return namesOnlyOwn(change, scope) && !posesAsOurs(change);
+}
+
 export function isOwnMessage(message: Row, scope: Scope): boolean {
-  return isOneOf(message.session_id, scope.session) && namesOnlyOwn(message, scope);
+  return isOneOf(message.session_id, scope.session) && isOwnMessageChange(message, scope);
 }

@@ -13,6 +13,7 @@ import type { JobOptions, JobSpec, RunningJob } from '../../sandbox/job-types.ts
 import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { durationFlag, textFlag } from '../flags.ts';
+import { terminalApprover } from './approver.ts';
 import { capture } from './capture.ts';
 import { enterRawMode, resetScreen, terminalSize, terminalVariables } from './host-terminal.ts';
 import { Interrupts } from './interrupt.ts';
@@ -81,8 +82,10 @@ export async function runInForeground(
   };
   const variables = { ...(terminal && terminalVariables()), ...given.variables };
   const workdir = textFlag(call, 'workdir');
+  const questions = terminal || input?.isTTY ? undefined : terminalApprover();
   const options = {
     ...given,
+    approver: questions?.approver,
     timeoutMs,
     guest: { ...given.guest, terminal, mergeOutput: !settings.json && !terminal && isOutputShared() },
     variables,
@@ -95,6 +98,7 @@ export async function runInForeground(
     onStart,
   };
   const { end, code, failure } = await runCommand(sandbox, options).finally(async () => {
+    await questions?.end();
     await Promise.race([interrupts.givenUp, flushOutput()]);
     leaveRawMode?.();
   });
