@@ -46,9 +46,14 @@ export interface AgentRequest {
   program?: Program & { name: string };
   /** The APIs that USAi stands in for. */
   vendors: string[];
+  /** It shares the home of a box with other commands, which do not have its folder. */
+  isInBox?: boolean;
   /** Readies the folder, in place of the plain layout. The branch's lock is held. */
   layOut?(folder: string): void;
 }
+
+/** Plain data, with no secret. */
+export type AgentPart = Pick<JobSpec, 'guest' | 'binds'>;
 
 /** An agent's part in one sandbox, whether Agor or a shell starts it. */
 export interface Agent {
@@ -59,7 +64,7 @@ export interface Agent {
   /** To call once a lease names the folder. Until then no folder has changed, and none can be chosen in this branch. */
   onLeased(): void;
   /** Writes its briefing and the copies of its user's settings, and returns its part of the job. */
-  job(sandbox: Sandbox, ports: PublishedPort[]): Promise<JobSpec>;
+  job(sandbox: Sandbox, ports: PublishedPort[]): Promise<AgentPart>;
 }
 
 /** The user's first folder that no sandbox has. It is their only one until they run two agents at once. */
@@ -71,7 +76,8 @@ async function reserveFolder({ stateDir, dryRun }: Settings, user: string, workt
   return { folder: agentFolder(stateDir, user, worktree, index), index, release, user, worktree };
 }
 
-function inFolder(folder: string, { hasFastMounts, guest }: Plan): GuestPart {
+function inFolder(folder: string, { hasFastMounts, guest }: Plan, isInBox = false): GuestPart {
+  if (isInBox) return { env: stateVariables(folder) };
   const caches = packageCaches(join(folder, PACKAGES));
   return {
     // A backend that names no home has its image's, and the guest launcher then moves into ours.
@@ -88,7 +94,7 @@ function inFolder(folder: string, { hasFastMounts, guest }: Plan): GuestPart {
 }
 
 export async function prepareAgent({ settings, workspace }: Site, request: AgentRequest): Promise<Agent> {
-  const { tool, user, program, vendors, layOut } = request;
+  const { tool, user, program, vendors, isInBox, layOut } = request;
   const { hosts = [], env, translated } = TOOLS.get(tool) ?? {};
   const reserved =
     workspace && user !== undefined ? await reserveFolder(settings, user, workspace.worktree) : undefined;
@@ -99,7 +105,10 @@ export async function prepareAgent({ settings, workspace }: Site, request: Agent
     folder,
     isSecond,
     spec: {
-      mounts: [...(folder ? stateMounts(folder) : []), ...readOnlyMounts(paths)],
+      mounts: [
+        ...(folder ? stateMounts(folder).filter(({ isHome }) => !isHome || !isInBox) : []),
+        ...readOnlyMounts(paths),
+      ],
       links: paths.flatMap(linksAlong),
       allow: hosts.filter((host) => !vendors.includes(host)).map((host) => ({ host })),
       vendors,
@@ -124,8 +133,8 @@ export async function prepareAgent({ settings, workspace }: Site, request: Agent
         links: [{ path: `${GUEST_BIN}/${program.name}`, target: plan.copies[program.file] ?? program.file }],
       };
       const own = { ...env, ...(plan.gate.usai && translated?.env), AGOR_SANDBOX_CONTEXT: contextFile(plan.runDir) };
-      const guest = combine<GuestPart>(folder ? inFolder(folder, plan) : {}, onPath, { env: own, links });
-      return { guest, binds, ...gatePartOf(sandbox, tool) };
+      const guest = combine<GuestPart>(folder ? inFolder(folder, plan, isInBox) : {}, onPath, { env: own, links });
+      return { guest, binds };
     },
   };
 }

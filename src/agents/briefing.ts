@@ -41,7 +41,7 @@ export function briefingOf(plan: Plan, { stateDir }: Settings, ports: PublishedP
     ? 'Some common public hosts may be open too.'
     : 'All others are closed.';
   const lines = [
-    `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's. The sandbox ends with this turn, and /tmp and the servers that you start go with it.`,
+    `You work in a sandbox. ${plan.guard ? `You can change ${listed([plan.guard.worktree])}.` : 'The workspace is read-only.'} Your home folder and /tmp are not the user's. The servers that you start end with this turn, and /tmp goes with the sandbox.`,
     aboutHome(plan, isSecond),
     `Open hosts: ${listed(hosts) || 'none'}. ${others} A closed host answers 403. Do not look for a way around it: ask the user to run \`agor-sandbox allow HOST:PORT\` on the host, and then try again.`,
     ...(plan.gate.ask

@@ -5,6 +5,7 @@ import { listDir, makePrivateDir, removeTree, writeAtomic } from '../base/files.
 import { copyGuestFile, makeRealFolder } from '../base/guest-files.ts';
 import { digest } from '../base/ids.ts';
 import { contains, realPath, tryLstat } from '../base/paths.ts';
+import { isAlive } from '../base/processes.ts';
 import { optionalText, readRecord } from '../base/record.ts';
 import type { Lease } from '../lease/lease.ts';
 import { withLock } from '../model/lock.ts';
@@ -150,9 +151,11 @@ export function dropState({ folder }: AgentState): void {
 /** A spare has a folder mounted, but nothing runs in it until a task has claimed it. */
 export function leaseHolding(leases: Lease[], folder: string | undefined): Lease | undefined {
   return leases.find(
-    ({ kind, stateFolder, plan }) =>
+    ({ kind, stateFolder, lent = [], plan }) =>
       kind !== 'spare' &&
       folder !== undefined &&
-      (stateFolder === folder || plan?.mounts.some(({ path }) => path === folder)),
+      (stateFolder === folder ||
+        lent.some((each) => each.folder === folder && isAlive(each.owner)) ||
+        plan?.mounts.some(({ path }) => path === folder)),
   );
 }

@@ -7,6 +7,8 @@ import { contextFile } from '../model/layout.ts';
 import type { Spec } from '../model/spec.ts';
 import { combine } from '../model/spec.ts';
 import type { HomeFile } from '../protocol/job.ts';
+import type { JobSpec } from '../sandbox/job-types.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Site } from '../sandbox/site.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Agent } from './agent.ts';
@@ -26,9 +28,14 @@ function directTool(program: string) {
 
 type DirectTool = NonNullable<ReturnType<typeof directTool>>;
 
+function isTranslated({ name }: DirectTool, { usaiFor }: Settings): boolean {
+  return usaiFor.some((tool) => tool === name);
+}
+
 /** The tool's variables from this shell, and the secrets that the gate keeps for them. */
-function shellLogin({ name, keys = [], baseUrl = '', variables }: DirectTool, settings: Settings) {
-  const taken = settings.usaiFor.some((each) => each === name) ? [] : [...keys, baseUrl, ...variables];
+function shellLogin(tool: DirectTool, settings: Settings) {
+  const { keys = [], baseUrl = '', variables } = tool;
+  const taken = isTranslated(tool, settings) ? [] : [...keys, baseUrl, ...variables];
   const set = taken.flatMap((variable) => (process.env[variable] ? [[variable, process.env[variable]]] : []));
   return withPlaceholders(Object.fromEntries(set), settings);
 }
@@ -56,40 +63,57 @@ function usaiLogins(names: Settings['usaiFor']) {
   };
 }
 
-/** The agent of `run` or of a box, with the command to run. Only a command that is a known agent gets a folder. */
-export async function shellAgent(
-  site: Site,
-  command: string[] = [],
-): Promise<Agent & { tool?: string; command: string[] }> {
-  const { settings, backend } = site;
-  const [name = ''] = command;
-  const direct = directTool(name);
+/** What a shell tells the agents by, which a process in the background must be handed. */
+export function loginVariables(): string[] {
+  const tools = [...TOOLS.values()].filter(({ direct }) => direct);
+  return tools.flatMap(({ keys = [], baseUrl, direct, settings }) =>
+    [...keys, baseUrl, ...(direct?.variables ?? []), settings?.variable].filter((name) => name !== undefined),
+  );
+}
+
+export const SECOND_AGENT =
+  'an agent is already at work here, so this one keeps its conversations apart from that one.';
+
+export const SHELL_AGENTS = [...TOOLS.values()].flatMap(({ direct, program }) => (direct && program) || []);
+
+/** The command as it is run, and what it gets anew each time: the caller's key, and its hosts. */
+export async function shellCommand(
+  { settings, backend }: Site,
+  sandbox: Sandbox,
+  command: string[],
+): Promise<JobSpec & { command: string[] }> {
+  const direct = directTool(command[0] ?? '');
+  if (!direct) return { ...gatePartOf(sandbox, command[0]), command };
+  const { variables, secrets } = shellLogin(direct, settings);
+  const provider = direct.usesUsai ? await openCodeEnv(settings, backend, contextFile(sandbox.plan.runDir), warn) : {};
+  return {
+    ...gatePartOf(sandbox, direct.name),
+    command: withoutOwnSandbox(command, settings),
+    rules: isTranslated(direct, settings) ? [] : [...direct.hosts, ...direct.loginHosts],
+    variables: { ...variables, ...provider },
+    secrets,
+  };
+}
+
+/** The part of `run` or of a box in its sandbox. Only a `program` that is a known agent is mounted, and gets a folder. */
+export async function shellAgent(site: Site, program = '', isInBox = false): Promise<Agent & { tool?: string }> {
+  const { settings } = site;
+  const direct = directTool(program);
   const { vendors, ...logins } = usaiLogins(settings.usaiFor);
   if (!direct) {
     const agent = await prepareAgent(site, { vendors });
-    return { ...agent, command, spec: combine(agent.spec, logins), job: async (sandbox) => gatePartOf(sandbox, name) };
+    return { ...agent, spec: combine(agent.spec, logins), job: async () => ({}) };
   }
 
-  const found = findProgram(name);
+  const found = findProgram(program);
   // Agor's users have ids, so no name of this form is one of theirs.
   const user = `shell:${hostUser()}`;
-  const agent = await prepareAgent(site, { tool: direct.name, user, program: found && { ...found, name }, vendors });
-  const { variables, secrets } = shellLogin(direct, settings);
-  const isTranslated = settings.usaiFor.some((tool) => tool === direct.name);
+  const request = { tool: direct.name, user, program: found && { ...found, name: program }, vendors, isInBox };
+  const agent = await prepareAgent(site, request);
+  const hasKey = isTranslated(direct, settings) || shellLogin(direct, settings).secrets.length > 0;
   const own = {
-    allow: isTranslated ? [] : direct.loginHosts.map((host) => ({ host })),
-    homeFiles: agent.folder ? firstRunFiles(direct, agent.folder, isTranslated || secrets.length > 0) : [],
+    allow: isTranslated(direct, settings) ? [] : direct.loginHosts.map((host) => ({ host })),
+    homeFiles: agent.folder ? firstRunFiles(direct, agent.folder, hasKey) : [],
   };
-  return {
-    ...agent,
-    tool: direct.name,
-    command: withoutOwnSandbox(command, settings),
-    spec: combine<Spec>(agent.spec, logins, own),
-    async job(sandbox, ports) {
-      const provider = direct.usesUsai
-        ? await openCodeEnv(settings, backend, contextFile(sandbox.plan.runDir), warn)
-        : {};
-      return combine(await agent.job(sandbox, ports), { variables: { ...variables, ...provider }, secrets });
-    },
-  };
+  return { ...agent, tool: direct.name, spec: combine<Spec>(agent.spec, logins, own) };
 }

@@ -4,7 +4,7 @@ import { readOperatorFile } from '../base/files.ts';
 import { splitWords } from '../base/shell.ts';
 import { parseYaml } from '../base/yaml.ts';
 import { agorConfigFile } from '../settings/agor-config.ts';
-import type { Invocation, Settings } from '../settings/settings.ts';
+import type { Invocation, LoadedSettings, Settings } from '../settings/settings.ts';
 
 export interface AgorConfig {
   file: string;
@@ -37,8 +37,8 @@ export interface Template {
   env: Record<string, string>;
 }
 
-export function readTemplate({ document }: AgorConfig): Template | undefined {
-  const text = document.getIn(['execution', 'executor_command_template']);
+export function readTemplate({ document }: AgorConfig, key = 'executor_command_template'): Template | undefined {
+  const text = document.getIn(['execution', key]);
   if (typeof text !== 'string' || text.trim() === '') return undefined;
   const words = splitWords(text) ?? [];
   const isAssignment = (word: string) => /^[A-Za-z_]\w*=/.test(word);
@@ -56,7 +56,7 @@ export function readTemplate({ document }: AgorConfig): Template | undefined {
 }
 
 /** The template's arguments, with each flag that `given` also has replaced by the given one. */
-export function overlayArgs(template: Template | undefined, given: string[]): string[] {
+export function overlayArgs(template: Pick<Template, 'args'> | undefined, given: string[]): string[] {
   const flagOf = (word: string) => (word.startsWith('-e') ? 'env' : /^--(?:no-)?([^=]+)/.exec(word)?.[1]);
   const replaced = new Set(given.flatMap((word) => flagOf(word) ?? []));
   let current: string | undefined;
@@ -68,8 +68,12 @@ export function overlayArgs(template: Template | undefined, given: string[]): st
 }
 
 /** The settings that Agor's launches get: the template's, under any that were given to this command. */
-export function settingsOfLaunches(invocation: Invocation, template: Template | undefined): Promise<Settings> {
-  return invocation.settingsFor(overlayArgs(template, invocation.settingsArgv), { ...process.env, ...template?.env });
+export function loadLaunches(invocation: Invocation, template: Template | undefined): Promise<LoadedSettings> {
+  return invocation.loadWith(overlayArgs(template, invocation.settingsArgv), { ...process.env, ...template?.env });
+}
+
+export async function settingsOfLaunches(invocation: Invocation, template: Template | undefined): Promise<Settings> {
+  return (await loadLaunches(invocation, template)).settings;
 }
 
 export function configuredDaemonUrl({ document }: AgorConfig): string {

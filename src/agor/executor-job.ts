@@ -1,4 +1,4 @@
-import type { Agent } from '../agents/agent.ts';
+import { type Agent, gatePartOf } from '../agents/agent.ts';
 import { withPlaceholders } from '../agents/keys.ts';
 import type { Log } from '../base/log.ts';
 import { describePort } from '../gate/publish.ts';
@@ -85,6 +85,7 @@ export async function executorJob(
   const spec = combine<JobSpec>(
     filter && { handlers: [filter.handler], held: () => filter.vault.secrets },
     ofAgent,
+    gatePartOf(sandbox, task.tool),
     { guest },
     {
       guest: { env, loading, watchedPorts: ports.map(({ port }) => port) },

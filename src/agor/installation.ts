@@ -15,7 +15,6 @@ export interface AgorTraits {
   isNew: boolean;
   cleanupTemplate: boolean;
   environmentRole: boolean;
-  environmentMode: boolean;
   terminalSwitch: boolean;
 }
 
@@ -23,7 +22,6 @@ const CODE_FOLDERS = ['dist/core', 'dist/daemon', 'dist/executor', 'packages/cor
 const WORDS = {
   isNew: 'executor-response-v1',
   cleanupTemplate: 'executor_cleanup_command_template',
-  environmentMode: 'managed_envs_execution_mode',
   terminalSwitch: 'allow_web_terminal',
 };
 
@@ -51,7 +49,6 @@ export function traitsOf(executor: Executor | undefined, { document }: AgorConfi
     cleanupTemplate: found.has(WORDS.cleanupTemplate),
     // New Agor's code still has this name, in its list of retired keys.
     environmentRole: !isNew,
-    environmentMode: found.has(WORDS.environmentMode),
     terminalSwitch: !isNew || found.has(WORDS.terminalSwitch),
   };
 }

@@ -1,3 +1,4 @@
+import { shellAgent } from '../agents/shell.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import type { Log } from '../base/log.ts';
 import { LeaseHandle } from '../lease/handle.ts';
@@ -13,7 +14,7 @@ import type { Settings } from '../settings/settings.ts';
 import { announcerOf } from './app.ts';
 import { letOthersEnter } from './enter.ts';
 import { keepResident } from './resident.ts';
-import { boxSpec, examineFolder } from './site.ts';
+import { examineFolder } from './site.ts';
 import { type Box, readBox } from './store/boxes.ts';
 
 /** Makes this process the owner of the box's lease, and creates the sandbox. */
@@ -27,20 +28,27 @@ export async function bringUp(
   const { settings } = site;
   for (const warning of site.warnings) log.note(warning);
   const env = { AGOR_SANDBOX_INDEX: String(box.index ?? 0), AGOR_SANDBOX_LABEL: box.label };
+  const agent = await shellAgent(site, box.agent, true);
   const opening: Opening = {
     name: box.sandbox,
-    about: { kind: box.isApp ? 'app' : 'box', task: box.id, label: box.label },
+    about: { kind: box.isApp ? 'app' : 'box', task: box.id, label: box.label, tool: agent.tool },
+    agentFolder: agent.folder,
     onLeased() {
+      agent.onLeased();
       // `stop` marks the box and then looks for the lease, so whichever of us comes second sees the other.
       if (readBox(settings.stateDir, box.id)?.ending) throw new LeaseHandle(settings.stateDir, box.sandbox).removed();
     },
   };
-  const sandbox = await openSandbox(site, combine(await boxSpec(site), { env }), opening, log);
+  const sandbox = await openSandbox(site, combine(site.spec, agent.spec, { env }), opening, log);
   Object.assign(sandbox.variables, { ...variables, ...sandbox.variables });
   sandbox.subfolder = box.subfolder;
-  await letOthersEnter(sandbox, settings);
   const { plan } = sandbox;
   const ports = await sandbox.publish(settings.publish);
+  await letOthersEnter(
+    sandbox,
+    settings,
+    box.agent ? { program: box.agent, part: await agent.job(sandbox, ports) } : undefined,
+  );
   if (box.isApp) {
     const guest = { watchedPorts: ports.map(({ port }) => port), watchesAll: true };
     await keepResident(sandbox, log, { guest, onListening: announcerOf(sandbox, box, ports) });

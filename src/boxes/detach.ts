@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { loginVariables } from '../agents/shell.ts';
 import { driverOf } from '../backends/backends.ts';
 import { driverEnv, inheritedEnv, toolEnv } from '../base/host-env.ts';
 import { optionalText, textList, textMap } from '../base/record.ts';
@@ -9,14 +10,14 @@ import type { Settings } from '../settings/settings.ts';
 const orderSchema = z.object({
   boxIds: textList,
   runId: optionalText,
-  /** The caller's USAI_API_KEY. */
-  key: optionalText,
+  /** The caller's USAI_API_KEY, and what its shell tells an agent. */
+  keys: z.optional(textMap),
   variables: z.optional(textMap),
   workdir: optionalText,
 });
 
 /** What a keeper, a queue or a supervisor is told. */
-export type BoxOrder = Omit<z.infer<typeof orderSchema>, 'key'>;
+export type BoxOrder = Omit<z.infer<typeof orderSchema>, 'keys'>;
 
 /** Starts one of those, without the caller's environment. */
 export async function detachFor(
@@ -35,12 +36,13 @@ export async function detachFor(
     ['box', role, ...argv, '--state-dir', settings.stateDir, '--no-dry-run'],
     env,
   );
-  return { id, begin: (order) => begin({ ...order, key: process.env.USAI_API_KEY }) };
+  const keys = Object.fromEntries(['USAI_API_KEY', ...loginVariables()].map((name) => [name, process.env[name]]));
+  return { id, begin: (order) => begin({ ...order, keys }) };
 }
 
 export function readBoxOrder(): BoxOrder {
-  const { key, ...order } = readOrder((json) => orderSchema.safeParse(json).data);
-  // Set here, it is not in the environment that `ps` shows, and no child inherits it.
-  if (key !== undefined) process.env.USAI_API_KEY = key;
+  const { keys, ...order } = readOrder((json) => orderSchema.safeParse(json).data);
+  // Set here, they are not in the environment that `ps` shows, and no child inherits them.
+  Object.assign(process.env, keys);
   return order;
 }

@@ -1,5 +1,4 @@
 import type { Readable } from 'node:stream';
-import { gatePartOf } from '../agents/agent.ts';
 import { asFailure, Exit, errorText, Failure } from '../base/failure.ts';
 import { onStopSignal } from '../base/signals.ts';
 import { formatDuration } from '../base/time.ts';
@@ -8,6 +7,7 @@ import { LeaseHandle } from '../lease/handle.ts';
 import type { Outcome } from '../sandbox/command.ts';
 import { runCommand } from '../sandbox/command.ts';
 import type { Invocation, Settings } from '../settings/settings.ts';
+import { commandIn } from './agent.ts';
 import type { BoxOrder } from './detach.ts';
 import { detachFor, readBoxOrder } from './detach.ts';
 import { enter } from './enter.ts';
@@ -50,7 +50,8 @@ function judge({ end, code, failure }: Outcome, { timeoutMs = 0 }: Run): Verdict
   return { state: 'timed_out', reason: `it ran for longer than ${formatDuration(timeoutMs)}.` };
 }
 
-async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Promise<Outcome> {
+async function carryOut(call: Invocation, run: Run, box: Box, given: Given): Promise<Outcome> {
+  const { stateDir } = call.settings;
   const folder = runFolder(stateDir, run);
   const output = new OutputWriter(folder);
   let unsaved: Failure | undefined;
@@ -62,17 +63,19 @@ async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Pro
     }
   };
   const sink = (stream: Readable) => void stream.on('data', save);
-  const { sandbox } = enter(stateDir, box.sandbox);
-  const outcome = await runCommand(sandbox, {
-    ...given,
-    ...gatePartOf(sandbox, run.command[0]),
+  const say = (message: string) => save(Buffer.from(`agor-sandbox: ${message}\n`));
+  const entered = enter(stateDir, box.sandbox);
+  const job = await commandIn(entered, run.command, call, say);
+  const outcome = await runCommand(entered.sandbox, {
+    ...job,
     role: 'command',
-    command: run.command,
+    workdir: given.workdir,
+    variables: { ...job.variables, ...given.variables },
     timeoutMs: run.timeoutMs,
-    guest: { mergeOutput: true },
+    guest: { ...job.guest, mergeOutput: true },
     stdout: sink,
     stderr: sink,
-    say: (message) => save(Buffer.from(`agor-sandbox: ${message}\n`)),
+    say,
     interrupted: waitFor(folder, () => unsaved ?? cancelRequestedAt(stateDir, run)),
     onStart: () => writeRun(stateDir, Object.assign(run, { state: 'running', startedAt: now() })),
   });
@@ -80,13 +83,14 @@ async function carryOut(stateDir: string, run: Run, box: Box, given: Given): Pro
   return outcome;
 }
 
-export async function runSupervisor({ settings: { stateDir } }: Invocation): Promise<number> {
+export async function runSupervisor(call: Invocation): Promise<number> {
+  const { stateDir } = call.settings;
   const { boxIds, runId = '', ...given } = readBoxOrder();
   const [boxId = ''] = boxIds;
   const [run, box] = [readRun(stateDir, { boxId, id: runId }), readBox(stateDir, boxId)];
   if (!run || !box) return Exit.input;
   onStopSignal(() => requestCancel(stateDir, run));
-  const outcome = await carryOut(stateDir, run, box, given).catch((error): Outcome => {
+  const outcome = await carryOut(call, run, box, given).catch((error): Outcome => {
     const failure = asFailure(error);
     return { end: 'exited', code: failure.exitCode, failure };
   });

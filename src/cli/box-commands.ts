@@ -3,9 +3,9 @@ import { type Command, withSubcommands } from './command.ts';
 
 const SUBCOMMANDS: Record<string, Subtopic> = {
   create: {
-    usage: '[DIR] [--label L] [--ttl D] [--max-active N] [--setup CMD]',
+    usage: '[DIR] [--label L] [--ttl D] [--max-active N] [--setup CMD] [--agent NAME]',
     words: ['[DIR]'],
-    flags: ['label', 'ttl', 'max-active', 'setup'],
+    flags: ['label', 'ttl', 'max-active', 'setup', 'agent'],
     summary: 'make a box, and print its id',
     examples: ['box create --label dev --allow npm --publish 3000 --setup "npm ci"'],
   },
@@ -73,7 +73,7 @@ const SUBCOMMANDS: Record<string, Subtopic> = {
     usage:
       '[DIR] --count N [--labels A,B] [--base REF] [--setup CMD] [--ttl D] [--max-active N] [--timeout D] [--wait] [-- CMD...]\nfanout --request-id PLAN [--wait]',
     words: ['[DIR]'],
-    flags: ['count', 'labels', 'base', 'setup', 'ttl', 'max-active', 'timeout', 'wait', 'request-id'],
+    flags: ['count', 'labels', 'base', 'setup', 'agent', 'ttl', 'max-active', 'timeout', 'wait', 'request-id'],
     command: 'optional',
     summary: 'make several boxes, each with a worktree and a branch',
     examples: [`box fanout --labels small,large --wait -- sh -c './try "$AGOR_SANDBOX_LABEL"'`],
@@ -126,6 +126,7 @@ D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit cod
     ttl: { value: 'D', help: 'how long a box lives once it is up (default: 1h)' },
     'max-active': { value: 'N', help: 'the most boxes at once, across processes (default: 4)' },
     setup: { value: 'CMD', help: 'a line of shell to run in each box first' },
+    agent: { value: 'NAME', help: 'set up claude, codex or opencode for all its commands, as acq and Kubernetes need' },
     all: { short: 'a', help: 'every box' },
     quiet: { short: 'q', help: 'print only the ids of live boxes' },
     offset: { value: 'N', help: 'start at this byte of the output' },

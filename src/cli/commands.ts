@@ -33,9 +33,11 @@ export const COMMANDS: Record<string, Command> = {
   },
   init: {
     usage: '[--write] [--import] [--clone-branches] [--undo]',
-    summary: "print the lines for Agor's config.yaml",
+    summary: "set Agor up: write the settings file, and the lines for Agor's config.yaml",
+    details:
+      'On a terminal it asks what to add, and whether to write. Otherwise it only prints, unless you give --write.',
     flags: {
-      write: { help: 'apply them, keeping comments and a backup' },
+      write: { help: "write both files, keeping comments, and a backup of Agor's" },
       import: { help: "copy branches' existing conversations into the agent folders" },
       undo: { help: "put Agor's config back as it was, and give the conversations back to the host" },
       'clone-branches': { help: 'have Agor make new branches as clones, and not as worktrees' },

@@ -26,12 +26,11 @@ async function runCommand(name: string, command: Command, args: Args): Promise<n
   const flags = Object.entries(command.flags ?? {}).flatMap(([flag, { value }]) =>
     args.given.has(flag) ? [[flag, value === undefined ? isOn(args, flag) : args.given.get(flag)?.at(-1)]] : [],
   );
-  const settingsFor = async (argv: string[], env: NodeJS.ProcessEnv) =>
-    (await loadSettings(parseArgs(argv).given, env, BACKENDS)).settings;
+  const loadWith = (argv: string[], env: NodeJS.ProcessEnv) => loadSettings(parseArgs(argv).given, env, BACKENDS);
   // gc does the same, and reports it. A press of Tab must not wait for it.
   if (!settings.dryRun && name !== 'gc' && name !== 'completion') await finishAbandoned(settings.stateDir);
   const { run } = await command.load();
-  return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, settingsFor });
+  return run({ settings, flags: Object.fromEntries(flags), words, rest: args.rest, settingsArgv, loadWith });
 }
 
 function commandIn(argv: string[], names: string[]): string | undefined {

@@ -11,11 +11,9 @@ import { expandPath } from '../base/paths.ts';
 import { newLogPath } from '../model/log-files.ts';
 import { finishAbandoned } from '../sandbox/abandoned.ts';
 import { loadSettings } from '../settings/load.ts';
-import type { Settings } from '../settings/settings.ts';
+import type { LoadedSettings, Settings } from '../settings/settings.ts';
 import { OPTIONS } from '../settings/table.ts';
 import { parseArgs, refuseAsCommand } from './args.ts';
-
-type Loaded = Awaited<ReturnType<typeof loadSettings>>;
 
 async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   try {
@@ -25,7 +23,7 @@ async function attempt<T>(work: () => T | Promise<T>): Promise<T | Failure> {
   }
 }
 
-async function settingsFrom(argv: string[]): Promise<Loaded> {
+async function settingsFrom(argv: string[]): Promise<LoadedSettings> {
   const args = parseArgs(argv);
   const extra = [...args.words, ...args.rest][1];
   if (extra === undefined) return loadSettings(args.given, process.env, BACKENDS);
@@ -45,7 +43,7 @@ function guessSettings(argv: string[]): Pick<Settings, 'dryRun' | 'stateDir'> {
   };
 }
 
-async function carryOut(task: Task, { settings, settingsArgv }: Loaded, log: Log): Promise<number> {
+async function carryOut(task: Task, { settings, settingsArgv }: LoadedSettings, log: Log): Promise<number> {
   const place = placeOf(task, settings);
   if (settings.dryRun) return (await import('../commands/launch-preview.ts')).dryRun(task, settings);
   const stop = handleStop(log);

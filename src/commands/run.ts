@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty';
-import { shellAgent } from '../agents/shell.ts';
+import { SECOND_AGENT, shellAgent, shellCommand } from '../agents/shell.ts';
 import { Exit, Failure } from '../base/failure.ts';
 import { Log } from '../base/log.ts';
 import { warn } from '../base/output.ts';
@@ -42,13 +42,12 @@ export async function run(invocation: Invocation, asApp = false): Promise<number
   const name = sandboxName(settings.prefix, undefined);
   const variables = variablesFor(site);
   if (!settings.dryRun) await requireKey(site);
-  const agent = await shellAgent(site, call.rest);
+  const agent = await shellAgent(site, call.rest[0]);
   const spec = combine(site.spec, agent.spec);
   if (settings.dryRun)
     return printPreview(site, [{ label: 'run', admission: 'start', plan: planSandbox(site, spec, name) }], call.rest);
   for (const warning of site.warnings) warn(`warning: ${warning}`);
-  if (agent.isSecond)
-    warn('an agent is already at work here, so this one keeps its conversations apart from that one.');
+  if (agent.isSecond) warn(SECOND_AGENT);
 
   const log = new Log(newLogPath(settings.stateDir, name));
   log.secrets.hide(...secretValues(variables));
@@ -64,11 +63,12 @@ export async function run(invocation: Invocation, asApp = false): Promise<number
   await letOthersEnter(sandbox, settings);
   const ports = await sandbox.publish(settings.publish);
   for (const port of ports) warn(describePort(port));
+  const job = { ...(await agent.job(sandbox, ports)), ...(await shellCommand(site, sandbox, call.rest)) };
   const code = await runInForeground(call, sandbox, {
-    ...combine(await agent.job(sandbox, ports), { variables }),
+    ...job,
+    variables: { ...job.variables, ...variables },
     id: name,
     role: 'run',
-    command: agent.command,
     onEnd: (exitCode) => sandbox.addToSummary({ exitCode }),
   });
   await sandbox.endTurn(warn);

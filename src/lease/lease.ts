@@ -58,6 +58,8 @@ const leaseSchema = z.object({
   taskId: optionalText,
   /** The agent's folder, which no other sandbox may use meanwhile. */
   stateFolder: optionalText,
+  /** The same for single commands of a box, each for as long as the process that runs it lives. */
+  lent: z.optional(z.array(z.object({ folder: z.string(), owner: processSchema }))),
   logFile: optionalText,
   groups: z.array(groupSchema),
   folders: textList,

@@ -8,7 +8,7 @@ import { readSettingsFile, type Written } from './file.ts';
 import type { Option, ToPath } from './option.ts';
 import { oneOf } from './option.ts';
 import { repoPattern } from './repo-pattern.ts';
-import type { SettingSource, Settings } from './settings.ts';
+import type { LoadedSettings, SettingSource, Settings } from './settings.ts';
 import { OPTIONS, optionList } from './table.ts';
 
 /** A setting's text, and how an error should name where it came from. */
@@ -70,7 +70,7 @@ export async function loadSettings(
   flags: Written,
   env: NodeJS.ProcessEnv,
   backends: BackendChoices,
-): Promise<{ settings: Settings; settingsArgv: string[] }> {
+): Promise<LoadedSettings> {
   const home = env.HOME || homedir();
   const fromHere: ToPath = (path) => expandPath(path, home, '.');
   const agorHome = fromHere(env.AGOR_HOME || '~/.agor');

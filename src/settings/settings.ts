@@ -27,17 +27,20 @@ export interface SettingSource {
   from: string;
 }
 
-/** What the command line hands to a command. */
-export interface Invocation {
+export interface LoadedSettings {
   settings: Settings;
+  /** Those that came from flags or the environment, as flags, so that another process can be given the same. */
+  settingsArgv: string[];
+}
+
+/** What the command line hands to a command. */
+export interface Invocation extends LoadedSettings {
   /** The command's own flags. One that was not given is undefined. */
   flags: Record<string, string | boolean | undefined>;
   /** The words after the command's name. */
   words: string[];
   /** The words after `--`. */
   rest: string[];
-  /** The settings that came from flags or the environment, as flags, so that another process can be given the same. */
-  settingsArgv: string[];
   /** The settings that a launcher would have with these arguments and this environment. */
-  settingsFor(argv: string[], env: NodeJS.ProcessEnv): Promise<Settings>;
+  loadWith(argv: string[], env: NodeJS.ProcessEnv): Promise<LoadedSettings>;
 }

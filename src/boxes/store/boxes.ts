@@ -43,6 +43,8 @@ const boxSchema = z.object({
   isApp: z.optional(z.boolean()),
   ttlMs: z.number(),
   maxActive: z.number(),
+  /** The agent to set up when it is made. */
+  agent: optionalText,
   planId: optionalText,
   branch: optionalText,
   /** What an app or a fanout's box runs before it stops. */

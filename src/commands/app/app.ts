@@ -1,4 +1,4 @@
-import { overlayArgs, readAgorConfig, readTemplate, settingsOfLaunches } from '../../agor/config.ts';
+import { loadLaunches, readAgorConfig, readTemplate } from '../../agor/config.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { runSubcommand, type Subcommand } from '../subcommands.ts';
 import { runEnvironment } from './environment.ts';
@@ -11,8 +11,8 @@ async function asLaunches(call: Invocation): Promise<Invocation> {
   if (!template) return call;
   Object.assign(process.env, template.env);
   const { json, dryRun } = call.settings;
-  const settingsArgv = overlayArgs(template, call.settingsArgv).filter((word) => word !== '{session_id}');
-  return { ...call, settingsArgv, settings: { ...(await settingsOfLaunches(call, template)), json, dryRun } };
+  const { settings, settingsArgv } = await loadLaunches(call, template);
+  return { ...call, settingsArgv, settings: { ...settings, json, dryRun } };
 }
 
 export async function runApp(subcommand: Subcommand | undefined, call: Invocation): Promise<number> {

@@ -1,5 +1,5 @@
-import { gatePartOf } from '../../agents/agent.ts';
 import { warn } from '../../base/output.ts';
+import { commandIn } from '../../boxes/agent.ts';
 import { checkKey, enter } from '../../boxes/enter.ts';
 import { findEntry, requireRunning } from '../../boxes/find.ts';
 import { applyGiven } from '../../boxes/given-settings.ts';
@@ -12,15 +12,16 @@ export async function exec(call: Invocation): Promise<number> {
   const { settings, words, rest: command } = call;
   durationFlag(call, 'timeout');
   const box = await requireRunning(settings.stateDir, findEntry(settings.stateDir, words[0] ?? ''));
-  const { sandbox, madeWith } = enter(settings.stateDir, box.sandbox);
+  const entered = enter(settings.stateDir, box.sandbox);
+  const { sandbox, madeWith } = entered;
   if (!box.isTask) checkKey(sandbox, warn);
   else if (firstOf(sandbox.plan, 'entered') === 'ended') throw sandbox.lease.removed();
   const variables = applyGiven(call, madeWith);
+  const job = await commandIn(entered, command, call, warn);
   return runInForeground(call, sandbox, {
-    ...gatePartOf(sandbox, command[0]),
+    ...job,
     id: box.id,
     role: 'command',
-    command,
-    variables,
+    variables: { ...job.variables, ...variables },
   });
 }

@@ -1,5 +1,8 @@
+import { SHELL_AGENTS } from '../../agents/shell.ts';
+import { Exit, Failure } from '../../base/failure.ts';
 import { print, printJson, warn } from '../../base/output.ts';
 import { quoteWord } from '../../base/shell.ts';
+import { shown } from '../../base/table.ts';
 import type { Caller, Draft } from '../../boxes/admission.ts';
 import { type BoxSite, examineFolder, readDirectory, variablesFor } from '../../boxes/site.ts';
 import { newId } from '../../boxes/store/ids.ts';
@@ -22,6 +25,17 @@ export interface Request {
   draft(label: string | undefined, index?: number): Draft;
 }
 
+function readAgent(call: Invocation): string | undefined {
+  const named = textFlag(call, 'agent');
+  if (named === undefined || SHELL_AGENTS.includes(named))
+    return named ?? SHELL_AGENTS.find((name) => name === call.rest[0]);
+  throw new Failure(
+    Exit.usage,
+    `--agent must be one of ${SHELL_AGENTS.join(', ')}, but is "${shown(named)}".`,
+    'Correct it.',
+  );
+}
+
 export async function readRequest(call: Invocation, isApp = false): Promise<Request> {
   const ttlMs = durationFlag(call, 'ttl') ?? DEFAULT_TTL_MS;
   const maxActive = numberFlag(call, 'max-active', 1) ?? DEFAULT_MAX_ACTIVE;
@@ -30,6 +44,7 @@ export async function readRequest(call: Invocation, isApp = false): Promise<Requ
   const { settings } = site;
   const { name: backend } = site.backend;
   const line = textFlag(call, 'setup');
+  const agent = isApp ? undefined : readAgent(call);
   const draft = (label: string | undefined, index = 0): Draft => {
     const id = newId('box');
     const setup =
@@ -45,6 +60,7 @@ export async function readRequest(call: Invocation, isApp = false): Promise<Requ
       ttlMs,
       maxActive,
       setup,
+      agent,
     };
   };
   // A variable's value may be a secret, so it goes by stdin and not among the keeper's arguments.

@@ -1,35 +1,41 @@
-import { CLAUDE_TOKEN_ADVICE } from '../../agents/claude-code.ts';
-import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
-import { type AgorTraits, daemonStart, templateCosts, upgradedAgor } from '../../agor/installation.ts';
+import { type AgorConfig, configuredDaemonUrl, readTemplate, type Template } from '../../agor/config.ts';
+import { type AgorTraits, daemonStart, upgradedAgor } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import { sharedKeys } from '../../agor/shared-keys.ts';
 import { type Check, caution, failed, fault, ok } from '../../base/check.ts';
 import { errorText, Failure } from '../../base/failure.ts';
+import { packageFile } from '../../base/package.ts';
 import { realPath, tryLstat, which } from '../../base/paths.ts';
 import { KEY_WORD } from '../../base/redact.ts';
 import { request } from '../../net/request.ts';
 import type { Settings } from '../../settings/settings.ts';
 
-const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';
+export const INIT = 'Run "agor-sandbox init --write", and restart the daemon.';
 
 export function checkExecutor(executor: Executor | Failure): Check {
   if (executor instanceof Failure) return failed('executor', executor);
   return ok('executor', `${executor.file}${executor.version ? `, of Agor ${executor.version}` : ''}.`);
 }
 
+function isGone(word: string): boolean {
+  return word.startsWith('/') ? !tryLstat(realPath(word)) : word === 'agor-sandbox' && !which(word);
+}
+
 export function checkTemplate(
-  { file, document }: AgorConfig,
+  config: AgorConfig,
   template: Template | undefined,
   traits: AgorTraits,
   settings: Settings,
 ): Check {
   const name = 'template';
+  const { file, document } = config;
   const execution = (...path: string[]) => document.getIn(['execution', ...path]);
   if (!template) return fault(name, `${file} sets no executor_command_template, so agents run on the host.`, INIT);
   if (template.launcher.length === 0) return fault(name, `the template in ${file} does not run agor-sandbox.`, INIT);
   if (!template.usesExec)
     return fault(name, 'the template does not start with "exec", so Stop would not reach the launcher.', INIT);
-  const missing = template.launcher.find((word) => word.startsWith('/') && !tryLstat(realPath(word)));
+  const cleanup = readTemplate(config, 'executor_cleanup_command_template');
+  const missing = [...template.launcher, ...(cleanup?.launcher ?? [])].find(isGone);
   if (missing) return fault(name, `the template names ${missing}, which does not exist.`, INIT);
   if (settings.dryRun)
     return fault(
@@ -50,10 +56,13 @@ export function checkTemplate(
     return caution(name, 'execution.managed_envs_minimum_role is retired in this Agor.', INIT);
   }
   if (!template.launcher[0]?.startsWith('/')) return caution(name, "the template relies on the daemon's PATH.", INIT);
+  const [program = '', own] = [template.launcher.at(-1), packageFile('bin', 'agor-sandbox.cjs')];
+  if (realPath(program) !== realPath(own))
+    return caution(name, `the template runs ${program}, which is another copy than this one, ${own}.`, INIT);
   if (traits.cleanupTemplate && !execution('executor_cleanup_command_template')) {
     return caution(name, 'no cleanup template is set, so a task that ignores Stop keeps its sandbox.', INIT);
   }
-  return ok(name, `it runs ${template.launcher.at(-1)}.`);
+  return ok(name, `it runs ${program}.`);
 }
 
 export function checkUpgrade(executor: Executor | Failure, settings: Settings): Check[] {
@@ -104,33 +113,6 @@ export async function checkDaemon(
   }
 }
 
-/** The ways around every sandbox that Agor's own settings open. */
-export function checkWaysAround({ document }: AgorConfig, traits: AgorTraits, { onHost }: Settings): Check[] {
-  const ways = [
-    {
-      name: 'environments' as const,
-      // New Agor sends them through the template, which refuses them.
-      isClosed: traits.isNew || document.getIn(['execution', 'managed_envs_minimum_role']) === 'none',
-      risk: "an agent can edit a branch's start script and have it run on the host",
-      setting: 'execution.managed_envs_minimum_role: none',
-    },
-    {
-      name: 'terminals' as const,
-      isClosed: traits.isNew || !traits.terminalSwitch || document.getIn(['execution', 'allow_web_terminal']) === false,
-      risk: "a task's token can reach its user's web terminal",
-      setting: 'execution.allow_web_terminal: false',
-    },
-  ];
-  return ways.map(({ name, isClosed, risk, setting }) => {
-    // New Agor starts no terminal under a template, whatever that allows.
-    if (onHost.includes(name) && !(traits.isNew && name === 'terminals'))
-      return caution(name, `they run on the host, so ${risk}.`, `Drop "${name}" from --on-host to close this.`);
-    return isClosed
-      ? ok(name, 'they do not run on the host.')
-      : fault(name, `they are on in Agor, so ${risk}.`, `Set ${setting}. ${INIT}`);
-  });
-}
-
 export function checkDaemonAccess({ daemonAccess, allowTool }: Settings): Check {
   const name = 'daemon access';
   if (daemonAccess === 'open') {
@@ -150,38 +132,4 @@ export function checkSharedKeys(config: AgorConfig, { agorHome, daemonAccess }: 
   const flags = keys.map(({ flag }) => flag).join(' ');
   const fix = `Put the word ${KEY_WORD} in each one's place, restart the daemon, and give the real one with ${flags}.`;
   return [caution('shared keys', `an agent can read ${found}, because Agor hands that to an executor that asks.`, fix)];
-}
-
-export function checkCosts(config: AgorConfig, traits: AgorTraits): Check[] {
-  const costs = templateCosts(config, traits);
-  return costs ? [caution('features', costs.what, costs.fix)] : [];
-}
-
-export function checkTools(traits: AgorTraits, settings: Settings): Check[] {
-  const logins = ok(
-    'logins',
-    `logins that are kept on the host do not reach a sandbox; each user needs a key in Agor's settings. ${CLAUDE_TOKEN_ADVICE}`,
-  );
-  if (traits.isNew)
-    return [
-      caution('opencode', 'this Agor refuses OpenCode under any template.', 'Use Claude Code, Codex or Gemini.'),
-      logins,
-    ];
-  if (!which('opencode') && !settings.guestExecutor) {
-    return [
-      caution(
-        'opencode',
-        'opencode is not on PATH, so its sessions fail.',
-        'Run "npm install -g opencode-ai" if you use it.',
-      ),
-      logins,
-    ];
-  }
-  return [
-    ok(
-      'opencode',
-      'each task starts its own server. The model list in the UI still needs "opencode serve" on the host, which no agent can reach.',
-    ),
-    logins,
-  ];
 }

@@ -9,17 +9,8 @@ import { readKeyFile } from '../../model/key-file.ts';
 import { forUser, usersWithKeys } from '../../settings/for-user.ts';
 import type { Invocation, Settings } from '../../settings/settings.ts';
 import { checkAgentSettings, checkClaudeServers } from './agent-settings.ts';
-import {
-  checkCosts,
-  checkDaemon,
-  checkDaemonAccess,
-  checkExecutor,
-  checkSharedKeys,
-  checkTemplate,
-  checkTools,
-  checkUpgrade,
-  checkWaysAround,
-} from './agor.ts';
+import { checkDaemon, checkDaemonAccess, checkExecutor, checkSharedKeys, checkTemplate, checkUpgrade } from './agor.ts';
+import { checkFeatures } from './features.ts';
 import { checkEnvironment, checkGitHooks, checkNode, checkReady, checkRules, checkStateFolder } from './host.ts';
 import { checkImage } from './image.ts';
 import { checkKeyWorks, checkSecrets } from './key.ts';
@@ -53,11 +44,9 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
       checkTemplate(config, template, traits, settings),
       ...checkUpgrade(executor, settings),
       await checkDaemon(config, executor, settings),
-      ...checkWaysAround(config, traits, settings),
       checkDaemonAccess(settings),
       ...checkSharedKeys(config, settings),
-      ...checkCosts(config, traits),
-      ...checkTools(traits, settings),
+      ...checkFeatures(config, traits, settings),
     ];
   });
   const users = usersWithKeys(settings);
@@ -81,11 +70,12 @@ async function allChecks(invocation: Invocation): Promise<Check[]> {
 export async function run(invocation: Invocation): Promise<number> {
   const checks = await allChecks(invocation);
   const faults = checks.filter(({ status }) => status === 'fail').length;
+  const warned = checks.filter(({ status }) => status === 'warn').length;
   const line = ({ name, status, observed, fix }: Check) =>
     `${status.toUpperCase().padEnd(5)}${name.padEnd(16)}${observed}${fix ? `\n${' '.repeat(21)}Fix: ${fix}` : ''}`;
   const summary =
     faults === 0
-      ? 'Nothing is wrong. "agor-sandbox verify" tries a launch.'
+      ? `Nothing failed${warned > 0 ? `, and ${warned} warnings say what is at risk or lost` : ''}. "agor-sandbox verify" tries a launch.`
       : `${faults} of ${checks.length} checks failed.`;
   if (invocation.settings.json) printJson({ ok: faults === 0, checks });
   else print(`${checks.map(line).join('\n')}\n\n${summary}`);

@@ -1,10 +1,8 @@
+import { loginAdvice } from '../../agor/login-advice.ts';
 import { MIB } from '../../base/files.ts';
 import { warn } from '../../base/output.ts';
-import { contains } from '../../base/paths.ts';
 import { quoteWord } from '../../base/shell.ts';
-import { findToolchain, type Toolchain } from '../../environment/toolchains.ts';
 import { FREE_FOR_A_SPARE, MOST_SPARES } from '../../sandbox/spare-room.ts';
-import { TOOLCHAINS } from '../../settings/development-options.ts';
 import type { Settings } from '../../settings/settings.ts';
 import { optionList } from '../../settings/table.ts';
 
@@ -22,14 +20,32 @@ export function warnOfDropped(before: Settings, after: Settings): void {
 
 export function sayCostOfSpares(): void {
   warn(
-    `with --prewarm, each prompt leaves a sandbox ready for the next, which then starts sooner than with no sandbox. Each takes about 0.5 GiB of memory, or a VM's, while it waits. There are at most ${MOST_SPARES}, and none is made with less than ${FREE_FOR_A_SPARE / MIB / 1024} GiB free. To do without, give --prewarm off.`,
+    `with prewarm, each prompt leaves a sandbox ready for the next, which then starts sooner than with no sandbox. Each takes about 0.5 GiB of memory, or a VM's, while it waits. There are at most ${MOST_SPARES}, and none is made with less than ${FREE_FOR_A_SPARE / MIB / 1024} GiB free. To do without, give --prewarm off.`,
   );
 }
 
-export function suggestToolchains({ toolchain, home }: Settings): void {
-  const isUnderHome = (name: Toolchain) => findToolchain(name, home).some(({ path }) => contains(home, path));
-  const found = TOOLCHAINS.filter((name) => !toolchain.includes(name) && isUnderHome(name));
-  if (found.length === 0) return;
-  const flags = [...toolchain, ...found].map((name) => `--toolchain ${name}`).join(' ');
-  warn(`found toolchains in your home folder, which a sandbox does not see. To bring them in, add: ${flags}`);
+export function sayWhoNeedsKeys(settings: Settings): void {
+  const { what, fix } = loginAdvice(settings);
+  warn(`${what} ${fix}`);
+}
+
+/** Those that a repository's .agor.yml needs on Agor 0.21, whose daemon runs them on the host. */
+const ENVIRONMENT_LINES = `environment:
+  start: agor-sandbox app start --publish {{add 9000 branch.unique_id}}:3000 -- npm run dev
+  stop: agor-sandbox app stop
+  logs: agor-sandbox app logs --tail 100
+  health: http://localhost:{{add 9000 branch.unique_id}}
+  app: http://localhost:{{add 9000 branch.unique_id}}`;
+
+export function sayHowAppsStart({ environments, onHost }: Settings): void {
+  if (onHost.includes('environments')) return;
+  if (!environments) {
+    warn(
+      "Agor's Start button is off, since it would run a branch's scripts on the host. To run apps in sandboxes with it, add --environments.",
+    );
+    return;
+  }
+  warn(
+    `this Agor runs a branch's environment commands on the host, so each must call "agor-sandbox app". In .agor.yml:\n${ENVIRONMENT_LINES}`,
+  );
 }

@@ -44,6 +44,12 @@ export function applySettings(
   return saveConfig(config);
 }
 
+/** The document as text, with the line ends of the text that it was read from. */
+export function inLineEndsOf(text: string | undefined, document: Document): string {
+  const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  return written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n');
+}
+
 /** Writes the changed document, or `bytes` in its place, and keeps the old file beside it. */
 export function saveConfig({ file, text, document }: AgorConfig, bytes?: Buffer): { backup?: string } {
   const target = realPath(file);
@@ -51,7 +57,6 @@ export function saveConfig({ file, text, document }: AgorConfig, bytes?: Buffer)
   makePrivateDir(dirname(target));
   const stats = tryLstat(target);
   if (backup) writeAtomic(backup, readFileSync(target), stats);
-  const written = document.toString({ lineWidth: 0, flowCollectionPadding: false });
-  writeAtomic(target, bytes ?? written.replace(/\r?\n/g, /\r\n?/.exec(text ?? '')?.[0] ?? '\n'), stats);
+  writeAtomic(target, bytes ?? inLineEndsOf(text, document), stats);
   return { backup };
 }

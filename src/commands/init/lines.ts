@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type AgorConfig, configuredDaemonUrl, overlayArgs, type Template } from '../../agor/config.ts';
+import { type AgorConfig, configuredDaemonUrl, type Template } from '../../agor/config.ts';
 import type { AgorTraits } from '../../agor/installation.ts';
 import type { Executor } from '../../agor/programs.ts';
 import type { Driver } from '../../backends/driver.ts';
@@ -8,24 +8,23 @@ import { findNode } from '../../base/node.ts';
 import { packageFile } from '../../base/package.ts';
 import { quoteWords } from '../../base/shell.ts';
 import type { Settings } from '../../settings/settings.ts';
+import { hasAgorsVariable } from './settings-file.ts';
 
 export interface Setup {
   settings: Settings;
-  /** The settings given to `init`, as flags. */
-  given: string[];
+  /** What the new template holds besides the launcher. */
+  carried: Pick<Template, 'args' | 'env'>;
   config: AgorConfig;
   template?: Template;
-  executor?: Executor;
-  driver: Driver;
   traits: AgorTraits;
   cloneBranches: boolean;
 }
 
 /** New Agor passes a launcher almost no environment, so the variables that have no flag go into the template. */
-function variables({ settings, template }: Setup): string[] {
+function variables({ settings, carried }: Setup): string[] {
   const { ACQ_NETWORK_TIER, SSH_AUTH_SOCK } = process.env;
   const all = {
-    ...template?.env,
+    ...carried.env,
     ...(settings.agorHome !== join(settings.home, '.agor') && { AGOR_HOME: settings.agorHome }),
     ...(ACQ_NETWORK_TIER && { ACQ_NETWORK_TIER }),
     ...(settings.sshAgent && SSH_AUTH_SOCK && { SSH_AUTH_SOCK }),
@@ -35,7 +34,7 @@ function variables({ settings, template }: Setup): string[] {
 }
 
 /** The daemon's PATH may not be this shell's, so what was found on it is named outright. */
-function foundOnPath({ settings, executor, driver }: Setup): string[] {
+export function foundOnPath(settings: Settings, executor: Executor | undefined, driver: Driver): string[] {
   return [
     ...(executor && settings.executor === undefined ? ['--executor', executor.root ?? executor.file] : []),
     ...(driver.pinnedFlags?.(settings) ?? []),
@@ -47,18 +46,29 @@ export function defaultFlags({ sources }: Settings): string[] {
   return sources.some(({ setting }) => setting === 'prewarm') ? [] : ['--prewarm', '10m'];
 }
 
-/** The keys to set under `execution` in Agor's config.yaml. Flags of an earlier template stay, unless given anew. */
+function wantsEnvironments({ environments, onHost }: Settings): boolean {
+  return environments || onHost.includes('environments');
+}
+
+/** The keys to take out of `execution`: one that is retired, and those with which `init` turns environments off. */
+export function droppedKeys({ settings, traits, config: { document } }: Setup): string[] {
+  const closing = Object.entries({ managed_envs_minimum_role: 'none', managed_envs_execution_mode: 'webhook-only' });
+  return [
+    ...(traits.environmentRole ? [] : ['managed_envs_minimum_role']),
+    ...closing.flatMap(([key, value]) =>
+      wantsEnvironments(settings) && document.getIn(['execution', key]) === value ? key : [],
+    ),
+  ];
+}
+
+/** The keys to set under `execution` in Agor's config.yaml. */
 export function executionSettings(setup: Setup): Record<string, unknown> {
-  const { settings, given, config, template, traits } = setup;
-  const args = overlayArgs(template, [...given, ...foundOnPath(setup), ...defaultFlags(settings)]).filter(
-    (word) => word !== '{session_id}',
-  );
+  const { settings, carried, config, template, traits } = setup;
+  const args = carried.args.filter((word) => word !== '{session_id}');
   // Without "--", Node takes our --env-file for its own.
   const node = [findNode().path, ...(args.some((word) => word.startsWith('--env-file')) ? ['--'] : [])];
   const launcher = ['exec', ...variables(setup), ...node, packageFile('bin', 'agor-sandbox.cjs')];
-  const replaced = [...launcher, ...args].find(
-    (word) => /\{(?!user\})[a-z_]+\}/.test(word) && !template?.args.includes(word),
-  );
+  const replaced = [...launcher, ...args].find((word) => hasAgorsVariable(word) && !template?.args.includes(word));
   if (replaced !== undefined) {
     throw new Failure(
       Exit.usage,
@@ -69,14 +79,12 @@ export function executionSettings(setup: Setup): Record<string, unknown> {
   const origin =
     config.document.getIn(['execution', 'executor_response', 'origin_url']) ??
     new URL(configuredDaemonUrl(config)).origin;
-  const closesEnvironments = !settings.onHost.includes('environments');
   return {
     executor_command_template: quoteWords([...launcher, ...args]),
     ...(traits.isNew && { executor_response: { external_protocol: 'executor-response-v1', origin_url: origin } }),
     ...(traits.cleanupTemplate && { executor_cleanup_command_template: quoteWords([...launcher, 'cleanup', ...args]) }),
     // Old Agor runs environment scripts in the daemon itself, where no template sees them.
-    ...(traits.environmentRole && closesEnvironments && { managed_envs_minimum_role: 'none' }),
-    ...(traits.environmentMode && closesEnvironments && { managed_envs_execution_mode: 'webhook-only' }),
+    ...(traits.environmentRole && !wantsEnvironments(settings) && { managed_envs_minimum_role: 'none' }),
     ...(setup.cloneBranches && { branch_storage: { default_mode: 'clone' } }),
     ...(traits.terminalSwitch && !settings.onHost.includes('terminals') && { allow_web_terminal: false }),
   };

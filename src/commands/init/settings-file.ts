@@ -1,0 +1,77 @@
+import { dirname } from 'node:path';
+import { type Document, isScalar } from 'yaml';
+import { overlayArgs, type Template } from '../../agor/config.ts';
+import { makePrivateDir, readOperatorFile, writeAtomic } from '../../base/files.ts';
+import { realPath, tryLstat } from '../../base/paths.ts';
+import { parseYaml } from '../../base/yaml.ts';
+import { flagsOf } from '../../settings/load.ts';
+import type { Settings } from '../../settings/settings.ts';
+import { optionList } from '../../settings/table.ts';
+import { inLineEndsOf } from './apply.ts';
+
+/* The settings that `init` is given, and those of an earlier template, go into the settings file. */
+
+const HEADING = ` The settings of agor-sandbox. Every command reads them, and a change holds from the next prompt on.
+ Each key is a flag's name. "agor-sandbox help TOPIC" lists them, and "repos:" sets them for one repository.`;
+
+/** The first is needed to find the file, and the others are meant for one command. */
+const NOT_IN_FILE = ['config', 'dry-run', 'json'];
+
+export function hasAgorsVariable(word: string): boolean {
+  return /\{(?!user\})[a-z_]+\}/.test(word);
+}
+
+/** The flags that were typed or set by a variable, and so would be lost without the template. */
+function givenFlags({ sources }: Settings, argv: string[]): string[] {
+  const isGiven = (flag: string) => argv.includes(`--${flag}`) || argv.includes(`--no-${flag}`);
+  const isForAgor = (flag: string) => sources.some(({ setting, value }) => setting === flag && hasAgorsVariable(value));
+  return optionList()
+    .map(([, flag]) => flag)
+    .filter((flag) => isGiven(flag) && !NOT_IN_FILE.includes(flag) && !isForAgor(flag));
+}
+
+function setIn(document: Document, flag: string, words: string[]): void {
+  const [, , option] = optionList().find(([, name]) => name === flag) ?? [];
+  const values =
+    option?.value === undefined ? [String(words[0] === `--${flag}`)] : words.filter((_, index) => index % 2 === 1);
+  const node = option?.split ? document.createNode(values, { flow: values.join().length < 80 }) : values[0];
+  if (JSON.stringify(document.toJS()?.[flag]) === JSON.stringify(option?.split ? values : values[0])) return;
+  document.delete(`no-${flag}`);
+  // A switch that is on by default has its help under its other name.
+  const about = option?.default === 'on' ? `false: ${option.help}` : option?.help.replace(' (repeats)', '');
+  const described = Object.assign(document.createNode(flag), { commentBefore: ` ${about}`, spaceBefore: true });
+  document.set(document.has(flag) ? flag : described, node);
+}
+
+export interface Move {
+  /** The file's new text, if that differs. */
+  text?: string;
+  /** What is left for the template. */
+  template: Pick<Template, 'args' | 'env'>;
+}
+
+/** `argv` are the settings that launches are to have, as flags, and `settings` is what they come to. */
+export function planMove(settings: Settings, argv: string[], template: Template | undefined, given: string[]): Move {
+  const before = readOperatorFile('the settings file', settings.config);
+  const document = parseYaml(before?.trim() ? before : `#${HEADING.replace('\n', '\n#')}\n`, { schema: 'failsafe' });
+  if (document.contents === null || isScalar(document.contents)) document.contents = document.createNode({});
+  const unchanged = document.toString();
+  const [moved, values] = [givenFlags(settings, argv), flagsOf(settings)];
+  for (const flag of moved) setIn(document, flag, values[flag] ?? []);
+
+  const flags = moved.map((flag) => `--${flag}`);
+  const args = overlayArgs({ args: overlayArgs(template, given) }, flags).slice(0, -flags.length || undefined);
+  const variables = optionList().flatMap(([, flag, { env = [] }]) => (moved.includes(flag) ? env : []));
+  const env = Object.entries(template?.env ?? {}).filter(([name]) => !variables.includes(name));
+  const text = inLineEndsOf(before, document);
+  return {
+    text: document.toString() === unchanged ? undefined : text,
+    template: { args, env: Object.fromEntries(env) },
+  };
+}
+
+export function saveSettings({ config }: Settings, text: string): void {
+  const target = realPath(config);
+  makePrivateDir(dirname(target));
+  writeAtomic(target, text, tryLstat(target));
+}
