@@ -19,6 +19,7 @@ const rowSchema = z.object({
   local_path: someText,
   status: someText,
   name: someText,
+  email: someText,
   health_check_url: someText,
 });
 

@@ -82,8 +82,7 @@ export class PermissionPrompts {
       tool_name: `${OUR_NAME}: network access`,
       tool_input: {
         host: hosts.join(', '),
-        once: 'Opens it until this prompt ends.',
-        remember: 'Opens it for everybody in this repository, whichever place you choose below.',
+        note: 'Once lasts until this prompt ends. Remember opens it for everybody in this repository, whichever place you choose.',
       },
       status: 'pending',
     };

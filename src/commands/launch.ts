@@ -53,7 +53,8 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
 
 /** For `ps`, since a payload has only the user's id. */
 async function nameUser(task: Task, sandbox: Sandbox): Promise<string | undefined> {
-  const { name: userName } = await lookUp(task, 'users', task.command === 'prompt' ? task.user : undefined);
+  const { name, email } = await lookUp(task, 'users', task.command === 'prompt' ? task.user : undefined);
+  const userName = name || email;
   sandbox.addToSummary({ userName });
   return userName;
 }

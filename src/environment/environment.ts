@@ -20,6 +20,14 @@ export interface Environment {
   defaults: string[];
 }
 
+const QUIET_TOOLS = {
+  // uv's cache is on another mount than the workspace, and it would warn of that at every install.
+  UV_LINK_MODE: 'copy',
+  // These remember their look for a newer version only if that got through, and would be denied it every time.
+  npm_config_update_notifier: 'false',
+  pnpm_config_update_notifier: 'false',
+};
+
 /** The settings of this workspace's repository. */
 export function settingsIn(settings: Settings, workspace: Workspace | undefined): Settings {
   return workspace ? settings.forRepo(repoNames(workspace, settings.dataHome)) : settings;
@@ -54,8 +62,7 @@ export async function readEnvironment(
 ): Promise<Environment> {
   const own = fromHome(settings, workspace?.worktree);
   const mirrors = await usableMirrors(settings, workspace, say);
-  // uv's cache is on another mount than the workspace, and it would warn of that at every install.
-  const defaults = Object.assign({ UV_LINK_MODE: 'copy' }, ...mirrors.map(({ env }) => env));
+  const defaults = Object.assign({}, QUIET_TOOLS, ...mirrors.map(({ env }) => env));
   const isShown = ({ path }: HomeFile) => own.links.some((link) => contains(link.path, path));
   const spec = {
     ...own,
@@ -84,8 +91,7 @@ export function packageCaches(folder: string): { env: Record<string, string>; li
     '.gradle/wrapper',
   ];
   return {
-    // These remember their look for a newer version only if that got through, and would be denied it in every turn.
-    env: { GOMODCACHE: join(folder, 'go'), npm_config_update_notifier: 'false', pnpm_config_update_notifier: 'false' },
+    env: { GOMODCACHE: join(folder, 'go') },
     links: inHome.map((path) => ({
       path: `~/${path}`,
       target: join(folder, path.slice(1)),

@@ -15,8 +15,6 @@ const AGENT = ['prompt', 'agentic-tool.invoke', 'git.something-new', 'branch.fil
 const SHELLS = {
   'zellij.attach': 'terminals',
   'zellij.tab': 'terminals',
-  'environment.lifecycle': 'environments',
-  'environment.logs': 'environments',
 };
 
 t.test('where each command runs', async (t) => {
@@ -38,6 +36,7 @@ t.test('where each command runs', async (t) => {
       command,
     );
   }
+  t.equal(await place('environment.lifecycle', ['--on-host', 'environments']), 'host');
   for (const command of ['codex.auth-file', 'claude.auth-file']) {
     const places = ['write', 'inspect', 'delete'].map((operation) => place(command, [], { operation }));
     t.strictSame(await Promise.all(places), ['refused', 'refused', 'host'], command);

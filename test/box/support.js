@@ -16,7 +16,8 @@ export async function makeBoxWorld(t, options) {
   const records = (...parts) => join(world.stateDir, 'boxes', ...parts);
   t.teardown(async () => {
     world.acq?.clearFaults();
-    for (const file of list(records('live')).sort().reverse()) await box(['stop', file.replace('.json', '')]);
+    for (const file of list(records('live')).sort().reverse())
+      await world.cli(['box', 'stop', file.replace('.json', '')]);
   });
   return Object.assign(world, {
     box,

@@ -37,7 +37,7 @@ t.test('doctor names each fault with its fix, and passes once init has run', asy
 
   chmodSync(world.keyFile, 0o600);
   await world.cli(['init', '--write']);
-  t.match(await world.cli(['doctor']), { exitCode: 0, stdout: /OK {3}key.*Nothing is wrong/s });
+  t.match(await world.cli(['doctor']), { exitCode: 0, stdout: /OK {3}key.*Nothing failed/s });
 
   const good = read(config);
   for (const [change, name, observed] of [

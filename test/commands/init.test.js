@@ -65,11 +65,7 @@ t.test('new Agor: a retired key goes, the costs are told, and clone branches are
     (await world.cli(['init', '--write'])).stderr,
     /refuses to delete a branch.*terminals.*archiving.*--clone-branches/,
   );
-  t.same(Object.keys(parse(read(file)).execution), [
-    'executor_command_template',
-    'executor_response',
-    'managed_envs_execution_mode',
-  ]);
+  t.same(Object.keys(parse(read(file)).execution), ['executor_command_template', 'executor_response']);
   t.match(await costs(), { status: 'warn', fix: /--clone-branches/ });
   await world.cli(['init', '--write', '--clone-branches']);
   t.same(parse(read(file)).execution.branch_storage, { default_mode: 'clone' });
@@ -78,9 +74,9 @@ t.test('new Agor: a retired key goes, the costs are told, and clone branches are
 
 t.test('it turns --prewarm on and says what that costs, unless the operator has chosen', async (t) => {
   const world = await makeWorld(t);
-  t.match(await world.cli(['init']), { stdout: /--prewarm 10m/, stderr: /--prewarm.*GiB of memory.*at most 4/ });
+  t.match(await world.cli(['init']), { stdout: /--prewarm 10m/, stderr: /prewarm.*GiB of memory.*at most 4/ });
   t.notMatch((await world.cli(['init', '--write', '--prewarm', 'off'])).stderr, /GiB/);
-  t.match((await world.cli(['init'])).stdout, /--prewarm 0s\n/, 'a later init keeps it off');
+  t.notMatch((await world.cli(['init'])).stdout, /--prewarm/, 'a later init keeps it off');
   const other = await makeWorld(t, { settings: { prewarm: '1h' } });
   t.notMatch((await other.cli(['init'])).stdout, /--prewarm/);
 });
@@ -104,14 +100,11 @@ t.test('--write keeps comments, other keys, earlier flags and a backup', async (
     [0o600, 0o600],
   );
   t.match((await world.cli(['init', '--write'])).stderr, /already has these lines/);
-  await world.cli(['init', '--write', '--prefix', 'b-']);
-  t.match(parse(read(file)).execution.executor_command_template, /cjs --allow npm --prewarm 10m --prefix b-$/);
-  write(file, read(file).replace('--prefix b-', '--prefix b- -e STAGE=test'));
+  write(file, read(file).replace('.cjs', '.cjs --prefix b- -e STAGE=test'));
   await world.cli(['init', '--write', '--prefix', 'c-']);
-  t.match(
-    parse(read(file)).execution.executor_command_template,
-    /cjs --allow npm --prewarm 10m -e STAGE=test --prefix c-$/,
-  );
+  t.match(parse(read(file)).execution.executor_command_template, /cjs$/);
+  const settings = parse(read(join(world.home, '.config/agor-sandbox/config.yaml')));
+  t.has(settings, { allow: ['npm'], prewarm: '10m', env: ['STAGE=test'], prefix: 'c-' });
 });
 
 t.test('--write starts from no file or an empty one, and leaves a broken one alone', async (t) => {

@@ -30,15 +30,15 @@ t.test('doctor asks whether the key works, and warns before its seventh day', as
 
 t.test('an upgraded Agor is noticed and followed, and so is a daemon that was not restarted', async (t) => {
   const world = await makeWorld(t, { settings: { executor: undefined } });
-  const config = write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);
+  write(join(world.dataHome, 'config.yaml'), `daemon:\n  port: ${world.daemon.port}\n`);
   const [old, next] = ['0.21.0', '0.22.0'].map((version) => installAgor(world, version));
   world.daemon.rows['/health'].version = '0.21.0';
   utimesSync(write(join(world.dataHome, 'daemon.pid'), `${process.pid}`), 1, 1);
   await world.cli(['init', '--write'], old);
   t.match(await check(world, 'daemon', old.env), { status: 'warn', observed: /has changed since it started/ });
   t.match(await check(world, 'upgrade', next.env), { status: 'fail', observed: /Agor 0.22.0 is at/ });
-  t.match((await world.cli(['init', '--write'], next)).stderr, /template follows it/);
-  t.match(read(config), `--executor ${next.root}\n`);
+  t.match((await world.cli(['init', '--write'], next)).stderr, /settings follow it/);
+  t.match(read(join(world.home, '.config/agor-sandbox/config.yaml')), `executor: ${next.root}\n`);
   t.match(await check(world, 'daemon', next.env), {
     observed: /it is Agor 0.21.0, and 0.22.0 is installed/,
     fix: /restart/,

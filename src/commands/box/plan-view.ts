@@ -65,6 +65,6 @@ export function planText(plan: FanoutPlan, items: Item[]): string {
       noteOf(item),
     ];
   });
-  const head = ['BOX AND BRANCH', 'LABEL', 'STATE', ...(plan.command.length > 0 ? ['EXIT', 'RUN'] : []), 'NOTE'];
+  const head = ['BOX', 'LABEL', 'STATE', ...(plan.command.length > 0 ? ['EXIT', 'RUN'] : []), 'NOTE'];
   return `${plan.id}: ${admitted} admitted, ${queued} queued, of ${plan.boxIds.length}\n${table([head, ...rows])}`;
 }

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { type Document, isScalar } from 'yaml';
+import { type Document, isMap, isScalar } from 'yaml';
 import { overlayArgs, type Template } from '../../agor/config.ts';
 import { makePrivateDir, readOperatorFile, writeAtomic } from '../../base/files.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
@@ -22,9 +22,9 @@ export function hasAgorsVariable(word: string): boolean {
 }
 
 /** The flags that were typed or set by a variable, and so would be lost without the template. */
-function givenFlags({ sources }: Settings, argv: string[]): string[] {
+function givenFlags(values: Record<string, string[]>, argv: string[]): string[] {
   const isGiven = (flag: string) => argv.includes(`--${flag}`) || argv.includes(`--no-${flag}`);
-  const isForAgor = (flag: string) => sources.some(({ setting, value }) => setting === flag && hasAgorsVariable(value));
+  const isForAgor = (flag: string) => values[flag]?.some(hasAgorsVariable);
   return optionList()
     .map(([, flag]) => flag)
     .filter((flag) => isGiven(flag) && !NOT_IN_FILE.includes(flag) && !isForAgor(flag));
@@ -39,7 +39,8 @@ function setIn(document: Document, flag: string, words: string[]): void {
   document.delete(`no-${flag}`);
   // A switch that is on by default has its help under its other name.
   const about = option?.default === 'on' ? `false: ${option.help}` : option?.help.replace(' (repeats)', '');
-  const described = Object.assign(document.createNode(flag), { commentBefore: ` ${about}`, spaceBefore: true });
+  const isEmpty = isMap(document.contents) && document.contents.items.length === 0;
+  const described = Object.assign(document.createNode(flag), { commentBefore: ` ${about}`, spaceBefore: !isEmpty });
   document.set(document.has(flag) ? flag : described, node);
 }
 
@@ -56,7 +57,8 @@ export function planMove(settings: Settings, argv: string[], template: Template 
   const document = parseYaml(before?.trim() ? before : `#${HEADING.replace('\n', '\n#')}\n`, { schema: 'failsafe' });
   if (document.contents === null || isScalar(document.contents)) document.contents = document.createNode({});
   const unchanged = document.toString();
-  const [moved, values] = [givenFlags(settings, argv), flagsOf(settings)];
+  const values = flagsOf(settings);
+  const moved = givenFlags(values, argv);
   for (const flag of moved) setIn(document, flag, values[flag] ?? []);
 
   const flags = moved.map((flag) => `--${flag}`);
