@@ -35,12 +35,12 @@ t.test('every folder of the host has a layer, and imports only from lower ones',
   t.strictSame(shown(ofHost.filter(({ from, to }) => layerOf(to) < 0 || layerOf(to) >= layerOf(from))), []);
 });
 
-t.test("the guest's programs hold only guest/, net/, protocol/ and Node's built-ins", async (t) => {
+t.test("the guest's programs hold only guest/, net/, protocol/ Node's built-ins and one library", async (t) => {
   const reached = new Set(files.filter((file) => folderOf(file) === 'guest'));
   for (const file of reached) for (const to of importsOf(file)) reached.add(to);
   t.strictSame([...new Set([...reached].map(folderOf))].sort(), ['guest', 'net', 'protocol']);
   const libraries = [...reached].flatMap(specifiersOf).filter((name) => !/^(\.|node:)/.test(name));
-  t.strictSame(libraries, []);
+  t.strictSame(libraries, ['dns-packet']);
 });
 
 t.test('nothing outside backends/ reaches into a backend, or knows one by name', async (t) => {

@@ -4,7 +4,7 @@ import { readKeyFile } from '../model/key-file.ts';
 import type { SandboxRequest } from '../model/plan.ts';
 import { usaiKey } from '../model/secrets.ts';
 import type { Endpoint } from '../model/spec.ts';
-import { formatHostPort, type HostPort, isLowPort, isThisHost, urlHostPort } from '../net/hosts.ts';
+import { formatHostPort, type HostPort, isLoopbackAddress, isLowPort, isThisHost, urlHostPort } from '../net/hosts.ts';
 import { bothWays, type Forward } from '../protocol/job.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Backend } from './driver.ts';
@@ -15,24 +15,23 @@ function forwardTo(endpoint: Endpoint): Forward {
   return { ...endpoint, routes: [{ host: endpoint.host, proxied: true }] };
 }
 
-/** Each forward takes a descriptor and a little time, and most hosts that have a low port are reached by the proxy. */
-const MOST_LOW_FORWARDS = 200;
-
-/** For programs that know no proxy, each allowed host gets an address in the guest. No port means those of the web. */
-export function directForwards(allow: HostPort[], hasLowPorts = false): Forward[] {
+/**
+ * Addresses in the guest for allowed hosts, which programs reach with no proxy. No port means those of the web. Where
+ * the guest's connections are all caught, only its loopback and its `ownNames` are not, and ports below 1024 can be listened at.
+ */
+export function directForwards(allow: HostPort[], catchesAll = false, ownNames: string[] = []): Forward[] {
   const hosts = new Map<string, number[]>();
   for (const { host, port } of allow) {
     if (!isThisHost(host)) hosts.set(host, (hosts.get(host) ?? []).concat(port ?? [80, 443]));
   }
-  const forwards = [...hosts].flatMap(([host, ports], index) => {
-    const at = /^\w/.test(host) && !isIP(host) ? `127.77.${(index + 1) >> 8}.${(index + 1) % 256}` : host;
-    return at.startsWith('127.') ? [...new Set(ports)].map((port) => ({ ...forwardTo({ host, port }), at })) : [];
+  return [...hosts].flatMap(([host, ports], index) => {
+    const needsAddress = (!catchesAll || ownNames.includes(host)) && /^\w/.test(host) && !isIP(host);
+    const at = needsAddress ? `127.77.${(index + 1) >> 8}.${(index + 1) % 256}` : host;
+    const usable = [...new Set(ports)].filter(
+      (port) => isLoopbackAddress(at) && (catchesAll || !isLowPort({ host, port })),
+    );
+    return usable.map((port) => ({ ...forwardTo({ host, port }), at }));
   });
-  const low = hasLowPorts ? forwards.filter(isLowPort).slice(0, MOST_LOW_FORWARDS) : [];
-  return [
-    ...forwards.filter((forward) => !isLowPort(forward)),
-    ...low.map((forward) => ({ ...forward, isOptional: true })),
-  ];
 }
 
 export type UsaiAddress = Required<HostPort> | undefined;

@@ -9,7 +9,6 @@ import { parseJson } from '../base/json.ts';
 import { optionalText } from '../base/record.ts';
 import { APPS_FILE } from '../model/apps.ts';
 import { RULES_FILE } from '../model/stored-rules.ts';
-import { isThisHost, parseHostPorts } from '../net/hosts.ts';
 import { asConnection } from '../net/http2-patches.ts';
 import { passOver } from '../protocol/debug.ts';
 import {
@@ -21,6 +20,8 @@ import {
   type Status,
   WIDE_WINDOWS,
 } from '../protocol/job.ts';
+import { serveCaught } from './caught.ts';
+import { lateForwards } from './forwards.ts';
 import { Gate, type GateOptions } from './gate.ts';
 import { createProxy } from './proxy.ts';
 
@@ -58,13 +59,11 @@ export interface Channel {
   close(): void;
 }
 
-/** Programs dial the guest's own loopback directly, so a port that is allowed later, or is the app's, needs a forward. */
-function followRules(gate: Gate, stateDir: string, send: Channel['send']): () => void {
+/** Sends the forwards for a rule that is added, or an app that is started, while the job runs. */
+function followRules(options: GateOptions, send: Channel['send']): () => void {
+  const { stateDir } = options;
   const sendPorts = () => {
-    for (const { host, port } of parseHostPorts(gate.storedHosts())) {
-      if (isThisHost(host) && port !== undefined) send({ forward: port });
-    }
-    for (const { port } of gate.appPorts()) send({ forward: port });
+    for (const forward of lateForwards(stateDir, options)) send({ forward });
   };
   try {
     const watcher = watch(
@@ -119,6 +118,8 @@ export function serveChannel(
     if (headers[':method'] === 'CONNECT') {
       const refusal = await gate.tunnel(headers[':authority'] ?? '', accept);
       if (refusal) answer(refusal.status, refusal.message, refusal.code);
+    } else if (headers[':path'] === CHANNEL_PATHS.caught) {
+      if (accept()) await serveCaught(gate, detail, stream);
     } else if (headers[':path'] === CHANNEL_PATHS.status) {
       onStatus(statusSchema.parse(parseJson(detail)));
       answer(200);
@@ -142,7 +143,7 @@ export function serveChannel(
       answer(200);
     } else if (headers[':path'] === CHANNEL_PATHS.orders && !orders) {
       orders = accept();
-      if (orders) stopFollowing = followRules(gate, options.stateDir, send);
+      if (orders) stopFollowing = followRules(options, send);
     } else {
       stream.destroy();
     }

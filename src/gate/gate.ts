@@ -65,20 +65,13 @@ export class Gate {
     this.#secrets.hide(...options.hidden.map((value) => value?.toLowerCase()));
   }
 
-  storedHosts(): string[] {
+  #storedHosts(): string[] {
     try {
       return storedHosts(this.#options.stateDir, this.#options.repos);
     } catch (error) {
       this.sayOnce(asFailure(error).message);
       return [];
     }
-  }
-
-  /** Those of the branch's app, as it is now. */
-  appPorts(): PublishedPort[] {
-    const ports = appPorts(this.#options.stateDir, this.#options.appIn);
-    for (const { port } of ports) this.#ofApp.add(port);
-    return ports;
   }
 
   authoritiesFor(target: Target): string[] {
@@ -100,7 +93,7 @@ export class Gate {
     const target = parseTarget(asked);
     if (!target || this.#hasHandler(target) || findRule(closed, target) || this.#isForApp(target)) return false;
     if (findRule(direct, target) || this.#serverAt(target)) return true;
-    return !findRule([...rules, ...this.storedHosts(), ...this.#approvals.granted], target);
+    return !findRule([...rules, ...this.#storedHosts(), ...this.#approvals.granted], target);
   }
 
   /** Agor's executor dials its daemon directly, whatever proxy is set. */
@@ -225,15 +218,22 @@ export class Gate {
     return findRule([...servers, ...keyHosts], target);
   }
 
+  /** Those of the branch's app, as it is now. */
+  #appPorts(): PublishedPort[] {
+    const ports = appPorts(this.#options.stateDir, this.#options.appIn);
+    for (const { port } of ports) this.#ofApp.add(port);
+    return ports;
+  }
+
   /** An app chooses its own ports, so it never takes the place of a server that a rule names. */
   #isForApp(target: Target): boolean {
     if (!isLocalhost(target.host) || this.#serverAt(target) || this.#ruleFor(target)) return false;
-    this.appPorts();
+    this.#appPorts();
     return this.#ofApp.has(target.port);
   }
 
   async #openApp({ host, port }: Target): Promise<Socket | Refusal> {
-    const url = this.appPorts().find((each) => each.port === port)?.url;
+    const url = this.#appPorts().find((each) => each.port === port)?.url;
     const socket = url && (await connectDirectly(url).catch(passOver("the branch's app")));
     if (!socket) return { status: 502, code: 'ECONNREFUSED', message: "agor-sandbox: the branch's app has stopped." };
     const end = this.#log.add({ host, port, verdict: 'allowed', rule: 'app' }, () => socket);
@@ -249,7 +249,7 @@ export class Gate {
     const { rules, alsoOpen = [] } = this.#options;
     return (
       findRule(rules, at) ??
-      findRule([...this.storedHosts(), ...this.#approvals.granted, ...(this.#hasHandler(target) ? alsoOpen : [])], at)
+      findRule([...this.#storedHosts(), ...this.#approvals.granted, ...(this.#hasHandler(target) ? alsoOpen : [])], at)
     );
   }
 

@@ -61,15 +61,20 @@ async function openTls(gate: Gate, target: Target, guest: Duplex): Promise<TLSSo
   });
 }
 
-async function schemeOf(guest: Duplex): Promise<Scheme> {
+/** They stay in the stream. */
+export async function firstBytes(guest: Duplex): Promise<Buffer | null> {
   await once(guest, 'readable');
   const first: Buffer | null = guest.read();
   if (first) guest.unshift(first);
-  return first?.[0] === TLS_HANDSHAKE ? 'https' : 'http';
+  return first;
+}
+
+async function schemeOf(guest: Duplex): Promise<Scheme> {
+  return (await firstBytes(guest))?.[0] === TLS_HANDSHAKE ? 'https' : 'http';
 }
 
 /** Reads a tunnel's requests. `before` may refuse each, by throwing. */
-async function serveRequests(gate: Gate, target: Target, guest: Duplex, scheme: Scheme, before = () => {}) {
+export async function serveRequests(gate: Gate, target: Target, guest: Duplex, scheme: Scheme, before = () => {}) {
   const server = createRequestServer((incoming) => {
     before();
     // Some programs send a whole URL even through a tunnel.

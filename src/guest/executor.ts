@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { createSecureContext } from 'node:tls';
 import { isMainThread } from 'node:worker_threads';
 import { patiently } from '../net/streams.ts';
+import { TUNNEL_VARIABLE } from '../protocol/job.ts';
 import { PRELOAD_VARIABLE, type PreloadOrder, type Reads } from '../protocol/standby.ts';
 import { loadAsNoted, noteLoaded } from './modules.ts';
 import { change, watchEnv } from './watched-env.ts';
@@ -16,6 +17,7 @@ const LAUNCHER_FD = 3;
 
 /** It reads its variables as it loads, and they name ports that only the job has. */
 function loadRedirect(): void {
+  if (!process.env[TUNNEL_VARIABLE]) return;
   const file = `${import.meta.dirname}/redirect.cjs`;
   createRequire(file)(file);
 }

@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { expectAnswer } from '../net/dial.ts';
-import { isLocalhost } from '../net/hosts.ts';
+import { isLocalhost, isLoopbackAddress } from '../net/hosts.ts';
 import { passOver } from '../protocol/debug.ts';
 import type { Forward, Route } from '../protocol/job.ts';
 import { carry, listenInGuest } from './connections.ts';
@@ -45,7 +45,10 @@ async function relayWhenFree(hosts: string[], port: number, upstream: () => Prom
 }
 
 /** Opens one forward. Returns another port if the guest cannot listen at the address itself, else undefined. */
-export async function openForward({ host, port, routes, at, probe }: Forward, dial: Dial): Promise<number | undefined> {
+export async function openForward(
+  { host, port, routes, at = host, probe }: Forward,
+  dial: Dial,
+): Promise<number | undefined> {
   let usable = routes;
   if (probe) {
     const answering = await overRoutes(routes, port, async (route) => {
@@ -57,10 +60,9 @@ export async function openForward({ host, port, routes, at, probe }: Forward, di
   // Programs can dial such an address themselves.
   if (usable.every((route) => !route.proxied && route.host === host)) return undefined;
   const upstream = () => overRoutes(usable, port, (route) => dial(route, port));
-  if (at !== undefined) return void (await relayWhenFree([at], port, upstream));
-  if (isLocalhost(host)) {
+  if (isLocalhost(host) || isLoopbackAddress(at)) {
     try {
-      await relayWhenFree(['127.0.0.1', '::1'], port, upstream);
+      await relayWhenFree(isLocalhost(host) ? ['127.0.0.1', '::1'] : [at], port, upstream);
       return undefined;
     } catch {
       // Ports below 1024 may need a privilege that the guest lacks.

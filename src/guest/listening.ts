@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { isLocalhost } from '../net/hosts.ts';
 import type { Job } from '../protocol/job.ts';
 
 const LOOK_MS = 250;
@@ -18,7 +19,7 @@ export function watchPorts(
   { watchedPorts = [], watchesAll, forwards }: Job,
   onListening: (port: number) => void,
 ): void {
-  const seen = new Set(forwards.flatMap(({ port, at }) => (at ? [] : port)));
+  const seen = new Set(forwards.flatMap(({ host, port }) => (isLocalhost(host) ? port : [])));
   const isDone = () => !watchesAll && watchedPorts.every((port) => seen.has(port));
   if (isDone()) return;
   const timer = setInterval(() => {

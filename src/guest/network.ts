@@ -1,10 +1,10 @@
-import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { dial } from '../net/dial.ts';
-import { bareHost, formatHostPort, type HostPort, isLocalhost, isLowPort } from '../net/hosts.ts';
+import { bareHost, formatHostPort, type HostPort, isLocalhost, isLoopbackAddress, isLowPort } from '../net/hosts.ts';
 import { passOver } from '../protocol/debug.ts';
 import {
   CHANNEL_PATHS,
+  type Forward,
   hasOwnWays,
   type Job,
   type Order,
@@ -12,9 +12,10 @@ import {
   type Status,
   type TerminalSize,
   TUNNEL_VARIABLE,
-  toHostPort,
 } from '../protocol/job.ts';
+import { catchConnections } from './catch.ts';
 import { type GuestChannel, proxyVariables } from './channel.ts';
+import { preloadOption } from './command.ts';
 import { carry } from './connections.ts';
 import { type Dial, openForward, relay } from './forward.ts';
 import { javaHomeOptions } from './home.ts';
@@ -23,11 +24,20 @@ import { listenAsProxy, tunnel } from './own-ways.ts';
 
 /** There a program may mean a server of the guest's own, or the forward that an allowed name has resolved to. */
 function mayBeOwn({ host }: HostPort): boolean {
-  return isLocalhost(host) || /^127\.[\d.]+$/.test(host);
+  return isLocalhost(host) || isLoopbackAddress(host);
 }
 
-function throughGate(channel: GuestChannel): Dial {
-  return ({ host }, port) => channel.tunnel(`${host}:${port}`);
+/** The guest's port that stands for each HOST:PORT which it cannot listen at. */
+type Redirects = Record<string, number>;
+
+function placeOf({ host, port, at = isLocalhost(host) ? 'localhost' : host }: Forward): string {
+  return `${at}:${port}`;
+}
+
+/** A probe wants the reason for a refusal as an error, and a program in the server's place. */
+function throughGate(channel: GuestChannel, { probe }: Forward): Dial {
+  return ({ host }, port) =>
+    probe ? channel.tunnel(`${host}:${port}`) : channel.post(CHANNEL_PATHS.caught, `${host}:${port}`);
 }
 
 /** Joins a connection to a published port with the guest's server. With none there, the stream ends at once. */
@@ -45,14 +55,14 @@ function resize(job: Job, size: TerminalSize): void {
 }
 
 async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
-  const forwarded = new Set(job.forwards.flatMap(({ port, at }) => (at ? [] : port)));
+  const forwarded = new Set(job.forwards.map(placeOf));
   const obey = async (order: Order) => {
     if ('signal' in order) process.kill(process.pid, order.signal);
     else if ('resize' in order) resize(job, order.resize);
     else if ('connect' in order) await acceptInbound(channel, order.connect, order.id);
-    else if (!forwarded.has(order.forward)) {
-      forwarded.add(order.forward);
-      await openForward(toHostPort(order.forward), throughGate(channel));
+    else if (!forwarded.has(placeOf(order.forward))) {
+      forwarded.add(placeOf(order.forward));
+      await openForward(order.forward, throughGate(channel, order.forward));
     }
   };
   createInterface({ input: await channel.post(CHANNEL_PATHS.orders) })
@@ -60,20 +70,19 @@ async function followOrders(job: Job, channel: GuestChannel): Promise<void> {
     .on('line', (line) => obey(JSON.parse(line)).catch(passOver('an order from the host')));
 }
 
-/** Opens the proxy port, and the one for redirect.ts. Returns the variables that name them. */
-async function openWaysOut(job: Job, channel: GuestChannel): Promise<Record<string, string>> {
+/** For a guest whose connections are not caught: opens the proxy port, and the one for redirect.ts. */
+async function proxySettings(job: Job, channel: GuestChannel, redirects: Redirects): Promise<Record<string, string>> {
   const hasOwn = hasOwnWays(job.channel);
   const proxy = hasOwn ? listenAsProxy(channel, job) : relay('127.0.0.1', 0, () => channel.post(CHANNEL_PATHS.proxy));
   const lender = lendPorts(async (target) =>
     hasOwn || mayBeOwn(target) ? tunnel(channel, target) : channel.tunnel(formatHostPort(target)),
   );
-  return { ...proxyVariables(await proxy), [TUNNEL_VARIABLE]: String(await lender) };
-}
-
-function preloadOption(): string {
-  const file = join(dirname(process.argv[1] ?? ''), 'redirect.cjs');
-  // Before version 12, Node takes quotes as part of the name.
-  return `--require ${/[\s"\\]/.test(file) ? JSON.stringify(file) : file}`;
+  return {
+    ...proxyVariables(await proxy),
+    [TUNNEL_VARIABLE]: String(await lender),
+    [REDIRECT_VARIABLE]: JSON.stringify(redirects),
+    NODE_OPTIONS: preloadOption('redirect'),
+  };
 }
 
 type GiveUp = (status: Status) => Promise<never>;
@@ -81,21 +90,23 @@ type GiveUp = (status: Status) => Promise<never>;
 /** Those that need a certain port come first. A listener that takes any free port could otherwise be given theirs. */
 async function openListeners(job: Job, channel: GuestChannel, giveUp: GiveUp): Promise<Record<string, string>> {
   const rank = (forward: HostPort) => (isLocalhost(forward.host) && !isLowPort(forward) ? 0 : 1);
-  const redirects: Record<string, number> = {};
-  for (const forward of [...job.forwards].sort((a, b) => rank(a) - rank(b))) {
-    const { host, port, isOptional } = forward;
+  const places = job.forwards.map(placeOf);
+  const forwards = job.forwards.filter((forward, index) => places.indexOf(placeOf(forward)) === index);
+  const redirects: Redirects = {};
+  for (const forward of forwards.sort((a, b) => rank(a) - rank(b))) {
+    const { host, port } = forward;
     const standIn = await openForward(
       forward,
-      forward.viaGate || !hasOwnWays(job.channel) ? throughGate(channel) : dial,
-    ).catch(({ message }: Error) => (isOptional ? undefined : giveUp({ event: 'unreachable', host, port, message })));
+      forward.viaGate || !hasOwnWays(job.channel) ? throughGate(channel, forward) : dial,
+    ).catch(({ message }: Error) => giveUp({ event: 'unreachable', host, port, message }));
     if (standIn !== undefined) redirects[`${bareHost(host)}:${port}`] = standIn;
   }
-  return { ...(await openWaysOut(job, channel)), [REDIRECT_VARIABLE]: JSON.stringify(redirects) };
+  const isCaught = job.resolverFile !== undefined && (await catchConnections(channel, job.resolverFile));
+  return isCaught ? {} : proxySettings(job, channel, redirects);
 }
 
-/** Opens the guest's forwards and its proxy port. Returns the variables that lead programs there. */
+/** Opens the guest's ways to the gate. Returns the variables that programs need for that, if any. */
 export async function openNetwork(job: Job, channel: GuestChannel, giveUp: GiveUp): Promise<Record<string, string>> {
   const [variables] = await Promise.all([openListeners(job, channel, giveUp), followOrders(job, channel)]);
-  const JAVA_TOOL_OPTIONS = [variables.JAVA_TOOL_OPTIONS, ...javaHomeOptions()].join(' ');
-  return { ...variables, JAVA_TOOL_OPTIONS, NODE_OPTIONS: preloadOption() };
+  return { ...variables, JAVA_TOOL_OPTIONS: [variables.JAVA_TOOL_OPTIONS ?? [], javaHomeOptions()].flat().join(' ') };
 }

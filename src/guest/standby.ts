@@ -51,7 +51,7 @@ export function childrenOf(jobFile: string): Children {
 
 /** Options of the user's could change how anything loads. */
 function hasOnlyOurOptions(env: NodeJS.ProcessEnv): boolean {
-  return env.NODE_OPTIONS === preloadOption('redirect');
+  return env.NODE_OPTIONS === undefined || env.NODE_OPTIONS === preloadOption('redirect');
 }
 
 /** The executor that waits, if it is what this job would start. Any other is ended. */

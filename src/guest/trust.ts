@@ -101,6 +101,6 @@ export function addTrust(authorities: string, env: NodeJS.ProcessEnv): Record<st
     // Where it is built with GnuTLS, wget reads none of those.
     SYSTEM_WGETRC: save(`${textOf(env.SYSTEM_WGETRC, '/etc/wgetrc')}ca_certificate = ${common}\n`, 'wgetrc'),
     NODE_EXTRA_CA_CERTS: save(trustedByNode(authorities, env), 'pem'),
-    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${java}" ${env.JAVA_TOOL_OPTIONS ?? ''}`,
+    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore="${java}" ${env.JAVA_TOOL_OPTIONS ?? ''}`.trimEnd(),
   };
 }

@@ -97,6 +97,7 @@ export interface BackendPlan {
     path?: string[];
     homeFiles?: HomeFile[];
     pnpmStore?: string;
+    resolverFile?: string;
     channel?: GateAddress;
     closed?: ClosedPort[];
     /** Set where the guest itself has to put its git directory in place. Its root could undo that. */

@@ -14,6 +14,10 @@ export function isLocalhost(host: string): boolean {
   return LOOPBACK_NAMES.includes(host);
 }
 
+export function isLoopbackAddress(host: string): boolean {
+  return /^127(\.\d+){3}$/.test(host);
+}
+
 /** Whether listening at it may need a privilege. */
 export function isLowPort({ port = 0 }: HostPort): boolean {
   return port < 1024;

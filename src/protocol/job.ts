@@ -24,6 +24,8 @@ export interface Job {
   /** Where the host's pnpm has its store. */
   pnpmStore?: string;
   forwards: Forward[];
+  /** Set where the guest's connections may be caught, as catch.ts describes. The launcher names its DNS server there. */
+  resolverFile?: string;
   /** The job is refused if the backend's own way leads to one of these. */
   closed?: ClosedPort[];
   sidecars: Sidecar[];
@@ -93,15 +95,8 @@ export interface Forward {
   viaGate?: boolean;
   /** A loopback address of its own to listen at, which the guest's /etc/hosts gives for that host. */
   at?: string;
-  /** Only the main job opens it, and goes on if it cannot. */
-  isOptional?: boolean;
   /** If set, the command starts only once a server answers there. */
   probe?: 'http' | 'https';
-}
-
-/** The forward for a port that the gate has at `localhost`. */
-export function toHostPort(port: number): Forward {
-  return { host: 'localhost', port, viaGate: true, routes: [{ host: 'localhost', proxied: true }] };
 }
 
 export interface ClosedPort {
@@ -178,6 +173,8 @@ export const CHANNEL_PATHS = {
   orders: '/orders',
   /** A connection to the guest's proxy port. */
   proxy: '/proxy',
+  /** A connection that a program made with no proxy, and takes for open. */
+  caught: '/caught',
   /** Asks whether a host is left to the backend's own way. */
   route: '/route',
   status: '/status',
@@ -200,9 +197,9 @@ export const CHANNEL_TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', maxVersion:
 export const DETAIL_HEADER = 'agor-sandbox-detail';
 export const CODE_HEADER = 'agor-sandbox-code';
 
-/** What the host tells the guest launcher while a job runs. `forward` is a port of the host's loopback, and `connect` one of the guest's. */
+/** What the host tells the guest launcher while a job runs. `connect` is a port of the guest's loopback. */
 export type Order =
-  { signal: NodeJS.Signals } | { resize: TerminalSize } | { forward: number } | { connect: number; id: string };
+  { signal: NodeJS.Signals } | { resize: TerminalSize } | { forward: Forward } | { connect: number; id: string };
 
 /** Debian's, Red Hat's, SUSE's and Alpine's. */
 export const SYSTEM_STORES = [

@@ -34,9 +34,7 @@ export function isAbandoned(id: string): boolean {
 export function writeJobFile(plan: Plan, { file, job }: JobPlan, options: JobOptions, late: Partial<Job>): void {
   const isProbed = ({ host, port }: Forward) =>
     options.probes?.some((each) => each.host === host && each.port === port);
-  const forwards = job.forwards
-    .filter(({ isOptional }) => isMain(options) || !isOptional)
-    .map((forward) => (isProbed(forward) ? forward : { ...forward, probe: undefined }));
+  const forwards = job.forwards.map((forward) => (isProbed(forward) ? forward : { ...forward, probe: undefined }));
   // Nothing has filled the private git directory for a resident.
   const git = options.role === 'resident' ? undefined : job.git;
   const closed = isMain(options) ? plan.guest.closed : undefined;

@@ -1,14 +1,12 @@
 import { secretValues } from '../base/redact.ts';
 import { authorityOf } from '../gate/certificate.ts';
+import { lateForwards } from '../gate/forwards.ts';
 import { secretsHandler } from '../gate/secrets-handler.ts';
-import { appPorts } from '../model/apps.ts';
 import type { Plan } from '../model/plan.ts';
 import { secretsIn } from '../model/plan.ts';
 import { placeholderOf, readValue, valuesOf } from '../model/secrets.ts';
 import { notOfHost } from '../net/host-trust.ts';
-import { isThisHost } from '../net/hosts.ts';
 import { debug } from '../protocol/debug.ts';
-import { toHostPort } from '../protocol/job.ts';
 import type { JobOptions } from './job-types.ts';
 
 /** A job's own gate, so that its tokens die with it, and what its guest is told of that. */
@@ -30,9 +28,7 @@ export async function gateFor(plan: Plan, stateDir: string, job: Partial<JobOpti
   return {
     options: { ...gate, rules, stateDir, handlers, hidden, say, onEvent, quiet, approver },
     env: Object.fromEntries(secrets.map(({ name }) => [name, placeholderOf(name)])),
-    forwards: appPorts(stateDir, gate.appIn).flatMap(({ port }) =>
-      plan.guest.forwards.some((each) => isThisHost(each.host) && each.port === port) ? [] : toHostPort(port),
-    ),
+    forwards: lateForwards(stateDir, gate),
     trust: [...ofTools, authority.cert].join('\n'),
   };
 }

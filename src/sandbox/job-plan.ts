@@ -15,7 +15,7 @@ export type GuestPart = Partial<Omit<Job, 'forwards'>>;
 
 /** `id` must be unique among this sandbox's jobs. */
 export function planJob(sandbox: Plan, id: string, command: string[], own: GuestPart): JobPlan {
-  const { node, links, forwards, pnpmStore, git, path = [], homeFiles = [] } = sandbox.guest;
+  const { node, links, forwards, pnpmStore, resolverFile, git, path = [], homeFiles = [] } = sandbox.guest;
   const file = jobFile(sandbox.runDir, id);
   return {
     file,
@@ -27,6 +27,7 @@ export function planJob(sandbox: Plan, id: string, command: string[], own: Guest
       path: [...(own.path ?? []), ...path],
       homeFiles: [...homeFiles, ...(own.homeFiles ?? [])],
       pnpmStore,
+      resolverFile,
       git,
       forwards,
     },

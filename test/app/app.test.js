@@ -31,10 +31,10 @@ t.test('an app changes files, reads git, and has neither a key nor the daemon', 
   const secret = ['ANTHROPIC_API_KEY', 'MAPS_KEY'].map((name) => `${name}=${world.keyFile}@api.example.test`);
   world.configure({ secret, env: ['OPENAI_API_KEY=real', 'STAGE=dev'], 'usai-for': 'codex' });
   const script = `echo made >file; git log --format=%s; git add file; git branch new; echo x >.git
-    env | grep -E 'KEY|TOKEN|STAGE' | cut -d= -f1 | sort; curl -s -p -x $HTTP_PROXY --noproxy '' ${world.daemon.url}; ${SERVER}`;
+    env | grep -E 'KEY|TOKEN|STAGE' | cut -d= -f1 | sort; curl -s host.docker.internal:${world.daemon.port}; ${SERVER}`;
   await world.startApp('--', 'sh', '-c', script);
   const { stdout } = await world.app(['logs']);
-  t.match(stdout, /^first\n(.*Read-only file system\n){3}MAPS_KEY\nSTAGE\n/);
+  t.match(stdout, /^first\n(.*Read-only file system\n){3}MAPS_KEY\nSTAGE\n.*That is Agor's daemon/);
   t.strictSame(world.daemon.requests, []);
   t.equal(read(join(world.worktree, 'file')), 'made\n');
   t.equal(world.git(world.worktree, 'status', '--short'), '?? file');

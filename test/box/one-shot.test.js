@@ -36,9 +36,9 @@ t.test('run explains itself', async (t) => {
     [['--', 'no-such-program'], 127, /no-such-program could not be started/],
     [['--image', 'mine:1', '--', 'true'], 0, /--image has no effect on the local backend/],
     [
-      ['--', 'curl', '-sf', '--noproxy', '', `http://localhost:${port}`],
+      ['--', 'curl', '-sf', `http://host.docker.internal:${port}`],
       22,
-      new RegExp(`agor-sandbox allow localhost:${port}`),
+      new RegExp(`agor-sandbox allow host.docker.internal:${port}`),
     ],
   ]) {
     t.match(await run(world, args), { exitCode, stderr }, args.join(' '));

@@ -15,7 +15,7 @@ import { connections, FAR, serve } from './support.js';
 t.test(
   'a denial is a 403 with the line that allows it, which works in the live task and can be taken back',
   async (t) => {
-    const world = await makeWorld(t);
+    const world = await makeWorld(t, { usesProxy: true });
     const [far, near] = [`${FAR}:${await serve(t)}`, `localhost:${await serve(t, '127.0.0.1')}`];
     const rest = `curl -s ${far}; curl -s --retry 9 --retry-connrefused ${near}`;
     const task = await world.liveTask(`curl -s ${far}; curl -sip --suppress-connect-headers ${far} || true`, { rest });
@@ -95,11 +95,12 @@ t.test("net follows a task and finds a box, and shows no secret of a guest's mak
 t.test('an allowed name is no way to this host, unless a rule names the address', async (t) => {
   const world = await makeWorld(t);
   const port = await serve(t, '0.0.0.0');
-  const script = `curl -s --noproxy '' http://${hostname()}:${port}`;
-  const denied = (await world.inGuest(script, {}, ['--allow', hostname()])).stdout;
+  const script = `curl -s http://${hostname()}:${port}`;
+  const named = ['--allow', `${hostname()}:${port}`];
+  const denied = (await world.inGuest(script, {}, named)).stdout;
   const [, address] = /which is this host .* allow (\S+)$/.exec(denied);
   t.match((await world.cli(['net', '--denied'])).stdout, `agor-sandbox allow ${address}"`);
-  t.equal((await world.inGuest(script, {}, ['--allow', hostname(), '--allow', address])).stdout, 'served');
+  t.equal((await world.inGuest(script, {}, [...named, '--allow', address])).stdout, 'served');
 });
 
 t.test(

@@ -1,5 +1,4 @@
-import { createServer } from 'node:http';
-import { connect, createServer as createTcpServer } from 'node:net';
+import { createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { makeBoxWorld } from '../box/support.js';
@@ -7,24 +6,7 @@ import { listen, startDaemon } from '../stand-ins/daemon.js';
 import { startUsai } from '../stand-ins/usai.js';
 import { makeOrdinaryUser } from '../support/users.js';
 import { KEY, makeWorld, write } from '../support/world.js';
-import { FAR, serve } from './support.js';
-
-/** The host's own proxy. Whatever name it is asked for, it dials that port of this test's loopback, or `only`. */
-async function startProxy(t, only) {
-  const asked = [];
-  const server = createServer((request, response) => response.end(`proxied ${request.url}\n`));
-  server.on('connect', ({ url, headers }, socket) => {
-    asked.push(`${url} ${headers['proxy-authorization']}`);
-    const far = connect({ host: 'localhost', port: only ?? Number(url.split(':')[1]), autoSelectFamily: true });
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    for (const [from, to] of [
-      [socket, far],
-      [far, socket],
-    ])
-      from.on('error', () => to.destroy()).pipe(to);
-  });
-  return { asked, url: `http://me:secret@127.0.0.1:${await listen(t, server)}` };
-}
+import { FAR, serve, startProxy } from './support.js';
 
 t.test("programs that know no proxy reach an allowed host, by the host's own proxy too", async (t) => {
   const world = await makeWorld(t);
@@ -35,13 +17,13 @@ t.test("programs that know no proxy reach an allowed host, by the host's own pro
     createTcpServer((socket) => socket.end('spoke first\n')),
   );
   const script = `node -e "fetch('http://web.example.test:${web}').then((reply) => reply.text()).then((text) => process.stdout.write(text))"
-    node -e "fetch('http://closed.example.test').catch((error) => console.log(error.cause.message))"
+    node -e "fetch('http://closed.example.test').then(async (reply) => process.stdout.write(reply.status + ' ' + await reply.text()))"
     bash -c 'cat </dev/tcp/db.example.test/${database}'; curl -s web.example.test/path`;
   const allow = ['--allow', `web.example.test,db.example.test:${database}`];
   const env = { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url };
   const { stdout } = await world.launch(world.payload({ script }), allow, { env });
   t.match(stdout.split('\n'), [
-    'served',
+    `proxied http://web.example.test:${web}/`,
     /403 .*allow closed.example.test:80$/,
     'spoke first',
     'proxied http://web.example.test/path',
@@ -61,10 +43,10 @@ for (const user of ['this user', 'an ordinary user']) {
       const ask = (...targets) => targets.map((each) => `curl -s --noproxy '*' http://${each} || echo $?`).join('; ');
       const { box_id: id } = await world.create('--allow', 'web.example.test');
       const script = ask('web.example.test', 'web.example.test:443', 'stored.example.test:22', 'other.example.test');
-      t.equal((await world.sh(id, script)).stdout, 'served\nserved\nserved\n6');
+      t.match((await world.sh(id, script)).stdout, /^(served\n){3}.*allow other.example.test:80$/);
       t.match(proxy.asked, [/^web.example.test:80 /, /^web.example.test:443 /, /^stored.example.test:22 /]);
       await world.cli(['allow', '--remove', 'stored.example.test:22']);
-      t.match((await world.sh(id, ask('stored.example.test:22'))).stdout, /^5[256]$/);
+      t.match((await world.sh(id, ask('stored.example.test:22'))).stdout, /allow stored.example.test:22$/);
       const status = await world.inGuest(`${ask('api.example.test')}; grep -c '^Cap.*:.0*$' /proc/self/status`, {}, [
         '--allow',
         'api.example.test',
@@ -126,10 +108,10 @@ t.test('a host with no way out is told once how to name its proxy, and a closed 
   const closed = createTcpServer();
   const refusing = `${FAR}:${await listen(t, closed, FAR)}`;
   closed.close();
-  const script = `for host in ${refusing} a.corp.test b.corp.test; do curl -s -o /dev/null -w '%{http_connect} ' https://$host; done`;
+  const script = `for host in ${refusing} a.corp.test b.corp.test; do curl -s -o /dev/null -w '%{http_code} ' https://$host; done`;
   const allow = ['--allow', `*.corp.test,${refusing}`];
   const { stdout } = await world.launch(world.payload({ script }), allow, { nodeArgs: ['-r', resolver] });
-  t.equal(stdout, '502 502 502 ');
+  t.equal(stdout, '000 502 502 ', 'a closed port of loopback is no server that answers');
   const [told] = world.daemon.told();
   t.match(told, /^agor-sandbox: a\.corp\.test:443 is allowed, but .*\(ENOTFOUND\)\. .*set HTTPS_PROXY[^\n]*$/);
 });
@@ -147,7 +129,7 @@ t.test('a range in NO_PROXY covers its addresses', async (t) => {
 });
 
 t.test('a proxy that cannot be used is named as the cause, without its login', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const proxy = await startProxy(t);
   const mute = await listen(
     t,

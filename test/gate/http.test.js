@@ -57,7 +57,7 @@ for (const [backend, scheme] of [
   ['msb', 'http'],
 ]) {
   t.test(`${backend}: ${scheme} that the gate reads comes out as it does with no sandbox`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const isOpened = scheme === 'https';
     const server = isOpened ? createTlsServer(await makeTls(world), answerByHand) : createTcpServer(answerByHand);
     const at = `${FAR}:${await listen(t, server, FAR)}`;
@@ -71,7 +71,7 @@ for (const [backend, scheme] of [
 }
 
 t.test('a request whose program left while the gate was connecting is not sent', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const seen = [];
   const secure = createTlsServer(await makeTls(world), (socket) =>
     socket.on('error', () => {}).on('data', (chunk) => seen.push(`${chunk}`)),
@@ -91,7 +91,7 @@ t.test('a request whose program left while the gate was connecting is not sent',
 });
 
 t.test('a request that the gate cannot read is refused with the fix', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const script = `curl -s 'http://example.test/?q=é'; curl -s example.test -X ODD
     curl -s example.test -H "Cookie: $(head -c 70000 /dev/zero | tr '\\0' a)"`;
   t.match((await world.inGuest(script)).stdout, /^(agor-sandbox: the gate cannot read this request.* %XX.*\n?){3}$/);
@@ -99,7 +99,7 @@ t.test('a request that the gate cannot read is refused with the fix', async (t) 
 
 for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: a short message that ends at once arrives as it was written`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;
     await world.cli(['allow', at]);
     const script = `curl -0 -si http://${FAR}:9 | head -c 12; curl -s -d body $(seq -f 'http://${at}/%g' 100)
@@ -128,7 +128,7 @@ const WEBSOCKET = `const { hostname: host, port } = new URL(process.env.HTTP_PRO
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: a plain WebSocket passes, and an offer of h2c loses no body`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const at = `${FAR}:${await listen(t, upgradingServer(), FAR)}`;
     write(join(world.worktree, 'ws.cjs'), WEBSOCKET);
     const h2c = `curl -sS -H 'Connection: Upgrade' -H 'Upgrade: h2c' http://${at} --data-binary @-`;

@@ -33,7 +33,7 @@ for (const backend of DRIVERS) {
 }
 
 t.test('a connection that was refused works once its host is allowed', async (t) => {
-  const world = await makeQuickWorld(t);
+  const world = await makeQuickWorld(t, { usesProxy: true });
   const server = createServer(await makeTls(world), (_, response) => response.end('served'));
   const at = `${FAR}:${await listen(t, server, FAR)}`;
   const running = world.inGuest(`curl -s --rate 120/m "https://${at}/[1-100]" | grep -m1 -o served`);

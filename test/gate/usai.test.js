@@ -40,7 +40,7 @@ for (const backend of usualOrFull(['local'], DRIVERS)) {
 }
 
 t.test('a WebSocket to the vendor gets the status on which Codex falls back, with a tunnel or without', async (t) => {
-  const world = await worldWith(t, () => ({ text: 'unused' }));
+  const world = await worldWith(t, () => ({ text: 'unused' }), { usesProxy: true });
   const ask = `curl -so /dev/null -w '%{http_code} ' -H 'Connection: Upgrade' -H 'Upgrade: websocket'`;
   const script = `${ask} ${RESPONSES}; ${ask} $HTTPS_PROXY --request-target ${RESPONSES.replace('https', 'wss')}`;
   t.equal((await world.inGuest(script, { tool: 'codex' })).stdout, '426 426 ');

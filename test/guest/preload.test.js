@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import t from 'tap';
 import { FAR } from '../gate/support.js';
 import { listen } from '../stand-ins/daemon.js';
+import { withoutNft } from '../support/users.js';
 import { until } from '../support/wait.js';
 import { makeQuickWorld, makeWorld, PROJECT, read, write } from '../support/world.js';
 
@@ -20,7 +21,7 @@ const CLIENT = `const net = require('node:net'), [host, port, closed] = process.
   })();`;
 
 t.test("a Node program's socket to another host behaves as a socket of its own would", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const heard = [];
   const server = createServer({ allowHalfOpen: true }, async (socket) => {
     heard.push(await text(socket.iterator({ destroyOnReturn: false })));
@@ -50,7 +51,7 @@ const OWN_SERVERS = `const net = require('node:net'), dns = require('node:dns');
   });`;
 
 t.test('a Node program reaches its own servers by any address or lookup, and a forward by its address', async (t) => {
-  const world = await makeWorld(t);
+  const world = withoutNft(await makeWorld(t));
   write(join(world.worktree, 'own.cjs'), OWN_SERVERS);
   const proxy = createServer((socket) => socket.once('data', () => socket.end('HTTP/1.1 200 OK\r\n\r\nthe database')));
   const env = { HTTPS_PROXY: `http://127.0.0.1:${await listen(t, proxy)}` };
@@ -77,5 +78,8 @@ t.test('the preload, and the option that names it, are such as an old Node can r
   const [old, recent] = ['node8', 'esnext'].map((target) => transformSync(code, { target }).code);
   t.equal(old, recent);
   t.notMatch(code, /require\("node:|globalThis/);
-  t.match((await (await makeQuickWorld(t)).inGuest('echo $NODE_OPTIONS')).stdout, /^--require \/\S+\.cjs$/);
+  t.match(
+    (await (await makeQuickWorld(t, { usesProxy: true })).inGuest('echo $NODE_OPTIONS')).stdout,
+    /^--require \/\S+\.cjs$/,
+  );
 });

@@ -42,3 +42,10 @@ export function seemOrdinary(world) {
   if (isRoot) world.wrappers.push('unshare', '--map-user=1000', '--map-group=1000');
   return world;
 }
+
+/** Has the world's commands run on a host where nftables is not installed. */
+export function withoutNft(world) {
+  const hide = 'for nft in /usr/sbin/nft /usr/bin/nft; do test -e $nft && mount --bind /dev/null $nft; done; exec "$@"';
+  world.wrappers.push('unshare', isRoot ? '-m' : '-Urm', 'sh', '-c', hide, 'sh');
+  return world;
+}

@@ -56,9 +56,13 @@ export function resultOf({ stdout }) {
 
 /**
  * A home folder as Agor leaves it, with one repository and one branch, a daemon, and a settings file for `backend`.
- * Nothing in it is shared with another test.
+ * Nothing in it is shared with another test. With `usesProxy` the kernel seems to refuse nftables, so that a guest on
+ * `local` gets the proxy settings of the other backends.
  */
-export async function makeWorld(t, { backend = 'local', acq: acqOptions, settings: extra, isQuick = false } = {}) {
+export async function makeWorld(
+  t,
+  { backend = 'local', acq: acqOptions, settings: extra, isQuick = false, usesProxy = false } = {},
+) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'agor-test-')));
   const home = join(root, 'home');
   const dataHome = join(home, '.agor');
@@ -215,6 +219,7 @@ export async function makeWorld(t, { backend = 'local', acq: acqOptions, setting
   copyFileSync(join(PROJECT, 'test', 'stand-ins', 'executor.cjs'), world.executor);
   write(join(home, '.gitconfig'), '[user]\n\tname = Test Operator\n\temail = operator@example.test\n');
   write(join(dataHome, 'agor.db'), 'the database');
+  if (usesProxy) write(join(root, 'bin', 'nft'), '#!/bin/sh\nexit 1\n', 0o755);
   world.makeRepo(repo);
   world.worktree = world.addWorktree('feature');
   const keyFile = backend === 'sbx' || (isQuick && !acq) ? undefined : world.keyFile;

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { BackendPlan } from '../../model/plan.ts';
+import type { CatchPrograms } from './catch-all.ts';
 import type { CgroupPlan } from './cgroup.ts';
 
 export const NAMESPACES = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'];
@@ -8,7 +9,7 @@ export const WITHOUT_PRIVILEGE = ['--unshare-user', '--disable-userns', '--cap-d
 
 /** The local backend's own part of a plan. */
 export interface JailPlan {
-  programs: { bwrap: string; nsenter?: string; setpriv?: string };
+  programs: { bwrap: string; nsenter?: string; catcher?: CatchPrograms };
   /** Private files that lie among the system's. */
   hidden: string[];
   /** Set if the sandbox has limits. */

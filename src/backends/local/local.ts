@@ -4,6 +4,7 @@ import { findNode } from '../../base/node.ts';
 import { contains, realPath, which } from '../../base/paths.ts';
 import { orderMounts } from '../../model/mounts.ts';
 import type { BackendPlan, SandboxRequest } from '../../model/plan.ts';
+import { RESOLVER_FILE } from '../../protocol/catch.ts';
 import { privatePaths } from '../../settings/paths.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Backend, Driver } from '../driver.ts';
@@ -12,8 +13,9 @@ import { type CgroupPlan, cgroupRemoval, planCgroup } from './cgroup.ts';
 import { findCgroupPlace } from './cgroup-place.ts';
 import { checkLimits, checkLocal } from './checks.ts';
 import { type JailPlan, ownFolders } from './jail-plan.ts';
-import { findNsenter } from './shared-network.ts';
+import { findNsenter, findPrograms } from './shared-network.ts';
 import { GUEST_PATH, GUEST_SHELL, nodePaths, systemPaths } from './system.ts';
+import { ownNames } from './system-files.ts';
 
 const SEPARATE_NETWORKS =
   'the commands of a box cannot reach each other, because this host lacks nsenter or /proc/PID/task/PID/children, or AppArmor confines bubblewrap.';
@@ -41,7 +43,7 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
   const tools = nodePaths(node.path).filter((path) => !isSystem(path));
   const mounts = orderMounts([...request.mounts, ...tools.map((path) => ({ path, readOnly: true }))]);
   const secrets = privatePaths(settings).flatMap(([, path]) => (path === undefined ? [] : realPath(path)));
-  const programs = { bwrap: which('bwrap') ?? 'bwrap', nsenter: findNsenter(), setpriv: which('setpriv') };
+  const programs = findPrograms();
   const named = [...(usai ? [usai] : []), ...request.allow, ...request.stored];
   const jail: JailPlan = {
     programs,
@@ -77,7 +79,8 @@ function planLocal(request: SandboxRequest, settings: Settings, usai: UsaiAddres
         FAKEROOTDONTTRYCHOWN: '1',
       },
       links: [],
-      forwards: [...forwards, ...directForwards(named, Boolean(programs.nsenter && programs.setpriv))],
+      forwards: [...forwards, ...directForwards(named, programs.catcher !== undefined, ownNames())],
+      resolverFile: RESOLVER_FILE,
     },
   };
 }
@@ -92,6 +95,8 @@ export async function openLocal(driver: Driver, settings: Settings, usesUsai: bo
     problems: [...hostProblems(), ...(place instanceof Failure ? [place] : []), ...common.problems],
     notes: findNsenter() ? [] : [SEPARATE_NETWORKS],
     checkHost: async () => [...(await checkLocal(backend, settings)), ...(cgroup ? [checkLimits(cgroup)] : [])],
+    // By that name a connection passes the gate, where the guest's loopback does not.
+    hostRoutes: [...common.hostRoutes, { host: 'host.docker.internal', proxied: false }],
     spec: { secrets },
     plan: (request) => planLocal(request, settings, usai, cgroup),
   };

@@ -5,8 +5,8 @@ import { tryLstat, which } from '../../base/paths.ts';
 import { identify, isAlive } from '../../base/processes.ts';
 import { processSchema, tryReadJson } from '../../base/record.ts';
 import type { Plan } from '../../model/plan.ts';
-import { isLowPort } from '../../net/hosts.ts';
-import { jailOf } from './jail-plan.ts';
+import { catchAll, findCatchPrograms } from './catch-all.ts';
+import { type JailPlan, jailOf } from './jail-plan.ts';
 
 /*
  * A jail's own namespaces cannot be entered from outside without privilege. So a sandbox's main job runs inside one more
@@ -22,24 +22,20 @@ export function findNsenter(): string | undefined {
   return (isConfined && !isRoot) || !listsChildren ? undefined : which('nsenter');
 }
 
-/** It runs in the new network, whose setting this is. The capability that it needs is gone before the jail is built. */
-function openLowPorts(setpriv: string): string[] {
-  const script = 'echo 0 2>&- >/proc/sys/net/ipv4/ip_unprivileged_port_start; exec "$@"';
-  const shell = ['--', '/bin/sh', '-c', script, 'sh'];
-  return isRoot ? shell : ['--cap-add', 'CAP_NET_ADMIN', ...shell, setpriv, '--inh-caps', '-net_admin'];
+export function findPrograms(): JailPlan['programs'] {
+  const nsenter = findNsenter();
+  return { bwrap: which('bwrap') ?? 'bwrap', nsenter, catcher: nsenter ? findCatchPrograms() : undefined };
+}
+
+/** What to put before a command so that it runs in a new network. */
+export function inNewNetwork({ bwrap, catcher }: JailPlan['programs']): string[] {
+  const options = [...(isRoot ? [] : ['--unshare-user']), '--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
+  return [bwrap, ...options, ...(catcher ? catchAll(catcher, isRoot) : ['--'])];
 }
 
 export function makeNetwork(plan: Plan) {
-  const { bwrap, setpriv } = jailOf(plan).programs;
-  const options = ['--unshare-net', '--die-with-parent', '--dev-bind', '/', '/'];
-  const hasLowPorts = setpriv && plan.guest.forwards.some(isLowPort);
   return {
-    prefix: [
-      bwrap,
-      ...(isRoot ? [] : ['--unshare-user']),
-      ...options,
-      ...(hasLowPorts ? openLowPorts(setpriv) : ['--']),
-    ],
+    prefix: inNewNetwork(jailOf(plan).programs),
     onStart: (pid: number) => writeFileSync(join(plan.runDir, 'network.json'), JSON.stringify(identify(pid))),
   };
 }

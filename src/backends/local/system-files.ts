@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { writeAtomic } from '../../base/files.ts';
 import { digest, randomHex } from '../../base/ids.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import type { Plan } from '../../model/plan.ts';
+import { RESOLVER_FILE } from '../../protocol/catch.ts';
 import { CHROMIUM_POLICY, SYSTEM_STORES } from '../../protocol/job.ts';
 import { trustVariables, writeTrusted } from '../trusted.ts';
 import { ownFolders } from './jail-plan.ts';
@@ -13,9 +14,13 @@ import type { GuestUser } from './user.ts';
 
 const IN_GUEST = '/etc/agor-sandbox';
 
+/** The guest has the host's name. */
+export function ownNames(): string[] {
+  return [...new Set([hostname(), hostname().replace(/\..*/, '')])];
+}
+
 function contents({ guest }: Plan, { uid, gid }: GuestUser): Record<string, string[]> {
   const named = guest.forwards.flatMap(({ host, at }) => (at && at !== host ? `${at} ${host}` : []));
-  const ownNames = new Set([hostname(), hostname().replace(/\..*/, '')]);
   return {
     passwd: [
       'root:x:0:0:root:/root:/bin/sh',
@@ -24,12 +29,10 @@ function contents({ guest }: Plan, { uid, gid }: GuestUser): Record<string, stri
     ],
     group: ['root:x:0:', `agent:x:${gid}:`, 'nogroup:x:65534:'],
     // The first line with a name counts, and a rule may name the host itself. A line's first name is the canonical one.
-    hosts: ['127.0.0.1 localhost', '::1 localhost', ...new Set(named), `127.0.0.1 ${[...ownNames].join(' ')}`],
+    hosts: ['127.0.0.1 localhost', '::1 localhost', ...new Set(named), `127.0.0.1 ${ownNames().join(' ')}`],
     hostname: [hostname()],
     'machine-id': [randomHex(32)],
-    // Nothing answers there, but some clients fail without the file even when they have a proxy.
-    'resolv.conf': ['nameserver 127.0.0.1'],
-    'nsswitch.conf': ['passwd: files', 'group: files', 'hosts: files'],
+    'nsswitch.conf': ['passwd: files', 'group: files', 'hosts: files dns'],
   };
 }
 
@@ -61,10 +64,13 @@ export function systemFileOptions(plan: Plan, user: GuestUser, trust: string): s
     }
   }
   // A file that the operator mounts takes the place of ours.
-  const own = Object.keys(files).filter((name) => !plan.mounts.some(({ path }) => path === `/etc/${name}`));
+  const targets = [...Object.keys(files).map((name) => join(IN_GUEST, name)), RESOLVER_FILE];
+  const links = targets.map((target) => [target, `/etc/${basename(target)}`]);
+  const own = links.filter(([, link]) => !plan.mounts.some(({ path }) => path === link));
   return [
     ...['--ro-bind', folder, IN_GUEST, '--symlink', '/proc/self/mounts', '/etc/mtab'],
-    ...own.flatMap((name) => ['--symlink', join(IN_GUEST, name), `/etc/${name}`]),
+    ...['--perms', '1777', '--dir', dirname(RESOLVER_FILE)],
+    ...own.flatMap((link) => ['--symlink', ...link]),
     ...Object.entries(trustVariables(IN_GUEST)).flatMap((entry) => ['--setenv', ...entry]),
     ...CHROMIUM_POLICY.places.flatMap((path) => [
       '--symlink',

@@ -14,7 +14,7 @@ const setPort = (world, port) => write(join(world.dataHome, 'config.yaml'), `dae
 
 for (const backend of BACKENDS) {
   t.test(`${backend}: a forward, a tunnel and a whole URL all end at the filter, whatever the rules say`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const { port, rows } = world.daemon;
     rows['/users'] = { password: 'a hash' };
     const ways = ["--noproxy '*'", "--noproxy '' -p", "--noproxy ''"];
@@ -65,8 +65,7 @@ t.test('a daemon that has a public address is closed at its own port too', async
   const { port } = await startDaemon(t);
   setPort(world, port);
   t.equal(
-    (await world.inGuest(`${STATUS} --noproxy '' localhost:${port}/health`, {}, ['--allow', `localhost:${port}`]))
-      .stdout,
+    (await world.inGuest(`${STATUS} localhost:${port}/health`, {}, ['--allow', `localhost:${port}`])).stdout,
     '403 ',
   );
 });
@@ -76,7 +75,7 @@ t.test('no rule opens the daemon to a box or to run', async (t) => {
   const at = `localhost:${world.daemon.port}`;
   setPort(world, world.daemon.port);
   t.match(await world.cli(['allow', at]), { exitCode: 5, stderr: /is Agor's daemon.*--daemon-access open/ });
-  const script = `${STATUS} --noproxy '' ${at}/health`;
+  const script = `${STATUS} ${at}/health`;
   await world.create('--label', 'dev', '--allow', at);
   t.equal((await world.sh('dev', script)).stdout, '403 ');
   const run = (...args) => world.cli(['run', world.worktree, '--allow', at, ...args, '--', 'sh', '-c', script]);
