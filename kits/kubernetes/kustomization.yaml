@@ -1,5 +1,5 @@
 # kubectl apply -k kits/kubernetes
-# The shared volume is yours to add: a ReadWriteMany claim in this namespace. docs/kubernetes.md has the steps.
+# The shared volume is yours to add: a ReadWriteMany claim in this namespace. docs/guides/kubernetes.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: agor

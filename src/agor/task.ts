@@ -52,7 +52,11 @@ export function readTask(json: unknown) {
   if (!data) {
     const { path = [], input, message } = error.issues[0] ?? {};
     const what = `the payload${path.length > 0 ? `'s ${path.join('.')}` : ''} ${input === undefined ? 'is missing' : message}.`;
-    throw new Failure(Exit.input, what, "Send what Agor's daemon sends; docs/agor.md has an example.");
+    throw new Failure(
+      Exit.input,
+      what,
+      "Send what Agor's daemon sends; docs/reference/commands.md#the-launcher has an example.",
+    );
   }
   const { command, params, sessionToken: token, env = {} } = data;
   const usesDaemon = command === 'prompt' || token !== undefined;

@@ -16,7 +16,7 @@ export function containerProblems(name: string, settings: Settings): Failure[] {
   return [
     ...(settings.image
       ? []
-      : [new Failure(Exit.setup, needsImage, 'Name one with --image; docs/backends.md has a recipe.')]),
+      : [new Failure(Exit.setup, needsImage, 'Name one with --image; docs/guides/acq.md#a-guest-image has a recipe.')]),
     ...(containerUser().uid === 0
       ? [new Failure(Exit.setup, asRoot, 'Run Agor and agor-sandbox as an ordinary user.')]
       : []),

@@ -118,7 +118,7 @@ const box: Command = {
   usage: 'COMMAND',
   summary: 'sandboxes that last, background runs and fanout',
   details: `BOX is an id or a label. RUN is the box's latest unless given, and DIR the current folder.
-D is a duration: 90, 10m, 1h. docs/box.md has the JSON keys, states and exit codes.`,
+D is a duration: 90, 10m, 1h. docs/reference/commands.md has the JSON keys, states and exit codes.`,
   subcommands: SUBCOMMANDS,
   flags: {
     ...FOREGROUND_FLAGS,

@@ -35,7 +35,7 @@ const EXIT_CODES = `Exit codes: the executor's own, or 2 usage or settings, 3 so
 
 export function topicHelp(topic: string): string {
   const rows = optionList().flatMap(([key, flag, option]) => (topicOf(key) === topic ? [flagRow(flag, option)] : []));
-  const heading = 'Each is also a key of the settings file. docs/settings.md lists their variables.';
+  const heading = 'Each is also a key of the settings file. docs/reference/settings.md lists their variables.';
   if (topic !== 'general') return `${heading}\n\n${table(rows)}`;
   return `${heading}\n\n${table([...rows, ['--help', 'list the commands'], ['--version', 'print the version']])}\n\n${EXIT_CODES}`;
 }

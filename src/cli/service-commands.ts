@@ -6,7 +6,7 @@ export const SERVICE_COMMANDS: Record<string, Command> = {
   serve: {
     usage: 'builder|provisioner --port PORT',
     summary: 'run one host service alone, without a sandbox or a policy',
-    details: 'Callers send the token that is in API_TOKEN. docs/services.md lists the routes.',
+    details: 'Callers send the token that is in API_TOKEN. docs/reference/services.md lists the routes.',
     flags: {
       port: { value: 'PORT', help: 'the port to listen on; 0 picks a free one' },
       'bind-address': { value: 'ADDRESS', help: 'default: 127.0.0.1' },

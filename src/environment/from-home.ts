@@ -27,7 +27,7 @@ export function fromHome({ home, homePath, toolchain }: Settings, worktree: stri
     const credential = credentialIn(realPath(path), home, besideNode);
     if (!credential) continue;
     const fix =
-      'Name only the files that the agent needs. The presets of --allow bring in mirrors without their credentials, and docs/recipes.md shows how to log in to one.';
+      'Name only the files that the agent needs. The presets of --allow bring in mirrors without their credentials, and docs/guides/keys.md shows how to log in to one.';
     throw new Failure(Exit.refused, `showing ${path} would expose the credentials in ${credential}.`, fix);
   }
   return {

@@ -102,7 +102,7 @@ function readCopy(stateDir: string, name: string): Lease | undefined {
 }
 
 export function readLease(stateDir: string, name: string): Lease | undefined {
-  const fix = `Check that sandbox ${name} is gone (docs/operations.md says how), then delete this file.`;
+  const fix = `Check that sandbox ${name} is gone (docs/troubleshooting.md says how), then delete this file.`;
   return readWithCopy(
     () => readFrom(leaseFile(stateDir, name), name),
     () => readCopy(stateDir, name),

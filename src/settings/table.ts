@@ -92,7 +92,12 @@ export const OPTIONS = {
     read: path,
   },
   usaiKeyFile: { value: 'FILE', env: ['AGOR_USAI_KEY_FILE'], help: 'the USAi key for each sandbox', read: path },
-  usaiSecret: { default: 'on', env: ['AGOR_USAI_SECRET'], help: 'set no key of our own', read: onOff },
+  usaiSecret: {
+    default: 'on',
+    env: ['AGOR_USAI_SECRET'],
+    help: 'give a sandbox no USAi key but a global one of acq',
+    read: onOff,
+  },
   usaiUrl: {
     default: 'https://api.gsa.usai.gov/api/v1',
     value: 'URL',
@@ -182,12 +187,12 @@ export const OPTIONS = {
   },
   cpus: {
     value: 'N',
-    help: "the guest's processors",
+    help: "the guest's processors, such as 4",
     read: matching(/^[1-9]\d{0,3}$/, 'must be a whole number'),
   },
   memory: {
     value: 'SIZE',
-    help: "the guest's memory",
+    help: "the guest's memory, such as 8G",
     read: () =>
       converted(
         (text) => /^(\d+(?:\.\d+)?) ?([MG])(?:i?B)?$/i.exec(text)?.slice(1).join(''),
@@ -215,14 +220,14 @@ export const OPTIONS = {
     default: '~/.local/state/agor-sandbox',
     value: 'DIR',
     env: ['AGOR_SANDBOX_STATE_DIR'],
-    help: 'default: ~/.local/state/agor-sandbox',
+    help: 'where logs, conversations and checkpoints are kept (default: ~/.local/state/agor-sandbox)',
     read: path,
   },
   config: {
     isGeneral: true,
     default: '~/.config/agor-sandbox/config.yaml',
     value: 'FILE',
-    help: 'default: ~/.config/agor-sandbox/config.yaml',
+    help: 'the settings file (default: ~/.config/agor-sandbox/config.yaml)',
     read: path,
   },
 } satisfies Record<string, Option>;

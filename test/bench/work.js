@@ -1,6 +1,7 @@
 // Real work on this project's own source, inside a sandbox and outside. BENCH_ONLY is a pattern for the rows to run.
 import { mkdirSync, realpathSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { listen } from '../stand-ins/daemon.js';
@@ -9,8 +10,13 @@ import { median, ratio, withWorlds } from './support.js';
 import { packLibraries, workHandler } from './work-servers.js';
 
 const [ROUNDS, MOST] = [5, 1.15];
-/** A guest reaches the first by a forwarded port, and the second by its proxy, as it does any other server. */
-const HOSTS = ['localhost', '127.0.0.2'];
+const own = Object.values(networkInterfaces())
+  .flat()
+  .find(({ internal, family }) => !internal && family === 'IPv4');
+if (!own) throw new Error('This benchmark needs an IPv4 address besides loopback. Add one with "ip address add".');
+/** A guest reaches the first by a forwarded port, and the second as it does any other server. */
+const HOSTS = ['localhost', own.address];
+const NAMES = ['localhost', 'another address'];
 const LIBRARIES = realpathSync(join(PROJECT, 'node_modules'));
 const NPM_CI = 'npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier --cache "$PWD/cache"';
 const QUICK_TESTS = 'test/layers.test.js test/base test/gate/denial.test.js test/gate/parsing.test.js';
@@ -18,11 +24,11 @@ const QUICK_TESTS = 'test/layers.test.js test/base test/gate/denial.test.js test
 /** `before` is not timed. */
 function jobsFor(urls) {
   const fetching = urls.flatMap((url, index) => [
-    { name: `\`npm ci\` from ${HOSTS[index]}`, before: `cd install-${index}; rm -rf node_modules cache`, work: NPM_CI },
-    { name: `\`git clone\` from ${HOSTS[index]}`, before: 'rm -rf clone', work: `git clone -q ${url}/git/app clone` },
-    { name: `1,000 small requests to ${HOSTS[index]}`, work: `curl -sSf '${url}/item/[1-1000]'` },
+    { name: `\`npm ci\` from ${NAMES[index]}`, before: `cd install-${index}; rm -rf node_modules cache`, work: NPM_CI },
+    { name: `\`git clone\` from ${NAMES[index]}`, before: 'rm -rf clone', work: `git clone -q ${url}/git/app clone` },
+    { name: `1,000 small requests to ${NAMES[index]}`, work: `curl -sSf '${url}/item/[1-1000]'` },
     {
-      name: `1,000 connections to ${HOSTS[index]}`,
+      name: `1,000 connections to ${NAMES[index]}`,
       work: `curl -sSf -H 'Connection: close' '${url}/item/[1-1000]'`,
     },
   ]);

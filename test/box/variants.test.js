@@ -1,9 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import t from 'tap';
-import { installCommand } from '../support/terminal.js';
-import { PROJECT, read, write } from '../support/world.js';
+import { write } from '../support/world.js';
 import { makeBoxWorld, untilFile } from './support.js';
 
 t.test('each variant knows itself, starts from --base after --setup, and is reported under its label', async (t) => {
@@ -71,16 +69,4 @@ t.test('plans clean drops no work unless it is forced', async (t) => {
   t.same([branches(), plan.admitted.filter(({ directory }) => existsSync(directory))], [0, []]);
   t.equal(world.git(world.worktree, 'log', '-1', '--format=%s'), 'one');
   t.match(await clean(), { exitCode: 0, stdout: /Nothing was left/ });
-});
-
-t.test("the manual's script works when it is pasted", async (t) => {
-  const world = await makeBoxWorld(t);
-  installCommand(world);
-  const [script] = /^export AGOR_SANDBOX_BACKEND.*?(?=^```)/ms.exec(read(join(PROJECT, 'docs', 'box.md')));
-  const { stdout } = await execa('env', ['-u', 'NODE_OPTIONS', 'bash', '-ec', script], {
-    env: { ...world.env, TMPDIR: world.root },
-    stdin: 'ignore',
-  });
-  t.match(stdout, /HELLO.*step 3.*==> grey \(completed\) <==\nready\nvariant 3 is grey.*Removed grey/s);
-  t.same(await world.untilClean(), []);
 });

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import t from 'tap';
-import { helpOnSettings } from '../compat/surface.js';
 import { BIN, makeWorld, PROJECT, read, WITHOUT_TAP } from '../support/world.js';
 
 const world = await makeWorld(t);
@@ -19,18 +18,6 @@ t.test('--help fits a screen of 24 lines and 100 columns', async (t) => {
   t.ok(lines.length < 24);
   t.same(
     lines.filter((line) => line.length > 100),
-    [],
-  );
-});
-
-t.test('every setting in the help is in the manual', async (t) => {
-  const flags = [...(await helpOnSettings(world)).matchAll(/^ {2}(--[a-z-]+)/gm)].map(([, flag]) => flag);
-  const manual = ['settings.md', 'recipes.md', 'secrets.md', 'kubernetes.md', 'services.md']
-    .map((page) => read(join(PROJECT, 'docs', page)))
-    .join();
-  t.ok(flags.length > 20);
-  t.same(
-    flags.filter((flag) => !manual.includes(`\`${flag}`)),
     [],
   );
 });

@@ -5,7 +5,7 @@ import { until } from '../support/wait.js';
 
 export function needed(name, meaning) {
   if (process.env[name]) return process.env[name];
-  throw new Error(`Set ${name} to ${meaning}. docs/development.md lists what these tests need.`);
+  throw new Error(`Set ${name} to ${meaning}. CONTRIBUTING.md lists what these tests need.`);
 }
 
 const kubeconfig = needed('KUBECONFIG', 'a login with the rights of kits/kubernetes');

@@ -96,6 +96,6 @@ export async function findCgroupPlace({ memory, cpus }: Settings): Promise<Cgrou
   return new Failure(
     Exit.setup,
     `${flags} cannot hold on the local backend, because this user can make no cgroup with the controllers ${controllers.join(', ')}.`,
-    `With systemd, install dbus-user-session and run "sudo loginctl enable-linger ${process.getuid?.()}". docs/backends.md has other ways, under "Limits". Or drop ${flags}.`,
+    `With systemd, install dbus-user-session and run "sudo loginctl enable-linger ${process.getuid?.()}". docs/guides/agor.md#limit-memory-and-processors has other ways. Or drop ${flags}.`,
   );
 }

@@ -55,7 +55,7 @@ export function checkStateFolder({ stateDir }: Settings): Check {
 export async function checkEnvironment(settings: Settings): Promise<Check[]> {
   const checks: Check[] = [];
   const say = (message: string) =>
-    checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/recipes.md.'));
+    checks.push(caution('environment', message.replace(/^warning: /, ''), 'See docs/guides/toolchains.md.'));
   variablesOf(settings, say);
   await readEnvironment(settings, undefined, undefined, say);
   return checks;

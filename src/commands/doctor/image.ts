@@ -32,5 +32,5 @@ export async function checkImage(given: Settings): Promise<Check[]> {
   const version = (await printed).trim().replace(/^v/, '');
   if (runsAgor(version)) return [ok('image', `a sandbox starts, and has Node ${version}.`)];
   const observed = `the image has Node ${version}, and Agor's executor needs 22.12 or later.`;
-  return [fault('image', observed, 'Name another with --image; docs/backends.md has a recipe.')];
+  return [fault('image', observed, 'Name another with --image; docs/guides/acq.md#a-guest-image has a recipe.')];
 }

@@ -47,7 +47,7 @@ async function admitAndApply(repo: Repo, parts: Part[], { host }: RefSides): Pro
   for (const part of parts) await part.apply(admitted);
 }
 
-/** Carries one repository, both ways. docs/git.md says what reaches the host. */
+/** Carries one repository, both ways. docs/guides/undo.md says what reaches the host. */
 export async function pass(repo: Repo): Promise<void> {
   const { state, stage } = repo;
   if (stage === 'fill') prepare(repo);

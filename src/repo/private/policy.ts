@@ -1,4 +1,4 @@
-/* Which of a task's changes to refs reach the host. docs/git.md has the same as a table. */
+/* Which of a task's changes to refs reach the host. docs/guides/undo.md has the same as a table. */
 
 /** One ref that the guest has changed since the two sides agreed on `agreed`. Undefined means that it is not there. */
 export interface RefChange {

@@ -64,7 +64,7 @@ export function policyFor(file: string | undefined, services: Named[]): LoadedPo
     const warning = 'no --policy is set, so every call to a service is denied. Name a file, full-access or restricted.';
     return { policy: () => [], rest: { sections: {}, entries: {} }, binaries: () => [], warnings: [warning] };
   }
-  const fix = 'See "Policies" in docs/services.md, and the examples in kits/policies.';
+  const fix = 'See docs/reference/services.md#policies, and the examples in kits/policies.';
   const { version: _, network_policies: written, ...sections } = readDocument('policy', file, policySchema, fix);
   const entries = Object.entries(written ?? {}).flatMap(([key, { endpoints }]) =>
     endpoints.map((endpoint, index) => ({ key, endpoint, source: `${key}.endpoints[${index}]` })),
