@@ -18,17 +18,11 @@ const rowSchema = z.object({
   path: someText,
   local_path: someText,
   status: someText,
-  name: someText,
-  email: someText,
   health_check_url: someText,
 });
 
 /** One row of a service. It is empty if it cannot be read. */
-export async function lookUp(
-  task: Task,
-  service: 'branches' | 'repos' | 'sessions' | 'tasks' | 'users',
-  id: string | undefined,
-) {
+export async function lookUp(task: Task, service: 'branches' | 'repos' | 'sessions' | 'tasks', id: string | undefined) {
   const reply = id === undefined ? undefined : await askDaemon(task, `/${service}/${encodeURIComponent(id)}`);
   return rowSchema.safeParse(reply?.status === 200 && reply.body).data ?? {};
 }

@@ -18,6 +18,7 @@ import { executorInput, guestVariables } from './payload-env.ts';
 import type { PermissionPrompts } from './permission.ts';
 import { secretsOf } from './task.ts';
 import type { Turn } from './turn.ts';
+import type { UserName } from './user-name.ts';
 
 /** The gate dials from this process. A daemon that has just answered that needs no probe. */
 function probesOf({ task, session }: Turn, { guest }: Plan): Endpoint[] {
@@ -53,7 +54,7 @@ export async function executorJob(
   turn: Turn,
   agent: Agent,
   sandbox: Sandbox,
-  { notices, prompts }: { notices: Notices; prompts?: PermissionPrompts },
+  { notices, prompts, userName }: { notices: Notices; prompts?: PermissionPrompts; userName: UserName },
   log: Log,
 ): Promise<Omit<JobOptions, 'stdout' | 'stderr'>> {
   const { task, settings, workspace, openCode, git } = turn;
@@ -69,6 +70,7 @@ export async function executorJob(
     worktree: workspace?.worktree,
     log,
     tell: (message) => notices.onEvent({ advice: message }),
+    onLogin: (user) => userName.take(user),
     async beforeEnd() {
       await Promise.all([prompts?.end(), sandbox.carry((message) => notices.addOfGit(message))]);
       await notices.send();

@@ -1,6 +1,6 @@
 import type { Agent } from '../agents/agent.ts';
 import { adviceOnLostConversation } from '../agor/advice.ts';
-import { lookUp, watchForMissedStop } from '../agor/daemon.ts';
+import { watchForMissedStop } from '../agor/daemon.ts';
 import { executorJob } from '../agor/executor-job.ts';
 import { executorSpec } from '../agor/executor-plan.ts';
 import { noticesFor } from '../agor/model-checks.ts';
@@ -12,6 +12,7 @@ import type { Task } from '../agor/task.ts';
 import type { Turn } from '../agor/turn.ts';
 import { examineTurn } from '../agor/turn.ts';
 import { agentOf } from '../agor/turn-agent.ts';
+import { UserName } from '../agor/user-name.ts';
 import { requireSecrets } from '../backends/backends.ts';
 import type { Log } from '../base/log.ts';
 import { secretValues } from '../base/redact.ts';
@@ -51,14 +52,6 @@ function openFor(turn: Turn, agent: Agent, log: Log, stop: Stop): Promise<Sandbo
   return openSandbox(turn, specOf(turn, agent), opening, log);
 }
 
-/** For `ps`, since a payload has only the user's id. */
-async function nameUser(task: Task, sandbox: Sandbox): Promise<string | undefined> {
-  const { name, email } = await lookUp(task, 'users', task.command === 'prompt' ? task.user : undefined);
-  const userName = name || email;
-  sandbox.addToSummary({ userName });
-  return userName;
-}
-
 /** Orders a spare like this turn's sandbox. In the background it does the next prompt's `acq create` and `acq exec`. */
 async function prewarm(
   turn: Turn,
@@ -85,10 +78,10 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
 
   const agent = await agentOf(turn);
   const sandbox = await openFor(turn, agent, log, stop); // the lease, the exit hook, acq secret set, acq create
-  const userName = nameUser(task, sandbox);
+  const userName = new UserName(task, sandbox);
   const notices = noticesFor(turn, sandbox.plan, log);
   const prompts = promptsFor(turn);
-  const job = await executorJob(turn, agent, sandbox, { notices, prompts }, log);
+  const job = await executorJob(turn, agent, sandbox, { notices, prompts, userName }, log);
   await notices.begin();
   refuseIfStopped(task, settings);
 
@@ -110,7 +103,7 @@ export async function launch(task: Task, settings: Settings, log: Log, stop: Sto
   if (advice) notices.add(advice);
   await notices.send();
   if (end.failure) throw end.failure;
-  await prewarm(turn, agent, sandbox, job, await userName).catch(() =>
+  await prewarm(turn, agent, sandbox, job, userName.text).catch(() =>
     say('no sandbox could be prewarmed for the next prompt.'),
   );
   sandbox.close(); // acq rm. After a failure or a signal the exit hook does it, once Agor has been told.

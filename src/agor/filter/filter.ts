@@ -29,6 +29,7 @@ export interface FilterContext {
   /** Tells the user, once. */
   tell(refusal: Refused): void;
   beforeEnd(): Promise<unknown>;
+  onLogin(user: unknown): void;
 }
 
 export interface FilterRequest {
@@ -39,6 +40,8 @@ export interface FilterRequest {
   tell(message: string): void;
   /** The call that reports the task's end waits for this. Agor then reads the branch, and newer Agor revokes the token. */
   beforeEnd(): Promise<unknown>;
+  /** Gets the user's row from the daemon's reply. */
+  onLogin(user: unknown): void;
 }
 
 export interface DaemonFilter {

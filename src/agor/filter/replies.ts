@@ -34,11 +34,14 @@ function person({ user_id, name, email }: Row): Row {
   return { user_id, name, email };
 }
 
-const login: Reply = ({ user }, _, { vault }) => ({
-  accessToken: vault.session.placeholder,
-  authentication: { strategy: 'jwt' },
-  user: isMapping(user) ? person(user) : undefined,
-});
+const login: Reply = ({ user }, _, { vault, onLogin }) => {
+  onLogin(user);
+  return {
+    accessToken: vault.session.placeholder,
+    authentication: { strategy: 'jwt' },
+    user: isMapping(user) ? person(user) : undefined,
+  };
+};
 
 const session: Reply = (row, { call }, { scope, vault }) => {
   const clean = withoutTokenFields(row) as Row;

@@ -239,3 +239,14 @@ t.test("the host has a task's last commit before the daemon hears that the task 
   });
   t.equal(onHost, inGuest);
 });
+
+t.test(
+  "a task is listed under the name in its login's reply, where the daemon gives that in no other way",
+  async (t) => {
+    const world = await makeFilterWorld(t);
+    delete world.daemon.rows['/users/user-1'];
+    world.agor.replies['create authentication'] = () => ({ user: { email: 'one@example.test' } });
+    await world.asTask(async () => null);
+    t.match((await world.cli(['logs', '--list', '--json'])).stdout, /"user_name": "one@example.test"/);
+  },
+);
