@@ -55,16 +55,20 @@ export function readTemplate({ document }: AgorConfig, key = 'executor_command_t
   };
 }
 
-/** The template's arguments, with each flag that `given` also has replaced by the given one. */
-export function overlayArgs(template: Pick<Template, 'args'> | undefined, given: string[]): string[] {
+/** `args` without each flag that `given` has, and without its values. */
+export function withoutFlags(args: string[], given: string[]): string[] {
   const flagOf = (word: string) => (word.startsWith('-e') ? 'env' : /^--(?:no-)?([^=]+)/.exec(word)?.[1]);
   const replaced = new Set(given.flatMap((word) => flagOf(word) ?? []));
   let current: string | undefined;
-  const kept = (template?.args ?? []).filter((word) => {
+  return args.filter((word) => {
     current = flagOf(word) ?? current;
     return current === undefined || !replaced.has(current);
   });
-  return [...kept, ...given];
+}
+
+/** The template's arguments, with each flag that `given` also has replaced by the given one. */
+export function overlayArgs(template: Pick<Template, 'args'> | undefined, given: string[]): string[] {
+  return [...withoutFlags(template?.args ?? [], given), ...given];
 }
 
 /** The settings that Agor's launches get: the template's, under any that were given to this command. */

@@ -29,13 +29,10 @@ export function runOf(stateDir: string, { id, work }: Box): Run | undefined {
 }
 
 function describe(app: Box, run: Run | undefined): string {
-  const command = shown(quoteWords(app.work?.command ?? []));
-  if (!isOver(app)) {
-    const ports = (app.ports ?? []).map(({ port, url }) => `port ${port} is at ${url}`);
-    return [`${app.state}: ${command}`, ...ports].join('\n');
-  }
-  const exit = run?.exitStatus === undefined ? '' : ` It exited with code ${run.exitStatus}.`;
-  return `${app.state}: ${command}${app.ending?.failure ? `\n${app.ending.failure.what}` : ''}${exit.replace(' ', '\n')}`;
+  const details = isOver(app)
+    ? [app.ending?.failure?.what, run?.exitStatus !== undefined && `It exited with code ${run.exitStatus}.`]
+    : (app.ports ?? []).map(({ port, url }) => `port ${port} is at ${url}`);
+  return [`${app.state}: ${shown(quoteWords(app.work?.command ?? []))}`, ...details].filter(Boolean).join('\n');
 }
 
 export function printApp({ settings }: Invocation, app: Box | undefined): void {

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { type Document, isMap, isScalar } from 'yaml';
-import { overlayArgs, type Template } from '../../agor/config.ts';
+import { overlayArgs, type Template, withoutFlags } from '../../agor/config.ts';
 import { makePrivateDir, readOperatorFile, writeAtomic } from '../../base/files.ts';
 import { realPath, tryLstat } from '../../base/paths.ts';
 import { parseYaml } from '../../base/yaml.ts';
@@ -11,8 +11,9 @@ import { inLineEndsOf } from './apply.ts';
 
 /* The settings that `init` is given, and those of an earlier template, go into the settings file. */
 
-const HEADING = ` The settings of agor-sandbox. Every command reads them, and a change holds from the next prompt on.
- Each key is a flag's name. "agor-sandbox help TOPIC" lists them, and "repos:" sets them for one repository.`;
+const HEADING = `# The settings of agor-sandbox. Every command reads them, and a change holds from the next prompt on.
+# Each key is a flag's name. "agor-sandbox help TOPIC" lists them, and "repos:" sets them for one repository.
+`;
 
 /** The first is needed to find the file, and the others are meant for one command. */
 const NOT_IN_FILE = ['config', 'dry-run', 'json'];
@@ -54,7 +55,7 @@ export interface Move {
 /** `argv` are the settings that launches are to have, as flags, and `settings` is what they come to. */
 export function planMove(settings: Settings, argv: string[], template: Template | undefined, given: string[]): Move {
   const before = readOperatorFile('the settings file', settings.config);
-  const document = parseYaml(before?.trim() ? before : `#${HEADING.replace('\n', '\n#')}\n`, { schema: 'failsafe' });
+  const document = parseYaml(before?.trim() ? before : HEADING, { schema: 'failsafe' });
   if (document.contents === null || isScalar(document.contents)) document.contents = document.createNode({});
   const unchanged = document.toString();
   const values = flagsOf(settings);
@@ -62,7 +63,7 @@ export function planMove(settings: Settings, argv: string[], template: Template 
   for (const flag of moved) setIn(document, flag, values[flag] ?? []);
 
   const flags = moved.map((flag) => `--${flag}`);
-  const args = overlayArgs({ args: overlayArgs(template, given) }, flags).slice(0, -flags.length || undefined);
+  const args = withoutFlags(overlayArgs(template, given), flags);
   const variables = optionList().flatMap(([, flag, { env = [] }]) => (moved.includes(flag) ? env : []));
   const env = Object.entries(template?.env ?? {}).filter(([name]) => !variables.includes(name));
   const text = inLineEndsOf(before, document);
