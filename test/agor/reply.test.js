@@ -59,7 +59,7 @@ t.test('a new request gets the failure frame', async (t) => {
     requestId: 'r1',
     type: 'final',
     seq: 0,
-    result: { success: false, error: { code: 'AGOR_SANDBOX_REFUSED', message: /--on-host environments/ } },
+    result: { success: false, error: { code: 'AGOR_SANDBOX_REFUSED', message: /did not say where the branch is/ } },
   });
   t.same([result.exitCode, result.stdout], [5, '']);
 });

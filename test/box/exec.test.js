@@ -161,8 +161,8 @@ t.test('a box reaches only what --allow opened when it was created', async (t) =
   const serve = (text) => createServer((_, response) => response.end(text));
   const [open, closed] = [await listen(t, serve('open')), await listen(t, serve('closed'))];
   const { box_id: id } = await world.create('--allow', `localhost:${open}`);
-  const script = `curl -fs localhost:${open}; curl -fs localhost:${closed}; curl -fs --noproxy '' 127.0.0.1:${closed}`;
+  const script = `curl -fs localhost:${open}; curl -fs localhost:${closed}; curl -fs closed.example.test`;
   const result = await world.sh(id, script);
   t.equal(result.stdout, 'open');
-  t.match(result.stderr, `To allow it, add: --allow 127.0.0.1:${closed}`);
+  t.match(result.stderr, 'To allow it, add: --allow closed.example.test');
 });

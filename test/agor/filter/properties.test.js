@@ -97,7 +97,7 @@ t.test('no reply that can hold a secret shows it, wherever it lies', async (t) =
   }));
   const isHidden = (reply, result) => {
     const vault = new Vault({}, [], { secrets: { hide() {} } });
-    const context = { scope: scopeWith(), vault, variables: {}, servers: new Map(), tell() {} };
+    const context = { scope: scopeWith(), vault, variables: {}, servers: new Map(), tell() {}, onLogin() {} };
     const server = { ...result, mcp_server_id: 'own', transport: 'http', url: 'https://example.test' };
     const passed = { reply, call: { data: { keyName: 'OPENAI_API_KEY' } } };
     return !JSON.stringify(replyFor(reply === 'servers' ? [server] : result, passed, context)).includes('SECRET');
