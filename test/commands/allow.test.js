@@ -14,7 +14,7 @@ t.test("allow origin opens a repository's origin for that repository", async (t)
   t.match(await allow(), { exitCode: 0, stdout: `allowed ${address}  acme/app` });
   t.equal((await world.inGuest(`curl -s ${address}`)).stdout, 'the origin');
   t.match(await allow('--repo', 'acme/app', '--remove'), { exitCode: 0, stdout: `removed ${address}` });
-  t.match((await world.inGuest(`curl -s ${address}`)).stdout, 'was denied');
+  t.equal((await world.inGuest(`curl -s ${address}; echo $?`)).stdout, '7');
 });
 
 t.test("a registry's denial advises its preset", async (t) => {

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { execaSync } from 'execa';
 import { importSource } from '../support/source.js';
 import { PROJECT, read } from '../support/world.js';
 
@@ -6,6 +7,8 @@ const { optionList } = await importSource('settings/table.ts');
 const { HELP_TOPICS, topicOf } = await importSource('cli/help-topics.ts');
 
 export const SETTINGS_PAGE = join(PROJECT, 'docs/reference/settings.md');
+
+const GENERATED = /(?<=<!-- generated .* -->\n)[\s\S]*(?=<!-- end -->)/;
 
 const code = (text) => `\`${text}\``;
 
@@ -22,8 +25,10 @@ function section(topic) {
   return [`## ${title}\n`, '| Flag | Meaning | Variable |', '| --- | --- | --- |', ...rows.map(row)].join('\n');
 }
 
-/** The page, with its tables as the source has them now. */
+/** The page, with its tables as the source has them now and as the linter lays them out. */
 export function settingsPage() {
   const tables = HELP_TOPICS.map(section).join('\n\n');
-  return read(SETTINGS_PAGE).replace(/(?<=<!-- generated .* -->\n)[\s\S]*(?=<!-- end -->)/, () => `\n${tables}\n\n`);
+  const input = read(SETTINGS_PAGE).replace(GENERATED, () => `\n${tables}\n\n`);
+  const options = { input, cwd: PROJECT, preferLocal: true, stripFinalNewline: false };
+  return execaSync('biome', ['format', '--stdin-file-path', SETTINGS_PAGE], options).stdout;
 }

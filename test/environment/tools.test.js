@@ -46,7 +46,7 @@ for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
     ]);
     t.match(
       (await world.cli(['init'])).stderr,
-      'add: --toolchain node --toolchain python --toolchain rust --toolchain java --toolchain go',
+      'init --write --toolchain node --toolchain python --toolchain rust --toolchain java --toolchain go',
     );
   });
 }

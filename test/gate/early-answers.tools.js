@@ -62,7 +62,7 @@ function answeringEarly(sizes) {
 
 for (const backend of usualOrFull(['local'], ['local', 'msb'])) {
   t.test(`${backend}: a server may answer an upload before its end`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const [sizes, halves] = [[], { allowHalfOpen: true }];
     const serve = answeringEarly(sizes);
     const near = `localhost:${await listen(t, createServer(halves, serve))}`;

@@ -43,7 +43,7 @@ const AFTER_ANSWER = `exec 3<>/dev/tcp/127.0.0.1/\${HTTP_PROXY##*:}; printf "$1"
 
 for (const backend of usualOrFull(['msb'], ['local', 'msb'])) {
   t.test(`${backend}: so does the rest of a WebSocket, and of an upload that was answered early`, async (t) => {
-    const world = await makeQuickWorld(t, { backend });
+    const world = await makeQuickWorld(t, { backend, usesProxy: true });
     const script = write(join(world.worktree, 'send.sh'), AFTER_ANSWER);
     const upgrade = 'Connection: Upgrade\r\nUpgrade: websocket';
     for (const [method, headers, answer] of [

@@ -105,7 +105,7 @@ const UNTUNNELLED = `const { hostname: host, port } = new URL(process.env.HTTPS_
 
 for (const backend of ['local', 'msb']) {
   t.test(`${backend}: a whole URL is served under the same rules, with a tunnel or without`, async (t) => {
-    const world = await makeWorld(t, { backend });
+    const world = await makeWorld(t, { backend, usesProxy: true });
     const [untrusted, echo] = [await startEcho(t, world), await startEcho(t, world)];
     const { port } = new URL(echo.url);
     const plain = `localhost:${await listen(
@@ -127,7 +127,7 @@ for (const backend of ['local', 'msb']) {
 }
 
 t.test('a wss:// request with no tunnel gets its secret too', async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const echo = await startEcho(t, world);
   world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}` });
   const client = `const { hostname: host, port } = new URL(process.env.HTTPS_PROXY);
@@ -164,7 +164,7 @@ const JAVA_CLIENT = `class A { public static void main(String[] a) throws Except
   var c = new java.net.URL(a[0]).openConnection(); c.setRequestProperty("x-api-key", System.getenv("K")); c.getInputStream().read(); } }`;
 
 t.test("Java's and Maven's options that a user saved in Agor add to those that lead to the gate", async (t) => {
-  const world = await makeWorld(t);
+  const world = await makeWorld(t, { usesProxy: true });
   const echo = await startEcho(t, world);
   world.configure({ secret: `K=${write(join(world.home, 'key'), VALUE)}@${echo.at}`, env: 'MAVEN_OPTS=-Xmx1g' });
   write(join(world.worktree, 'A.java'), JAVA_CLIENT);
@@ -184,7 +184,7 @@ t.test('in a box a changed file counts from the next request, and Python and Jav
   write(join(world.worktree, 'A.java'), JAVA_CLIENT);
   const { box_id: box } = await world.create('--secret', `K=${file}@${echo.at}`);
   const python = `import os, sys, time, http.client as h
-c = h.HTTPSConnection(os.environ['HTTPS_PROXY'][7:]); c.set_tunnel('${echo.at}')
+c = h.HTTPSConnection('${echo.at}')
 for turn in 1, 2:
   c.request('GET', '/python', headers={'x-api-key': os.environ['K']}); c.getresponse().read(); print('asked', flush=True); sys.stdin.readline()`;
   const running = world.box(['exec', box, '--', 'python3', '-c', python], { stdin: 'pipe' });
@@ -272,7 +272,7 @@ t.test("a payload's known secrets become placeholders, open no host, and git pus
   const script =
     'git push -q origin HEAD:main && echo pushed; echo $GITHUB_TOKEN $GEMINI_API_KEY $OPENAI_API_KEY $ANTHROPIC_API_KEY';
   const payload = world.payload({ script }, { env });
-  t.match(await world.launch(payload), { stdout: /^fake_value_/, stderr: /was denied 127/ });
+  t.match(await world.launch(payload), { stdout: /^fake_value_/, stderr: /Failed to connect/ });
   const { stdout } = await world.launch(payload, ['--allow', 'origin', '--expose', 'ANTHROPIC_API_KEY']);
   t.match(stdout, /^pushed\nfake_value_\w+ fake_value_\w+ fake_value_\w+ shown$/);
   t.equal(world.git(origin, 'log', '--format=%s', 'main'), 'first');

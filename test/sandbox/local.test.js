@@ -28,7 +28,8 @@ t.test('USAI_API_KEY is the key when there is no file, and only OpenCode needs o
 });
 
 t.test('a denied host is logged with the line that allows it, and that line works', async (t) => {
-  const world = await makeWorld(t);
+  // With nftables, an address of loopback that no rule names is the guest's own.
+  const world = await makeWorld(t, { usesProxy: true });
   const port = await listen(
     t,
     createServer((_, response) => response.end('served')),

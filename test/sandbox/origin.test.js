@@ -11,12 +11,12 @@ t.test("no task chooses the address that the next one's origin opens, or that it
   const port = await serve(t);
   const origin = `https://${FAR}/app.git`;
   world.git(world.repo, 'remote', 'add', 'origin', origin);
-  const script = `echo $GITHUB_TOKEN; curl -s ${FAR}:${port}`;
+  const script = `echo $GITHUB_TOKEN; curl -s ${FAR}:${port} || echo refused`;
   const nextTask = () => world.launch(world.payload({ script, cwd: other }, { env: { GITHUB_TOKEN: TOKEN } }));
   for (const url of [`http://${FAR}`, `http://${FAR}:${port}`, `git://${FAR}:${port}`, `https://${FAR}:${port}`]) {
     await world.inGuest(`git remote set-url origin ${url}/app.git`);
     t.equal(world.git(world.repo, 'remote', 'get-url', 'origin'), origin, url);
-    t.match((await nextTask()).stdout, /^fake_value_\w+\nagor-sandbox: the sandbox was denied/);
+    t.match((await nextTask()).stdout, /^fake_value_\w+\nrefused$/);
   }
 });
 
@@ -26,7 +26,7 @@ t.test('nor does a task that makes a repository in a plain folder', async (t) =>
   const cwd = dirname(write(join(world.home, 'notes/todo'), ''));
   const run = (script) => world.cli(['run', '--', 'sh', '-c', script], { cwd });
   await run(`git init -q && git remote add origin http://${FAR}:${port}/app.git`);
-  t.match((await run(`git rev-parse --git-dir; curl -s ${FAR}:${port}`)).stdout, /^\.git\n.*the sandbox was denied/);
+  t.match((await run(`git rev-parse --git-dir; curl -s ${FAR}:${port} || echo refused`)).stdout, /^\.git\nrefused$/);
 });
 
 t.test('an origin that the user made plain HTTP gets the token, and the guest does not', async (t) => {

@@ -16,7 +16,7 @@ async function narrowPorts(world, first, last) {
 }
 
 t.test("the guest launcher's own listeners take no port that a forward needs", async (t) => {
-  const world = await makeQuickWorld(t);
+  const world = await makeQuickWorld(t, { usesProxy: true });
   const first = await serve(t, '127.0.0.1');
   // The kernel tries the lower half of its range first.
   await narrowPorts(world, first, first + 19);

@@ -146,7 +146,9 @@ export async function spareWithFault(world, { moment, how, share }, launchMs) {
   // A launcher that died before its claim has left the spare waiting, as it should.
   if (spares(world).some((lease) => lease.owner.pid === owner.pid)) kill(owner, 'SIGTERM');
   if (how === 'both killed') {
-    await until('the keeper has gone', () => processesMentioning(world.root).every(({ argv }) => !/_spare/.test(argv)));
+    // The keeper of a spare that was claimed but not yet joined lasts until the sandbox is removed.
+    const isGone = () => processesMentioning(world.root).every(({ argv }) => !/_spare/.test(argv));
+    if (victim === owner) await until('the keeper has gone', isGone);
     await finishForTheDead(world);
   }
   return leftBehind(world);
