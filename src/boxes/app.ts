@@ -19,10 +19,9 @@ export function appLabel(directory: string): string {
 
 /** The folder's live app, or else its last. */
 export function findApp(stateDir: string, directory: string): Box | undefined {
+  const wanted = appLabel(directory);
   const among = (part: 'live' | 'ended') =>
-    readBoxes(stateDir, boxIds(stateDir, part)).found.find(
-      ({ isApp, label }) => isApp && label === appLabel(directory),
-    );
+    readBoxes(stateDir, boxIds(stateDir, part)).found.find(({ isApp, label }) => isApp && label === wanted);
   return among('live') ?? among('ended');
 }
 

@@ -43,7 +43,8 @@ export async function askLine(question: string, signal?: AbortSignal): Promise<s
   }
 }
 
-export async function confirm(question: string, usual: boolean): Promise<boolean> {
-  const line = await askLine(`${question} ${usual ? '[Y/n]' : '[y/N]'}`);
-  return line === '' ? usual : line === 'y' || line === 'yes';
+/** An empty line is a yes. */
+export async function confirm(question: string): Promise<boolean> {
+  const line = await askLine(`${question} [Y/n]`);
+  return line === '' || line === 'y' || line === 'yes';
 }

@@ -32,12 +32,16 @@ export async function detach<Order>(args: string[], env: NodeJS.ProcessEnv): Pro
   };
 }
 
+export function notForUsers(): Failure {
+  return new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox --help".');
+}
+
 /** The first step of such a process. `parse` returns undefined for what is no order. */
 export function readOrder<Order>(parse: (json: unknown) => Order | undefined): Order {
   closeInherited();
   const order = isatty(0) ? undefined : parse(parseJson(readFileSync(0, 'utf8')));
   if (order) return order;
-  throw new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox --help".');
+  throw notForUsers();
 }
 
 interface Vigil<T> {

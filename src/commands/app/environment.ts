@@ -1,4 +1,4 @@
-import { Exit, Failure } from '../../base/failure.ts';
+import { notForUsers } from '../../sandbox/keeper.ts';
 import type { Invocation } from '../../settings/settings.ts';
 import { exec } from '../box/exec.ts';
 import { run } from '../run.ts';
@@ -30,8 +30,7 @@ export async function runEnvironment(invocation: Invocation): Promise<number> {
     await inApp(call).catch(() => {});
     return stop(call);
   }
-  if (action !== 'nuke')
-    throw new Failure(Exit.usage, 'this command is only for agor-sandbox itself.', 'See "agor-sandbox --help".');
+  if (action !== 'nuke') throw notForUsers();
   // As a turn, so that what it deletes can be brought back.
   return (await stop(call)) || run({ ...call, rest: ['sh', '-c', ...call.rest] }, true);
 }

@@ -77,7 +77,7 @@ async function withDefaults(call: Invocation, template: Template | undefined): P
 /** Agor reads its template only when it starts. */
 async function offerRestart({ agorHome }: Settings, asks: boolean): Promise<void> {
   const agor = asks && startedDaemon(agorHome) && which('agor');
-  if (agor && (await confirm("restart Agor's daemon now? That ends the prompts that are running.", true))) {
+  if (agor && (await confirm("restart Agor's daemon now? That ends the prompts that are running."))) {
     const result = await runProgram([agor, 'daemon', 'restart'], { env: process.env, timeoutMs: RESTART_MS });
     if (result.code === 0) return warn('restarted the daemon. The next prompt runs in a sandbox.');
     warn(`warning: "agor daemon restart" failed: ${lastWords(result)}.`);
@@ -134,7 +134,7 @@ export async function run(call: Invocation): Promise<number> {
   const invocation = await withFlags(completed, asks ? flagsFor(await askAbout(proposals), draft) : []);
   const { settings, settingsArgv } = await loadLaunches(invocation, template);
   const question = `write ${settings.config}, and have ${config.file} run each task in a sandbox?`;
-  const writes = !dryRun && (flags.write === true || (asks && (await confirm(question, true))));
+  const writes = !dryRun && (flags.write === true || (asks && (await confirm(question))));
   const move = planMove(settings, settingsArgv, template, invocation.settingsArgv);
   // Lines that are only printed must work without the file.
   const carried = writes

@@ -97,8 +97,7 @@ export async function askAbout(proposals: Proposal[]): Promise<Proposal[]> {
   const accepted: Proposal[] = [];
   for (const proposal of proposals) {
     const { setting, value, why } = proposal;
-    if (await confirm(`add "${setting}: ${value}"? ${why[0]?.toUpperCase()}${why.slice(1)}.`, true))
-      accepted.push(proposal);
+    if (await confirm(`add "${setting}: ${value}"? ${why[0]?.toUpperCase()}${why.slice(1)}.`)) accepted.push(proposal);
   }
   return accepted;
 }
